@@ -1,0 +1,1 @@
+"""Turns an autoregressive chat model into a block-diffusion model."""

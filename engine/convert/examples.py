@@ -1,0 +1,140 @@
+"""Training text without a data set: the model writes questions, then answers them."""
+
+import json
+import random
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import torch
+
+from engine.convert.recipe import Recipe
+from engine.messages import Message
+from engine.models.base import BaseModel
+
+# How the model's own questions begin. Repeats weight the mix toward code and maths.
+_OPENINGS = (
+    *("Write a function to", "Write a python function to", "Write a Python function that") * 2,
+    *("Write a JavaScript function", "Write a program", "Implement", "Solve", "Solve for x:"),
+    *("Calculate", "If a", "Explain", "Explain how", "Describe", "What is", "What are", "Why"),
+    *("How do I", "How can", "Compare", "List", "Give me", "Write a short story", "Write a poem"),
+    *("Write an email", "Write a", "Imagine you are", "Can you", "Suggest", "Translate", "", ""),
+)
+_QUESTION_TOKENS = 48
+_QUESTION_TEMPERATURE = 0.9
+
+
+@dataclass(frozen=True)
+class Example:
+    question: str
+    prompt_ids: list[int]
+    answer_ids: list[int]
+
+
+class ExampleFile:
+    """Append-only JSON Lines, so a kill costs one batch at most."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        data = path.read_bytes() if path.exists() else b""
+        whole_lines = data[: data.rfind(b"\n") + 1]
+        with path.open("ab") as file:
+            file.truncate(len(whole_lines))
+        self.examples = [Example(**json.loads(line)) for line in whole_lines.splitlines()]
+
+    def add(self, examples: Sequence[Example]) -> None:
+        with self.path.open("a", encoding="utf-8") as file:
+            file.writelines(json.dumps(asdict(example)) + "\n" for example in examples)
+        self.examples += examples
+
+
+def write_examples(
+    base: BaseModel,
+    recipe: Recipe,
+    known: Sequence[Example],
+    prompts: Sequence[str],
+    seconds: float,
+    on_step: Callable[[], None],
+) -> list[Example]:
+    """One batch of new examples. Unused `prompts` fill up to half; the model asks the rest."""
+    started = time.monotonic()
+    chance = random.Random(f"{recipe.seed} {len(known)} {seconds}")
+    asked = {example.question for example in known}
+    # A short budget is better spent on a few whole answers than on many first words.
+    batch = max(4, min(recipe.writing_batch, int(seconds)))
+    unused = [prompt for prompt in dict.fromkeys(prompts) if prompt not in asked]
+    questions = chance.sample(unused, min(len(unused), batch // 2))
+
+    openings = chance.choices(_OPENINGS, k=batch - len(questions))
+    starts = [base.tokenizer.encode_open_question(opening) for opening in openings]
+    noise = torch.Generator(base.decoder.device).manual_seed(chance.getrandbits(63))
+    endings = _complete(base, starts, _QUESTION_TOKENS, started + seconds / 2, on_step, noise)
+    for opening, ending in zip(openings, endings, strict=True):
+        question = opening + base.tokenizer.decode(ending)
+        if ending[-1] not in base.tokenizer.end_ids:  # cut short: keep its whole sentences
+            question = question[: max(map(question.rfind, ".?")) + 1] or question
+        questions.append(question.strip())
+
+    encoded = {
+        question: base.tokenizer.encode_chat([Message("user", question)])
+        for question in questions
+        if question and question not in asked
+    }
+    encoded = {q: ids for q, ids in encoded.items() if len(ids) <= recipe.longest_prompt}
+    if not encoded:
+        return []
+    prompt_ids = list(encoded.values())
+    answers = _complete(base, prompt_ids, recipe.longest_answer, started + seconds, on_step)
+    examples = [Example(*fields) for fields in zip(encoded, prompt_ids, answers, strict=True)]
+    chance.shuffle(examples)
+    return [example for example in examples if len(example.answer_ids) > 1]
+
+
+@torch.no_grad()
+def _complete(
+    base: BaseModel,
+    prompts: Sequence[list[int]],
+    max_tokens: int,
+    deadline: float,
+    on_step: Callable[[], None],
+    noise: torch.Generator | None = None,
+) -> list[list[int]]:
+    """Decodes a left-padded batch: sampled with `noise`, else greedily."""
+    decoder, device = base.decoder, base.decoder.device
+    longest = max(map(len, prompts))
+    cache = decoder.new_cache(longest + max_tokens, batch=len(prompts))
+    last_rows = []
+    for sequence, prompt in enumerate(prompts):
+        last_rows.append(decoder.read(prompt, cache.slot(sequence, longest - len(prompt)))[-1])
+        on_step()
+    cache.keep(longest)
+    hidden = torch.stack(last_rows)
+    padding = torch.tensor([longest - len(prompt) for prompt in prompts], device=device)
+
+    outputs: list[list[int]] = [[] for _ in prompts]
+    rows = outputs  # those still in the batch
+    for step in range(1, max_tokens + 1):
+        logits = decoder.logits(hidden)
+        tokens = logits.argmax(-1)
+        if noise is not None:
+            likely = logits.topk(min(50, logits.shape[-1]))
+            odds = (likely.values / _QUESTION_TEMPERATURE).softmax(-1)
+            tokens = likely.indices.gather(1, torch.multinomial(odds, 1, generator=noise))[:, 0]
+        for row, token in zip(rows, tokens.tolist(), strict=True):
+            if not row or row[-1] not in base.tokenizer.end_ids:
+                row.append(token)
+        on_step()
+        live = [n for n, row in enumerate(rows) if row[-1] not in base.tokenizer.end_ids]
+        if not live or step == max_tokens or (step >= 8 and time.monotonic() > deadline):
+            break
+        if len(live) <= 0.75 * len(rows):  # copying the cache pays once a quarter have ended
+            kept = torch.tensor(live, device=device)
+            cache.select(kept)
+            rows, tokens, padding = [rows[n] for n in live], tokens[kept], padding[kept]
+        visible = torch.arange(cache.length + 1, device=device) >= padding[:, None, None]
+        positions = (cache.length - padding)[:, None]
+        hidden = decoder.forward(decoder.embed(tokens[:, None]), positions, visible, cache)[:, 0]
+        cache.keep(1)
+    return outputs

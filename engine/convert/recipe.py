@@ -1,0 +1,33 @@
+"""Every number that shapes training. It is saved in the adapter's description."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Recipe:
+    seed: int = 0
+    rank: int = 16
+
+    writing_share: float = 0.18  # of the time budget
+    writing_batch: int = 96
+    longest_prompt: int = 192
+    longest_answer: int = 176
+
+    # Narrow windows decide speed, wide ones the look-ahead. The wide get a third of the rows.
+    window_widths: tuple[int, ...] = (3, 4, 8, 16, 32)
+    window_odds: tuple[float, ...] = (0.62, 0.28, 0.06, 0.02, 0.02)
+    rows_per_answer_token: float = 1.4
+    rows_per_step: int = 280
+    revealed_share: float = 0.5  # of the windows wider than 4
+    most_revealed: float = 0.7
+
+    teacher_top: int = 16
+    teacher_temperature: float = 0.5
+    offset_decay: float = 4.0  # a row's weight is exp(-masks before it / this) ...
+    least_weight: float = 0.15  # ... but no less than this
+
+    learning_rate: float = 1.2e-3
+    betas: tuple[float, float] = (0.9, 0.98)
+    gradient_clip: float = 1.0
+    warmup_steps: int = 20
+    decay_share: float = 0.6  # of the training time, linearly to zero

@@ -1,0 +1,34 @@
+"""The one error that front ends show to users as it stands."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_OUT_OF_MEMORY_PHRASES = (
+    "out of memory",
+    "can't allocate memory",
+    "cannot allocate memory",
+    "not enough memory",
+    "bad_alloc",
+)
+
+
+class PlaygroundError(Exception):
+    """A problem that the user can mend. The message is one line: the cause, then the remedy."""
+
+
+@contextmanager
+def explain_out_of_memory(activity: str, remedy: str) -> Iterator[None]:
+    """Torch reports exhausted CPU and MPS memory as a plain RuntimeError, so match on its words."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        words = str(error).lower()
+        if isinstance(error, MemoryError) or any(p in words for p in _OUT_OF_MEMORY_PHRASES):
+            raise PlaygroundError(f"Ran out of memory while {activity}. {remedy}") from error
+        raise
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, short enough to quote inside a one-line message."""
+    lines = str(error).strip().splitlines()
+    return lines[0].rstrip(".") if lines else type(error).__name__

@@ -1,0 +1,103 @@
+"""Reading text however it was saved, and writing files so that a kill never leaves half of one."""
+
+import codecs
+import json
+import os
+import uuid
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from engine.errors import PlaygroundError
+
+ASSETS = Path(__file__).resolve().parent.parent / "assets"
+
+# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("MERCURY_CACHE")
+    return Path(chosen) if chosen else platformdirs.user_cache_path("mercury-playground", False)
+
+
+def _encoding_of(data: bytes) -> str:
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if data.startswith(mark):
+            return encoding
+    # Unmarked UTF-16 gives itself away by the zero half of each ASCII character.
+    if data.count(0) > len(data) // 8:
+        return "utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"
+    try:
+        data.decode("utf-8")
+    except UnicodeDecodeError:
+        return "cp1252"
+    return "utf-8"
+
+
+def read_text(path: Path) -> str:
+    """The file's text with plain newlines: UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise PlaygroundError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    not_text = PlaygroundError(f"{path} is not a text file. Save it as UTF-8 text.")
+    try:
+        text = data.decode(_encoding_of(data))
+    except UnicodeDecodeError as error:
+        raise not_text from error
+    if "\0" in text:
+        raise not_text
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_versioned_json(path: Path, file_format: str, newest_version: int) -> dict[str, Any]:
+    """One of our own files, whose `format` and `version` keys say what it is."""
+    try:
+        fields = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise PlaygroundError(f"{path} is cut short or is not JSON. Use an intact copy.") from error
+    if not isinstance(fields, dict) or fields.get("format") != file_format:
+        raise PlaygroundError(f"{path} is not a {file_format} file. Choose one that is.")
+    if fields.get("version") not in range(1, newest_version + 1):
+        raise PlaygroundError(
+            f"{path} has format version {fields.get('version')!r}, and this release reads up to "
+            f"{newest_version}. Upgrade Mercury Playground."
+        )
+    return fields
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    partial = path.parent / f".{uuid.uuid4().hex}.partial"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise PlaygroundError(
+            f"Cannot write {path}: {error.strerror}. Choose another path, or free some space."
+        ) from error
+
+
+def check_writable(path: Path) -> None:
+    """Finds a bad destination before the work that would be lost with it."""
+    if path.is_dir():
+        raise PlaygroundError(f"Cannot write {path}: it is a folder. Give a file name.")
+    nearest = next(folder for folder in path.resolve().parents if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise PlaygroundError(
+            f"Cannot write {path}: {nearest} is not a writable folder. Choose another path."
+        )

@@ -1,0 +1,98 @@
+"""An adapter on disk: `adapter.safetensors` beside its description, `adapter.json`."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from pydantic import TypeAdapter, ValidationError
+from safetensors import SafetensorError
+
+from engine.errors import PlaygroundError
+from engine.files import ASSETS, read_versioned_json, write_atomically
+from engine.models.base import BaseModel
+from engine.runtime.decoder import Decoder
+from engine.runtime.lora import MASK_EMBEDDING, Lora
+
+FORMAT = "mercury-playground-adapter"
+VERSION = 1
+BUILTIN = "builtin"
+DESCRIPTION_FILE = "adapter.json"
+WEIGHTS_FILE = "adapter.safetensors"
+
+
+@dataclass(frozen=True)
+class Training:
+    """One finished `convert` command."""
+
+    command: str
+    recipe: dict[str, Any]
+    hardware: str
+    minutes: float
+    steps: int
+    window_rows: int
+    examples: int
+    answer_tokens: int
+    held_out_accuracy: list[float]
+
+
+@dataclass(frozen=True)
+class Description:
+    base_model: str
+    base_fingerprint: str
+    rank: int
+    window: int  # the widest it was trained on
+    trainings: list[Training]
+
+
+def adapter_folder(name: str) -> Path | None:
+    """The folder, if `name` names an adapter."""
+    folder = ASSETS / "adapter" if name == BUILTIN else Path(name).expanduser()
+    return folder if (folder / DESCRIPTION_FILE).is_file() else None
+
+
+def lora_shapes(decoder: Decoder, rank: int) -> dict[str, tuple[int, ...]]:
+    shapes: dict[str, tuple[int, ...]] = {MASK_EMBEDDING: (decoder.embedding.shape[1],)}
+    for index, layer in enumerate(decoder.layers):
+        for name, projection in layer.projections.items():
+            outputs, inputs = projection.weight.shape
+            shapes[f"layers.{index}.{name}.a"] = (rank, inputs)
+            shapes[f"layers.{index}.{name}.b"] = (outputs, rank)
+    return shapes
+
+
+def save_adapter(folder: Path, lora: Lora, description: Description) -> None:
+    stored = Lora({name: tensor.detach() for name, tensor in lora.tensors.items()})
+    tensors = stored.to(torch.device("cpu"), torch.bfloat16).tensors
+    write_atomically(folder / WEIGHTS_FILE, safetensors.torch.save(tensors))
+    fields = {"format": FORMAT, "version": VERSION, **asdict(description)}
+    write_atomically(folder / DESCRIPTION_FILE, (json.dumps(fields, indent=2) + "\n").encode())
+
+
+def read_description(folder: Path) -> Description:
+    path = folder / DESCRIPTION_FILE
+    try:
+        return TypeAdapter(Description).validate_python(read_versioned_json(path, FORMAT, VERSION))
+    except ValidationError as error:
+        raise PlaygroundError(f"{path} is damaged. Restore it, or run `convert` again.") from error
+
+
+def read_lora(folder: Path, description: Description, base: BaseModel) -> Lora:
+    if description.base_fingerprint != base.fingerprint:
+        raise PlaygroundError(
+            f"The adapter in {folder} was trained on other weights ({description.base_model} as "
+            f"it was then) than {base.name} holds. Use its own base, or run `convert` with a new "
+            "--output."
+        )
+    path = folder / WEIGHTS_FILE
+    damaged = PlaygroundError(f"{path} is missing or damaged. Restore it, or run `convert` again.")
+    try:
+        tensors = safetensors.torch.load(path.read_bytes())
+    except (OSError, SafetensorError) as error:
+        raise damaged from error
+    shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
+    if shapes != lora_shapes(base.decoder, description.rank):
+        raise damaged
+    return Lora(tensors)

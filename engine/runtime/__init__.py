@@ -1,0 +1,1 @@
+"""All that is about speed: the decoder, its cache, devices and precisions."""

@@ -1,0 +1,40 @@
+"""Keys and values of the rows that are settled."""
+
+import torch
+from torch import Tensor
+
+_GROWTH_ROWS = 128
+
+
+class Cache:
+    """A pass writes all its rows after `length`; the caller then keeps a prefix of them."""
+
+    def __init__(self, layers: list[Tensor]) -> None:
+        self.layers = layers  # each [2, batch, kv heads, capacity, head size]
+        self.length = 0
+
+    def extend(self, layer: int, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+        """The kept keys and values, followed by these."""
+        store = self.layers[layer]
+        if keys.requires_grad:  # autograd cannot follow writes into a shared buffer
+            kept = store[:, :, :, : self.length]
+            return torch.cat([kept[0], keys], 2), torch.cat([kept[1], values], 2)
+        end = self.length + keys.shape[2]
+        if end > store.shape[3]:
+            grown = store.new_zeros(*store.shape[:3], end + _GROWTH_ROWS, store.shape[4])
+            grown[:, :, :, : self.length] = store[:, :, :, : self.length]
+            self.layers[layer] = store = grown
+        store[0, :, :, self.length : end] = keys
+        store[1, :, :, self.length : end] = values
+        return store[0, :, :, :end], store[1, :, :, :end]
+
+    def keep(self, rows: int) -> None:
+        self.length += rows
+
+    def slot(self, sequence: int, start: int) -> "Cache":
+        """One sequence's share of a batch's cache, from row `start` on. Writes go through."""
+        return Cache([store[:, sequence : sequence + 1, :, start:] for store in self.layers])
+
+    def select(self, sequences: Tensor) -> None:
+        for layer, store in enumerate(self.layers):
+            self.layers[layer] = store[:, sequences]

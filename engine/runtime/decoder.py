@@ -1,0 +1,123 @@
+"""A lean Llama/Qwen stack with explicit positions and attention mask."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from engine.runtime.cache import Cache
+from engine.runtime.linear import Linear
+from engine.runtime.lora import Lora
+
+
+@dataclass(frozen=True)
+class Shape:
+    heads: int
+    kv_heads: int
+    head_size: int
+    norm_epsilon: float
+    context: int
+
+
+@dataclass(frozen=True)
+class Layer:
+    attention_norm: Tensor
+    mlp_norm: Tensor
+    projections: dict[str, Linear]  # qkv, out, gate_up, down
+    query_key_norm: Tensor | None  # Qwen3 only: [heads + kv heads, head size]
+
+
+@dataclass(frozen=True)
+class Decoder:
+    shape: Shape
+    embedding: Tensor  # [vocabulary, width]
+    layers: list[Layer]
+    final_norm: Tensor
+    head: Linear
+    rotary_frequencies: Tensor  # [head size / 2], float32
+    rotary_scale: float
+
+    @property
+    def device(self) -> torch.device:
+        return self.final_norm.device
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.final_norm.dtype
+
+    def new_cache(self, capacity: int = 0, batch: int = 1) -> Cache:
+        size = (2, batch, self.shape.kv_heads, capacity, self.shape.head_size)
+        return Cache([self.final_norm.new_zeros(size) for _ in self.layers])
+
+    def embed(self, ids: Tensor) -> Tensor:
+        return F.embedding(ids, self.embedding).to(self.dtype)
+
+    def logits(self, hidden: Tensor) -> Tensor:
+        return self.head(hidden).float()
+
+    def read(self, ids: Sequence[int], cache: Cache) -> Tensor:
+        """Runs `ids` causally and keeps them in the cache. Returns [rows, width]."""
+        end = cache.length + len(ids)
+        positions = torch.arange(cache.length, end, device=self.device)
+        visible = torch.arange(end, device=self.device) <= positions[:, None]
+        rows = self.embed(torch.tensor([ids], device=self.device))
+        hidden = self.forward(rows, positions[None], visible[None], cache)
+        cache.keep(len(ids))
+        return hidden[0]
+
+    def forward(
+        self,
+        x: Tensor,  # [batch, rows, width]
+        positions: Tensor,  # [batch, rows]
+        visible: Tensor,  # [batch, rows, cached + rows], bool
+        cache: Cache,
+        lora: Lora | None = None,
+        first_window_row: int = 0,
+    ) -> Tensor:
+        def project(layer: int, name: str, rows: Tensor) -> Tensor:
+            y = self.layers[layer].projections[name](rows)
+            if lora is None:
+                return y
+            return lora.add_update(f"layers.{layer}.{name}", rows, y, first_window_row)
+
+        rotation = self._rotation(positions)
+        bias = self._attention_bias(visible)
+        for index, layer in enumerate(self.layers):
+            qkv = project(index, "qkv", self._norm(x, layer.attention_norm))
+            x = x + project(index, "out", self._attend(index, qkv, rotation, bias, cache))
+            gate, up = project(index, "gate_up", self._norm(x, layer.mlp_norm)).chunk(2, -1)
+            x = x + project(index, "down", F.silu(gate) * up)
+        return self._norm(x, self.final_norm)
+
+    def _attend(
+        self, index: int, qkv: Tensor, rotation: tuple[Tensor, Tensor], bias: Tensor, cache: Cache
+    ) -> Tensor:
+        heads, kv_heads, size = self.shape.heads, self.shape.kv_heads, self.shape.head_size
+        batch, rows, _ = qkv.shape
+        both, values = qkv.view(batch, rows, -1, size).split([heads + kv_heads, kv_heads], 2)
+        if (norm := self.layers[index].query_key_norm) is not None:
+            both = self._norm(both, norm)
+        cos, signed_sin = rotation
+        both = torch.addcmul(both * cos, both.roll(size // 2, -1), signed_sin)
+        queries, keys = both.transpose(1, 2).split([heads, kv_heads], 1)
+        keys, values = cache.extend(index, keys, values.transpose(1, 2))
+        # Query heads that share a key head are folded into rows, so keys are never copied.
+        queries = queries.reshape(batch, kv_heads, -1, size)
+        mixed = F.scaled_dot_product_attention(queries, keys, values, attn_mask=bias)
+        return mixed.unflatten(2, (-1, rows)).permute(0, 3, 1, 2, 4).reshape(batch, rows, -1)
+
+    def _attention_bias(self, visible: Tensor) -> Tensor:
+        bias = torch.zeros_like(visible, dtype=self.dtype)
+        bias.masked_fill_(~visible, torch.finfo(self.dtype).min)
+        return bias.repeat(1, self.shape.heads // self.shape.kv_heads, 1)[:, None]
+
+    def _rotation(self, positions: Tensor) -> tuple[Tensor, Tensor]:
+        angles = positions[:, :, None, None].float() * self.rotary_frequencies
+        cos, sin = angles.cos() * self.rotary_scale, angles.sin() * self.rotary_scale
+        return torch.cat([cos, cos], -1).to(self.dtype), torch.cat([-sin, sin], -1).to(self.dtype)
+
+    def _norm(self, x: Tensor, weight: Tensor) -> Tensor:
+        normed = F.rms_norm(x.float(), x.shape[-1:], eps=self.shape.norm_epsilon)
+        return normed.to(x.dtype) * weight

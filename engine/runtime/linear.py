@@ -1,0 +1,84 @@
+"""Frozen matrices, in floating point or int8. Both pass gradients to their input."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+class Linear:
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+        self.weight = weight  # [outputs, inputs]
+        self.bias = bias
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return F.linear(x, self.weight, self.bias)
+
+    def dense_weight(self) -> Tensor:
+        return self.weight
+
+
+class Int8Linear(Linear):
+    """int8 weights times int8 activations, with one scale per output and one per input row.
+
+    The first call calibrates: it runs in floating point, notes which input channels are large,
+    and moves part of their scale into the weights (SmoothQuant, arXiv 2211.10438).
+    """
+
+    channel_scale: Tensor  # [inputs]
+    output_scale: Tensor  # [outputs]
+
+    def __call__(self, x: Tensor) -> Tensor:
+        rows = x.reshape(-1, x.shape[-1])
+        if self.weight.dtype != torch.int8:
+            y = self._calibrate(rows)
+        elif rows.requires_grad:
+            y = _Int8Product.apply(rows, self)
+        else:
+            y = self.product(rows)
+        if self.bias is not None:
+            y = y + self.bias
+        return y.view(*x.shape[:-1], -1)
+
+    def product(self, rows: Tensor) -> Tensor:
+        levels, row_scale = _quantise_rows(rows * self.channel_scale)
+        return torch._int_mm(levels, self.weight.t()).mul(row_scale).mul_(self.output_scale)
+
+    def input_gradient(self, gradient: Tensor) -> Tensor:
+        levels, row_scale = _quantise_rows(gradient * self.output_scale)
+        return torch._int_mm(levels, self.weight).mul(row_scale).mul_(self.channel_scale)
+
+    def dense_weight(self) -> Tensor:
+        return self.weight * self.output_scale[:, None] * self.channel_scale
+
+    def _calibrate(self, rows: Tensor) -> Tensor:
+        weight = self.weight.to(torch.float32, copy=True)
+        exact = F.linear(rows, weight)
+        # Each row gets its own scale later, so only a channel's size within its row matters.
+        relative = rows / rows.square().mean(-1, keepdim=True).sqrt().clamp_min(1e-12)
+        input_peak = relative.abs().amax(0).clamp_min(1e-2)
+        weight_peak = torch.maximum(weight.amax(0), -weight.amin(0)).clamp_min(1e-5)
+        self.channel_scale = (weight_peak / input_peak).sqrt()
+        self.weight, output_scale = _quantise_rows(weight.div_(self.channel_scale))
+        self.output_scale = output_scale[:, 0]
+        return exact
+
+
+def _quantise_rows(scratch: Tensor) -> tuple[Tensor, Tensor]:
+    """int8 levels and a scale for each row. Overwrites its argument."""
+    scale = scratch.abs().amax(-1, keepdim=True).clamp_min_(1e-30).div_(127)
+    return scratch.div_(scale).round_().to(torch.int8), scale
+
+
+class _Int8Product(torch.autograd.Function):
+    """The backward product is int8 too, as in SwitchBack (arXiv 2304.13013)."""
+
+    @staticmethod
+    def forward(context: Any, rows: Tensor, linear: Int8Linear) -> Tensor:
+        context.linear = linear
+        return linear.product(rows)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return context.linear.input_gradient(gradients[0]), None

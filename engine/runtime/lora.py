@@ -1,0 +1,30 @@
+"""Gated LoRA (arXiv 2507.11851): low-rank updates that act on window rows only."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+MASK_EMBEDDING = "mask_embedding"
+
+
+@dataclass
+class Lora:
+    # The mask embedding, and "layers.N.PROJECTION.a" [rank, inputs] and ".b" [outputs, rank].
+    tensors: dict[str, Tensor]
+
+    @property
+    def mask_embedding(self) -> Tensor:
+        return self.tensors[MASK_EMBEDDING]
+
+    def add_update(self, projection: str, x: Tensor, y: Tensor, first_row: int) -> Tensor:
+        """`y` plus this projection's update of `x`, from `first_row` on."""
+        a, b = self.tensors[f"{projection}.a"], self.tensors[f"{projection}.b"]
+        if first_row == 0:
+            return y + F.linear(F.linear(x, a), b)
+        y[:, first_row:] += F.linear(F.linear(x[:, first_row:], a), b)
+        return y
+
+    def to(self, device: torch.device, dtype: torch.dtype) -> "Lora":
+        return Lora({name: tensor.to(device, dtype) for name, tensor in self.tensors.items()})

@@ -1,0 +1,45 @@
+"""Text in, frames out. `__all__` is the public API; see docs/python.md."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from engine.errors import PlaygroundError
+from engine.frames import Frame, Token
+from engine.messages import Message
+from engine.runs import Run, load_run, save_run
+from engine.settings import Settings
+
+if TYPE_CHECKING:
+    from engine.generation import denoise, generate, new_run
+    from engine.models.model import Model, load_model
+
+__all__ = [
+    "Frame",
+    "Message",
+    "Model",
+    "PlaygroundError",
+    "Run",
+    "Settings",
+    "Token",
+    "denoise",
+    "generate",
+    "load_model",
+    "load_run",
+    "new_run",
+    "save_run",
+]
+
+# These import torch, which takes seconds, so they load on first use.
+_HEAVY = {
+    "Model": "engine.models.model",
+    "load_model": "engine.models.model",
+    "denoise": "engine.generation",
+    "generate": "engine.generation",
+    "new_run": "engine.generation",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HEAVY:
+        raise AttributeError(f"module 'engine' has no attribute {name!r}")
+    return getattr(import_module(_HEAVY[name]), name)

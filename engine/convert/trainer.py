@@ -74,7 +74,10 @@ class Trainer:
             (loss / recipe.rows_per_step).backward()
             rows += sum(len(window.tokens) for window in windows)
         torch.nn.utils.clip_grad_norm_(self._parameters, recipe.gradient_clip)
-        warmup, decay = (tally.steps + 1) / recipe.warmup_steps, (1 - share_done) / recipe.decay_share
+        warmup, decay = (
+            (tally.steps + 1) / recipe.warmup_steps,
+            (1 - share_done) / recipe.decay_share,
+        )
         self._optimiser.param_groups[0]["lr"] = recipe.learning_rate * min(1.0, warmup, decay)
         self._optimiser.step()
         self._optimiser.zero_grad()

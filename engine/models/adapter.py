@@ -1,5 +1,6 @@
 """An adapter on disk: `adapter.safetensors` beside its description, `adapter.json`."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -51,6 +52,10 @@ def adapter_folder(name: str) -> Path | None:
     """The folder, if `name` names an adapter."""
     folder = ASSETS / "adapter" if name == BUILTIN else Path(name).expanduser()
     return folder if (folder / DESCRIPTION_FILE).is_file() else None
+
+
+def adapter_fingerprint(folder: Path) -> str:
+    return hashlib.sha256((folder / WEIGHTS_FILE).read_bytes()).hexdigest()
 
 
 def lora_shapes(decoder: Decoder, rank: int) -> dict[str, tuple[int, ...]]:

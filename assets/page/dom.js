@@ -1,0 +1,38 @@
+/** An element whose text is never read as markup. */
+export function create(tag, className = "", text = "") {
+  const node = document.createElement(tag);
+  if (className) node.className = className;
+  if (text) node.textContent = text;
+  return node;
+}
+
+export function toolButton(label, onClick) {
+  const button = create("button", "tool");
+  button.type = "button";
+  button.setAttribute("aria-label", label);
+  button.addEventListener("click", () => onClick(button));
+  return button;
+}
+
+export function copyButton(text, label = "Copy") {
+  return toolButton(label, async (button) => {
+    button.setAttribute("aria-label", (await copy(text)) ? "Copied" : "Could not copy");
+    setTimeout(() => button.setAttribute("aria-label", label), 1500);
+  });
+}
+
+async function copy(text) {
+  try {
+    await navigator.clipboard.writeText(text);
+    return true;
+  } catch {
+    // Over plain HTTP, only localhost has the clipboard API.
+    const box = document.body.appendChild(create("textarea"));
+    box.value = text;
+    box.style.position = "fixed";
+    box.select();
+    const copied = document.execCommand("copy");
+    box.remove();
+    return copied;
+  }
+}

@@ -1,0 +1,111 @@
+// Draws the canvas. Settled text flows like any text and stays put. Every other position is a
+// slot of one fixed width, so that changing guesses never move their neighbours.
+
+import { create } from "../page/dom.js";
+import { cellTexts, tokenName, visible } from "./glyphs.js";
+
+const SLOTS_AHEAD = 72; // blank slots drawn beyond the front
+const SLOT_LETTERS = 6.4; // letters that fit a slot at full size
+const WIDE_LETTER = /[\u2e80-\ud7ff\u{1f000}-\u{3ffff}]/gu;
+
+const fitToSlot = (text) => Math.min(1, SLOT_LETTERS / text.replace(WIDE_LETTER, "xx").length);
+
+export class CanvasView {
+  constructor(element) {
+    this.element = element;
+    this.drawn = []; // by position: what its node shows, to skip those that did not change
+    this.focusable = null;
+    element.addEventListener("keydown", (event) => this.moveFocus(event));
+    element.addEventListener("focusin", ({ target }) => this.setFocusable(target));
+  }
+
+  drawBlank(slots = SLOTS_AHEAD) {
+    this.drawn = [];
+    this.element.replaceChildren();
+    this.resize(slots);
+  }
+
+  draw(timeline, step, cells) {
+    const gap = cells.findIndex((cell) => cell.state !== "settled");
+    const front = gap < 0 ? cells.length : gap;
+    const live = cells.findLastIndex((cell) => cell.token) + 1;
+    const finished = step === timeline.steps && timeline.ending && timeline.ending.reason !== "cancelled";
+    const slots = Math.min(timeline.settings.max_tokens, Math.max(live, front + SLOTS_AHEAD));
+    this.resize(finished ? front : slots);
+
+    const texts = cellTexts(cells, timeline.pieces);
+    for (const [position, node] of [...this.element.children].entries()) {
+      const cell = cells[position] ?? { state: "masked" };
+      const fresh = cell.step === step && !finished;
+      const was = finished ? undefined : cell.was;
+      const key = [cell.state, cell.step, texts[position], fresh, was?.id].join();
+      if (this.drawn[position] === key) continue;
+      this.drawn[position] = key;
+      paint(node, { ...cell, was, fresh }, texts[position], timeline);
+    }
+    this.element.style.setProperty("--steps", Math.max(timeline.steps, 1));
+    if (!this.focusable?.isConnected && live) this.setFocusable(this.element.firstElementChild);
+    this.follow(Math.min(front, this.element.children.length - 1), front !== this.front);
+    this.front = front;
+  }
+
+  resize(count) {
+    while (this.element.children.length > count) this.element.lastElementChild.remove();
+    this.drawn.length = Math.min(this.drawn.length, count);
+    for (let position = this.element.children.length; position < count; position++) {
+      const node = this.element.appendChild(create("span", "token masked"));
+      node.dataset.position = position;
+      node.style.setProperty("--position", position);
+    }
+  }
+
+  /** Scrolls only when the front nears an edge, so the text rests for many steps between. */
+  follow(position, moved) {
+    const { element } = this;
+    if (!moved || position < 0) return;
+    const top = element.children[position].offsetTop - element.scrollTop;
+    if (top < 0 || top > element.clientHeight * 0.6) {
+      element.scrollTop += top - element.clientHeight * 0.2;
+    }
+  }
+
+  /** The canvas is one tab stop; the arrow keys move between its tokens. */
+  setFocusable(node) {
+    if (!node?.matches(".token")) return;
+    this.focusable?.removeAttribute("tabindex");
+    this.focusable = node;
+    node.tabIndex = 0;
+  }
+
+  moveFocus(event) {
+    const next = { ArrowLeft: "previousElementSibling", ArrowRight: "nextElementSibling" }[event.key];
+    if (!next || !event.target.matches(".token:focus-visible")) return;
+    event.preventDefault();
+    event.stopPropagation();
+    const neighbour = event.target[next];
+    this.setFocusable(neighbour);
+    neighbour?.focus();
+  }
+}
+
+function paint(node, { state, token, step, was, fresh }, text, { pieces, settings }) {
+  const settled = state === "settled";
+  const shown = settled || !token ? text : visible(text);
+  node.className = `token ${state}`;
+  node.classList.toggle("fresh", fresh && state !== "guess");
+  node.classList.toggle("end", Boolean(token) && !pieces.get(token.id).length);
+  // Under the other samplers nothing is checked, and marking every token would say nothing.
+  if (settled && settings.sampler === "verified") node.classList.add(token.check);
+  node.replaceChildren(settled || !shown ? shown : create("span", "word", shown));
+  node.style.setProperty("--sure", token?.confidence ?? 0);
+  node.style.setProperty("--fit", settled ? 1 : fitToSlot(shown));
+  node.style.setProperty("--step", step ?? 0);
+  label(node, "was", was && tokenName(was.id, pieces));
+  label(node, "step", settled && step);
+  label(node, "sure", token && String(Math.min(99, Math.round(token.confidence * 100))));
+}
+
+function label(node, name, value) {
+  if (value) node.dataset[name] = value;
+  else delete node.dataset[name];
+}

@@ -1,0 +1,55 @@
+// The measured figures, the budget and the verdict, all as they stood at the step on screen.
+
+import { create } from "../page/dom.js";
+
+const plural = (count, noun, ending = "s") => `${count} ${noun}${count === 1 ? "" : ending}`;
+const duration = (seconds) => (seconds < 1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(1)} s`);
+
+export function drawFigures(root, timeline, step, cells) {
+  const settled = cells.filter((cell) => cell.state === "settled").map((cell) => cell.token);
+  const frame = timeline.frames[step - 1];
+  const figures = {
+    speed: frame && (settled.length / frame.seconds).toFixed(1),
+    "per-pass": frame && (settled.length / step).toFixed(2),
+    passes: String(step),
+    first: frame && duration(timeline.frames[0].seconds),
+    memory: frame && `${(frame.memory_bytes / 1e9).toFixed(1)} GB`,
+    device: `${timeline.model.device}, ${timeline.model.precision}`,
+  };
+  for (const [name, value] of Object.entries(figures)) {
+    root.querySelector(`[data-figure="${name}"]`).textContent = value ?? "–";
+  }
+  drawBudget(root, timeline, step, settled);
+  drawVerdict(root.querySelector(".verdict"), settled);
+}
+
+function drawBudget(root, { settings, frames }, step, settled) {
+  const { block_length: length, max_tokens: most, steps } = settings;
+  const blocks = Math.floor((settled.at(-1)?.position ?? 0) / length) + 1;
+  const used = Array(blocks).fill(0);
+  for (const frame of frames.slice(0, step)) used[frame.block]++;
+  const allowed = used.map((_, block) => Math.min(steps, most - block * length));
+  const bars = used.map((count, block) => {
+    const bar = create("span");
+    bar.title = `Block ${block + 1}: ${count} of ${allowed[block]}`;
+    bar.style.cssText = `flex: ${allowed[block]}; --share: ${count / allowed[block]}`;
+    return bar;
+  });
+  root.querySelector(".budget-bars").replaceChildren(...bars);
+  const total = allowed.reduce((sum, count) => sum + count);
+  root.querySelector(".budget-text").textContent = `Used ${step} of ${plural(total, "step")} (${plural(blocks, "block")})`;
+}
+
+function drawVerdict(node, settled) {
+  const count = (check) => settled.filter((token) => token.check === check).length;
+  const doubts = [
+    count("lenient") && `${count("lenient")} kept leniently`,
+    count("unchecked") && `${count("unchecked")} unchecked`,
+  ].filter(Boolean);
+  node.hidden = !settled.length;
+  node.classList.toggle("partial", doubts.length > 0);
+  node.textContent = doubts.length ? `Not fully checked: ${doubts.join(", ")}` : "✓ Fully checked";
+  node.title = doubts.length
+    ? `Out of ${plural(settled.length, "token")}. The verified sampler checks them all at full steps.`
+    : "Every token is the base model's own choice.";
+}

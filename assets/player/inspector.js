@@ -1,0 +1,88 @@
+// The card for a hovered or focused token: its top five alternatives and its history.
+
+import { create } from "../page/dom.js";
+import { tokenName } from "./glyphs.js";
+
+const MOST_EVENTS = 6;
+const VERBS = { guess: "guessed", draft: "drafted", "taken-back": "taken back", settled: "settled" };
+const CHECKS = { exact: "checked", lenient: "kept leniently", unchecked: "unchecked" };
+
+const percent = (share) => (share < 0.001 ? "<0.1%" : `${(share * 100).toFixed(share < 0.1 ? 1 : 0)}%`);
+
+export class Inspector {
+  constructor(card, canvas) {
+    this.card = card;
+    this.node = null;
+    card.id = `inspector-${Math.random().toString(36).slice(2)}`;
+    const point = ({ target }) => this.show(target.closest(".token"));
+    canvas.addEventListener("pointerover", point);
+    canvas.addEventListener("focusin", point);
+    canvas.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && this.show(null));
+    canvas.addEventListener("focusout", () => this.show(null));
+    canvas.addEventListener("keydown", ({ key }) => key === "Escape" && this.show(null));
+  }
+
+  follow(timeline, step) {
+    Object.assign(this, { timeline, step });
+    this.show(this.node);
+  }
+
+  show(node) {
+    this.node?.removeAttribute("aria-describedby");
+    this.node = node?.isConnected ? node : null;
+    const position = Number(this.node?.dataset.position);
+    const history = this.node && this.timeline ? this.timeline.historyAt(position, this.step) : [];
+    this.card.hidden = !history.length;
+    if (this.card.hidden) return;
+
+    const { state, token } = history.at(-1);
+    const status = [VERBS[state], CHECKS[token.check], `${percent(token.confidence)} sure`];
+    this.card.replaceChildren(
+      create("strong", "", this.name(token.id)),
+      create("p", "", `Position ${position + 1} · ${status.filter(Boolean).join(" · ")}`),
+      create("h4", "", "Top five"),
+      this.alternatives(token),
+      create("h4", "", "History"),
+      this.events(history),
+    );
+    node.setAttribute("aria-describedby", this.card.id);
+    this.place(node);
+  }
+
+  name(id) {
+    return tokenName(id, this.timeline.pieces);
+  }
+
+  alternatives(token) {
+    const list = create("ol", "alternatives");
+    for (const [id, probability] of token.alternatives) {
+      const row = list.appendChild(create("li", id === token.id ? "chosen" : ""));
+      row.style.setProperty("--share", probability);
+      row.append(create("code", "", this.name(id)), create("span", "", percent(probability)));
+    }
+    return list;
+  }
+
+  events(history) {
+    const changes = history.filter(
+      (event, index) => event.state !== history[index - 1]?.state || event.token.id !== history[index - 1].token.id,
+    );
+    const list = create("ol", "history");
+    if (changes.length > MOST_EVENTS) list.append(create("li", "", `${changes.length - MOST_EVENTS} earlier changes`));
+    for (const { step, state, token } of changes.slice(-MOST_EVENTS)) {
+      const row = list.appendChild(create("li", `was-${state}`));
+      row.append(create("span", "", `Step ${step}: ${VERBS[state]}`), create("code", "", this.name(token.id)));
+    }
+    return list;
+  }
+
+  place(node) {
+    const anchor = node.getClientRects()[0];
+    const { offsetWidth: width, offsetHeight: height } = this.card;
+    const within = (value, most) => `${Math.max(8, Math.min(value, most - 8))}px`;
+    const fitsBelow = anchor.bottom + height + 16 < innerHeight;
+    const beside = anchor.right + width + 16 < innerWidth ? anchor.right + 8 : anchor.left - width - 8;
+    this.card.style.left = within(fitsBelow ? anchor.left : beside, innerWidth - width);
+    this.card.style.top = within(anchor.bottom + 8, innerHeight - height);
+  }
+}

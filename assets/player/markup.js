@@ -1,0 +1,53 @@
+// The player's fixed skeleton. Nothing from a run is ever put into it as markup.
+
+const icon = (path, name = "") => `<svg class="${name}" viewBox="0 0 20 20" aria-hidden="true"><path d="${path}"/></svg>`;
+const figure = (name, label) => `<div><dt>${label}</dt><dd data-figure="${name}">–</dd></div>`;
+const choice = (kind, value, label, title = "") =>
+  `<button type="button" data-${kind}="${value}" title="${title}">${label}</button>`;
+const transport = (action, label, key, icons) =>
+  `<button type="button" class="icon-button" data-action="${action}" aria-label="${label}"
+     title="${label} (${key})" disabled>${icons}</button>`;
+
+export const MARKUP = `
+<section class="player" tabindex="0" aria-label="Player. Space plays, the arrow keys step, S is slow motion.">
+  <dl class="figures">
+    ${figure("speed", "tokens a second")}${figure("per-pass", "tokens a pass")}${figure("passes", "passes")}
+    ${figure("first", "first frame")}${figure("memory", "memory")}${figure("device", "device")}
+  </dl>
+  <div class="screen">
+    <div class="canvas" role="group" aria-label="Canvas. The arrow keys move between tokens."></div>
+    <p class="hint">Every slot is a blank for one token. Press <b>Generate</b> to fill them.</p>
+  </div>
+  <div class="key">
+    <ul class="legend" data-for="state">
+      <li><i class="mark guess"></i>guess</li><li><i class="mark draft"></i>draft</li>
+      <li><i class="mark settled"></i>just settled</li><li><s>taken back</s></li>
+      <li><u class="lenient">lenient</u></li><li><u class="unchecked">unchecked</u></li>
+    </ul>
+    <p class="legend" data-for="confidence">unsure <i class="ramp"></i> sure; small numbers are per cent</p>
+    <p class="legend" data-for="step">early <i class="ramp"></i> late; small numbers are steps</p>
+    <div class="choices" role="group" aria-label="Colour by">
+      ${choice("colour", "state", "State", "Colour by state (C)")}
+      ${choice("colour", "confidence", "Confidence", "Colour by confidence (C)")}
+      ${choice("colour", "step", "Step", "Colour by the step at which a token settled (C)")}
+    </div>
+  </div>
+  <div class="transport">
+    ${transport("back", "Step back", "←", icon("M4 4h2v12H4zm12 0v12l-9-6z"))}
+    ${transport("play", "Play", "Space", icon("M6 3.5v13l11-6.5z", "play") + icon("M5 4h3.5v12H5zm6.5 0H15v12h-3.5z", "pause"))}
+    ${transport("forward", "Step forward", "→", icon("M14 4h2v12h-2zM4 4l9 6-9 6z"))}
+    <div class="track">
+      <input class="scrubber" type="range" min="0" max="0" step="1" value="0" aria-label="Step" disabled>
+    </div>
+    <span class="clock"></span>
+    <div class="choices" role="group" aria-label="Speed">
+      ${choice("speed", "slow", "Slow motion", "Slow motion (S)")}${choice("speed", "real", "Real time", "Real time (S)")}
+    </div>
+  </div>
+  <div class="outcome">
+    <span class="status" role="status">Ready</span>
+    <span class="budget-bars" aria-hidden="true"></span><span class="budget-text"></span>
+    <span class="verdict" hidden></span>
+  </div>
+  <div class="inspector" role="tooltip" hidden></div>
+</section>`;

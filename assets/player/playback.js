@@ -1,0 +1,66 @@
+// Which step is on screen. It plays on the run's own timestamps, and never calls the model.
+
+export class Playback {
+  constructor(onChange) {
+    this.onChange = onChange;
+    this.speed = 1;
+    this.step = 0;
+    this.playing = false;
+  }
+
+  /** Follows a new run from its start. */
+  load(timeline) {
+    this.timeline = timeline;
+    this.step = 0;
+    this.playing = true;
+    this.schedule();
+  }
+
+  /** Call when frames arrive or the run ends. At real time, a live run shows its newest frame. */
+  update() {
+    if (!this.timer && this.playing && this.speed === 1) this.step = this.timeline.steps;
+    if (this.timer) this.onChange();
+    else this.schedule();
+  }
+
+  toggle() {
+    this.playing = !this.playing;
+    if (this.playing && this.timeline.ending && this.step === this.timeline.steps) this.step = 0;
+    this.schedule();
+  }
+
+  seek(step) {
+    this.playing = false;
+    this.step = Math.max(0, Math.min(step, this.timeline.steps));
+    this.schedule();
+  }
+
+  setSpeed(speed) {
+    this.speed = speed;
+    if (this.timeline) this.schedule();
+  }
+
+  schedule() {
+    const { timeline } = this;
+    clearTimeout(this.timer);
+    this.timer = null;
+    if (timeline.ending && this.step === timeline.steps) this.playing = false;
+    if (this.playing && this.step < timeline.steps) {
+      // One origin for the whole stretch, so that late timers do not add up.
+      this.wait(performance.now() - (timeline.secondsAt(this.step) * 1000) / this.speed);
+    }
+    this.onChange();
+  }
+
+  wait(origin) {
+    const { timeline } = this;
+    const due = (step) => origin + (timeline.secondsAt(step) * 1000) / this.speed;
+    this.timer = setTimeout(() => {
+      do this.step++;
+      while (this.step < timeline.steps && due(this.step + 1) <= performance.now());
+      if (this.step === timeline.steps) return this.schedule();
+      this.wait(origin);
+      this.onChange();
+    }, due(this.step + 1) - performance.now());
+  }
+}

@@ -1,0 +1,52 @@
+// A run's frames, indexed so that the canvas after any step can be looked up without a replay.
+
+const hexBytes = (hex) => Uint8Array.from(hex.match(/../g) ?? [], (pair) => parseInt(pair, 16));
+
+export class Timeline {
+  constructor({ settings, model }) {
+    this.settings = settings;
+    this.model = model;
+    this.frames = []; // step n is frames[n - 1]; step 0 is the blank canvas
+    this.pieces = new Map();
+    this.histories = []; // by position: [{ step, state, token }]
+    this.ending = null;
+  }
+
+  get steps() {
+    return this.frames.length;
+  }
+
+  secondsAt(step) {
+    return this.frames[step - 1]?.seconds ?? 0;
+  }
+
+  add(frames, pieces) {
+    for (const [id, hex] of Object.entries(pieces)) this.pieces.set(Number(id), hexBytes(hex));
+    for (const frame of frames) {
+      const step = this.frames.push(frame);
+      const note = (state, token) => (this.histories[token.position] ??= []).push({ step, state, token });
+      for (const position of frame.taken_back) note("taken-back", this.histories[position].at(-1).token);
+      for (const token of frame.settled) note("settled", token);
+      for (const token of frame.drafted) note("draft", token);
+      for (const token of frame.guesses) note("guess", token);
+    }
+  }
+
+  historyAt(position, step) {
+    return (this.histories[position] ?? []).filter((event) => event.step <= step);
+  }
+
+  /** { state, token, step, was }: `was` is the token that this very step took back. */
+  cellAt(position, step) {
+    const history = this.histories[position] ?? [];
+    const index = history.findLastIndex((event) => event.step <= step);
+    const event = history[index];
+    const undone = [history[index - 1], event].find((e) => e?.step === step && e.state === "taken-back");
+    const gone = !event || event.state === "taken-back" || (event.state === "guess" && event.step < step);
+    return { ...(gone ? { state: "masked" } : event), was: undone?.token };
+  }
+
+  cellsAt(step) {
+    return Array.from(this.histories, (_, position) => this.cellAt(position, step));
+  }
+}

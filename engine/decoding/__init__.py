@@ -1,0 +1,1 @@
+"""The loops that turn forward passes into frames."""

@@ -1,0 +1,17 @@
+"""Left to right, one token a pass, on the same runtime as diffusion."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from engine.decoding.choice import choose
+from engine.decoding.context import Context
+from engine.frames import Canvas, Frame
+from engine.settings import Settings
+
+
+def decode_baseline(context: Context, canvas: Canvas, settings: Settings) -> Iterator[Frame]:
+    while True:
+        logits, _ = context.predict(canvas.settled_ids())
+        (token,) = choose(logits, [canvas.front], settings)
+        block = canvas.front // settings.block_length
+        yield Frame(block, settled=(replace(token, check="exact"),))

@@ -1,0 +1,55 @@
+"""From logits to tokens, with noise that depends on (seed, position) alone.
+
+So every sampler and step count meets the same luck at the same place, and checking a draft
+against the base model's noisy choice reproduces the baseline's sample.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from engine.errors import PlaygroundError
+from engine.frames import Token
+from engine.settings import Settings
+
+_ALTERNATIVES = 5
+
+
+@lru_cache(maxsize=80)  # a position is guessed in pass after pass
+def _gumbel(seed: int, position: int, vocabulary: int, device: torch.device) -> Tensor:
+    uniform = np.random.default_rng([seed, position]).random(vocabulary, dtype=np.float32)
+    return torch.from_numpy(-np.log(-np.log(uniform.clip(1e-20)))).to(device)
+
+
+def add_noise(logits: Tensor, positions: Sequence[int], settings: Settings) -> Tensor:
+    """Scores [rows, vocabulary] whose argmax is a sample at temperature `creativity`."""
+    if settings.creativity == 0:
+        return logits
+    noise = [_gumbel(settings.seed, p, logits.shape[-1], logits.device) for p in positions]
+    return logits.add(torch.stack(noise), alpha=settings.creativity)
+
+
+def describe(logits: Tensor, positions: Sequence[int], ids: Tensor) -> list[Token]:
+    """`ids` as tokens, with the model's confidence in each and its likeliest alternatives."""
+    probabilities = logits.softmax(-1)
+    confidences = probabilities.gather(1, ids[:, None])[:, 0]
+    if confidences.isnan().any():
+        raise PlaygroundError("The model's numbers overflowed. Use --precision float32.")
+    top = probabilities.topk(min(_ALTERNATIVES, logits.shape[-1]))
+    columns = ids.tolist(), confidences.tolist(), top.indices.tolist(), top.values.tolist()
+    return [
+        Token(
+            position,
+            id_,
+            round(confidence, 4),
+            tuple((other, round(odds, 4)) for other, odds in zip(others, odds_list, strict=True)),
+        )
+        for position, id_, confidence, others, odds_list in zip(positions, *columns, strict=True)
+    ]
+
+
+def choose(logits: Tensor, positions: Sequence[int], settings: Settings) -> list[Token]:
+    return describe(logits, positions, add_noise(logits, positions, settings).argmax(-1))

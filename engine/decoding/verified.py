@@ -1,0 +1,135 @@
+"""Drafting and checking in one pass (after TiDAR, arXiv 2511.08923).
+
+A pass reads the next few drafts as plain text, so the base model says what it would have written
+in each place. Behind the settled text, and behind each draft, sits a short window of masks:
+wherever the check stops, the next drafts are ready. A look-ahead beyond those adds one wide
+window, which holds the sure drafts and guesses everything around them.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from engine.decoding.budget import Budget
+from engine.decoding.choice import add_noise, choose, describe
+from engine.decoding.context import Context
+from engine.frames import Canvas, Frame, Token
+from engine.runtime.windows import Window
+from engine.settings import Settings
+
+_MOST_CHECKED = 3  # drafts a pass; rows grow with its square
+_SURE = 0.35  # the confidence at which a guess becomes a draft wherever it stands
+
+
+def decode_verified(context: Context, canvas: Canvas, settings: Settings) -> Iterator[Frame]:
+    spent: Counter[int] = Counter()
+    while True:
+        block = canvas.front // settings.block_length
+        open_positions = settings.block_span(block).stop - canvas.front
+        budget = Budget(open_positions, settings.steps_per_block - spent[block])
+        spent[block] += 1
+        yield _one_pass(context, canvas, settings, block, budget)
+
+
+def _one_pass(
+    context: Context, canvas: Canvas, settings: Settings, block: int, budget: Budget
+) -> Frame:
+    front, depth = canvas.front, min(settings.lookahead, _MOST_CHECKED)
+    chain = _leading_drafts(canvas, min(depth, settings.max_tokens - front - 1))
+    windows = [Window(front + kept, [None] * depth) for kept in range(len(chain) + 1)]
+    # A pass that may settle tokens unchecked must guess them, and the drafts after them.
+    reach = max(settings.lookahead, budget.due(1) - 1 + depth)
+    if reach > depth:
+        windows.append(_wide_window(canvas, min(reach, settings.max_tokens - front)))
+    base_logits, window_logits = context.predict(canvas.settled_ids(), chain, windows)
+
+    settled = check_drafts(base_logits, chain, front, budget, settings)
+    near = len(settled) - 1
+    proposals = _guesses(windows[near], window_logits[near], settings)
+    if reach > depth:
+        proposals = _guesses(windows[-1], window_logits[-1], settings) | proposals
+    proposals = canvas.drafts | proposals
+
+    for position in range(front + len(settled), front + budget.due(len(settled))):
+        settled.append(replace(proposals[position], check="unchecked"))
+    end = next((n + 1 for n, token in enumerate(settled) if token.id in context.end_ids), None)
+    if end is not None:
+        return _frame(block, canvas, settled[:end], [], [])
+
+    front += len(settled)
+    drafts, guesses = [], []
+    for position in sorted(position for position in proposals if position >= front):
+        token = proposals[position]
+        sure = token.confidence >= _SURE and token.id not in context.end_ids
+        if position < front + depth or sure:
+            drafts.append(token)
+        else:
+            guesses.append(token)
+    return _frame(block, canvas, settled, drafts, guesses)
+
+
+def check_drafts(
+    logits: Tensor, drafts: Sequence[int], front: int, budget: Budget, settings: Settings
+) -> list[Token]:
+    """The drafts that stand, then the base model's own token. `logits` has a row for each."""
+    positions = range(front, front + len(logits))
+    scores = add_noise(logits, positions, settings)
+    best_scores, best = scores.max(-1)
+    own_choices = best.tolist()
+    kept: list[int] = []
+    for index, draft in enumerate(drafts):
+        if draft != own_choices[index]:
+            needed = index + 1 < budget.share
+            if not (needed and best_scores[index] - scores[index, draft] < budget.tolerance):
+                break
+        kept.append(draft)
+    ids = [*kept, own_choices[len(kept)]]
+    tokens = describe(
+        logits[: len(ids)], positions[: len(ids)], torch.tensor(ids, device=logits.device)
+    )
+    return [
+        replace(token, check="exact" if token.id == own else "lenient")
+        for token, own in zip(tokens, own_choices, strict=False)
+    ]
+
+
+def _leading_drafts(canvas: Canvas, most: int) -> list[int]:
+    chain: list[int] = []
+    while len(chain) < most and (draft := canvas.drafts.get(canvas.front + len(chain))):
+        chain.append(draft.id)
+    return chain
+
+
+def _wide_window(canvas: Canvas, width: int) -> Window:
+    drafts = map(canvas.drafts.get, range(canvas.front + 1, canvas.front + width))
+    shown = [draft.id if draft and draft.confidence >= _SURE else None for draft in drafts]
+    return Window(canvas.front, [None, *shown])
+
+
+def _guesses(window: Window, logits: Tensor, settings: Settings) -> dict[int, Token]:
+    """A token for each masked position that the window predicts."""
+    positions = [
+        position
+        for position, shown in enumerate([*window.tokens[1:], None], window.start + 1)
+        if shown is None and position < settings.max_tokens
+    ]
+    if not positions:
+        return {}
+    rows = [position - window.start - 1 for position in positions]
+    return dict(zip(positions, choose(logits[rows], positions, settings), strict=True))
+
+
+def _frame(
+    block: int, canvas: Canvas, settled: list[Token], drafts: list[Token], guesses: list[Token]
+) -> Frame:
+    standing = {token.position: token.id for token in (*settled, *drafts)}
+    return Frame(
+        block,
+        taken_back=tuple(sorted(p for p, d in canvas.drafts.items() if standing.get(p) != d.id)),
+        settled=tuple(settled),
+        drafted=tuple(draft for draft in drafts if canvas.drafts.get(draft.position) != draft),
+        guesses=tuple(guesses),
+    )

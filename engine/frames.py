@@ -1,0 +1,65 @@
+"""What one forward pass changed, and the canvas that those changes add up to."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+# How a token came to settle. "exact": it is the base model's own choice at that place.
+# "lenient": the base preferred another, but not by much. "unchecked": the base was not asked.
+Check = Literal["exact", "lenient", "unchecked"]
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    position: int  # in the answer, from 0
+    id: int
+    confidence: float  # the model's probability of it, before creativity
+    alternatives: tuple[tuple[int, float], ...]  # the five likeliest ids, with probabilities
+    check: Check | None = None  # on settled tokens only
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """Changes apply in the order of the fields. Guesses replace all earlier guesses."""
+
+    block: int  # whose budget paid for the pass
+    taken_back: tuple[int, ...] = ()  # positions
+    settled: tuple[Token, ...] = ()
+    drafted: tuple[Token, ...] = ()
+    guesses: tuple[Token, ...] = ()
+    seconds: float = 0.0  # since the run began, prompt included
+    memory_bytes: int = 0
+
+    @property
+    def tokens(self) -> tuple[Token, ...]:
+        return (*self.settled, *self.drafted, *self.guesses)
+
+    @property
+    def token_ids(self) -> set[int]:
+        """Every id that the frame names, alternatives included."""
+        others = {id_ for token in self.tokens for id_, _ in token.alternatives}
+        return others | {token.id for token in self.tokens}
+
+
+@dataclass
+class Canvas:
+    settled: dict[int, Token] = field(default_factory=dict)
+    drafts: dict[int, Token] = field(default_factory=dict)
+    guesses: dict[int, Token] = field(default_factory=dict)
+    front: int = 0  # the first position that is not settled
+
+    def apply(self, frame: Frame) -> None:
+        for position in frame.taken_back:
+            self.drafts.pop(position, None)
+            self.settled.pop(position, None)
+            self.front = min(self.front, position)
+        for token in frame.settled:
+            self.drafts.pop(token.position, None)
+            self.settled[token.position] = token
+        self.drafts.update({token.position: token for token in frame.drafted})
+        self.guesses = {token.position: token for token in frame.guesses}
+        while self.front in self.settled:
+            self.front += 1
+
+    def settled_ids(self, start: int = 0) -> list[int]:
+        """The unbroken settled text from `start` to the front."""
+        return [self.settled[position].id for position in range(start, self.front)]

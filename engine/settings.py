@@ -1,0 +1,79 @@
+"""How an answer is generated. Checked on construction."""
+
+import math
+from dataclasses import dataclass
+
+from engine.errors import PlaygroundError
+from engine.schedules import SCHEDULES
+
+SAMPLERS = ("verified", "confidence", "margin", "entropy", "random", "threshold")
+LONGEST_BLOCK = 512
+MOST_CREATIVITY = 2.0
+LARGEST_SEED = 2**63 - 1
+
+# Quality levels 1 to 5, as shares of the block length.
+_QUALITY_SHARES = (1 / 8, 1 / 4, 3 / 8, 1 / 2, 1)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Settings:
+    sampler: str = "verified"
+    schedule: str = "linear"
+    steps: int | None = None  # the most passes a block may take; None is the block length
+    block_length: int = 32
+    lookahead: int = 3
+    max_tokens: int = 256
+    threshold: float = 0.9
+    creativity: float = 0.0
+    seed: int = 0
+    system: str | None = None
+
+    def __post_init__(self) -> None:
+        _check_choice("Sampler", self.sampler, SAMPLERS)
+        _check_choice("Schedule", self.schedule, tuple(SCHEDULES))
+        if self.steps is not None:
+            _check_whole("Steps", self.steps, 1)
+        _check_whole("Block length", self.block_length, 1, LONGEST_BLOCK)
+        _check_whole("Look-ahead", self.lookahead, 1, LONGEST_BLOCK)
+        _check_whole("Answer length (max tokens)", self.max_tokens, 1)
+        _check_whole("Seed", self.seed, 0, LARGEST_SEED)
+        _check_number("Threshold", self.threshold, 1.0)
+        _check_number("Creativity", self.creativity, MOST_CREATIVITY)
+
+    @property
+    def steps_per_block(self) -> int:
+        return min(self.steps or self.block_length, self.block_length)
+
+    def block_span(self, block: int) -> range:
+        start = block * self.block_length
+        return range(start, min(start + self.block_length, self.max_tokens))
+
+
+def quality_steps(level: int, block_length: int) -> int:
+    _check_whole("Quality level", level, 1, len(_QUALITY_SHARES))
+    return math.ceil(_QUALITY_SHARES[level - 1] * block_length)
+
+
+def auto_steps(context: int, block_length: int) -> int:
+    per_16_positions = math.ceil(max(3, math.log2(context) / 2))
+    return math.ceil(per_16_positions * block_length / 16)
+
+
+def _check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise PlaygroundError(f"{name} {value!r} is unknown. Choose {', '.join(choices)}.")
+
+
+def _check_whole(name: str, value: object, least: int, most: float = math.inf) -> None:
+    if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= most:
+        span = f"from {least} up" if most == math.inf else f"from {least} to {most}"
+        raise PlaygroundError(f"{name} is {_shown(value)}. Choose a whole number {span}.")
+
+
+def _check_number(name: str, value: object, most: float) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= most:
+        raise PlaygroundError(f"{name} is {_shown(value)}. Choose a number from 0 to {most:g}.")
+
+
+def _shown(value: object) -> str:
+    return "empty" if value is None else repr(value)

@@ -1,0 +1,106 @@
+"""Parses the command line. Commands are imported late, so --help never waits for torch."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+from engine import PlaygroundError, Settings
+from engine.schedules import SCHEDULES
+from engine.settings import SAMPLERS
+from mercury_ui import __version__
+
+_DEFAULTS = {"model": "builtin", "device": "auto", "precision": "auto"}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise PlaygroundError(f"{message}. See --help.")
+
+
+def _add_hardware_flags(parser: argparse.ArgumentParser) -> None:
+    # Suppressed defaults let a flag stand before the command's name as well as after it.
+    group = parser.add_argument_group("hardware", argument_default=argparse.SUPPRESS)
+    group.add_argument("--device", help="auto (the default), cpu, cuda, cuda:N or mps")
+    group.add_argument(
+        "--precision",
+        choices=("auto", "float32", "bfloat16", "float16", "int8"),
+        help="auto (the default) picks one that is fast on the device",
+    )
+
+
+def _add_model_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model",
+        default=argparse.SUPPRESS,
+        help="builtin (the default), or a folder that convert wrote",
+    )
+    _add_hardware_flags(parser)
+
+
+def _add_settings_flags(parser: argparse.ArgumentParser) -> None:
+    default = Settings()
+    add = parser.add_argument_group("settings", argument_default=argparse.SUPPRESS).add_argument
+    add("--steps", type=int, help="the most passes a block may take (default: the block length)")
+    add("--creativity", type=float, help="0 to 2, the sampling temperature (default: 0, greedy)")
+    add("--sampler", choices=SAMPLERS, help=f"default: {default.sampler}")
+    add("--schedule", choices=SCHEDULES, help="paces the unchecked samplers (default: linear)")
+    add("--block-length", type=int, help=f"positions a block (default: {default.block_length})")
+    add("--lookahead", type=int, help=f"positions verified guesses (default: {default.lookahead})")
+    add("--max-tokens", type=int, help=f"the longest answer (default: {default.max_tokens})")
+    add("--threshold", type=float, help=f"for that sampler (default: {default.threshold})")
+    add("--seed", type=int, help=f"default: {default.seed}")
+    add("--system", help="a system prompt, in place of the model's own")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(description="Watch a diffusion language model write. Alone, serves the page.")
+    parser.add_argument("--version", action="version", version=f"Mercury Playground {__version__}")
+    parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
+    parser.add_argument("--port", type=int, default=7860, help="default: %(default)s")
+    parser.add_argument("--no-browser", action="store_true", help="do not open the page")
+    _add_model_flags(parser)
+    commands = parser.add_subparsers(dest="command", title="commands")
+
+    generate = commands.add_parser("generate", help="answer a prompt in the terminal")
+    source = generate.add_mutually_exclusive_group(required=True)
+    source.add_argument("prompt", nargs="?", metavar="PROMPT")
+    source.add_argument("--prompts", type=Path, metavar="FILE", help="JSON Lines, or one a line")
+    generate.add_argument("--baseline", action="store_true", help="decode left to right")
+    generate.add_argument("--json", action="store_true", help="print one JSON object a prompt")
+    generate.add_argument("--save", type=Path, metavar="FILE", help="keep the run, as JSON")
+    _add_model_flags(generate)
+    _add_settings_flags(generate)
+
+    convert = commands.add_parser("convert", help="train a diffusion adapter for a chat model")
+    convert.add_argument(
+        "--input", required=True, metavar="MODEL", help="a hub id, a folder, or an adapter"
+    )
+    convert.add_argument("--output", required=True, type=Path, metavar="DIR")
+    convert.add_argument("--prompts", type=Path, metavar="FILE", help="questions to train on too")
+    convert.add_argument("--minutes", type=float, default=60.0, help="default: %(default)g")
+    _add_hardware_flags(convert)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):  # a Windows pipe would otherwise choke on emoji
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    try:
+        arguments = build_parser().parse_args(argv, argparse.Namespace(**_DEFAULTS))
+        command = import_module(f"mercury_ui.commands.{arguments.command or 'serve'}")
+        return int(command.run(arguments))
+    except PlaygroundError as error:
+        print("error:", *str(error).splitlines(), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

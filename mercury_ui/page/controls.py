@@ -1,0 +1,177 @@
+"""The sliders, presets and advanced settings beside a player."""
+
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+import gradio as gr
+
+from engine import Settings
+from engine.schedules import SCHEDULES
+from engine.settings import MOST_CREATIVITY, SAMPLERS, auto_steps, quality_steps
+
+_LONGEST_BLOCK = 128
+_AUTO = "Auto"
+_QUALITY_LEVELS = ("1", "2", "3", "4", "5", _AUTO)
+
+
+def fresh_seed() -> int:
+    return secrets.randbelow(1_000_000)
+
+
+class Controls:
+    def __init__(self, prefix: str, defaults: Settings, context: int) -> None:
+        self._context = context
+        self._fields: dict[str, gr.components.Component] = {}
+        self._prefix = prefix
+        self._defaults = defaults
+        with gr.Column(elem_classes="dials"):
+            steps = self._slider(
+                "steps",
+                "Steps",
+                "The most passes each block of text may take. Fewer is faster, and rougher.",
+                (1, defaults.block_length, 1),
+                defaults.steps_per_block,
+            )
+            quality = gr.Radio(
+                _QUALITY_LEVELS,
+                value=self._level_of(defaults.steps_per_block, defaults.block_length),
+                label="Quality preset: 1 is fastest, 5 is best",
+                elem_id=f"{prefix}quality",
+                elem_classes="segments",
+            )
+            self._slider(
+                "creativity",
+                "Creativity",
+                "0 always takes the likeliest word. Higher takes more chances.",
+                (0, MOST_CREATIVITY, 0.05),
+            )
+        with gr.Accordion("Advanced", open=False, elem_classes="advanced"):
+            self._advanced()
+
+        block_length, sampler = self._fields["block_length"], self._fields["sampler"]
+        quiet: dict[str, Any] = {"queue": False, "show_progress": "hidden", "preprocess": False}
+        quality.input(self._steps_of, [quality, block_length], steps, **quiet)
+        steps.change(
+            self._level_of, [steps, block_length], quality, trigger_mode="always_last", **quiet
+        )
+        gr.on(
+            block_length.change,  # type: ignore[attr-defined]
+            self._fit_steps,
+            [quality, steps, block_length],
+            steps,
+            trigger_mode="always_last",
+            **quiet,
+        )
+        dependants = [self._fields[name] for name in ("schedule", "lookahead", "threshold")]
+        gr.on(sampler.change, _enable_what_applies, sampler, dependants, **quiet)  # type: ignore[attr-defined]
+
+    @property
+    def inputs(self) -> set[gr.components.Component]:
+        return set(self._fields.values())
+
+    def read(self, values: Mapping[Any, Any]) -> Settings:
+        chosen = {name: values[field] for name, field in self._fields.items()}
+        if chosen["seed"] is None:
+            chosen["seed"] = fresh_seed()
+        chosen["system"] = (chosen["system"] or "").strip() or None
+        return Settings(**chosen)
+
+    def _advanced(self) -> None:
+        defaults, fields = self._defaults, self._fields
+        fields["sampler"] = gr.Dropdown(
+            SAMPLERS,
+            value=defaults.sampler,
+            label="Sampler",
+            info="verified checks its drafts. The others pick what to fill next, and never check.",
+            filterable=False,
+            elem_id=f"{self._prefix}sampler",
+        )
+        fields["schedule"] = gr.Dropdown(
+            list(SCHEDULES),
+            value=defaults.schedule,
+            label="Schedule",
+            info="For the unchecked samplers: fill evenly, or slowly at first.",
+            filterable=False,
+            interactive=False,
+            elem_id=f"{self._prefix}schedule",
+        )
+        self._slider(
+            "threshold",
+            "Threshold",
+            "For the threshold sampler: fill every position at least this sure.",
+            (0, 1, 0.01),
+        ).interactive = False
+        self._slider(
+            "block_length",
+            "Block length",
+            "Positions that share one budget of steps.",
+            (1, _LONGEST_BLOCK, 1),
+        )
+        self._slider(
+            "lookahead",
+            "Look-ahead",
+            "Positions that verified guesses in a pass. 3 is fast; 32 is for watching.",
+            (1, _LONGEST_BLOCK, 1),
+        )
+        fields["max_tokens"] = gr.Number(
+            defaults.max_tokens,
+            label="Answer length",
+            info="The most tokens to write.",
+            elem_id=f"{self._prefix}max-tokens",
+        )
+        fields["seed"] = gr.Number(
+            defaults.seed,
+            label="Seed",
+            info="The same seed meets the same luck. Leave it empty for a new one each time.",
+            elem_id=f"{self._prefix}seed",
+        )
+        fields["system"] = gr.Textbox(
+            defaults.system,
+            label="System prompt",
+            placeholder="The model's own",
+            lines=2,
+            elem_id=f"{self._prefix}system",
+        )
+
+    def _slider(
+        self,
+        name: str,
+        label: str,
+        info: str,
+        span: tuple[float, float, float],
+        value: float | None = None,
+    ) -> gr.Slider:
+        self._fields[name] = slider = gr.Slider(
+            span[0],
+            span[1],
+            getattr(self._defaults, name) if value is None else value,
+            step=span[2],
+            label=label,
+            info=info,
+            buttons=[],
+            elem_id=self._prefix + name.replace("_", "-"),
+        )
+        return slider
+
+    def _steps_of(self, level: str, block_length: int | None) -> int:
+        block_length = max(int(block_length or 1), 1)  # its box may be half typed
+        if level == _AUTO:
+            return auto_steps(self._context, block_length)
+        return quality_steps(int(level), block_length)
+
+    def _level_of(self, steps: int, block_length: int) -> str | None:
+        best_first = ("5", "4", "3", "2", "1", _AUTO)
+        return next((n for n in best_first if self._steps_of(n, block_length) == steps), None)
+
+    def _fit_steps(self, level: str | None, steps: int, block_length: int) -> dict[str, Any]:
+        """A preset keeps its meaning when the block length changes."""
+        if not block_length or block_length < 1:
+            return gr.skip()
+        value = self._steps_of(level, block_length) if level else min(steps or 1, block_length)
+        return gr.update(value=value, maximum=max(block_length, 2))
+
+
+def _enable_what_applies(sampler: str) -> list[dict[str, Any]]:
+    applies = (sampler != "verified", sampler == "verified", sampler == "threshold")
+    return [gr.update(interactive=flag) for flag in applies]

@@ -1,0 +1,60 @@
+"""The web application: the page, its files and a health check."""
+
+import mimetypes
+
+import gradio as gr
+from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from engine.files import ASSETS
+from mercury_ui.page.layout import build_page
+from mercury_ui.page.theme import ASSET_ROUTE, HEAD, THEME
+from mercury_ui.worker import Worker
+
+# The browser fetches nothing from another host, whatever a model writes. Gradio needs eval.
+_CONTENT_POLICY = (
+    "default-src 'self' data: blob:; script-src 'self' 'unsafe-inline' 'unsafe-eval' blob:; "
+    "style-src 'self' 'unsafe-inline'; form-action 'self'"
+)
+
+
+class _ContentPolicy:
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_policy(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers["Content-Security-Policy"] = _CONTENT_POLICY
+                headers["X-DNS-Prefetch-Control"] = "off"
+                if scope["path"].startswith(ASSET_ROUTE):  # so an upgrade's scripts are used
+                    headers["Cache-Control"] = "no-cache"
+            await send(message)
+
+        await self.app(scope, receive, send_with_policy)
+
+
+def create_app(worker: Worker) -> FastAPI:
+    mimetypes.add_type("text/javascript", ".js")  # Windows may have it as text/plain
+    app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
+    app.add_middleware(_ContentPolicy)
+
+    @app.get("/health")
+    async def health() -> dict[str, object]:
+        return {"status": "ok", "model": worker.model.identity.name, "requests": worker.load}
+
+    app.mount(ASSET_ROUTE, StaticFiles(directory=ASSETS))
+    return gr.mount_gradio_app(
+        app,
+        build_page(worker),
+        "/",
+        theme=THEME,
+        head=HEAD,
+        favicon_path=str(ASSETS / "page" / "icon.svg"),
+        ssr_mode=False,
+        run_history=False,
+        footer_links=[],
+    )

@@ -1,0 +1,36 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+import engine
+from tests.tiny import write_adapter, write_base
+
+os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("MERCURY_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="session")
+def tiny_base(tmp_path_factory):
+    return write_base(tmp_path_factory.mktemp("base"))
+
+
+@pytest.fixture(scope="session")
+def tiny_adapter(tmp_path_factory, tiny_base):
+    return write_adapter(tmp_path_factory.mktemp("adapter"), tiny_base)
+
+
+@pytest.fixture(scope="session")
+def tiny(tiny_adapter):
+    return engine.load_model(str(tiny_adapter), device="cpu", precision="float32")
+
+
+@pytest.fixture(scope="session")
+def builtin():
+    return engine.load_model()

@@ -1,0 +1,134 @@
+import itertools
+import math
+import random
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+import engine
+from engine import PlaygroundError, Settings
+from engine.convert.examples import Example, ExampleFile, write_examples
+from engine.convert.job import convert, split_examples
+from engine.convert.objective import Target, draw_windows, held_out_accuracy, list_targets
+from engine.convert.recipe import Recipe
+from engine.convert.trainer import Trainer, new_lora
+from engine.models.base import load_base
+from engine.runtime.device import choose_placement
+from engine.runtime.windows import Window
+from tests.tiny import write_base
+
+BRIEF = 0.02  # minutes
+
+
+def some_examples(base, prompts=()):
+    recipe = Recipe(writing_batch=6, longest_answer=24)
+    return write_examples(base, recipe, [], prompts, 600, lambda: None)
+
+
+def test_batched_answers_are_the_models_own(tiny):
+    examples = some_examples(tiny.base, ["Why?", "A much longer question?"])
+    assert {"Why?", "A much longer question?"} < {example.question for example in examples}
+    for example in examples:
+        alone = engine.generate(tiny, example.question, Settings(max_tokens=24), baseline=True)
+        assert example.answer_ids == alone.output_ids
+
+
+def test_targets_by_hand():
+    windows = [Window(10, [None, None, 7, None]), Window(13, [None, None])]
+    assert list_targets(windows, 15, Recipe()) == [
+        Target(0, 11, 1.0),
+        Target(2, 13, math.exp(-2 / 4)),
+        Target(3, 14, math.exp(-2 / 4)),
+        Target(4, 14, 1.0),
+    ]
+
+
+def test_windows_reveal_the_true_text_but_never_their_first_row():
+    example = Example("", list(range(5)), list(range(5, 900)))
+    windows = draw_windows(example, Recipe(), random.Random(0))
+    assert max(len(window.tokens) for window in windows) == 32
+    assert all(window.tokens[0] is None and window.start >= 5 for window in windows)
+    shown = [(at, id_) for w in windows for at, id_ in enumerate(w.tokens, w.start) if id_]
+    assert shown
+    assert all(position == id_ for position, id_ in shown)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16", "int8"])
+def test_training_teaches_the_adapter(tiny_base, precision):
+    base = load_base(str(tiny_base), choose_placement("cpu", precision))
+    examples = some_examples(base)[:1]
+    recipe = Recipe(learning_rate=0.02, rows_per_step=30, warmup_steps=2)
+    trainer = Trainer(base.decoder, new_lora(base.decoder, recipe), recipe)
+    before = held_out_accuracy(base.decoder, trainer.working_lora(), examples)
+    for step in range(120):
+        trainer.step(examples, step / 120)
+    after = held_out_accuracy(base.decoder, trainer.working_lora(), examples)
+    assert sum(after) / 4 > sum(before) / 4 + 0.3
+
+
+def test_a_restored_trainer_takes_the_same_next_step(tiny, tmp_path):
+    decoder, recipe, examples = (
+        tiny.base.decoder,
+        Recipe(rows_per_step=30),
+        some_examples(tiny.base),
+    )
+    first, second = (Trainer(decoder, new_lora(decoder, recipe), recipe) for _ in range(2))
+    first.step(examples, 0)
+    first.save(tmp_path / "checkpoint")
+    second.restore(tmp_path / "checkpoint")
+    first.step(examples, 0.5)
+    second.step(examples, 0.5)
+    torch.testing.assert_close(second.lora.tensors, first.lora.tensors)
+
+
+def test_a_torn_example_file_loses_only_its_last_line(tmp_path):
+    path, example = tmp_path / "examples.jsonl", Example("q", [1], [2, 3])
+    ExampleFile(path).add([example])
+    path.write_bytes(path.read_bytes() + b'{"question": "cut')
+    ExampleFile(path).add([example])
+    assert ExampleFile(path).examples == [example, example]
+
+
+def test_held_out_examples_stay_held_out_as_more_are_written():
+    for count in (2, 40, 1000):
+        training, held_out = split_examples(range(count))
+        assert sorted(training + held_out) == list(range(count))
+        assert set(held_out) <= set(split_examples(range(5000))[1])
+
+
+@pytest.mark.parametrize("kind", ["llama", "qwen3"])
+def test_convert_writes_an_adapter_that_loads_and_can_be_continued(tmp_path, kind):
+    base, output = str(write_base(tmp_path / "base", kind)), tmp_path / "adapter"
+    (training,) = convert(base, output, minutes=BRIEF).trainings
+    assert training.window_rows > 0
+    assert f"--input {base}" in training.command
+    assert engine.load_model(str(output)).identity.family == "adapter"
+    assert len(convert(base, output, minutes=BRIEF).trainings) == 2
+    assert len(convert(str(output), tmp_path / "further", minutes=BRIEF).trainings) == 3
+
+
+def test_an_interrupted_conversion_resumes(tiny_base, tmp_path, monkeypatch):
+    def interrupt(progress):
+        if progress.phase == "training" and progress.seconds > 50:
+            raise KeyboardInterrupt
+
+    # Each look at the clock costs a second, whatever the machine's speed.
+    clock = SimpleNamespace(monotonic=itertools.count().__next__)
+    monkeypatch.setattr("engine.convert.job.time", clock)
+    monkeypatch.setattr("engine.convert.examples.time", clock)
+    with pytest.raises(KeyboardInterrupt):
+        convert(str(tiny_base), tmp_path / "out", minutes=1.5, on_progress=interrupt)
+    resumed = []
+    convert(str(tiny_base), tmp_path / "out", minutes=1.5, on_progress=resumed.append)
+    assert resumed[0].phase == "training"
+    assert 40 < resumed[0].seconds < 55
+    assert resumed[0].window_rows > 5 * Recipe().rows_per_step
+    assert not any(tmp_path.rglob("checkpoint-*"))
+
+
+def test_convert_never_overwrites_another_models_adapter(tiny_adapter, tmp_path):
+    before = (tiny_adapter / "adapter.safetensors").read_bytes()
+    with pytest.raises(PlaygroundError, match="trained on other weights"):
+        convert(str(write_base(tmp_path, seed=9)), tiny_adapter, minutes=BRIEF)
+    assert (tiny_adapter / "adapter.safetensors").read_bytes() == before

@@ -1,0 +1,91 @@
+"""Schedules, samplers, noise and the budget, on hand-computed cases."""
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from engine import Settings
+from engine.decoding.budget import Budget
+from engine.decoding.choice import choose
+from engine.decoding.samplers import pick
+from engine.decoding.verified import check_drafts
+from engine.schedules import SCHEDULES, cosine, linear
+
+# Highest top probability, widest margin and lowest entropy each single out another row.
+PROBABILITIES = torch.tensor(
+    [
+        [0.60, 0.30, 0.05, 0.05],
+        [0.55, 0.15, 0.15, 0.15],
+        [0.51, 0.49, 0.00, 0.00],
+    ]
+)
+
+
+def test_schedules_by_hand():
+    assert linear(8, 3) == [3, 3, 2]
+    assert cosine(16, 4) == [1, 4, 5, 6]  # 16 cos(k pi / 8) rounds to 15, 11, 6, 0
+
+
+@given(st.sampled_from(list(SCHEDULES.values())), st.integers(1, 200), st.integers(1, 200))
+def test_schedules_fill_every_mask_and_waste_no_step(schedule, masks, steps):
+    counts = schedule(masks, min(steps, masks))
+    assert (sum(counts), len(counts)) == (masks, min(steps, masks))
+    assert min(counts) >= 1
+
+
+@pytest.mark.parametrize(
+    ("options", "positions"),
+    [
+        ({"sampler": "confidence"}, [0]),
+        ({"sampler": "margin"}, [1]),
+        ({"sampler": "entropy"}, [2]),
+        ({"sampler": "threshold", "threshold": 0.53}, [0, 1]),
+        ({"sampler": "threshold", "threshold": 0.99}, [0]),
+    ],
+)
+def test_samplers_by_hand(options, positions):
+    settings = Settings(**options)
+    tokens = choose(PROBABILITIES.log(), range(3), settings)
+    assert [token.position for token in pick(PROBABILITIES, tokens, 1, settings)] == positions
+
+
+def test_the_random_sampler_follows_its_seed():
+    tokens = choose(PROBABILITIES.log(), range(3), Settings())
+
+    def picks():
+        each_seed = (Settings(sampler="random", seed=seed) for seed in range(20))
+        return [pick(PROBABILITIES, tokens, 1, settings)[0].position for settings in each_seed]
+
+    assert picks() == picks()
+    assert set(picks()) == {0, 1, 2}
+
+
+@pytest.mark.parametrize(("creativity", "share"), [(1.0, 0.8), (0.5, 16 / 17), (2.0, 2 / 3)])
+def test_creativity_is_the_sampling_temperature(creativity, share):
+    logits = torch.tensor([[0.8, 0.2]]).log().expand(3000, 2)
+    tokens = choose(logits, range(3000), Settings(creativity=creativity))
+    assert sum(token.id == 0 for token in tokens) / 3000 == pytest.approx(share, abs=0.025)
+    assert {token.confidence for token in tokens} == {0.8, 0.2}
+
+
+def test_budget_by_hand():
+    assert [Budget(32, passes).share for passes in (32, 16, 5, 1)] == [1, 2, 7, 32]
+    assert [Budget(32, passes).tolerance for passes in (32, 16, 8)] == [0, 1.5, 7]
+    assert Budget(32, 16).due(1) == 1  # there is time to catch up
+    assert Budget(32, 5).due(2) == 7
+    assert Budget(2, 1).due(4) == 4
+
+
+@pytest.mark.parametrize(
+    ("budget", "expected"),
+    [
+        (Budget(32, 32), [(0, "exact"), (1, "exact")]),
+        (Budget(32, 12), [(0, "exact"), (2, "lenient"), (0, "exact")]),
+        (Budget(32, 4), [(0, "exact"), (2, "lenient"), (1, "lenient"), (2, "exact")]),
+    ],
+)
+def test_a_check_grows_lenient_as_the_budget_shrinks(budget, expected):
+    logits = torch.tensor([[9.0, 0, 0], [0, 9, 7], [9, 3, 0], [0, 0, 9]])
+    tokens = check_drafts(logits, [0, 2, 1], 0, budget, Settings())
+    assert [(token.id, token.check) for token in tokens] == expected

@@ -1,0 +1,52 @@
+import subprocess
+
+import pytest
+import torch
+
+from engine import PlaygroundError
+from engine.runtime import device
+
+
+def pretend(monkeypatch, cuda=None, mps=False, bfloat16=False, int8=False):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda is not None)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: int(cuda is not None))
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: cuda)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    monkeypatch.setattr(device, "_cpu_has_bfloat16", lambda: bfloat16)
+    monkeypatch.setattr(device, "_cpu_has_int8", lambda: int8)
+
+
+@pytest.mark.parametrize(
+    ("machine", "kind", "decoding", "training"),
+    [
+        ({"cuda": (9, 0), "int8": True}, "cuda", "bfloat16", "bfloat16"),
+        ({"cuda": (7, 5)}, "cuda", "float16", "float32"),
+        ({"mps": True}, "mps", "float16", "float32"),
+        ({"bfloat16": True, "int8": True}, "cpu", "bfloat16", "int8"),
+        ({"int8": True}, "cpu", "int8", "int8"),
+        ({}, "cpu", "float32", "float32"),
+    ],
+)
+def test_each_machine_gets_a_fast_precision(monkeypatch, machine, kind, decoding, training):
+    pretend(monkeypatch, **machine)
+    placement = device.choose_placement()
+    assert (placement.device.type, placement.precision) == (kind, decoding)
+    assert device.choose_training_placement().precision == training
+
+
+@pytest.mark.parametrize("name", ["cuda", "cuda:1", "mps", "tpu", "cuda:x"])
+def test_a_missing_device_is_named(monkeypatch, name):
+    pretend(monkeypatch)
+    with pytest.raises(PlaygroundError, match=name):
+        device.choose_placement(name)
+
+
+def test_a_gpu_that_torch_cannot_use_is_pointed_out(monkeypatch):
+    listed = subprocess.CompletedProcess([], 0, "NVIDIA GeForce RTX 4070\n")
+    monkeypatch.setattr(device.shutil, "which", lambda name: name)
+    monkeypatch.setattr(device.subprocess, "run", lambda *_, **__: listed)
+    monkeypatch.setattr(torch.version, "cuda", None)
+    pretend(monkeypatch)
+    assert "RTX 4070), but this PyTorch was built without CUDA" in device.unusable_gpu_notice()
+    pretend(monkeypatch, cuda=(8, 9))
+    assert device.unusable_gpu_notice() is None

@@ -1,0 +1,55 @@
+"""The shipped adapter on the real SmolLM2 weights."""
+
+import pytest
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+import engine
+from engine import Settings
+from engine.files import ASSETS
+from engine.models.hub import model_folder
+
+PROMPTS = [
+    "Write a Python function that counts the vowels in a word.",
+    "A tray holds 12 eggs. How many eggs are on 7 trays? Explain.",
+    "Say hello in Chinese, with an emoji: 你好 🙂",
+]
+
+
+@pytest.fixture(scope="module")
+def exact():
+    return engine.load_model(device="cpu", precision="float32")
+
+
+def test_verified_gives_exactly_the_text_of_transformers(exact):
+    folder = model_folder(exact.base.name)
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    reference = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    for prompt, lookahead in zip(PROMPTS, (3, 32, 3), strict=True):
+        inputs = tokenizer.apply_chat_template(
+            [{"role": "user", "content": prompt}], add_generation_prompt=True, return_tensors="pt"
+        )
+        ids = reference.generate(**inputs, max_new_tokens=36, do_sample=False)[0]
+        answer = ids[inputs["input_ids"].shape[1] :].tolist()
+        run = engine.generate(exact, prompt, Settings(max_tokens=36, lookahead=lookahead))
+        assert run.output_ids == answer
+        assert run.text == tokenizer.decode(answer, skip_special_tokens=True)
+
+
+def test_verified_gives_the_baselines_text_at_creativity_0_7(exact):
+    texts = set()
+    for seed in (1, 2):
+        settings = Settings(creativity=0.7, seed=seed, max_tokens=28)
+        run = engine.generate(exact, "Invent a name for a boat, and explain it.", settings)
+        assert run.text == engine.generate(exact, run.messages, settings, baseline=True).text
+        texts.add(run.text)
+    assert len(texts) == 2
+
+
+def test_the_adapter_saves_passes(builtin):
+    runs = [engine.generate(builtin, prompt, Settings(max_tokens=64)) for prompt in PROMPTS[:2]]
+    assert sum(run.tokens_per_pass for run in runs) / len(runs) > 1.6
+
+
+def test_the_adapter_is_small_enough_for_plain_git():
+    assert sum(path.stat().st_size for path in (ASSETS / "adapter").iterdir()) < 30e6

@@ -1,0 +1,127 @@
+import json
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import engine
+from mercury_ui.cli import main
+from tests.tiny import dictate
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def generate(tiny_adapter):
+    return lambda *flags: main(["generate", "--model", str(tiny_adapter), *map(str, flags)])
+
+
+def test_json_has_the_promised_keys(generate, tiny, monkeypatch, capsys):
+    dictate(monkeypatch, tiny, "Hello 🙂")
+    assert generate("Hi", "--json") == generate("Hi", "--json", "--baseline") == 0
+    diffusion, baseline = map(json.loads, capsys.readouterr().out.splitlines())
+    for result, passes in ((diffusion, 4), (baseline, 11)):
+        assert (result["text"], result["finish_reason"]) == ("Hello 🙂", "stop")
+        assert (len(result["output_ids"]), result["forward_passes"]) == (11, passes)
+        assert 0 < result["first_frame_seconds"] < result["seconds"]
+
+
+def test_the_answer_alone_goes_to_stdout(generate, tiny, monkeypatch, capsys):
+    dictate(monkeypatch, tiny, "[bold]Hello")
+    generate("Hi")
+    printed = capsys.readouterr()
+    assert printed.out == "[bold]Hello\n"
+    assert "12 tokens in 4 of 32 passes" in printed.err
+
+
+def test_a_terminal_shows_drafts_but_no_escape_codes_of_the_model(
+    generate, tiny, monkeypatch, capsys
+):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    dictate(monkeypatch, tiny, "abcd\x1b]0;title")
+    generate("Hi")
+    drawn = capsys.readouterr().err
+    assert "[b]" in drawn
+    assert "pass 2" in drawn
+    assert "\x1b]" not in drawn
+
+
+def test_each_prompt_of_a_file_is_answered_and_saved(generate, tmp_path, capsys):
+    (tmp_path / "prompts.txt").write_text("one\ntwo\n")
+    flags = ["--max-tokens", 5, "--json", "--seed", 7, "--save", tmp_path / "run.json"]
+    generate("--prompts", tmp_path / "prompts.txt", *flags)
+    results = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    runs = [engine.load_run(tmp_path / f"run-{number}.json") for number in (1, 2)]
+    assert [run.output_ids for run in runs] == [result["output_ids"] for result in results]
+    assert [(run.messages[0].content, run.settings.seed) for run in runs] == [
+        ("one", 7),
+        ("two", 7),
+    ]
+
+
+def test_ctrl_c_keeps_the_partial_run(generate, tiny, monkeypatch, tmp_path):
+    dictate(
+        monkeypatch,
+        tiny,
+        "abcdefghijk",
+        on_pass=lambda at: at and signal.raise_signal(signal.SIGINT),
+    )
+    assert generate("Hi", "--save", tmp_path / "run.json") == 130
+    run = engine.load_run(tmp_path / "run.json")
+    assert (run.text, run.finish_reason) == ("abcde", "cancelled")
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ([""], "prompt is empty"),
+        ([], "PROMPT"),
+        (["x" * 2000], "context of 1,024"),
+        (["Hi", "--steps", "0"], "Steps is 0"),
+        (["Hi", "--steps", "many"], "--steps"),
+        (["Hi", "--creativity", "3"], "from 0 to 2"),
+        (["Hi", "--save", "."], "it is a folder"),
+        (["Hi", "--model", "./no/such/folder"], "neither a folder nor a hub id"),
+        (["--prompts", "missing.txt"], "Cannot read missing.txt"),
+    ],
+)
+def test_a_mistake_exits_2_with_one_line(generate, capsys, flags, cause):
+    assert generate(*flags) == 2
+    printed = capsys.readouterr()
+    (line,) = printed.err.splitlines()
+    assert cause in line
+    assert not printed.out
+
+
+def test_a_port_in_use_is_named(capsys):
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        port = holder.getsockname()[1]
+        assert main(["--port", str(port), "--no-browser"]) == 2
+    assert f"Port {port} is in use" in capsys.readouterr().err
+
+
+def test_convert_shows_progress_and_accuracy(tiny_base, tmp_path, capsys):
+    flags = ["--input", str(tiny_base), "--output", str(tmp_path / "out"), "--minutes"]
+    assert main(["convert", *flags, "0"]) == 2
+    assert main(["convert", *flags, "0.02"]) == 0
+    printed = capsys.readouterr()
+    assert "writing" in printed.err
+    assert "held-out accuracy" in printed.err
+    assert f"--model {tmp_path / 'out'}" in printed.out
+
+
+@pytest.mark.parametrize(
+    ("statement", "unwanted"),
+    [
+        ("import mercury_ui.cli", {"torch", "gradio"}),
+        ("from engine import *; import engine.convert.job", {"gradio", "fastapi", "plotly"}),
+    ],
+)
+def test_layers_import_only_what_they_need(statement, unwanted):
+    script = f"import sys; {statement}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
+    assert not unwanted & set(loaded.split())

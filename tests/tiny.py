@@ -1,0 +1,94 @@
+"""Small random checkpoints in the real layout, and a model whose words the test dictates."""
+
+import torch
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+
+from engine.convert.recipe import Recipe
+from engine.convert.trainer import new_lora
+from engine.models.adapter import Description, save_adapter
+from engine.models.base import load_base
+from engine.runtime.device import choose_placement
+
+TEMPLATE = (
+    "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|end|>{% endfor %}"
+    "{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
+)
+
+
+def write_base(folder, kind="llama", seed=0, shard="1GB", **options):
+    """A chat model with one token a byte."""
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+    inner = Tokenizer(models.BPE({letter: n for n, letter in enumerate(alphabet)}, []))
+    inner.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    inner.decoder = decoders.ByteLevel()
+    inner.add_special_tokens(["<|start|>", "<|end|>"])
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=inner, eos_token="<|end|>")
+    tokenizer.chat_template = TEMPLATE
+    tokenizer.save_pretrained(folder)
+    shape = {
+        "vocab_size": 264,
+        "hidden_size": 32,
+        "intermediate_size": 48,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 4,
+        "num_key_value_heads": 2,
+        "max_position_embeddings": 1024,
+        "eos_token_id": tokenizer.eos_token_id,
+    }
+    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **shape | options))
+    noise = torch.Generator().manual_seed(seed)
+    for name, parameter in sorted(model.named_parameters()):
+        parameter.data = torch.randn(parameter.shape, generator=noise) * 0.3 + ("norm" in name)
+    model.save_pretrained(folder, max_shard_size=shard)
+    return folder
+
+
+def write_adapter(folder, base_folder):
+    base = load_base(str(base_folder), choose_placement("cpu", "float32"))
+    lora = new_lora(base.decoder, Recipe(rank=2))
+    noise = torch.Generator().manual_seed(1)
+    for tensor in lora.tensors.values():
+        tensor += torch.randn(tensor.shape, generator=noise) * 0.1
+    save_adapter(folder, lora, Description(str(base_folder), base.fingerprint, 2, 32, []))
+    return folder
+
+
+def dictate(monkeypatch, model, text, *, guess=None, sureness=None, on_pass=None):
+    """Makes `model` write `text` through the real loops.
+
+    `text` may be a function of the prompt's ids. `guess(position, right_id)` is what the adapter
+    guesses, and `sureness(position)` its logit; the base puts every other token 5 nats lower
+    than its own, at best.
+    """
+    tokenizer, vocabulary = model.base.tokenizer, len(model.base.decoder.embedding)
+    end = min(tokenizer.end_ids)
+    guess = guess or (lambda position, right: right)
+    sureness = sureness or (lambda position: 30.0)
+
+    class Dictated:
+        end_ids = tokenizer.end_ids
+
+        def __init__(self, model, prompt_ids):
+            self.ids = tokenizer.encode(text(prompt_ids) if callable(text) else text)
+
+        def read_prompt_chunk(self):
+            return False
+
+        def right(self, position):
+            return self.ids[position] if position < len(self.ids) else end
+
+        def predict(self, settled, drafts=(), windows=()):
+            if on_pass:
+                on_pass(len(settled))
+            checks = torch.zeros(len(drafts) + 1, vocabulary)
+            for position, row in enumerate(checks, len(settled)):
+                row[guess(position, self.right(position))] = 35.0
+                row[self.right(position)] = 40.0
+            guesses = [torch.zeros(len(window.tokens), vocabulary) for window in windows]
+            for window, rows in zip(windows, guesses, strict=True):
+                for position, row in enumerate(rows, window.start + 1):
+                    row[guess(position, self.right(position))] = sureness(position)
+            return checks, guesses
+
+    monkeypatch.setattr("engine.generation.Context", Dictated)

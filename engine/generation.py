@@ -15,6 +15,7 @@ from engine.errors import PlaygroundError, explain_out_of_memory
 from engine.frames import Canvas, Frame
 from engine.messages import Message
 from engine.models.model import Model
+from engine.modes import MODES
 from engine.runs import FinishReason, Run
 from engine.runtime.device import memory_in_use
 from engine.settings import Settings
@@ -30,22 +31,23 @@ def new_run(
     settings: Settings | None = None,
     *,
     baseline: bool = False,
+    prefix_ids: Sequence[int] = (),
 ) -> Run:
-    """A run with no frames yet. All that can be refused is refused here."""
+    """A run with no frames yet, whose answer starts with `prefix_ids`. Bad input fails here."""
     settings = settings or Settings()
     messages = [Message("user", prompt)] if isinstance(prompt, str) else list(prompt)
     if not messages or not messages[-1].content.strip():
         raise PlaygroundError("The prompt is empty. Type a question or an instruction.")
     if not baseline:
         model.require_diffusion()
-    if settings.system and messages[0].role != "system":
-        messages.insert(0, Message("system", settings.system))
-    prompt_ids = model.base.tokenizer.encode_chat(messages)
-    room = model.context - len(prompt_ids)
+    tokenizer, messages = model.base.tokenizer, prompt_messages(messages, settings)
+    prompt_ids = tokenizer.encode_chat(messages)
+    given = len(prompt_ids) + len(prefix_ids)
+    room = model.context - given
     if room < settings.max_tokens:
         lower = f", or lower the answer length (max tokens) to {room:,}" if room > 0 else ""
         raise PlaygroundError(
-            f"The prompt's {len(prompt_ids):,} tokens and an answer of {settings.max_tokens:,} do "
+            f"The prompt's {given:,} tokens and an answer of {settings.max_tokens:,} do "
             f"not fit the model's context of {model.context:,}. Shorten the prompt{lower}."
         )
     return Run(
@@ -54,7 +56,17 @@ def new_run(
         model=model.identity,
         baseline=baseline,
         prompt_ids=prompt_ids,
+        prefix_ids=list(prefix_ids),
+        pieces={id_: tokenizer.piece(id_) for id_ in prefix_ids},
     )
+
+
+def prompt_messages(messages: Sequence[Message], settings: Settings) -> list[Message]:
+    """With the settings' system prompt and the mode's instruction, unless they bring their own."""
+    system = "\n\n".join(filter(None, [settings.system, MODES[settings.mode].instruction]))
+    if not system or messages[0].role == "system":
+        return list(messages)
+    return [Message("system", system), *messages]
 
 
 def denoise(model: Model, run: Run, cancel: Event | None = None) -> Generator[Frame, None, None]:
@@ -66,7 +78,7 @@ def denoise(model: Model, run: Run, cancel: Event | None = None) -> Generator[Fr
         raise PlaygroundError("This run has started already. Make another with new_run().")
     cancel = cancel or Event()
     started = time.perf_counter()
-    context, canvas = Context(model, run.prompt_ids), Canvas()
+    context, canvas = Context(model, run.prompt_ids + run.prefix_ids), Canvas()
     if run.baseline:
         loop = decode_baseline
     else:

@@ -39,6 +39,7 @@ class Run:
     model: ModelIdentity
     baseline: bool
     prompt_ids: list[int]
+    prefix_ids: list[int] = field(default_factory=list)  # answer text that was given, not denoised
     finish_reason: FinishReason | None = None  # None until it ends
     seconds: float = 0.0
     pieces: dict[int, bytes] = field(default_factory=dict)  # the text of each id in the frames
@@ -56,8 +57,12 @@ class Run:
         return self.canvas().settled_ids()
 
     @property
+    def answer_ids(self) -> list[int]:
+        return self.prefix_ids + self.output_ids
+
+    @property
     def text(self) -> str:
-        return self.decode(self.output_ids)
+        return self.decode(self.answer_ids)
 
     def decode(self, ids: list[int]) -> str:
         """Leaves out a character whose bytes are not all there."""
@@ -96,7 +101,7 @@ class Run:
         """What `generate --json` prints."""
         ids, checks = self.output_ids, self.checks
         return {
-            "text": self.decode(ids),
+            "text": self.text,
             "output_ids": ids,
             "finish_reason": self.finish_reason,
             "forward_passes": self.forward_passes,
@@ -130,6 +135,6 @@ def load_run(path: Path | str) -> Run:
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"]))
         raise PlaygroundError(f"{path} is damaged at {place}. Use an intact copy.") from error
-    if any(frame.token_ids - run.pieces.keys() for frame in run.frames):
+    if set(run.prefix_ids).union(*(frame.token_ids for frame in run.frames)) - run.pieces.keys():
         raise PlaygroundError(f"{path} is damaged: a token has no text. Use an intact copy.")
     return run

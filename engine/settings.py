@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from engine.errors import PlaygroundError
+from engine.modes import MODES
 from engine.schedules import SCHEDULES
 
 SAMPLERS = ("verified", "confidence", "margin", "entropy", "random", "threshold")
@@ -22,15 +23,17 @@ class Settings:
     steps: int | None = None  # the most passes a block may take; None is the block length
     block_length: int = 32
     lookahead: int = 3
-    max_tokens: int = 256
+    max_tokens: int = MODES["chat"].max_tokens
     threshold: float = 0.9
     creativity: float = 0.0
     seed: int = 0
     system: str | None = None
+    mode: str = "chat"
 
     def __post_init__(self) -> None:
         _check_choice("Sampler", self.sampler, SAMPLERS)
         _check_choice("Schedule", self.schedule, tuple(SCHEDULES))
+        _check_choice("Mode", self.mode, tuple(MODES))
         if self.steps is not None:
             _check_whole("Steps", self.steps, 1)
         _check_whole("Block length", self.block_length, 1, LONGEST_BLOCK)

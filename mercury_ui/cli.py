@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import NoReturn
 
 from engine import PlaygroundError, Settings
+from engine.modes import MODES
 from engine.schedules import SCHEDULES
 from engine.settings import SAMPLERS
 from mercury_ui import __version__
 
-_DEFAULTS = {"model": "builtin", "device": "auto", "precision": "auto"}
+_DEFAULTS = {"model": "builtin", "device": "auto", "precision": "auto", "mode": "chat"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -39,6 +40,9 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
         default=argparse.SUPPRESS,
         help="builtin (the default), or a folder that convert wrote",
     )
+    parser.add_argument(
+        "--mode", choices=MODES, default=argparse.SUPPRESS, help="chat (the default), code or math"
+    )
     _add_hardware_flags(parser)
 
 
@@ -51,7 +55,7 @@ def _add_settings_flags(parser: argparse.ArgumentParser) -> None:
     add("--schedule", choices=SCHEDULES, help="paces the unchecked samplers (default: linear)")
     add("--block-length", type=int, help=f"positions a block (default: {default.block_length})")
     add("--lookahead", type=int, help=f"positions verified guesses (default: {default.lookahead})")
-    add("--max-tokens", type=int, help=f"the longest answer (default: {default.max_tokens})")
+    add("--max-tokens", type=int, help=f"the longest answer ({default.max_tokens} in chat mode)")
     add("--threshold", type=float, help=f"for that sampler (default: {default.threshold})")
     add("--seed", type=int, help=f"default: {default.seed}")
     add("--system", help="a system prompt, in place of the model's own")
@@ -75,6 +79,14 @@ def build_parser() -> argparse.ArgumentParser:
     generate.add_argument("--save", type=Path, metavar="FILE", help="keep the run, as JSON")
     _add_model_flags(generate)
     _add_settings_flags(generate)
+
+    check = commands.add_parser("check", help="check the code or the maths in a file")
+    check.add_argument("file", type=Path, metavar="FILE", help="source code or a Markdown answer")
+    kind = check.add_mutually_exclusive_group()
+    kind.add_argument("--language", default="", help="of the file, or of its untagged blocks")
+    kind.add_argument("--math", action="store_true", help="check every equality, and no code")
+    check.add_argument("--prompt", default="", help="the question, to test solutions against")
+    check.add_argument("--json", action="store_true", help="print one JSON object a finding")
 
     convert = commands.add_parser("convert", help="train a diffusion adapter for a chat model")
     convert.add_argument(

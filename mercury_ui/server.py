@@ -37,7 +37,7 @@ class _ContentPolicy:
         await self.app(scope, receive, send_with_policy)
 
 
-def create_app(worker: Worker) -> FastAPI:
+def create_app(worker: Worker, mode: str = "chat") -> FastAPI:
     mimetypes.add_type("text/javascript", ".js")  # Windows may have it as text/plain
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
     app.add_middleware(_ContentPolicy)
@@ -49,7 +49,7 @@ def create_app(worker: Worker) -> FastAPI:
     app.mount(ASSET_ROUTE, StaticFiles(directory=ASSETS))
     return gr.mount_gradio_app(
         app,
-        build_page(worker),
+        build_page(worker, mode),
         "/",
         theme=THEME,
         head=HEAD,

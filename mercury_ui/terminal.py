@@ -9,6 +9,7 @@ from rich.live import Live
 from rich.text import Text
 
 from engine import Frame, Run
+from engine.checks.findings import Finding
 from engine.frames import Canvas
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -51,6 +52,11 @@ def draw_canvas(run: Run, canvas: Canvas) -> Text:
         else:
             text.append(f" {word or '·'}", "dim italic magenta")
     return text
+
+
+def finding_line(finding: Finding) -> str:
+    place = f"line {finding.line}, column {finding.column}"
+    return printable(f"{finding.verdict}: {place}: {finding.subject}: {finding.message}")
 
 
 def figures_line(run: Run) -> str:

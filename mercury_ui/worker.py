@@ -14,7 +14,9 @@ Item = TypeVar("Item")
 class Job(Generic[Item]):
     """Work that yields items. It never waits for its reader, so its timings are the model's."""
 
-    def __init__(self, executor: ThreadPoolExecutor, work: Callable[[Event], Iterable[Item]]):
+    def __init__(
+        self, executor: ThreadPoolExecutor, work: Callable[[Event], Iterable[Item]]
+    ) -> None:
         self.cancelled = Event()
         self._items: list[Item] = []
         self._news = asyncio.Event()

@@ -1,16 +1,53 @@
-import { copyButton, create } from "./dom.js";
+// The card under a player: the finished answer, its checks, and what can be done next.
 
-export function mount(root) {
-  function receive({ html, source, remark }) {
+import { copyButton, create, toolButton } from "./dom.js";
+import { richText } from "./rich-text.js";
+
+const SIGNS = { ok: "✓", error: "✗", unchecked: "?" };
+
+export function mount(root, trigger) {
+  function receive({ html, source, remark, maths, repair, can_continue, can_repair }) {
     root.toggleAttribute("data-empty", html === undefined);
     root.replaceChildren();
     if (html === undefined) return;
     const card = root.appendChild(create("article", "answer"));
-    const body = create("div", "markdown");
-    body.innerHTML = html; // the server has escaped all of the model's text
-    card.append(copyButton(source), body);
+    const tools = card.appendChild(create("div", "tools"));
+    const action = (label, event) => {
+      const button = tools.appendChild(toolButton(label, () => trigger(event)));
+      button.classList.add("strong");
+    };
+    if (can_repair) action("Repair", "repair");
+    if (can_continue) action("Continue", "extend");
+    tools.append(copyButton(source));
     if (remark) card.append(create("p", "remark", remark));
+    card.append(richText(html));
+    if (maths.length) card.append(mathsList(maths));
+    if (repair) card.append(repairReport(repair));
   }
   receive({});
   return receive;
+}
+
+function mathsList(findings) {
+  const section = create("section", "findings");
+  const counts = Object.keys(SIGNS).map((v) => `${findings.filter((f) => f.verdict === v).length} ${v}`);
+  section.append(create("h4", "", `Equalities: ${counts.join(", ")}`));
+  const list = section.appendChild(create("ul"));
+  for (const { verdict, subject, message } of findings) {
+    list.appendChild(create("li", verdict)).append(
+      create("span", `verdict ${verdict}`, `${SIGNS[verdict]} ${verdict}`),
+      create("code", "", subject),
+      create("span", "reason", message),
+    );
+  }
+  return section;
+}
+
+function repairReport({ mended, summary, diff }) {
+  const section = create("section", "repair");
+  section.append(create("p", `verdict ${mended ? "ok" : "error"}`, summary));
+  if (!diff) return section;
+  const lines = section.appendChild(create("pre", "diff"));
+  for (const line of diff) lines.append(create({ "+": "ins", "-": "del" }[line[0]] ?? "span", "", `${line}\n`));
+  return section;
 }

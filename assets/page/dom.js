@@ -16,12 +16,12 @@ export function toolButton(label, onClick) {
 
 export function copyButton(text, label = "Copy") {
   return toolButton(label, async (button) => {
-    button.setAttribute("aria-label", (await copy(text)) ? "Copied" : "Could not copy");
+    button.setAttribute("aria-label", (await copyText(text)) ? "Copied" : "Could not copy");
     setTimeout(() => button.setAttribute("aria-label", label), 1500);
   });
 }
 
-async function copy(text) {
+export async function copyText(text) {
   try {
     await navigator.clipboard.writeText(text);
     return true;

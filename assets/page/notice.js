@@ -5,7 +5,7 @@ export function mount(root) {
     root.toggleAttribute("data-empty", !error && !info);
     root.replaceChildren();
     if (!error && !info) return;
-    const line = root.appendChild(create("p", error ? "notice error" : "notice", error ?? info));
+    const line = root.appendChild(create("p", error ? "notice error" : "notice", error || info));
     line.setAttribute("role", error ? "alert" : "status");
     if (error) line.scrollIntoView({ block: "nearest" });
   }

@@ -30,18 +30,19 @@ export class CanvasView {
     const front = gap < 0 ? cells.length : gap;
     const live = cells.findLastIndex((cell) => cell.token) + 1;
     const finished = step === timeline.steps && timeline.ending && timeline.ending.reason !== "cancelled";
-    const slots = Math.min(timeline.settings.max_tokens, Math.max(live, front + SLOTS_AHEAD));
+    const slots = Math.min(timeline.offset + timeline.settings.max_tokens, Math.max(live, front + SLOTS_AHEAD));
     this.resize(finished ? front : slots);
 
     const texts = cellTexts(cells, timeline.pieces);
     for (const [position, node] of [...this.element.children].entries()) {
       const cell = cells[position] ?? { state: "masked" };
-      const fresh = cell.step === step && !finished;
+      const fresh = step > 0 && cell.step === step && !finished;
+      const segments = cell.state === "settled" ? timeline.segments[position] : undefined;
       const was = finished ? undefined : cell.was;
-      const key = [cell.state, cell.step, texts[position], fresh, was?.id].join();
+      const key = [cell.state, cell.step, texts[position], fresh, was?.id, segments].join();
       if (this.drawn[position] === key) continue;
       this.drawn[position] = key;
-      paint(node, { ...cell, was, fresh }, texts[position], timeline);
+      paint(node, { ...cell, was, fresh, segments }, texts[position] ?? "", timeline);
     }
     this.element.style.setProperty("--steps", Math.max(timeline.steps, 1));
     if (!this.focusable?.isConnected && live) this.setFocusable(this.element.firstElementChild);
@@ -88,21 +89,28 @@ export class CanvasView {
   }
 }
 
-function paint(node, { state, token, step, was, fresh }, text, { pieces, settings }) {
+function paint(node, { state, token, step, was, fresh, segments }, text, { pieces, settings }) {
   const settled = state === "settled";
   const shown = settled || !token ? text : visible(text);
   node.className = `token ${state}`;
   node.classList.toggle("fresh", fresh && state !== "guess");
   node.classList.toggle("end", Boolean(token) && !pieces.get(token.id).length);
   // Under the other samplers nothing is checked, and marking every token would say nothing.
-  if (settled && settings.sampler === "verified") node.classList.add(token.check);
-  node.replaceChildren(settled || !shown ? shown : create("span", "word", shown));
+  if (settled && settings.sampler === "verified" && token.check) node.classList.add(token.check);
+  if (segments?.map(([part]) => part).join("") === text) node.replaceChildren(...segments.map(highlighted));
+  else node.replaceChildren(settled || !shown ? shown : create("span", "word", shown));
   node.style.setProperty("--sure", token?.confidence ?? 0);
   node.style.setProperty("--fit", settled ? 1 : fitToSlot(shown));
   node.style.setProperty("--step", step ?? 0);
   label(node, "was", was && tokenName(was.id, pieces));
   label(node, "step", settled && step);
-  label(node, "sure", token && String(Math.min(99, Math.round(token.confidence * 100))));
+  label(node, "sure", token && !token.given && String(Math.min(99, Math.round(token.confidence * 100))));
+}
+
+function highlighted([text, style, line]) {
+  const part = create("span", style && `syntax-${style}`, text);
+  label(part, "line", line);
+  return part;
 }
 
 function label(node, name, value) {

@@ -6,7 +6,7 @@ const plural = (count, noun, ending = "s") => `${count} ${noun}${count === 1 ? "
 const duration = (seconds) => (seconds < 1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(1)} s`);
 
 export function drawFigures(root, timeline, step, cells) {
-  const settled = cells.filter((cell) => cell.state === "settled").map((cell) => cell.token);
+  const settled = cells.filter((cell) => cell.state === "settled" && !cell.token.given).map((cell) => cell.token);
   const frame = timeline.frames[step - 1];
   const figures = {
     speed: frame && (settled.length / frame.seconds).toFixed(1),
@@ -20,6 +20,7 @@ export function drawFigures(root, timeline, step, cells) {
     root.querySelector(`[data-figure="${name}"]`).textContent = value ?? "–";
   }
   drawBudget(root, timeline, step, settled);
+  drawParseStrip(root.querySelector(".parse-strip"), timeline, step);
   drawVerdict(root.querySelector(".verdict"), settled);
 }
 
@@ -38,6 +39,16 @@ function drawBudget(root, { settings, frames }, step, settled) {
   root.querySelector(".budget-bars").replaceChildren(...bars);
   const total = allowed.reduce((sum, count) => sum + count);
   root.querySelector(".budget-text").textContent = `Used ${step} of ${plural(total, "step")} (${plural(blocks, "block")})`;
+}
+
+/** Each step's mark lies under the scrubber's place for that step. */
+function drawParseStrip(strip, { frames }, step) {
+  strip.hidden = !frames.some((frame) => frame.parsed);
+  const marks = strip.querySelector(".parse-marks");
+  if (marks.children.length > frames.length) marks.replaceChildren();
+  for (const { parsed } of frames.slice(marks.children.length)) marks.append(create("i", parsed ?? ""));
+  const states = { ok: "✓ The code so far parses", error: "✗ The code so far does not parse" };
+  strip.querySelector("span").textContent = states[frames[step - 1]?.parsed] ?? "No code yet";
 }
 
 function drawVerdict(node, settled) {

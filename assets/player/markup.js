@@ -38,6 +38,9 @@ export const MARKUP = `
     ${transport("forward", "Step forward", "→", icon("M14 4h2v12h-2zM4 4l9 6-9 6z"))}
     <div class="track">
       <input class="scrubber" type="range" min="0" max="0" step="1" value="0" aria-label="Step" disabled>
+      <div class="parse-strip" title="Tall marks: steps at which the settled code parsed" hidden>
+        <div class="parse-marks" aria-hidden="true"></div><span></span>
+      </div>
     </div>
     <span class="clock"></span>
     <div class="choices" role="group" aria-label="Speed">

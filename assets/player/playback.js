@@ -40,10 +40,14 @@ export class Playback {
     if (this.timeline) this.schedule();
   }
 
-  schedule() {
-    const { timeline } = this;
+  stop() {
     clearTimeout(this.timer);
     this.timer = null;
+  }
+
+  schedule() {
+    const { timeline } = this;
+    this.stop();
     if (timeline.ending && this.step === timeline.steps) this.playing = false;
     if (this.playing && this.step < timeline.steps) {
       // One origin for the whole stretch, so that late timers do not add up.

@@ -12,9 +12,14 @@ const ENDINGS = { stop: "Finished", length: "Cut off at the answer length", canc
 const SLOW_SECONDS_A_STEP = 0.7;
 
 export function mount(root) {
-  root.innerHTML = MARKUP;
-  const player = new Player(root.firstElementChild);
-  return (message) => player.receive(message);
+  let player;
+  function reset() {
+    player?.playback.stop();
+    root.innerHTML = MARKUP;
+    player = new Player(root.firstElementChild);
+  }
+  reset();
+  return (message) => (message.reset ? reset() : player.receive(message));
 }
 
 class Player {
@@ -35,19 +40,23 @@ class Player {
     root.dataset.status = "idle";
   }
 
-  receive({ run, start, frames, pieces, end }) {
-    if (start) return this.start(run, start);
-    if (run !== this.run) return; // the tail of a run that a newer one replaced
-    if (frames) this.timeline.add(frames, pieces);
-    if (end) this.timeline.ending = end;
-    if (this.timeline.steps <= 2) this.playback.speed = this.speed();
-    this.playback.update();
+  receive(message) {
+    if (message.status) return this.say(message.status);
+    if (message.start) return this.start(message);
+    if (message.run !== this.run) return; // the tail of a run that a newer one replaced
+    const paceKnown = this.timeline.steps >= 2;
+    this.timeline.add(message);
+    this.timeline.ending = message.end;
+    if (!paceKnown) this.playback.speed = this.speed();
+    if (message.replay) this.playback.schedule();
+    else this.playback.update();
   }
 
-  start(run, header) {
-    this.run = run;
-    this.waiting = header.ahead > 0;
-    this.timeline = new Timeline(header);
+  start(message) {
+    this.run = message.run;
+    this.timeline = new Timeline(message.start);
+    this.timeline.add(message);
+    this.root.dataset.mode = message.start.settings.mode;
     for (const control of this.root.querySelectorAll(":disabled")) control.disabled = false;
     this.canvas.drawBlank(0);
     this.playback.load(this.timeline);
@@ -70,15 +79,13 @@ class Player {
     this.find('[data-action="play"]').setAttribute("aria-label", playing ? "Pause" : "Play");
     this.root.classList.toggle("playing", playing);
     this.root.dataset.status = timeline.ending?.reason ?? "running";
-    const status = this.status();
-    if (this.find(".status").textContent !== status) this.find(".status").textContent = status;
+    const activity = timeline.title || (timeline.steps ? "Denoising" : "Reading the prompt");
+    this.say(ENDINGS[timeline.ending?.reason] ?? activity);
   }
 
-  status() {
-    const { ending, steps } = this.timeline;
-    if (ending) return ENDINGS[ending.reason];
-    if (steps) return "Denoising";
-    return this.waiting ? "Waiting for the model" : "Reading the prompt";
+  /** Screen readers announce every write, so only changes are written. */
+  say(status) {
+    if (this.find(".status").textContent !== status) this.find(".status").textContent = status;
   }
 
   /** Slow motion is at least four times slower, and slow enough to follow on any hardware. */

@@ -3,13 +3,20 @@
 const hexBytes = (hex) => Uint8Array.from(hex.match(/../g) ?? [], (pair) => parseInt(pair, 16));
 
 export class Timeline {
-  constructor({ settings, model }) {
+  constructor({ settings, model, kept, renoised, title }) {
     this.settings = settings;
     this.model = model;
     this.frames = []; // step n is frames[n - 1]; step 0 is the blank canvas
     this.pieces = new Map();
-    this.histories = []; // by position: [{ step, state, token }]
+    this.segments = {}; // by position: the highlighted parts of a settled token in code
     this.ending = null;
+    this.title = title;
+    // A run that continues or repairs an answer counts its positions from the text it kept.
+    this.offset = kept.length;
+    // By position: [{ step, state, token }].
+    this.histories = [...kept, ...renoised].map((id, position) => [
+      { step: 0, state: position < kept.length ? "settled" : "taken-back", token: { id, given: true } },
+    ]);
   }
 
   get steps() {
@@ -20,12 +27,13 @@ export class Timeline {
     return this.frames[step - 1]?.seconds ?? 0;
   }
 
-  add(frames, pieces) {
+  add({ frames = [], pieces = {}, segments = {} }) {
+    Object.assign(this.segments, segments);
     for (const [id, hex] of Object.entries(pieces)) this.pieces.set(Number(id), hexBytes(hex));
     for (const frame of frames) {
       const step = this.frames.push(frame);
-      const note = (state, token) => (this.histories[token.position] ??= []).push({ step, state, token });
-      for (const position of frame.taken_back) note("taken-back", this.histories[position].at(-1).token);
+      const note = (state, token) => (this.histories[this.offset + token.position] ??= []).push({ step, state, token });
+      for (const at of frame.taken_back) note("taken-back", this.histories[this.offset + at].at(-1).token);
       for (const token of frame.settled) note("settled", token);
       for (const token of frame.drafted) note("draft", token);
       for (const token of frame.guesses) note("guess", token);
@@ -33,7 +41,7 @@ export class Timeline {
   }
 
   historyAt(position, step) {
-    return (this.histories[position] ?? []).filter((event) => event.step <= step);
+    return (this.histories[position] ?? []).filter((event) => event.step <= step && !event.token.given);
   }
 
   /** { state, token, step, was }: `was` is the token that this very step took back. */

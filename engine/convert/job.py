@@ -54,7 +54,7 @@ def convert(
     precision: str = "auto",
     on_progress: Callable[[Progress], None] = lambda progress: None,
 ) -> Description:
-    """Trains an adapter into `output`. An adapter in `source`, or else in `output`, is continued."""
+    """Trains an adapter into `output`, continuing the one in `source` or else in `output`."""
     if not 0 < minutes < math.inf:
         raise PlaygroundError(f"--minutes must be above 0, not {minutes}.")
     seed_prompts = read_prompts(prompts) if prompts else []

@@ -26,7 +26,7 @@ def decode_classic(context: Context, canvas: Canvas, settings: Settings) -> Iter
             masks = [position for position in range(front, end) if position not in canvas.settled]
             if not masks:
                 break
-            shown = [token and token.id for token in map(canvas.settled.get, range(front, end))]
+            shown = [t.id if t else None for t in map(canvas.settled.get, range(front, end))]
             first, (rest,) = context.predict(canvas.settled_ids(), windows=[Window(front, shown)])
             logits = torch.cat([first, rest])[[position - front for position in masks]]
             tokens = choose(logits, masks, settings)

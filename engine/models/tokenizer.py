@@ -2,6 +2,7 @@
 
 import json
 import re
+import secrets
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -45,7 +46,17 @@ class Tokenizer:
         return list(self._inner.encode(text, add_special_tokens=False, verbose=False))
 
     def encode_chat(self, messages: Sequence[Message]) -> list[int]:
-        return self.encode(self._render(messages))
+        """A special token's name inside a message stays plain text."""
+        names = "|".join(re.escape(self._added[id_]) for id_ in self._special)
+        if not names or not any(re.search(names, message.content) for message in messages):
+            return self.encode(self._render(messages))
+        # Cut such a name in two, so that neither half is read as the token.
+        cut = secrets.token_hex(16)
+        marked = [
+            Message(m.role, re.sub(names, lambda name: name[0][:1] + cut + name[0][1:], m.content))
+            for m in messages
+        ]
+        return [id_ for part in self._render(marked).split(cut) for id_ in self.encode(part)]
 
     def encode_open_question(self, opening: str) -> list[int]:
         """A user turn that is left unfinished, for the model to complete."""

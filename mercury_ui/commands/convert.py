@@ -46,8 +46,8 @@ def run(arguments: Namespace) -> int:
     training = description.trainings[-1]
     print(
         f"Wrote {arguments.output}: {training.window_rows:,} window rows in {training.minutes:g} "
-        f"minutes; held-out accuracy 1 to 4 places ahead {_percentages(training.held_out_accuracy)}."
-        f" Use it with --model {arguments.output}"
+        f"minutes; held-out accuracy 1 to 4 places ahead: "
+        f"{_percentages(training.held_out_accuracy)}. Use it with --model {arguments.output}"
     )
     return 0
 

@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> int:
     from mercury_ui.worker import Worker
 
     with Worker(model) as worker:
-        app = create_app(worker)
+        app = create_app(worker, arguments.mode)
         with _listen(host, port) as listener:
             url = _page_url(host, listener.getsockname()[1])
             print(f"Mercury Playground is at {url} (Ctrl-C stops it)", flush=True)

@@ -5,10 +5,10 @@ from collections import Counter
 import plotly.graph_objects as go
 
 from engine import Run
-from engine.frames import Canvas
+from engine.frames import Canvas, Check
 
 _CONFIDENCE_SCALE = [[0, "rgba(139,124,246,0.12)"], [0.4, "#8b7cf6"], [1, "#14b8a6"]]
-_CHECK_STYLES = {
+_CHECK_STYLES: dict[Check, tuple[str, str, str]] = {
     "exact": ("Checked", "#14b8a6", ""),
     "lenient": ("Kept leniently", "#f0a830", "."),
     "unchecked": ("Unchecked", "#8b7cf6", "/"),

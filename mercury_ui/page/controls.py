@@ -1,22 +1,20 @@
 """The sliders, presets and advanced settings beside a player."""
 
-import secrets
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import gradio as gr
 
 from engine import Settings
+from engine.modes import MODES, QUICK_CREATIVITY
+from engine.revision import fresh_seed
 from engine.schedules import SCHEDULES
 from engine.settings import MOST_CREATIVITY, SAMPLERS, auto_steps, quality_steps
 
 _LONGEST_BLOCK = 128
 _AUTO = "Auto"
 _QUALITY_LEVELS = ("1", "2", "3", "4", "5", _AUTO)
-
-
-def fresh_seed() -> int:
-    return secrets.randbelow(1_000_000)
 
 
 class Controls:
@@ -40,18 +38,25 @@ class Controls:
                 elem_id=f"{prefix}quality",
                 elem_classes="segments",
             )
-            self._slider(
+            creativity = self._slider(
                 "creativity",
                 "Creativity",
                 "0 always takes the likeliest word. Higher takes more chances.",
                 (0, MOST_CREATIVITY, 0.05),
             )
+            with gr.Row(elem_classes="chips"):
+                careful = gr.Button("Careful (the default)", size="sm", min_width=0)
+                quick = gr.Button(
+                    "Quick and lively", size="sm", min_width=0, elem_id=f"{prefix}quick"
+                )
         with gr.Accordion("Advanced", open=False, elem_classes="advanced"):
             self._advanced()
 
         block_length, sampler = self._fields["block_length"], self._fields["sampler"]
         quiet: dict[str, Any] = {"queue": False, "show_progress": "hidden", "preprocess": False}
         quality.input(self._steps_of, [quality, block_length], steps, **quiet)
+        careful.click(lambda length: (length, 0), block_length, [steps, creativity], **quiet)
+        quick.click(self._quick, block_length, [steps, creativity], **quiet)
         steps.change(
             self._level_of, [steps, block_length], quality, trigger_mode="always_last", **quiet
         )
@@ -75,7 +80,7 @@ class Controls:
         if chosen["seed"] is None:
             chosen["seed"] = fresh_seed()
         chosen["system"] = (chosen["system"] or "").strip() or None
-        return Settings(**chosen)
+        return Settings(mode=self._defaults.mode, **chosen)
 
     def _advanced(self) -> None:
         defaults, fields = self._defaults, self._fields
@@ -129,7 +134,7 @@ class Controls:
         fields["system"] = gr.Textbox(
             defaults.system,
             label="System prompt",
-            placeholder="The model's own",
+            placeholder="For example: Answer in one sentence.",
             lines=2,
             elem_id=f"{self._prefix}system",
         )
@@ -159,6 +164,10 @@ class Controls:
         if level == _AUTO:
             return auto_steps(self._context, block_length)
         return quality_steps(int(level), block_length)
+
+    def _quick(self, block_length: int | None) -> tuple[int, float]:
+        share = MODES[self._defaults.mode].quick_steps / Settings().block_length
+        return math.ceil(share * (block_length or 1)), QUICK_CREATIVITY
 
     def _level_of(self, steps: int, block_length: int) -> str | None:
         best_first = ("5", "4", "3", "2", "1", _AUTO)

@@ -1,10 +1,12 @@
 """Turns a run into the player's messages. Frames travel once, as they are saved."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 
 from engine import Frame, Run
+from engine.frames import Canvas
+from mercury_ui.page.live_code import Segment, parse_state, token_segments
 from mercury_ui.page.widgets import message
 
 
@@ -12,21 +14,51 @@ class Feed:
     def __init__(self, run: Run) -> None:
         self.run = run
         self._id = uuid.uuid4().hex
+        self._canvas = Canvas()
         self._sent_pieces: set[int] = set()
+        self._sent_segments: dict[int, list[Segment]] = {}
 
-    def start(self, ahead: int = 0) -> str:
-        """`ahead`: how many other requests hold the model first."""
+    def start(self, title: str = "", renoised: Run | None = None) -> str:
+        """`renoised`: the answer whose tail this run takes back."""
         run = self.run
-        settings = asdict(run.settings) | {"steps": run.settings.steps_per_block}
-        header = {"settings": settings, "model": asdict(run.model), "ahead": ahead}
-        return message(run=self._id, start=header)
+        header = {
+            "settings": asdict(run.settings) | {"steps": run.settings.steps_per_block},
+            "model": asdict(run.model),
+            "kept": run.prefix_ids,
+            "renoised": renoised.answer_ids[len(run.prefix_ids) :] if renoised else [],
+            "title": title,
+        }
+        pieces = self._new_pieces(run, run.prefix_ids)
+        if renoised:
+            pieces |= self._new_pieces(renoised, renoised.answer_ids)
+        return message(run=self._id, start=header, pieces=pieces, segments=self._new_segments())
 
-    def frames(self, frames: Sequence[Frame]) -> str:
-        new_ids = set().union(*(frame.token_ids for frame in frames)) - self._sent_pieces
-        self._sent_pieces |= new_ids
-        pieces = {id_: self.run.pieces[id_].hex() for id_ in new_ids}
-        return message(run=self._id, pieces=pieces, frames=[asdict(frame) for frame in frames])
+    def frames(self, frames: Sequence[Frame], replay: bool = False) -> str:
+        records = []
+        for frame in frames:
+            self._canvas.apply(frame)
+            records.append(asdict(frame) | {"parsed": parse_state(self.run.decode(self._ids()))})
+        return message(
+            run=self._id,
+            pieces=self._new_pieces(self.run, (i for frame in frames for i in frame.token_ids)),
+            frames=records,
+            segments=self._new_segments(),
+            replay=replay,
+        )
 
     def end(self) -> str:
-        ending = {"reason": self.run.finish_reason or "cancelled", "seconds": self.run.seconds}
-        return message(run=self._id, end=ending)
+        return message(run=self._id, end={"reason": self.run.finish_reason or "cancelled"})
+
+    def _ids(self) -> list[int]:
+        return self.run.prefix_ids + self._canvas.settled_ids()
+
+    def _new_pieces(self, run: Run, ids: Iterable[int]) -> dict[int, str]:
+        new_ids = set(ids) - self._sent_pieces
+        self._sent_pieces |= new_ids
+        return {id_: run.pieces[id_].hex() for id_ in new_ids}
+
+    def _new_segments(self) -> dict[int, list[Segment]]:
+        """Later text can restyle earlier text, as when a string closes."""
+        before = self._sent_segments
+        self._sent_segments = now = token_segments([self.run.pieces[id_] for id_ in self._ids()])
+        return {at: now.get(at, []) for at in now | before if now.get(at) != before.get(at)}

@@ -1,163 +1,176 @@
-"""A prompt, its controls, a player and the result, wired to the model."""
+"""A prompt and its controls beside a stage: Generate, Stop, Continue and Repair."""
 
-import logging
-from collections.abc import AsyncIterator, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
-from html import escape
+import json
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from functools import partial, wraps
 from threading import Event
 from typing import Any
 
-import anyio
 import gradio as gr
+from anyio import to_thread
 
 import engine
 from engine import Frame, PlaygroundError, Run, Settings
-from mercury_ui.page.charts import confidence_map, settled_per_step
+from engine.files import ASSETS
+from engine.modes import MODES
+from engine.revision import continuation, repair
+from mercury_ui.page.answer_view import describe_repair
 from mercury_ui.page.controls import Controls
-from mercury_ui.page.feed import Feed
-from mercury_ui.page.markdown import render_markdown
-from mercury_ui.page.widgets import message, static, widget
-from mercury_ui.worker import Job, Worker
+from mercury_ui.page.stage import Outcome, Stage, Update
+from mercury_ui.page.view_cost import WIDE_LOOKAHEAD
+from mercury_ui.page.widgets import message, widget
+from mercury_ui.worker import Worker
 
-Update = dict[Any, Any]
-_log = logging.getLogger(__name__)
+Updates = AsyncGenerator[Update, None]
 
 
-@dataclass(frozen=True)
-class Example:
-    label: str
-    prompt: str
+@dataclass
+class Visit:
+    """What one browser tab has generated here."""
+
+    runs: list[Run] = field(default_factory=list)
+    shown: int = 0  # the run that the answer card describes
 
 
 class Studio:
-    def __init__(
-        self,
-        worker: Worker,
-        prefix: str,
-        defaults: Settings,
-        examples: Sequence[Example],
-        note: str,
-    ) -> None:
-        self.worker = worker
-        self._jobs: dict[str | None, Job[Frame]] = {}  # by browser tab
-        with gr.Row(elem_classes="studio"):
+    """`name` picks the examples and prefixes the element ids, except on the first tab."""
+
+    action = "Generate"
+    layout = "studio"
+
+    def __init__(self, worker: Worker, name: str, mode: str, note: str) -> None:
+        self.model = worker.model
+        self.prefix = "" if name == "playground" else f"{name}-"
+        examples = json.loads((ASSETS / "examples.json").read_bytes())[name]
+        defaults = Settings(mode=mode, lookahead=WIDE_LOOKAHEAD, max_tokens=MODES[mode].max_tokens)
+        self.visit = gr.State(Visit())
+        with gr.Row(elem_classes=["studio", self.layout]):
             with gr.Column(scale=0, min_width=0, elem_classes="side"):
-                self.prompt = gr.Textbox(
-                    examples[0].prompt,
-                    label="Prompt",
-                    placeholder="Ask for anything. Shift+Enter generates.",
-                    lines=3,
-                    max_lines=8,
-                    elem_id=f"{prefix}prompt",
-                )
-                with gr.Row(elem_classes="examples"):
-                    chips = [gr.Button(e.label, size="sm", min_width=0) for e in examples]
+                self.prompt = self.build_prompt(next(iter(examples.values())))
+                with gr.Row(elem_classes="chips"):
+                    chips = [gr.Button(label, size="sm", min_width=0) for label in examples]
                 with gr.Row(elem_classes="actions"):
-                    generate = gr.Button(
-                        "Generate",
-                        variant="primary",
-                        scale=2,
-                        min_width=0,
-                        elem_id=f"{prefix}generate",
-                    )
-                    stop = gr.Button("Stop", scale=1, min_width=0, elem_id=f"{prefix}stop")
-                self.notice = widget("page/notice", f"{prefix}notice")
-                self.controls = Controls(prefix, defaults, worker.model.context)
+                    generate = self.button(self.action, "generate", variant="primary", scale=2)
+                    stop = self.button("Stop", "stop")
+                    self.build_more_actions()
+                self.notice = widget("page/notice", f"{self.prefix}notice")
+                self.controls = Controls(self.prefix, defaults, self.model.context)
             with gr.Column(min_width=0, elem_classes="stage"):
-                self.player = widget("player/player", f"{prefix}player")
-                static(f'<p class="footnote">{escape(note)}</p>')
-                self.answer = widget("page/answer", f"{prefix}answer")
-                with gr.Row(elem_classes="charts", visible=False) as self.charts:
-                    self.heat_map = gr.Plot(show_label=False, min_width=300)
-                    self.bars = gr.Plot(show_label=False, min_width=300)
+                self.stage = Stage(worker, self.prefix, note)
 
-        streaming: dict[str, Any] = {
-            "inputs": {self.prompt, *self.controls.inputs},
-            "outputs": [
-                self.notice,
-                self.player,
-                self.answer,
-                self.charts,
-                self.heat_map,
-                self.bars,
-            ],
-            "preprocess": False,  # Settings names what is out of range better than Gradio does
-            "show_progress": "hidden",
-            "concurrency_limit": None,  # the worker is the queue
-            "trigger_mode": "multiple",
-        }
-        gr.on([generate.click, self.prompt.submit], self._generate, **streaming)
-        for chip, example in zip(chips, examples, strict=True):
-            fill = chip.click(
-                partial(str, example.prompt), None, self.prompt, queue=False, show_progress="hidden"
-            )
-            fill.then(self._generate, **streaming)
-        stop.click(self.stop, queue=False, show_progress="hidden")
+        self.on([generate.click, self.prompt.submit], self.generate)
+        for chip, prompt in zip(chips, examples.values(), strict=True):
+            fill = chip.click(None, None, self.prompt, js=f"() => {json.dumps(prompt)}")
+            self.on([fill.then], self.generate)
+        self.on([self.stage.answer.extend], self._continue)
+        self.on([self.stage.answer.repair], self._repair)
+        stop.click(self.stage.stop, queue=False, show_progress="hidden")
 
-    def stop(self, request: gr.Request) -> None:
-        if job := self._jobs.get(request.session_hash):
-            job.cancel()
+    def build_prompt(self, example: str) -> gr.Textbox:
+        return gr.Textbox(
+            example,
+            label="Prompt",
+            placeholder="Ask for anything. Shift+Enter generates.",
+            lines=3,
+            max_lines=8,
+            elem_id=f"{self.prefix}prompt",
+        )
 
-    async def _generate(self, values: Update, request: gr.Request) -> AsyncIterator[Update]:
-        model, tab = self.worker.model, request.session_hash
-        try:
-            settings = self.controls.read(values)
-            prepare = partial(engine.new_run, model, values[self.prompt] or "", settings)
-            run = await anyio.to_thread.run_sync(prepare)
-        except PlaygroundError as error:
-            yield {self.notice: message(error=str(error))}
-            return
+    def build_more_actions(self) -> None:
+        """For tabs with more buttons than Generate and Stop."""
 
-        def work(cancel: Event) -> Iterator[Frame]:
-            return engine.denoise(model, run, cancel)
+    @property
+    def outputs(self) -> list[Any]:
+        return [self.notice, *self.stage.outputs]
 
-        ahead = self.worker.load - (tab in self._jobs)
-        self.stop(request)
-        self._jobs[tab] = job = self.worker.submit(work)
-        feed, problem = Feed(run), None
-        try:
-            yield {
-                self.player: feed.start(ahead),
-                self.notice: message(),
-                self.answer: message(),
-                self.charts: gr.update(visible=False),
-            }
+    def button(self, label: str, name: str, **options: Any) -> gr.Button:
+        return gr.Button(label, min_width=0, elem_id=self.prefix + name, **options)
+
+    def on(self, triggers: list[Any], handler: Callable[..., Updates]) -> None:
+        """Runs `handler`, and shows the user's mistakes as a notice."""
+
+        @wraps(handler)
+        async def guarded(*arguments: Any) -> Updates:
             try:
-                async for frames in job.batches():
-                    if self._jobs.get(tab) is not job:
-                        return
-                    yield {self.player: feed.frames(frames)}
+                async with aclosing(handler(*arguments)) as updates:
+                    async for update in updates:
+                        yield update
             except PlaygroundError as error:
-                problem = str(error)
-            except Exception:
-                _log.exception("A run failed")
-                problem = "The run failed unexpectedly; the server's log says why. Try again."
-            result = await anyio.to_thread.run_sync(self._result, run)
-            if self._jobs.get(tab) is job:
-                yield {self.player: feed.end(), self.notice: message(error=problem), **result}
-        finally:
-            job.cancel()
-            if self._jobs.get(tab) is job:
-                del self._jobs[tab]
+                yield {self.notice: message(error=str(error))}
 
-    def _result(self, run: Run) -> Update:
-        if not run.frames:
-            return {}
-        text = run.text
-        return {
-            self.answer: message(html=render_markdown(text), source=text, remark=_remark(run)),
-            self.charts: gr.update(visible=True),
-            self.heat_map: confidence_map(run),
-            self.bars: settled_per_step(run),
-        }
+        for trigger in triggers:
+            trigger(
+                guarded,
+                {self.visit, self.prompt, *self.controls.inputs},
+                self.outputs,
+                preprocess=False,  # Settings names what is out of range better than Gradio does
+                show_progress="hidden",
+                concurrency_limit=None,  # the worker is the queue
+                trigger_mode="multiple",
+            )
+
+    async def generate(self, values: Update, request: gr.Request) -> Updates:
+        settings = self.controls.read(values)
+        run = await to_thread.run_sync(
+            engine.new_run, self.model, values[self.prompt] or "", settings
+        )
+        async with aclosing(self.play(run, values[self.visit], 0, request)) as updates:
+            async for update in updates:
+                yield update
+
+    async def play(
+        self, run: Run, visit: Visit, index: int, request: gr.Request, info: str | None = None
+    ) -> Updates:
+        """Denoises `run`, and keeps it as the visit's run number `index`."""
+
+        def work(cancel: Event) -> Iterator[Run | Frame]:
+            yield run
+            yield from engine.denoise(self.model, run, cancel)
+
+        outcome = Outcome()
+        yield {self.notice: message(info=info)}
+        async with aclosing(self.stage.play(request, work, outcome)) as updates:
+            async for update in updates:
+                yield update
+        if outcome.replaced:
+            return
+        if run.answer_ids:
+            visit.runs[index : index + 1], visit.shown = [run], index
+        result = await to_thread.run_sync(self.result, visit) if run.answer_ids else {}
+        yield result | {self.notice: message(error=outcome.problem, info=info)}
+
+    def result(self, visit: Visit, repair_report: dict[str, Any] | None = None) -> Update:
+        return self.stage.result(visit.runs[visit.shown], repair_report)
+
+    async def _continue(self, values: Update, request: gr.Request) -> Updates:
+        visit = values[self.visit]
+        run = continuation(self.model, _shown(visit), self.controls.read(values))
+        async with aclosing(self.play(run, visit, visit.shown, request)) as updates:
+            async for update in updates:
+                yield update
+
+    async def _repair(self, values: Update, request: gr.Request) -> Updates:
+        visit, outcome = values[self.visit], Outcome()
+        broken = _shown(visit)
+        work = partial(repair, self.model, broken)
+        async with aclosing(self.stage.play(request, work, outcome, broken)) as updates:
+            async for update in updates:
+                yield update
+        if outcome.replaced:
+            return
+        report = describe_repair(broken, outcome.runs) if outcome.runs else None
+        if report and report["mended"]:
+            visit.runs[visit.shown] = outcome.runs[-1]
+        else:
+            async for update in self.stage.replay(broken, from_start=False):
+                yield update
+        result = await to_thread.run_sync(self.result, visit, report)
+        yield result | {self.notice: message(error=outcome.problem)}
 
 
-def _remark(run: Run) -> str | None:
-    if run.finish_reason == "cancelled":
-        return "Stopped. This is the text that had settled."
-    if run.finish_reason == "length":
-        return f"Cut off at the answer length, {run.settings.max_tokens} tokens."
-    if not run.text.strip():
-        return "The model ended its answer without a word. Try more steps or another prompt."
-    return None
+def _shown(visit: Visit) -> Run:
+    if not visit.runs:
+        raise PlaygroundError("The server no longer has this answer. Generate it again.")
+    return visit.runs[visit.shown]

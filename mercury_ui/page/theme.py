@@ -4,7 +4,16 @@ import gradio as gr
 
 ASSET_ROUTE = "/mercury-assets"
 
-_STYLESHEETS = ("page/palette", "page/page", "page/answer", "player/player", "player/canvas")
+_STYLESHEETS = (
+    "page/palette",
+    "page/page",
+    "page/answer",
+    "page/code",
+    "page/chat",
+    "player/player",
+    "player/canvas",
+    "vendor/katex/katex.min",
+)
 HEAD = "".join(f'<link rel="stylesheet" href="{ASSET_ROUTE}/{name}.css">' for name in _STYLESHEETS)
 
 _COLOURS = {
@@ -36,8 +45,8 @@ THEME = gr.themes.Base(
     primary_hue="violet",
     neutral_hue="slate",
     radius_size="lg",
-    font=[gr.themes.LocalFont("IBM Plex Sans", weights=(400, 600)), "system-ui", "sans-serif"],
-    font_mono=[gr.themes.LocalFont("IBM Plex Mono", weights=(400, 600)), "monospace"],
+    font=[gr.themes.LocalFont("IBM Plex Sans", weights=(400, 700)), "system-ui", "sans-serif"],
+    font_mono=[gr.themes.LocalFont("IBM Plex Mono", weights=(400, 700)), "monospace"],
 ).set(
     block_border_width="0px",
     block_padding="0px",

@@ -10,12 +10,13 @@ from mercury_ui.page.theme import ASSET_ROUTE
 _sequence = count()
 
 
-def widget(module: str, elem_id: str) -> gr.HTML:
+def widget(module: str, elem_id: str, events: tuple[str, ...] = ()) -> gr.HTML:
     """`module` exports `mount(root, trigger)`, which returns the function that takes messages.
 
     The value stays out of the template: Gradio would evaluate `${...}` inside it.
     """
     script = f"""
+        // Gradio offers the events whose names it finds quoted here: {json.dumps(events)}
         const ready = import("{ASSET_ROUTE}/{module}.js").then(
             (module) => module.mount(element.firstElementChild, trigger));
         const deliver = () => {{

@@ -125,3 +125,26 @@ def test_layers_import_only_what_they_need(statement, unwanted):
     script = f"import sys; {statement}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
     assert not unwanted & set(loaded.split())
+
+
+def test_check_exits_1_only_on_an_error(tmp_path, capsys):
+    answer = tmp_path / "answer.md"
+    answer.write_text("So x = 4.\n")
+    assert main(["check", str(answer), "--math"]) == 0
+    assert main(["check", str(answer), "--math", "--prompt", "Solve 2x = 6", "--json"]) == 1
+    plain, as_json = capsys.readouterr().out.splitlines()
+    assert plain.startswith("unchecked: line 1")
+    assert json.loads(as_json).items() >= {"verdict": "error", "line": 1}.items()
+    assert main(["check", str(tmp_path / "missing.py")]) == 2
+
+
+def test_a_mode_brings_its_length_and_its_checks(generate, tiny, monkeypatch, capsys):
+    dictate(monkeypatch, tiny, "2 + 2 = 5\n```py\nx = 1\n```")
+    for mode in ("code", "math"):
+        generate("Hi", "--mode", mode, "--json")
+    code, math = map(json.loads, capsys.readouterr().out.splitlines())
+    assert [finding["verdict"] for finding in code["findings"] + math["findings"]] == [
+        "ok",
+        "error",
+    ]
+    assert code["settings"]["max_tokens"] > 256

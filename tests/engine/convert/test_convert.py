@@ -110,7 +110,7 @@ def test_convert_writes_an_adapter_that_loads_and_can_be_continued(tmp_path, kin
 
 def test_an_interrupted_conversion_resumes(tiny_base, tmp_path, monkeypatch):
     def interrupt(progress):
-        if progress.phase == "training" and progress.seconds > 50:
+        if progress.phase == "training" and progress.seconds > 90:
             raise KeyboardInterrupt
 
     # Each look at the clock costs a second, whatever the machine's speed.
@@ -118,11 +118,11 @@ def test_an_interrupted_conversion_resumes(tiny_base, tmp_path, monkeypatch):
     monkeypatch.setattr("engine.convert.job.time", clock)
     monkeypatch.setattr("engine.convert.examples.time", clock)
     with pytest.raises(KeyboardInterrupt):
-        convert(str(tiny_base), tmp_path / "out", minutes=1.5, on_progress=interrupt)
+        convert(str(tiny_base), tmp_path / "out", minutes=2, on_progress=interrupt)
     resumed = []
-    convert(str(tiny_base), tmp_path / "out", minutes=1.5, on_progress=resumed.append)
+    convert(str(tiny_base), tmp_path / "out", minutes=2, on_progress=resumed.append)
     assert resumed[0].phase == "training"
-    assert 40 < resumed[0].seconds < 55
+    assert 80 < resumed[0].seconds < 95
     assert resumed[0].window_rows > 5 * Recipe().rows_per_step
     assert not any(tmp_path.rglob("checkpoint-*"))
 

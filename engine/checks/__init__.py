@@ -1,0 +1,1 @@
+"""Syntax and maths checks. Nothing here runs, evals or sympifies the text that it checks."""

@@ -1,0 +1,62 @@
+"""The findings on a whole answer or file. The page and `check` both come here."""
+
+from pathlib import Path
+
+from engine.checks.blocks import find_code, whole_file
+from engine.checks.findings import Finding
+from engine.checks.languages import guess_language, language_named
+from engine.checks.maths.equalities import check_maths
+from engine.checks.syntax import check_block
+from engine.files import read_text
+from engine.runs import Run
+
+_MARKDOWN_ENDINGS = ("", ".md", ".markdown", ".mdx", ".txt", ".text", ".tex")
+
+
+def check_code(text: str, language: str = "", cut_off: bool = False) -> list[Finding]:
+    return [check_block(block, cut_off) for block in find_code(text, language)]
+
+
+def check_answer(text: str, mode: str, prompt: str = "", cut_off: bool = False) -> list[Finding]:
+    """Code mode checks code and maths mode maths. Chat does both, but lists only decided sums."""
+    findings = [] if mode == "math" else check_code(text, cut_off=cut_off)
+    if mode != "code":
+        maths = check_maths(text, prompt, cut_off)
+        findings += [found for found in maths if mode == "math" or found.verdict != "unchecked"]
+    return sorted(findings, key=lambda finding: (finding.line, finding.column))
+
+
+def check_run(run: Run) -> list[Finding]:
+    unfinished = run.finish_reason != "stop"
+    return check_answer(run.text, run.settings.mode, run.messages[-1].content, unfinished)
+
+
+def check_file(
+    path: Path, language: str = "", math: bool = False, prompt: str = ""
+) -> list[Finding]:
+    text, ending, language = read_text(path), path.suffix.lower(), language_named(language)
+    if math:
+        findings = check_answer(text, "math", prompt)
+    elif ending not in _MARKDOWN_ENDINGS or text.startswith("#!"):
+        language = language or language_named(ending) or guess_language(text)
+        findings = [check_block(whole_file(text, language))]
+    elif language:
+        findings = _check_as(text, language, is_markdown=ending.startswith(".m"))
+    else:
+        findings = check_answer(text, "chat", prompt)
+    if findings:
+        return findings
+    if math:
+        return [Finding("unchecked", 1, 1, "no equality was found", "math", "file")]
+    return [Finding("unchecked", 1, 1, "no code was found; see --language", "code", "file")]
+
+
+def _check_as(text: str, language: str, is_markdown: bool) -> list[Finding]:
+    """A file that may be source code or an answer."""
+    as_source = check_block(whole_file(text, language))
+    fenced = "```" in text or "~~~" in text
+    if fenced and (is_markdown or text.lstrip().startswith(("```", "~~~"))):
+        return check_code(text, language) or [as_source]
+    if as_source.verdict == "ok" or not (fenced or is_markdown):
+        return [as_source]
+    return check_code(text, language) or [as_source]

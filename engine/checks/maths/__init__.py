@@ -1,0 +1,1 @@
+"""Finds the equalities in a text and checks them."""

@@ -1,0 +1,156 @@
+"""Cuts prose and LaTeX into one stream of lexemes."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from engine.checks.maths.spans import find_spans, hide_code
+
+# A "word" or a "stop" ends an expression cleanly. After anything else that cannot be read, such
+# as an "unknown" command, the expression may be part of a larger one.
+Kind = Literal[
+    "number", "letter", "name", "operator", "open", "close", "equals", "word", "stop", "unknown"
+]
+
+FUNCTIONS = frozenset({"sin", "cos", "tan", "ln", "log", "exp", "sqrt", "abs"})
+_NAMES = FUNCTIONS | {"frac", "binom", "pi", "sum", "prod", "int"}
+_GREEK = frozenset({"alpha", "beta", "gamma", "theta", "lambda", "mu", "phi", "sigma", "omega"})
+_SPELLINGS = {
+    **dict.fromkeys(("×", "·", "⋅", "∗", "\\times", "\\cdot", "\\ast", "\\*"), "*"),
+    **dict.fromkeys(("−", "–"), "-"),
+    **dict.fromkeys(("\\dfrac", "\\tfrac", "\\cfrac"), "\\frac"),
+    **{"\\div": "÷", "\\%": "%", "\\pm": "±", "\\approx": "≈", "π": "\\pi", "√": "\\sqrt"},
+    **{"**": "^", "^\\circ": "°", "^{\\circ}": "°", "＝": "=", "\\lvert": "|", "\\rvert": "|"},
+}
+_SKIPPED = re.compile(
+    r"[$€£¥&~]|\\[$,;:! ]|\\(left|right|[bB]igg?[lr]?|boxed|displaystyle|mathbf|limits|nonumber)"
+    r"|\\(begin|end)\{(align|aligned|equation|gather|split|cases)\*?\}"
+)
+_STOPS = re.compile(
+    r"[.,;:?\n\"“”，。：；]|=>|->|[→⇒]|\\\\"
+    r"|\\(q?quad|[Rr]ightarrow|Longrightarrow|implies|iff|therefore)"
+)
+_LEXEME = re.compile(
+    r"(?P<odd>\d+(?::\d+)+|\d+(?:\.\d+){2,}|\d*\.\d+(?:\.\.\.|…)|[=!<>+*/-]=+|\.\.\.)"
+    r"|(?P<number>(?:\d{1,3}(?:(?:,|\{,\}|\\,|,\\!)\d{3})+(?!\d)|\d+)(?:\.\d+)?(?:[eE][-+]?\d+)?"
+    r"|(?<![\w.)])\.\d+)"
+    r"|\\(?:text\w*|mathrm|mbox)\s*\{(?P<text>[^{}]*)\}"
+    r"|(?P<letters>[A-Za-zÀ-ÖØ-öø-ÿ]+(?:['’][a-z]+)?)"
+    r"|\\(?:begin|end)\{\w+\*?\}|\^\\circ|\^\{\\circ\}|\\[a-zA-Z]+|\\.|\*\*|=>|->|\n|\S",
+    re.ASCII,
+)
+_LIST_MARKER = re.compile(r"^[ \t>#]*(?:[-*+•]|\d+[.)])[ \t]+(?![-+*/=x×] )", re.MULTILINE)
+_BOLD = re.compile(r"(?<![\w)])\*\*(?=\S)(.+?)(?<=\S)\*\*(?![\w(])")
+
+
+@dataclass(frozen=True)
+class Lexeme:
+    kind: Kind
+    text: str
+    start: int
+    end: int
+    latex: bool = False
+
+    @property
+    def ends_value(self) -> bool:
+        return self.kind in ("number", "letter", "close") or self.text in ("%", "!", "°", "pi")
+
+
+def lex(text: str) -> list[Lexeme]:
+    prose = hide_code(text)
+    plain = _BOLD.sub(r"  \1  ", _LIST_MARKER.sub(lambda match: " " * len(match[0]), prose))
+    lexemes: list[Lexeme] = []
+    offset = 0
+    for span in find_spans(prose):
+        lexemes += _lex(plain, offset, span.start, latex=False)
+        edge = Lexeme("stop" if span.closed else "unknown", "$", span.start, span.start)
+        inner = _lex(prose, span.tex_start, span.tex_end, latex=True)
+        lexemes += [edge, *inner, replace(edge, start=span.end, end=span.end)]
+        offset = span.end
+    lexemes += _lex(plain, offset, len(plain), latex=False)
+    return _read_letters(_join_continuations(lexemes))
+
+
+def _lex(text: str, start: int, end: int, latex: bool) -> Iterator[Lexeme]:
+    for match in _LEXEME.finditer(text, start, end):
+        at, until = match.span()
+        written = _SPELLINGS.get(match[0], match[0])
+        if match["number"]:
+            yield Lexeme("number", re.sub(r"[,{}\\!]", "", written), at, until, latex)
+        elif match["text"] is not None:
+            words = match["text"].replace("/", " per ").split()
+            yield from (Lexeme("word", word.lower(), at, until, latex) for word in words)
+        elif match["letters"] and written not in _NAMES - {"sum", "prod", "int", "frac"}:
+            if len(written) == 1 or (latex and len(written) == 2):
+                yield from (Lexeme("letter", c, n, n + 1, latex) for n, c in enumerate(written, at))
+            else:
+                yield Lexeme("word", written.lower(), at, until, latex)
+        elif written in ("²", "³"):
+            yield Lexeme("operator", "^", at, at, latex)
+            yield Lexeme("number", "2" if written == "²" else "3", at, until, latex)
+        elif not (
+            _SKIPPED.fullmatch(written) or (written.isspace() and (latex or written != "\n"))
+        ):
+            yield Lexeme(_kind_of(written), written.lstrip("\\"), at, until, latex)
+
+
+def _kind_of(written: str) -> Kind:
+    name = written.removeprefix("\\")
+    if name in _NAMES:
+        return "name"
+    if name in _GREEK:
+        return "letter"
+    if _STOPS.fullmatch(written):
+        return "stop"
+    if len(written) != 1:
+        return "unknown"
+    classes: dict[Kind, str] = {
+        "operator": "+-*/÷^_%!±°|",
+        "open": "([{",
+        "close": ")]}",
+        "equals": "=≈",
+    }
+    fallback: Kind = "word" if written >= "\u2e80" and written.isalpha() else "unknown"
+    return next((kind for kind, members in classes.items() if written in members), fallback)
+
+
+def _join_continuations(lexemes: list[Lexeme]) -> list[Lexeme]:
+    """Drops the line breaks and formula edges that stand next to an equals sign."""
+    joined: list[Lexeme] = []
+    for lexeme in lexemes:
+        if lexeme.kind == "equals":
+            while joined and _is_break(joined[-1]):
+                joined.pop()
+        if not (
+            lexeme.text == "$" and _is_break(lexeme) and joined and joined[-1].kind == "equals"
+        ):
+            joined.append(lexeme)
+    return joined
+
+
+def _is_break(lexeme: Lexeme) -> bool:
+    return lexeme.kind == "stop" and lexeme.text in ("\n", "$", "")
+
+
+def _read_letters(lexemes: list[Lexeme]) -> list[Lexeme]:
+    """In prose, "x" and "of" may mean times, "a" may be a word, and "!" may end a sentence."""
+    read = list(lexemes)
+    edge = Lexeme("stop", "\n", -1, -1)
+    for index, lexeme in enumerate(lexemes):
+        before = read[index - 1] if index else edge
+        after = lexemes[index + 1] if index + 1 < len(lexemes) else edge
+        glued = before.end == lexeme.start, lexeme.end == after.start
+        if lexeme.text in ("x", "X", "of", "times") and after.kind in ("number", "open"):
+            follows = before.ends_value or (before.kind == "word" and lexeme.kind == "letter")
+            if lexeme.text == "of":
+                follows = before.text == "%" or (index > 1 and lexemes[index - 2].text == "/")
+            if follows and (after.kind == "number" or not (any(glued) or lexeme.latex)):
+                read[index] = replace(lexeme, kind="operator", text="*")
+        elif lexeme.latex:
+            continue
+        elif lexeme.text in ("a", "A", "I") and after.kind == "word" and not glued[0]:
+            read[index] = replace(lexeme, kind="word")
+        elif lexeme.text == "!" and after.kind not in ("equals", "operator", "close"):
+            read[index] = replace(lexeme, kind="stop")
+    return read

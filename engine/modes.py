@@ -1,0 +1,26 @@
+"""Chat, code and maths: what each tells the model, and how long its answers may be."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Mode:
+    instruction: str | None  # added to the system prompt
+    max_tokens: int
+    quick_steps: int  # for a block of 32; docs/figures.md has the measurements
+
+
+QUICK_CREATIVITY = 0.7
+
+MODES = {
+    "chat": Mode(None, 256, 14),
+    "code": Mode(
+        "You are a helpful programming assistant. Put code in a fenced Markdown block.", 384, 16
+    ),
+    "math": Mode(
+        "You are a helpful maths tutor. Work step by step, and write each equation in LaTeX "
+        "between $ signs.",
+        320,
+        16,
+    ),
+}

@@ -1,0 +1,1 @@
+"""Measurements for the docs. Run them as `python -m scripts.NAME`."""

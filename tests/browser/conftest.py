@@ -1,0 +1,81 @@
+"""The real server and the built-in model, in this process, seen through a real Chromium."""
+
+import os
+import shutil
+import socket
+import threading
+from functools import partial
+
+import pytest
+import uvicorn
+from playwright.sync_api import expect, sync_playwright
+
+from mercury_ui.server import create_app
+from mercury_ui.worker import Worker
+from tests import tiny
+from tests.browser.driver import PATIENCE_MS, Tab
+
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture(scope="session")
+def served_model(builtin):
+    return builtin
+
+
+@pytest.fixture(scope="package")
+def worker(served_model):
+    with Worker(served_model) as worker:
+        yield worker
+
+
+@pytest.fixture(scope="package")
+def url(worker):
+    config = uvicorn.Config(create_app(worker), log_level="warning", timeout_graceful_shutdown=1)
+    server = uvicorn.Server(config)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+        thread.start()
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        server.should_exit = True
+        thread.join(30)
+
+
+@pytest.fixture(scope="package")
+def browser():
+    found = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
+    path = os.environ.get("MERCURY_CHROMIUM") or next(filter(None, found), None)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+
+
+@pytest.fixture
+def open_tab(browser, url):
+    """Opens the page. Afterwards: no script failed, and nothing was asked of another host."""
+    contexts, trouble = [], []
+
+    def watch(request):
+        if not request.url.startswith((url, "data:", "blob:", "file:")):
+            trouble.append(request.url)
+
+    def opener(name=None, **options):
+        defaults = {"viewport": {"width": 1366, "height": 900}, "reduced_motion": "reduce"}
+        permissions = ["clipboard-read", "clipboard-write"]
+        contexts.append(browser.new_context(permissions=permissions, **defaults | options))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("pageerror", trouble.append)
+        page.on("request", watch)
+        page.goto(url)
+        return Tab(page, name)
+
+    yield opener
+    for context in contexts:
+        context.close()
+    assert not trouble
+
+
+@pytest.fixture
+def dictate(monkeypatch, served_model, url):
+    """For what a real model cannot be relied on to write."""
+    return partial(tiny.dictate, monkeypatch, served_model)

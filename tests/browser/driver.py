@@ -1,0 +1,77 @@
+"""What a person does on one tab of the page."""
+
+from playwright.sync_api import expect
+
+PATIENCE_MS = 180_000
+PREFIXES = {None: "", "Code": "code-", "Maths": "math-", "Conversation": "chat-"}
+
+
+class Tab:
+    def __init__(self, page, name):
+        self.page, self.prefix = page, PREFIXES.get(name, f"{name}-".lower())
+        page.wait_for_selector("#player .canvas")
+        if name:
+            page.get_by_role("tab", name=name).click()
+        self.player = self.part("player", ".player")
+        self.canvas = self.part("player", ".canvas")
+        self.scrubber = self.part("player", "input.scrubber")
+        self.answer = self.part("answer", ".answer")
+        self.prompt = self.part("prompt", "textarea")
+        self.notice = self.part("notice")
+
+    def part(self, name, inside=""):
+        return self.page.locator(f"#{self.prefix}{name} {inside}")
+
+    def set(self, **values):
+        for name, value in values.items():
+            box = self.part(name.replace("_", "-"), ":is(input[type=number], textarea)")
+            if name not in ("steps", "creativity") and not box.is_visible():
+                self.page.get_by_role("button", name="Advanced").click()
+            box.fill(str(value))
+            box.blur()
+
+    def start(self, prompt=None):
+        if prompt is not None:
+            self.prompt.fill(prompt)
+        self.part("generate").click()
+
+    def finish(self, action):
+        """Does `action`, waits for the new answer, and returns its source."""
+        self.answer.evaluate_all("cards => cards.forEach(card => card.dataset.old = '')")
+        action()
+        self.part("answer", ".answer:not([data-old])").wait_for()
+        self.answer.get_by_role("button", name="Copy", exact=True).click()
+        expect(self.answer.get_by_role("button", name="Copied")).to_be_visible()
+        return self.clipboard()
+
+    def ask(self, prompt=None):
+        return self.finish(lambda: self.start(prompt))
+
+    def clipboard(self):
+        return self.page.evaluate("navigator.clipboard.readText()")
+
+    def wait_for_step(self, step):
+        handle = self.scrubber.element_handle()
+        self.page.wait_for_function(f"input => +input.max >= {step}", arg=handle, polling=50)
+
+    def step(self):
+        return int(self.scrubber.input_value())
+
+    def figure(self, name):
+        return self.player.locator(f"[data-figure={name}]").inner_text()
+
+    def every_frame(self):
+        """Each frame's tokens, as drawn."""
+        return self.player.evaluate(
+            """player => {
+                const scrubber = player.querySelector("input.scrubber");
+                return Array.from({ length: +scrubber.max + 1 }, (_, step) => {
+                    scrubber.value = step;
+                    scrubber.dispatchEvent(new Event("input"));
+                    return [...player.querySelector(".canvas").children].map((node) => ({
+                        state: node.classList[1], text: node.textContent, was: node.dataset.was,
+                        place: [node.offsetLeft, node.offsetTop],
+                    }));
+                });
+            }"""
+        )

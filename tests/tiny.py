@@ -70,6 +70,7 @@ def dictate(monkeypatch, model, text, *, guess=None, sureness=None, on_pass=None
         end_ids = tokenizer.end_ids
 
         def __init__(self, model, prompt_ids):
+            self.prompt_ids = prompt_ids
             self.ids = tokenizer.encode(text(prompt_ids) if callable(text) else text)
 
         def read_prompt_chunk(self):

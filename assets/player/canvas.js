@@ -73,7 +73,7 @@ export class CanvasView {
   /** The canvas is one tab stop; the arrow keys move between its tokens. */
   setFocusable(node) {
     if (!node?.matches(".token")) return;
-    this.focusable?.removeAttribute("tabindex");
+    if (this.focusable) this.focusable.tabIndex = -1;
     this.focusable = node;
     node.tabIndex = 0;
   }

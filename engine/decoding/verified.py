@@ -16,6 +16,7 @@ from torch import Tensor
 from engine.decoding.budget import Budget
 from engine.decoding.choice import add_noise, choose, describe
 from engine.decoding.context import Context
+from engine.decoding.drafts import draft_after
 from engine.frames import Canvas, Frame, Token
 from engine.runtime.windows import Window
 from engine.settings import Settings
@@ -48,26 +49,38 @@ def _one_pass(
 
     settled = check_drafts(base_logits, chain, front, budget, settings)
     near = len(settled) - 1
-    proposals = _guesses(windows[near], window_logits[near], settings)
+    rows = _masked_rows(windows[near], window_logits[near])
     if reach > depth:
-        proposals = _guesses(windows[-1], window_logits[-1], settings) | proposals
-    proposals = canvas.drafts | proposals
+        rows = _masked_rows(windows[-1], window_logits[-1]) | rows
 
-    for position in range(front + len(settled), front + budget.due(len(settled))):
-        settled.append(replace(proposals[position], check="unchecked"))
+    # What is due beyond the checked tokens settles as it is; the next drafts follow on from it.
+    new_front, drafts = front + budget.due(len(settled)), []
+    text = [*context.prompt_ids, *canvas.settled_ids(), *(token.id for token in settled)]
+    for position in range(front + len(settled), min(new_front + depth, settings.max_tokens)):
+        if position in rows:
+            token = draft_after(text, rows[position], position, settings)
+        else:
+            token = canvas.drafts[position]
+        text.append(token.id)
+        if position < new_front:
+            settled.append(replace(token, check="unchecked"))
+        else:
+            drafts.append(token)
     end = next((n + 1 for n, token in enumerate(settled) if token.id in context.end_ids), None)
     if end is not None:
         return _frame(block, canvas, settled[:end], [], [])
 
-    front += len(settled)
-    drafts, guesses = [], []
-    for position in sorted(position for position in proposals if position >= front):
-        token = proposals[position]
-        sure = token.confidence >= _SURE and token.id not in context.end_ids
-        if position < front + depth or sure:
-            drafts.append(token)
-        else:
-            guesses.append(token)
+    far = range(new_front + depth, settings.max_tokens)
+    drafts += [draft for position, draft in canvas.drafts.items() if position in far]
+    guesses: list[Token] = []
+    positions = sorted(position for position in rows if position in far)
+    if positions:
+        for token in choose(torch.stack([rows[p] for p in positions]), positions, settings):
+            doubled = any(
+                d.id == token.id and abs(d.position - token.position) == 1 for d in drafts
+            )
+            sure = token.confidence >= _SURE and not doubled and token.id not in context.end_ids
+            (drafts if sure else guesses).append(token)
     return _frame(block, canvas, settled, drafts, guesses)
 
 
@@ -109,17 +122,10 @@ def _wide_window(canvas: Canvas, width: int) -> Window:
     return Window(canvas.front, [None, *shown])
 
 
-def _guesses(window: Window, logits: Tensor, settings: Settings) -> dict[int, Token]:
-    """A token for each masked position that the window predicts."""
-    positions = [
-        position
-        for position, shown in enumerate([*window.tokens[1:], None], window.start + 1)
-        if shown is None and position < settings.max_tokens
-    ]
-    if not positions:
-        return {}
-    rows = [position - window.start - 1 for position in positions]
-    return dict(zip(positions, choose(logits[rows], positions, settings), strict=True))
+def _masked_rows(window: Window, logits: Tensor) -> dict[int, Tensor]:
+    """The logits of each masked position that the window predicts."""
+    predicted = zip([*window.tokens[1:], None], logits, strict=True)
+    return {at: row for at, (shown, row) in enumerate(predicted, window.start + 1) if shown is None}
 
 
 def _frame(

@@ -33,7 +33,8 @@ def widget(module: str, elem_id: str, events: tuple[str, ...] = ()) -> gr.HTML:
 
 def message(**fields: object) -> str:
     """A string, and never twice the same: Gradio drops dicts in hidden tabs, and any repeat."""
-    return json.dumps({"sequence": next(_sequence), **fields}, separators=(",", ":"))
+    text = json.dumps({"sequence": next(_sequence), **fields}, separators=(",", ":"))
+    return text.replace("<", "\\u003c")  # or Gradio warns about each "<script" in it
 
 
 def static(html: str) -> gr.HTML:

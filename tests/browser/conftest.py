@@ -5,6 +5,7 @@ import shutil
 import socket
 import threading
 from functools import partial
+from pathlib import Path
 
 import pytest
 import uvicorn
@@ -46,6 +47,8 @@ def browser():
     found = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
     path = os.environ.get("MERCURY_CHROMIUM") or next(filter(None, found), None)
     with sync_playwright() as playwright:
+        if not (path or os.environ.get("CI") or Path(playwright.chromium.executable_path).exists()):
+            pytest.skip("no Chromium: install it, or set MERCURY_CHROMIUM")
         yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
 
 

@@ -27,6 +27,7 @@ class Tab:
             box = self.part(name.replace("_", "-"), ":is(input[type=number], textarea)")
             if name not in ("steps", "creativity") and not box.is_visible():
                 self.page.get_by_role("button", name="Advanced").click()
+                box.hover()  # waits until the panel has come to rest
             box.fill(str(value))
             box.blur()
 

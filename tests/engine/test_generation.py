@@ -97,7 +97,7 @@ def test_good_drafts_settle_four_at_a_time_and_a_bad_one_is_taken_back(tiny, mon
 def test_a_wide_view_drafts_sure_guesses_out_of_order_and_shows_them_to_the_model(
     tiny, monkeypatch
 ):
-    dictate(monkeypatch, tiny, "x" * 60, sureness=lambda at: 30.0 if at == 20 else 1.0)
+    dictate(monkeypatch, tiny, "xy" * 30, sureness=lambda at: 30.0 if at == 20 else 1.0)
     dictated, seen = engine.generation.Context, []
     predict = dictated.predict
     monkeypatch.setattr(dictated, "predict", lambda *a: seen.append(a[-1][-1]) or predict(*a))

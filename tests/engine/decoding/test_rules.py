@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from engine import Settings
 from engine.decoding.budget import Budget
 from engine.decoding.choice import choose
+from engine.decoding.drafts import draft_after, nudges
 from engine.decoding.samplers import pick
 from engine.decoding.verified import check_drafts
 from engine.schedules import SCHEDULES, cosine, linear
@@ -89,3 +90,10 @@ def test_a_check_grows_lenient_as_the_budget_shrinks(budget, expected):
     logits = torch.tensor([[9.0, 0, 0], [0, 9, 7], [9, 3, 0], [0, 0, 9]])
     tokens = check_drafts(logits, [0, 2, 1], 0, budget, Settings())
     assert [(token.id, token.check) for token in tokens] == expected
+
+
+def test_drafts_lean_toward_echoes_and_away_from_doubling():
+    assert nudges([1, 2, 3, 9, 2, 4, 1, 2]) == {2: -4, 3: 4, 4: 2}
+    assert nudges([5, 5]) == {5: 2}
+    token = draft_after([0, 1], torch.tensor([0.1, 0.6, 0.3]).log(), 7, Settings())
+    assert (token.position, token.id, token.confidence) == (7, 2, 0.3)

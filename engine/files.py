@@ -1,11 +1,9 @@
 """Reading text however it was saved, and writing files so that a kill never leaves half of one."""
 
 import codecs
-import json
 import os
 import uuid
 from pathlib import Path
-from typing import Any
 
 import platformdirs
 
@@ -26,6 +24,11 @@ _BYTE_ORDER_MARKS = (
 def cache_folder() -> Path:
     chosen = os.environ.get("MERCURY_CACHE")
     return Path(chosen) if chosen else platformdirs.user_cache_path("mercury-playground", False)
+
+
+def data_folder() -> Path:
+    chosen = os.environ.get("MERCURY_DATA")
+    return Path(chosen) if chosen else platformdirs.user_data_path("mercury-playground", False)
 
 
 def _encoding_of(data: bytes) -> str:
@@ -58,20 +61,20 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_versioned_json(path: Path, file_format: str, newest_version: int) -> dict[str, Any]:
-    """One of our own files, whose `format` and `version` keys say what it is."""
+def whole_lines(path: Path) -> list[bytes]:
+    """The lines of an append-only file, which is made if need be. A torn last line is cut off."""
     try:
-        fields = json.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise PlaygroundError(f"{path} is cut short or is not JSON. Use an intact copy.") from error
-    if not isinstance(fields, dict) or fields.get("format") != file_format:
-        raise PlaygroundError(f"{path} is not a {file_format} file. Choose one that is.")
-    if fields.get("version") not in range(1, newest_version + 1):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a+b") as file:
+            file.seek(0)
+            data = file.read()
+            end = data.rfind(b"\n") + 1
+            file.truncate(end)
+    except OSError as error:
         raise PlaygroundError(
-            f"{path} has format version {fields.get('version')!r}, and this release reads up to "
-            f"{newest_version}. Upgrade Mercury Playground."
-        )
-    return fields
+            f"Cannot write {path}: {error.strerror}. Set MERCURY_CACHE to a writable folder."
+        ) from error
+    return data[:end].splitlines()
 
 
 def write_atomically(path: Path, data: bytes) -> None:

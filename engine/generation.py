@@ -14,7 +14,8 @@ from engine.decoding.verified import decode_verified
 from engine.errors import PlaygroundError, explain_out_of_memory
 from engine.frames import Canvas, Frame
 from engine.messages import Message
-from engine.models.model import Model
+from engine.models.foreign import ForeignContext
+from engine.models.model import Model, Writer
 from engine.modes import MODES
 from engine.runs import FinishReason, Run
 from engine.runtime.device import memory_in_use
@@ -26,7 +27,7 @@ _MEMORY_REMEDY = (
 
 
 def new_run(
-    model: Model,
+    model: Writer,
     prompt: str | Sequence[Message],
     settings: Settings | None = None,
     *,
@@ -38,9 +39,10 @@ def new_run(
     messages = [Message("user", prompt)] if isinstance(prompt, str) else list(prompt)
     if not messages or not messages[-1].content.strip():
         raise PlaygroundError("The prompt is empty. Type a question or an instruction.")
-    if not baseline:
+    baseline = baseline or not isinstance(model, Model)
+    if isinstance(model, Model) and not baseline:
         model.require_diffusion()
-    tokenizer, messages = model.base.tokenizer, prompt_messages(messages, settings)
+    tokenizer, messages = model.tokenizer, prompt_messages(messages, settings)
     prompt_ids = tokenizer.encode_chat(messages)
     given = len(prompt_ids) + len(prefix_ids)
     room = model.context - given
@@ -69,7 +71,7 @@ def prompt_messages(messages: Sequence[Message], settings: Settings) -> list[Mes
     return [Message("system", system), *messages]
 
 
-def denoise(model: Model, run: Run, cancel: Event | None = None) -> Generator[Frame, None, None]:
+def denoise(model: Writer, run: Run, cancel: Event | None = None) -> Generator[Frame, None, None]:
     """Yields a frame a pass, and records each in `run`.
 
     Setting `cancel`, closing the generator or an error leaves a whole run, marked cancelled.
@@ -78,13 +80,15 @@ def denoise(model: Model, run: Run, cancel: Event | None = None) -> Generator[Fr
         raise PlaygroundError("This run has started already. Make another with new_run().")
     cancel = cancel or Event()
     started = time.perf_counter()
-    context, canvas = Context(model, run.prompt_ids + run.prefix_ids), Canvas()
-    if run.baseline:
-        loop = decode_baseline
-    else:
-        loop = decode_verified if run.settings.sampler == "verified" else decode_classic
+    canvas, given = Canvas(), run.prompt_ids + run.prefix_ids
+    context = Context(model, given) if isinstance(model, Model) else ForeignContext(model, given)
     # Loops never end by themselves: they read the canvas, which is kept here.
-    passes = loop(context, canvas, run.settings)
+    if run.baseline or isinstance(context, ForeignContext):
+        passes = decode_baseline(context, canvas, run.settings)
+    elif run.settings.sampler == "verified":
+        passes = decode_verified(context, canvas, run.settings)
+    else:
+        passes = decode_classic(context, canvas, run.settings)
     try:
         with torch.inference_mode(), explain_out_of_memory("reading the prompt", _MEMORY_REMEDY):
             while not cancel.is_set() and context.read_prompt_chunk():
@@ -95,10 +99,10 @@ def denoise(model: Model, run: Run, cancel: Event | None = None) -> Generator[Fr
                 frame = next(passes)
             canvas.apply(frame)
             for id_ in frame.token_ids - run.pieces.keys():
-                run.pieces[id_] = model.base.tokenizer.piece(id_)
+                run.pieces[id_] = model.tokenizer.piece(id_)
             run.finish_reason = _finish_reason(canvas, context.end_ids, run.settings)
             run.seconds = time.perf_counter() - started
-            memory = memory_in_use(model.base.decoder.device)
+            memory = memory_in_use(model.device)
             run.frames.append(replace(frame, seconds=run.seconds, memory_bytes=memory))
             yield run.frames[-1]
     finally:
@@ -107,7 +111,7 @@ def denoise(model: Model, run: Run, cancel: Event | None = None) -> Generator[Fr
 
 
 def generate(
-    model: Model,
+    model: Writer,
     prompt: str | Sequence[Message],
     settings: Settings | None = None,
     *,

@@ -28,6 +28,12 @@ def continuation(model: Model, run: Run, settings: Settings) -> Run:
     return new_run(model, run.messages, settings, prefix_ids=run.answer_ids)
 
 
+def rerun(model: Model, run: Run) -> Run:
+    """The same prompt, settings and given text, whichever model made `run`."""
+    prefix = model.tokenizer.encode(run.decode(run.prefix_ids))
+    return new_run(model, run.messages, run.settings, baseline=run.baseline, prefix_ids=prefix)
+
+
 def retry_settings(settings: Settings) -> Settings:
     """Without a new seed and some creativity, a retry would repeat itself."""
     return replace(settings, seed=fresh_seed(), creativity=settings.creativity or _RETRY_CREATIVITY)

@@ -1,18 +1,17 @@
 """A run: prompt, settings, model identity and all frames. It opens without its model."""
 
-import json
 from collections import Counter
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
+from pydantic import with_config
 
-from engine.errors import PlaygroundError
-from engine.files import read_versioned_json, write_atomically
+from engine.documents import JSON_RULES, decode_fields, encode_document, read_fields
+from engine.files import write_atomically
 from engine.frames import Canvas, Check, Frame
 from engine.messages import Message
-from engine.settings import Settings
+from engine.settings import LONGEST_BLOCK, Settings
 
 FORMAT = "mercury-playground-run"
 VERSION = 1
@@ -31,7 +30,7 @@ class ModelIdentity:
     precision: str
 
 
-@with_config(ConfigDict(ser_json_bytes="hex", val_json_bytes="hex"))
+@with_config(JSON_RULES)
 @dataclass(kw_only=True)
 class Run:
     messages: list[Message]  # as the model read them
@@ -44,6 +43,27 @@ class Run:
     seconds: float = 0.0
     pieces: dict[int, bytes] = field(default_factory=dict)  # the text of each id in the frames
     frames: list[Frame] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        """A file's frames must add up to a canvas, since players trust them."""
+        canvas, seconds = Canvas(), 0.0
+        if not self.messages or set(self.prefix_ids) - self.pieces.keys():
+            raise ValueError("the prompt is missing, or a token has no text")
+        for frame in self.frames:
+            reach = range(min(self.settings.max_tokens, canvas.front + 3 * LONGEST_BLOCK))
+            if frame.token_ids - self.pieces.keys():
+                raise ValueError("a token has no text")
+            if (
+                any(token.position not in reach for token in frame.tokens)
+                or any(
+                    at not in canvas.drafts and at not in canvas.settled for at in frame.taken_back
+                )
+                or frame.block != canvas.front // self.settings.block_length
+                or not seconds <= frame.seconds <= self.seconds
+            ):
+                raise ValueError("a frame does not follow from the one before")
+            canvas.apply(frame)
+            seconds = frame.seconds
 
     def canvas(self) -> Canvas:
         canvas = Canvas()
@@ -75,6 +95,10 @@ class Run:
     @property
     def first_frame_seconds(self) -> float | None:
         return self.frames[0].seconds if self.frames else None
+
+    @property
+    def peak_memory_bytes(self) -> int:
+        return max((frame.memory_bytes for frame in self.frames), default=0)
 
     @property
     def tokens_per_pass(self) -> float:
@@ -112,29 +136,20 @@ class Run:
             "pass_budget": self.pass_budget,
             "lenient_tokens": checks["lenient"],
             "unchecked_tokens": checks["unchecked"],
+            "peak_memory_bytes": self.peak_memory_bytes,
             "prompt_tokens": len(self.prompt_ids),
             "settings": asdict(self.settings),
             "model": asdict(self.model),
         }
 
 
+def encode_run(run: Run) -> bytes:
+    return encode_document(run, FORMAT, VERSION, text=run.text)
+
+
 def save_run(run: Run, path: Path | str) -> None:
-    fields = TypeAdapter(Run).dump_python(run, mode="json")
-    text = json.dumps(
-        {"format": FORMAT, "version": VERSION, "text": run.text, **fields},
-        ensure_ascii=False,
-        separators=(",", ":"),
-    )
-    write_atomically(Path(path), f"{text}\n".encode())
+    write_atomically(Path(path), encode_run(run))
 
 
 def load_run(path: Path | str) -> Run:
-    fields = read_versioned_json(Path(path), FORMAT, VERSION)
-    try:
-        run = TypeAdapter(Run).validate_json(json.dumps(fields))
-    except ValidationError as error:
-        place = ".".join(map(str, error.errors()[0]["loc"]))
-        raise PlaygroundError(f"{path} is damaged at {place}. Use an intact copy.") from error
-    if set(run.prefix_ids).union(*(frame.token_ids for frame in run.frames)) - run.pieces.keys():
-        raise PlaygroundError(f"{path} is damaged: a token has no text. Use an intact copy.")
-    return run
+    return decode_fields(Run, read_fields(Path(path), {FORMAT: VERSION}), Path(path))

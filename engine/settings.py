@@ -9,6 +9,7 @@ from engine.schedules import SCHEDULES
 
 SAMPLERS = ("verified", "confidence", "margin", "entropy", "random", "threshold")
 LONGEST_BLOCK = 512
+WIDE_LOOKAHEAD = 32  # for watching
 MOST_CREATIVITY = 2.0
 LARGEST_SEED = 2**63 - 1
 

@@ -7,9 +7,10 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from engine import PlaygroundError, Settings
+from engine.measure import sweeps
 from engine.modes import MODES
 from engine.schedules import SCHEDULES
 from engine.settings import SAMPLERS
@@ -46,19 +47,49 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     _add_hardware_flags(parser)
 
 
-def _add_settings_flags(parser: argparse.ArgumentParser) -> None:
+def _add_settings_flags(parser: argparse.ArgumentParser, swept: bool = False) -> None:
     default = Settings()
     add = parser.add_argument_group("settings", argument_default=argparse.SUPPRESS).add_argument
-    add("--steps", type=int, help="the most passes a block may take (default: the block length)")
-    add("--creativity", type=float, help="0 to 2, the sampling temperature (default: 0, greedy)")
-    add("--sampler", choices=SAMPLERS, help=f"default: {default.sampler}")
+    if swept:
+        steps = ",".join(map(str, sweeps.DEFAULT_STEPS))
+        listed: dict[str, Any] = {"metavar": "LIST", "help": "default: %(default)s"}
+        add("--steps", dest="step_counts", default=steps, **listed)
+        add("--creativity", dest="creativities", default="0", **listed)
+        add("--sampler", dest="samplers", default=default.sampler, **listed)
+        add(
+            "--seeds",
+            type=int,
+            default=sweeps.DEFAULT_SEEDS,
+            help="how many (default: %(default)s)",
+        )
+    else:
+        add("--steps", type=int, help="the most passes a block may take (default: its length)")
+        add("--creativity", type=float, help="0 to 2, the sampling temperature (default: 0)")
+        add("--sampler", choices=SAMPLERS, help=f"default: {default.sampler}")
+    longest = sweeps.DEFAULT_TOKENS if swept else f"{default.max_tokens} in chat mode"
     add("--schedule", choices=SCHEDULES, help="paces the unchecked samplers (default: linear)")
     add("--block-length", type=int, help=f"positions a block (default: {default.block_length})")
     add("--lookahead", type=int, help=f"positions verified guesses (default: {default.lookahead})")
-    add("--max-tokens", type=int, help=f"the longest answer ({default.max_tokens} in chat mode)")
+    add("--max-tokens", type=int, help=f"the longest answer (default: {longest})")
     add("--threshold", type=float, help=f"for that sampler (default: {default.threshold})")
     add("--seed", type=int, help=f"default: {default.seed}")
     add("--system", help="a system prompt, in place of the model's own")
+
+
+def _add_run_flags(parser: argparse.ArgumentParser, swept: bool = False) -> None:
+    source = parser.add_mutually_exclusive_group(required=not swept)
+    source.add_argument("prompt", nargs="?", metavar="PROMPT")
+    source.add_argument(
+        "--prompts", type=Path, metavar="FILE", help="text, CSV, JSON or JSON Lines"
+    )
+    if swept:
+        source.add_argument(
+            "--set", choices=sweeps.PROMPT_SETS, default="mixed", help="built-in prompts"
+        )
+    parser.add_argument("--json", action="store_true", help="print one JSON object a line")
+    parser.add_argument("--save", type=Path, metavar="FILE", help="keep it all, as JSON")
+    _add_model_flags(parser)
+    _add_settings_flags(parser, swept)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -71,14 +102,24 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", title="commands")
 
     generate = commands.add_parser("generate", help="answer a prompt in the terminal")
-    source = generate.add_mutually_exclusive_group(required=True)
-    source.add_argument("prompt", nargs="?", metavar="PROMPT")
-    source.add_argument("--prompts", type=Path, metavar="FILE", help="JSON Lines, or one a line")
     generate.add_argument("--baseline", action="store_true", help="decode left to right")
-    generate.add_argument("--json", action="store_true", help="print one JSON object a prompt")
-    generate.add_argument("--save", type=Path, metavar="FILE", help="keep the run, as JSON")
-    _add_model_flags(generate)
-    _add_settings_flags(generate)
+    _add_run_flags(generate)
+
+    compare = commands.add_parser("compare", help="race diffusion against a baseline")
+    compare.add_argument(
+        "--baseline-model", default="", metavar="MODEL", help="default: the same weights"
+    )
+    _add_run_flags(compare)
+
+    sweep = commands.add_parser("sweep", help="measure speed and quality for each step count")
+    sweep.add_argument("--limit", type=int, metavar="N", help="use only the first N prompts")
+    sweep.add_argument("--csv", type=Path, metavar="FILE", help="write a row for each answer")
+    sweep.add_argument("--run-tests", action="store_true", help="run the model's code; no sandbox")
+    _add_run_flags(sweep, swept=True)
+
+    export = commands.add_parser("export", help="turn a saved run or race into HTML or a GIF")
+    export.add_argument("file", type=Path, metavar="RUN.json")
+    export.add_argument("--output", required=True, type=Path, metavar="FILE", help=".html or .gif")
 
     check = commands.add_parser("check", help="check the code or the maths in a file")
     check.add_argument("file", type=Path, metavar="FILE", help="source code or a Markdown answer")

@@ -4,11 +4,15 @@ import mimetypes
 
 import gradio as gr
 from fastapi import FastAPI
+from fastapi.responses import PlainTextResponse, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from engine import PlaygroundError
 from engine.files import ASSETS
+from mercury_ui import library
+from mercury_ui.export.formats import export
 from mercury_ui.page.layout import build_page
 from mercury_ui.page.theme import ASSET_ROUTE, HEAD, THEME
 from mercury_ui.worker import Worker
@@ -45,6 +49,15 @@ def create_app(worker: Worker, mode: str = "chat") -> FastAPI:
     @app.get("/health")
     async def health() -> dict[str, object]:
         return {"status": "ok", "model": worker.model.identity.name, "requests": worker.load}
+
+    @app.get(f"{library.ROUTE}/{{saved_id}}.{{ending}}")
+    def download(saved_id: str, ending: str) -> Response:
+        try:
+            data = export(library.fetch(saved_id), f".{ending}")
+        except PlaygroundError as error:
+            return PlainTextResponse(str(error), 404)
+        headers = {"Content-Disposition": f'attachment; filename="mercury-{saved_id[:8]}.{ending}"'}
+        return Response(data, headers=headers, media_type="application/octet-stream")
 
     app.mount(ASSET_ROUTE, StaticFiles(directory=ASSETS))
     return gr.mount_gradio_app(

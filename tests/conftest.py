@@ -12,8 +12,9 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def own_cache(tmp_path, monkeypatch):
+def own_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("MERCURY_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("MERCURY_DATA", str(tmp_path / "data"))
 
 
 @pytest.fixture(scope="session")

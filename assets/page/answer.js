@@ -1,24 +1,26 @@
 // The card under a player: the finished answer, its checks, and what can be done next.
 
-import { copyButton, create, toolButton } from "./dom.js";
+import { copyButton, create, downloadLinks, toolButton } from "./dom.js";
 import { richText } from "./rich-text.js";
 
 const SIGNS = { ok: "✓", error: "✗", unchecked: "?" };
 
 export function mount(root, trigger) {
-  function receive({ html, source, remark, maths, repair, can_continue, can_repair }) {
+  function receive(answer) {
+    const { html, source, remark, maths, repair, can_continue, can_repair, title = "Answer" } = answer;
     root.toggleAttribute("data-empty", html === undefined);
     root.replaceChildren();
     if (html === undefined) return;
     const card = root.appendChild(create("article", "answer"));
     const tools = card.appendChild(create("div", "tools"));
+    tools.dataset.title = title;
     const action = (label, event) => {
       const button = tools.appendChild(toolButton(label, () => trigger(event)));
       button.classList.add("strong");
     };
     if (can_repair) action("Repair", "repair");
     if (can_continue) action("Continue", "extend");
-    tools.append(copyButton(source));
+    tools.append(copyButton(source), downloadLinks(answer));
     if (remark) card.append(create("p", "remark", remark));
     card.append(richText(html));
     if (maths.length) card.append(mathsList(maths));

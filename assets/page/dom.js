@@ -36,3 +36,20 @@ export async function copyText(text) {
     return copied;
   }
 }
+
+/** A word-level diff: [mark, words] pairs. */
+export function markedWords(diff) {
+  const node = create("div", "words");
+  node.append(...diff.map(([mark, words]) => create({ added: "ins", removed: "del" }[mark] ?? "span", "", words)));
+  return node;
+}
+
+export function downloadLinks({ downloads = {}, unsaved }) {
+  const links = create("span", "downloads", unsaved);
+  for (const [label, href] of Object.entries(downloads)) {
+    const link = links.appendChild(Object.assign(create("a", "tool"), { href, download: "" }));
+    link.setAttribute("aria-label", `↓ ${label}`);
+    link.title = `Download as ${label}`;
+  }
+  return links;
+}

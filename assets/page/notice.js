@@ -1,11 +1,12 @@
 import { create } from "./dom.js";
 
 export function mount(root) {
-  function receive({ error, info }) {
-    root.toggleAttribute("data-empty", !error && !info);
+  function receive({ error, info, plain }) {
+    const text = error || info || plain;
+    root.toggleAttribute("data-empty", !text);
     root.replaceChildren();
-    if (!error && !info) return;
-    const line = root.appendChild(create("p", error ? "notice error" : "notice", error || info));
+    if (!text) return;
+    const line = root.appendChild(create("p", error ? "notice error" : info ? "notice" : "footnote", text));
     line.setAttribute("role", error ? "alert" : "status");
     if (error) line.scrollIntoView({ block: "nearest" });
   }

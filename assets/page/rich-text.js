@@ -2,17 +2,25 @@
 
 import { copyButton, copyText, create, toolButton } from "./dom.js";
 
-const katexLoaded = new Promise((resolve) => {
-  const script = document.head.appendChild(create("script"));
-  script.src = new URL("../vendor/katex/katex.min.js", import.meta.url);
-  script.onload = resolve;
-});
+let katexLoaded;
+
+/** An exported file has KaTeX inside it; the page fetches it when a formula first appears. */
+function loadKatex() {
+  return (katexLoaded ??= new Promise((resolve) => {
+    if (window.katex) return resolve();
+    const script = document.head.appendChild(create("script"));
+    script.src = new URL("../vendor/katex/katex.min.js", import.meta.url);
+    script.onload = resolve;
+  }));
+}
 
 export function richText(html) {
   const body = create("div", "markdown");
   body.innerHTML = html; // the server has escaped all of the model's text
   for (const figure of body.querySelectorAll("figure.code")) addCodeTools(figure);
-  katexLoaded.then(() => body.querySelectorAll(".math").forEach(typeset));
+  const formulas = body.querySelectorAll(".math");
+  const ready = body.querySelector("[data-tex]") ? loadKatex() : Promise.resolve();
+  ready.then(() => formulas.forEach(typeset));
   return body;
 }
 

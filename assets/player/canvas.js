@@ -31,7 +31,7 @@ export class CanvasView {
     const live = cells.findLastIndex((cell) => cell.token) + 1;
     const finished = step === timeline.steps && timeline.ending && timeline.ending.reason !== "cancelled";
     const slots = Math.min(timeline.offset + timeline.settings.max_tokens, Math.max(live, front + SLOTS_AHEAD));
-    this.resize(finished ? front : slots);
+    this.resize(finished || timeline.baseline ? front : slots);
 
     const texts = cellTexts(cells, timeline.pieces);
     for (const [position, node] of [...this.element.children].entries()) {

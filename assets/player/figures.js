@@ -16,11 +16,12 @@ export function drawFigures(root, timeline, step, cells) {
     memory: frame && `${(frame.memory_bytes / 1e9).toFixed(1)} GB`,
     device: `${timeline.model.device}, ${timeline.model.precision}`,
   };
-  for (const [name, value] of Object.entries(figures)) {
-    root.querySelector(`[data-figure="${name}"]`).textContent = value ?? "–";
-  }
+  for (const node of root.querySelectorAll("[data-figure]")) node.textContent = figures[node.dataset.figure] ?? "–";
+  const strip = root.querySelector(".parse-strip");
+  if (strip) drawParseStrip(strip, timeline, step);
+  for (const node of root.querySelectorAll(".budget-bars, .budget-text, .verdict")) node.hidden = timeline.baseline;
+  if (timeline.baseline) return;
   drawBudget(root, timeline, step, settled);
-  drawParseStrip(root.querySelector(".parse-strip"), timeline, step);
   drawVerdict(root.querySelector(".verdict"), settled);
 }
 
@@ -45,7 +46,8 @@ function drawBudget(root, { settings, frames }, step, settled) {
 function drawParseStrip(strip, { frames }, step) {
   strip.hidden = !frames.some((frame) => frame.parsed);
   const marks = strip.querySelector(".parse-marks");
-  if (marks.children.length > frames.length) marks.replaceChildren();
+  if (marks.frames !== frames) marks.replaceChildren();
+  marks.frames = frames;
   for (const { parsed } of frames.slice(marks.children.length)) marks.append(create("i", parsed ?? ""));
   const states = { ok: "✓ The code so far parses", error: "✗ The code so far does not parse" };
   strip.querySelector("span").textContent = states[frames[step - 1]?.parsed] ?? "No code yet";

@@ -1,23 +1,35 @@
-// The player's fixed skeleton. Nothing from a run is ever put into it as markup.
+// The players' fixed skeletons. Nothing from a run is ever put into them as markup.
 
 const icon = (path, name = "") => `<svg class="${name}" viewBox="0 0 20 20" aria-hidden="true"><path d="${path}"/></svg>`;
-const figure = (name, label) => `<div><dt>${label}</dt><dd data-figure="${name}">–</dd></div>`;
-const choice = (kind, value, label, title = "") =>
-  `<button type="button" data-${kind}="${value}" title="${title}">${label}</button>`;
-const transport = (action, label, key, icons) =>
+const figure = (name, label) => `<div class="${name}"><dt>${label}</dt><dd data-figure="${name}">–</dd></div>`;
+const choice = (kind, value, label, title) => `<button type="button" data-${kind}="${value}" title="${title}">${label}</button>`;
+const control = (action, label, key, icons, state = "disabled") =>
   `<button type="button" class="icon-button" data-action="${action}" aria-label="${label}"
-     title="${label} (${key})" disabled>${icons}</button>`;
+     title="${label} (${key})" ${state}>${icons}</button>`;
 
-export const MARKUP = `
-<section class="player" tabindex="0" aria-label="Player. Space plays, the arrow keys step, S is slow motion.">
-  <dl class="figures">
-    ${figure("speed", "tokens a second")}${figure("per-pass", "tokens a pass")}${figure("passes", "passes")}
-    ${figure("first", "first frame")}${figure("memory", "memory")}${figure("device", "device")}
-  </dl>
+const HEADLINES = figure("speed", "tokens a second") + figure("per-pass", "tokens a pass") + figure("passes", "passes");
+const DETAILS = figure("first", "first frame") + figure("memory", "memory") + figure("device", "device");
+
+const screen = (hint) => `
   <div class="screen">
     <div class="canvas" role="group" aria-label="Canvas. The arrow keys move between tokens."></div>
-    <p class="hint">Every slot is a blank for one token. Press <b>Generate</b> to fill them.</p>
+    <p class="hint">${hint}</p>
   </div>
+  <div class="inspector" role="tooltip" hidden></div>`;
+
+const OUTCOME = `
+  <div class="outcome">
+    <span class="status" role="status">Ready</span>
+    <span class="budget-bars" aria-hidden="true"></span><span class="budget-text"></span>
+    <span class="verdict" hidden></span>
+  </div>`;
+
+const PARSE_STRIP = `
+  <div class="parse-strip" title="Tall marks: steps at which the settled code parsed" hidden>
+    <div class="parse-marks" aria-hidden="true"></div><span></span>
+  </div>`;
+
+const controls = (underScrubber = "") => `
   <div class="key">
     <ul class="legend" data-for="state">
       <li><i class="mark guess"></i>guess</li><li><i class="mark draft"></i>draft</li>
@@ -33,24 +45,37 @@ export const MARKUP = `
     </div>
   </div>
   <div class="transport">
-    ${transport("back", "Step back", "←", icon("M4 4h2v12H4zm12 0v12l-9-6z"))}
-    ${transport("play", "Play", "Space", icon("M6 3.5v13l11-6.5z", "play") + icon("M5 4h3.5v12H5zm6.5 0H15v12h-3.5z", "pause"))}
-    ${transport("forward", "Step forward", "→", icon("M14 4h2v12h-2zM4 4l9 6-9 6z"))}
+    ${control("back", "Step back", "←", icon("M4 4h2v12H4zm12 0v12l-9-6z"))}
+    ${control("play", "Play", "Space", icon("M6 3.5v13l11-6.5z", "play") + icon("M5 4h3.5v12H5zm6.5 0H15v12h-3.5z", "pause"))}
+    ${control("forward", "Step forward", "→", icon("M14 4h2v12h-2zM4 4l9 6-9 6z"))}
     <div class="track">
       <input class="scrubber" type="range" min="0" max="0" step="1" value="0" aria-label="Step" disabled>
-      <div class="parse-strip" title="Tall marks: steps at which the settled code parsed" hidden>
-        <div class="parse-marks" aria-hidden="true"></div><span></span>
-      </div>
+      ${underScrubber}
     </div>
     <span class="clock"></span>
     <div class="choices" role="group" aria-label="Speed">
       ${choice("speed", "slow", "Slow motion", "Slow motion (S)")}${choice("speed", "real", "Real time", "Real time (S)")}
     </div>
+    ${control("present", "Present", "F", icon("M3 3h5v2H5v3H3zm9 0h5v5h-2V5h-3zM3 12h2v3h3v2H3zm12 0h2v5h-5v-2h3z"), "")}
   </div>
-  <div class="outcome">
-    <span class="status" role="status">Ready</span>
-    <span class="budget-bars" aria-hidden="true"></span><span class="budget-text"></span>
-    <span class="verdict" hidden></span>
-  </div>
-  <div class="inspector" role="tooltip" hidden></div>
-</section>`;
+  <p class="keys">Space plays · ← → step · S slow motion · C colours · Esc leaves</p>`;
+
+const OPENING = `tabindex="0" aria-label="Player. Space plays, the arrow keys step, S is slow motion, F presents."`;
+
+export const PLAYER = `
+  <section class="player" ${OPENING}>
+    <dl class="figures">${HEADLINES}${DETAILS}</dl>
+    ${screen("Every slot is a blank for one token. Press <b>Generate</b> to fill them.")}
+    ${controls(PARSE_STRIP)}${OUTCOME}
+  </section>`;
+
+const lane = (name, title, hint) =>
+  `<div class="lane ${name}"><h3>${title}</h3><dl class="figures">${HEADLINES}</dl>${screen(hint)}${OUTCOME}</div>`;
+
+export const RACE = `
+  <section class="player race" ${OPENING}>
+    <div class="lanes">
+      ${lane("diffusion", "Diffusion", "Several tokens a pass")}${lane("baseline", "Left to right", "One token a pass")}
+    </div>
+    ${controls()}
+  </section>`;

@@ -8,10 +8,9 @@ export class Playback {
     this.playing = false;
   }
 
-  /** Follows a new run from its start. */
-  load(timeline) {
+  load(timeline, step) {
     this.timeline = timeline;
-    this.step = 0;
+    this.step = step;
     this.playing = true;
     this.schedule();
   }

@@ -3,7 +3,7 @@
 const hexBytes = (hex) => Uint8Array.from(hex.match(/../g) ?? [], (pair) => parseInt(pair, 16));
 
 export class Timeline {
-  constructor({ settings, model, kept, renoised, title }) {
+  constructor({ settings, model, baseline, kept, renoised, title }) {
     this.settings = settings;
     this.model = model;
     this.frames = []; // step n is frames[n - 1]; step 0 is the blank canvas
@@ -11,6 +11,7 @@ export class Timeline {
     this.segments = {}; // by position: the highlighted parts of a settled token in code
     this.ending = null;
     this.title = title;
+    this.baseline = baseline;
     // A run that continues or repairs an answer counts its positions from the text it kept.
     this.offset = kept.length;
     // By position: [{ step, state, token }].
@@ -27,7 +28,8 @@ export class Timeline {
     return this.frames[step - 1]?.seconds ?? 0;
   }
 
-  add({ frames = [], pieces = {}, segments = {} }) {
+  add({ frames = [], pieces = {}, segments = {}, end = null }) {
+    this.ending = end;
     Object.assign(this.segments, segments);
     for (const [id, hex] of Object.entries(pieces)) this.pieces.set(Number(id), hexBytes(hex));
     for (const frame of frames) {

@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 
 from engine.convert.recipe import Recipe
+from engine.files import whole_lines
 from engine.messages import Message
 from engine.models.base import BaseModel
 
@@ -37,12 +38,7 @@ class ExampleFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        path.parent.mkdir(parents=True, exist_ok=True)
-        data = path.read_bytes() if path.exists() else b""
-        whole_lines = data[: data.rfind(b"\n") + 1]
-        with path.open("ab") as file:
-            file.truncate(len(whole_lines))
-        self.examples = [Example(**json.loads(line)) for line in whole_lines.splitlines()]
+        self.examples = [Example(**json.loads(line)) for line in whole_lines(path)]
 
     def add(self, examples: Sequence[Example]) -> None:
         with self.path.open("a", encoding="utf-8") as file:

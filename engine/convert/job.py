@@ -71,6 +71,8 @@ def convert(
         folder = Path(source).expanduser()
         base_name = str(folder.resolve()) if folder.is_dir() else source
     base = load_base(base_name, choose_training_placement(device, precision))
+    if not base.tokenizer.has_chat_template:
+        raise PlaygroundError(f"{base_name} has no chat template. Choose an instruct model.")
 
     recipe = Recipe()
     if earlier := source_adapter or output_adapter:

@@ -6,10 +6,13 @@ from dataclasses import replace
 from engine.decoding.choice import choose
 from engine.decoding.context import Context
 from engine.frames import Canvas, Frame
+from engine.models.foreign import ForeignContext
 from engine.settings import Settings
 
 
-def decode_baseline(context: Context, canvas: Canvas, settings: Settings) -> Iterator[Frame]:
+def decode_baseline(
+    context: Context | ForeignContext, canvas: Canvas, settings: Settings
+) -> Iterator[Frame]:
     while True:
         logits, _ = context.predict(canvas.settled_ids())
         (token,) = choose(logits, [canvas.front], settings)

@@ -8,11 +8,11 @@ from typing import Any
 
 import safetensors.torch
 import torch
-from pydantic import TypeAdapter, ValidationError
 from safetensors import SafetensorError
 
+from engine.documents import decode_fields, read_fields
 from engine.errors import PlaygroundError
-from engine.files import ASSETS, read_versioned_json, write_atomically
+from engine.files import ASSETS, write_atomically
 from engine.models.base import BaseModel
 from engine.runtime.decoder import Decoder
 from engine.runtime.lora import MASK_EMBEDDING, Lora
@@ -78,10 +78,7 @@ def save_adapter(folder: Path, lora: Lora, description: Description) -> None:
 
 def read_description(folder: Path) -> Description:
     path = folder / DESCRIPTION_FILE
-    try:
-        return TypeAdapter(Description).validate_python(read_versioned_json(path, FORMAT, VERSION))
-    except ValidationError as error:
-        raise PlaygroundError(f"{path} is damaged. Restore it, or run `convert` again.") from error
+    return decode_fields(Description, read_fields(path, {FORMAT: VERSION}), path)
 
 
 def read_lora(folder: Path, description: Description, base: BaseModel) -> Lora:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import torch
+
 from engine.errors import PlaygroundError
 from engine.models.adapter import (
     BUILTIN,
@@ -11,6 +13,8 @@ from engine.models.adapter import (
     read_lora,
 )
 from engine.models.base import BaseModel, load_base
+from engine.models.foreign import ForeignModel
+from engine.models.tokenizer import Tokenizer
 from engine.runs import ModelIdentity
 from engine.runtime.device import choose_placement, device_name
 from engine.runtime.lora import Lora
@@ -26,6 +30,14 @@ class Model:
     def context(self) -> int:
         return self.base.decoder.shape.context
 
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self.base.tokenizer
+
+    @property
+    def device(self) -> torch.device:
+        return self.base.decoder.device
+
     def require_diffusion(self) -> None:
         if self.lora is None:
             name = self.identity.name
@@ -33,6 +45,9 @@ class Model:
                 f"{name} writes left to right only. Run `convert --input {name} --output DIR`, "
                 "then use --model DIR."
             )
+
+
+Writer = Model | ForeignModel  # whatever can write left to right
 
 
 def load_model(name: str = BUILTIN, *, device: str = "auto", precision: str = "auto") -> Model:

@@ -34,8 +34,7 @@ class Tokenizer:
             raise PlaygroundError(
                 f"Cannot read the tokenizer in {folder} ({first_line(error)}). Download it again."
             ) from error
-        if not self._inner.chat_template:
-            raise PlaygroundError(f"{folder} has no chat template. Choose an instruct model.")
+        self.has_chat_template = bool(self._inner.chat_template)
         added = self._inner.added_tokens_decoder
         self._added = {id_: token.content for id_, token in added.items()}
         self._special = frozenset(id_ for id_, token in added.items() if token.special)
@@ -80,6 +79,9 @@ class Tokenizer:
         return b"".join(map(self.piece, ids)).decode(errors="ignore")
 
     def _render(self, messages: Sequence[Message]) -> str:
+        if not self.has_chat_template:  # such a model simply continues the text
+            opening = self._inner.bos_token if getattr(self._inner, "add_bos_token", False) else ""
+            return opening + "\n\n".join(message.content for message in messages)
         turns = [{"role": message.role, "content": message.content} for message in messages]
         try:
             return str(

@@ -61,6 +61,15 @@ class Checkpoint:
         return digest.hexdigest()
 
 
+def is_supported(folder: Path) -> bool:
+    try:
+        config = _read_config(folder)
+        _rotary(config, 2)
+    except PlaygroundError:
+        return False
+    return True
+
+
 def _read_config(folder: Path) -> Any:
     remedy = f"Choose a model of one of these types: {', '.join(MODEL_TYPES)}."
     try:

@@ -7,7 +7,6 @@ from typing import Any
 
 from engine import Run
 from engine.checks.answer import check_run
-from engine.revision import is_mended
 from mercury_ui.page.markdown import render_markdown
 
 
@@ -24,10 +23,10 @@ def describe_answer(run: Run) -> dict[str, Any]:
     }
 
 
-def describe_repair(broken: Run, attempts: Sequence[Run]) -> dict[str, Any]:
+def describe_repair(broken: Run, attempts: Sequence[Run], mended: bool) -> dict[str, Any]:
     last, tries = attempts[-1], len(attempts)
     passes = sum(attempt.forward_passes for attempt in attempts)
-    if is_mended(last):
+    if mended:
         lines = difflib.unified_diff(broken.text.split("\n"), last.text.split("\n"), n=1)
         changes = ["…" if line.startswith("@@") else line for line in list(lines)[3:]]
         summary = f"Repaired on try {tries}, in {passes} passes. It parses now; it was not run."

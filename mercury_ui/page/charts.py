@@ -1,17 +1,22 @@
 """Charts of a finished run. Their text and grid take the page's colours from page.css."""
 
 from collections import Counter
+from typing import Any
 
 import plotly.graph_objects as go
 
 from engine import Run
 from engine.frames import Canvas, Check
+from engine.measure.race import Race
 
-_CONFIDENCE_SCALE = [[0, "rgba(139,124,246,0.12)"], [0.4, "#8b7cf6"], [1, "#14b8a6"]]
+VIOLET, TEAL, AMBER, GREY = "#8b7cf6", "#14b8a6", "#f0a830", "#8891a5"
+LEGEND = {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0}
+
+_CONFIDENCE_SCALE = [[0, "rgba(139,124,246,0.12)"], [0.4, VIOLET], [1, TEAL]]
 _CHECK_STYLES: dict[Check, tuple[str, str, str]] = {
-    "exact": ("Checked", "#14b8a6", ""),
-    "lenient": ("Kept leniently", "#f0a830", "."),
-    "unchecked": ("Unchecked", "#8b7cf6", "/"),
+    "exact": ("Checked", TEAL, ""),
+    "lenient": ("Kept leniently", AMBER, "."),
+    "unchecked": ("Unchecked", VIOLET, "/"),
 }
 
 
@@ -35,8 +40,8 @@ def confidence_map(run: Run) -> go.Figure:
         hoverongaps=False,
         hovertemplate="position %{x}, step %{y}: %{z:.0%}<extra></extra>",
     )
-    figure = _figure([heat], "Confidence, by position and step", "Position", "Step")
-    return figure.update_yaxes(autorange="reversed", showgrid=False)
+    chart = figure([heat], "Confidence, by position and step", "Position", "Step")
+    return chart.update_yaxes(autorange="reversed", showgrid=False)
 
 
 def settled_per_step(run: Run) -> go.Figure:
@@ -59,19 +64,34 @@ def settled_per_step(run: Run) -> go.Figure:
         for check, (name, colour, pattern) in _CHECK_STYLES.items()
         if any(heights := [counts[step, check] for step in steps])
     ]
-    figure = _figure(bars, "Tokens settled per step", "Step", "Tokens")
-    figure.add_hline(1, line={"dash": "dot", "width": 1.5, "color": "#8891a5"})
-    return figure.update_layout(
+    chart = figure(bars, "Tokens settled per step", "Step", "Tokens")
+    chart.add_hline(1, line={"dash": "dot", "width": 1.5, "color": GREY})
+    return chart.update_layout(
         barmode="stack",
         showlegend=True,
-        legend={"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0},
+        legend=LEGEND,
         xaxis_title="Step (dotted: one a step, as left to right)",
         yaxis_tickformat="d",
         yaxis_dtick=1 if max(counts.values()) <= 8 else None,
     )
 
 
-def _figure(traces: list[go.Heatmap] | list[go.Bar], title: str, x: str, y: str) -> go.Figure:
+def tokens_over_time(race: Race) -> go.Figure:
+    lines = []
+    for name, run, style in (
+        ("Diffusion", race.diffusion, {"color": VIOLET, "width": 3}),
+        ("Baseline", race.baseline, {"color": AMBER, "width": 2, "dash": "dot"}),
+    ):
+        canvas, times, counts = Canvas(), [0.0], [0]
+        for frame in run.frames:
+            canvas.apply(frame)
+            times.append(frame.seconds)
+            counts.append(len(canvas.settled))
+        lines.append(go.Scatter(x=times, y=counts, name=name, mode="lines", line=style))
+    return figure(lines, "Tokens over time", "Seconds", "Tokens").update_layout(legend=LEGEND)
+
+
+def figure(traces: list[Any], title: str, x: str, y: str) -> go.Figure:
     axis = {"zeroline": False, "fixedrange": True, "automargin": True}
     layout = go.Layout(
         template="none",

@@ -31,7 +31,7 @@ class Controls:
                 (1, defaults.block_length, 1),
                 defaults.steps_per_block,
             )
-            quality = gr.Radio(
+            self._quality = quality = gr.Radio(
                 _QUALITY_LEVELS,
                 value=self._level_of(defaults.steps_per_block, defaults.block_length),
                 label="Quality preset: 1 is fastest, 5 is best",
@@ -74,6 +74,22 @@ class Controls:
     @property
     def inputs(self) -> set[gr.components.Component]:
         return set(self._fields.values())
+
+    @property
+    def outputs(self) -> list[gr.components.Component]:
+        return [self._quality, *self._fields.values()]
+
+    def adopt(self, settings: Settings) -> dict[Any, Any]:
+        """Moves the controls that a sweep varies."""
+        length = min(settings.block_length, _LONGEST_BLOCK)
+        steps = min(settings.steps_per_block, length)
+        return {
+            self._quality: self._level_of(steps, length),
+            self._fields["steps"]: gr.update(value=steps, maximum=max(length, 2)),
+            self._fields["block_length"]: length,
+            self._fields["creativity"]: settings.creativity,
+            self._fields["sampler"]: settings.sampler,
+        }
 
     def read(self, values: Mapping[Any, Any]) -> Settings:
         chosen = {name: values[field] for name, field in self._fields.items()}

@@ -1,114 +1,92 @@
 """A player with the answer and charts under it, and the streaming of runs into them."""
 
-import logging
-from collections.abc import AsyncGenerator, Callable, Iterator
-from dataclasses import dataclass, field
-from html import escape
-from itertools import groupby
+from collections.abc import Callable, Iterator
+from contextlib import aclosing
 from threading import Event
 from typing import Any
 
 import gradio as gr
 from anyio import to_thread
 
-from engine import Frame, PlaygroundError, Run
+import engine
+from engine import Frame, Model, Run
 from engine.revision import REPAIR_TRIES
+from mercury_ui import library
 from mercury_ui.page.answer_view import describe_answer
 from mercury_ui.page.charts import confidence_map, settled_per_step
-from mercury_ui.page.feed import Feed
-from mercury_ui.page.widgets import message, static, widget
-from mercury_ui.worker import Job, Worker
+from mercury_ui.page.feed import LiveFeed, replay
+from mercury_ui.page.jobs import Jobs, Outcome
+from mercury_ui.page.messages import Update, message
+from mercury_ui.page.widgets import Updates, widget
 
-Update = dict[Any, Any]
 Work = Callable[[Event], Iterator[Run | Frame]]  # yields each run as it starts, then its frames
 
-_log = logging.getLogger(__name__)
+
+def single_run(model: Model, run: Run) -> Work:
+    def work(cancel: Event) -> Iterator[Run | Frame]:
+        yield run
+        yield from engine.denoise(model, run, cancel)
+
+    return work
 
 
-@dataclass
-class Outcome:
-    runs: list[Run] = field(default_factory=list)
-    problem: str | None = None
-    replaced: bool = False  # by a newer request from the same browser tab
+async def stream(
+    jobs: Jobs, request: gr.Request, work: Work, outcome: Outcome, feed: LiveFeed, player: gr.HTML
+) -> Updates:
+    """Streams `work` into a player, and fills in `outcome`."""
+    if jobs.must_wait(request):
+        yield {player: message(status="Waiting for the model")}
+    async with aclosing(jobs.batches(request, work, outcome)) as batches:
+        async for batch in batches:
+            outcome.runs += [item for item in batch if isinstance(item, Run)]
+            yield {player: await to_thread.run_sync(feed.take, batch)}
+    if not outcome.replaced:
+        yield {player: feed.close()}
 
 
 class Stage:
-    def __init__(self, worker: Worker, prefix: str, note: str) -> None:
-        self._worker = worker
-        self._jobs: dict[str | None, Job[Run | Frame]] = {}  # by browser tab
-        self.player = widget("player/player", f"{prefix}player")
+    """`viewer`: it stays hidden until it has a run, and offers neither Continue nor Repair."""
+
+    def __init__(self, jobs: Jobs, prefix: str, viewer: bool = False) -> None:
+        self.jobs = jobs
+        self._viewer = viewer
+        self.player = widget("player/player", f"{prefix}player", value=message(hidden=viewer))
         self.answer = widget("page/answer", f"{prefix}answer", ("extend", "repair"))
         with gr.Row(elem_classes="charts", visible=False) as self._charts:
             self._heat_map = gr.Plot(show_label=False, min_width=280)
             self._bars = gr.Plot(show_label=False, min_width=280)
-        static(f'<p class="footnote">{escape(note)}</p>')
         self.outputs = [self.player, self.answer, self._charts, self._heat_map, self._bars]
-
-    def is_busy(self, request: gr.Request) -> bool:
-        return request.session_hash in self._jobs
-
-    def stop(self, request: gr.Request) -> None:
-        if job := self._jobs.get(request.session_hash):
-            job.cancel()
-
-    def abandon(self, request: gr.Request) -> None:
-        """Stops the tab's work, and shows no more of it."""
-        if job := self._jobs.pop(request.session_hash, None):
-            job.cancel()
 
     async def play(
         self, request: gr.Request, work: Work, outcome: Outcome, repairing: Run | None = None
-    ) -> AsyncGenerator[Update, None]:
-        """Streams `work` into the player, and fills in `outcome`. Closing it frees the model."""
-        tab = request.session_hash
-        waiting = self._worker.load > self.is_busy(request)
-        self.abandon(request)
-        self._jobs[tab] = job = self._worker.submit(work)
-        feed: Feed | None = None
-        try:
-            if waiting:
-                yield {self.player: message(status="Waiting for the model")}
-            try:
-                async for batch in job.batches():
-                    for is_frame, items in groupby(batch, lambda item: isinstance(item, Frame)):
-                        if self._jobs.get(tab) is not job:
-                            break
-                        if feed and is_frame:
-                            frames = [item for item in items if isinstance(item, Frame)]
-                            yield {self.player: await to_thread.run_sync(feed.frames, frames)}
-                            continue
-                        outcome.runs += [item for item in items if isinstance(item, Run)]
-                        feed = Feed(outcome.runs[-1])
-                        title = f"Repair, try {len(outcome.runs)} of {REPAIR_TRIES}"
-                        start = feed.start(title if repairing else "", repairing)
-                        yield self.without_result() | {self.player: start}
-            except PlaygroundError as error:
-                outcome.problem = str(error)
-            except Exception:
-                _log.exception("A run failed")
-                outcome.problem = "The run failed unexpectedly; the server's log says why."
-            outcome.replaced = self._jobs.get(tab) is not job
-        finally:
-            job.cancel()
-            if self._jobs.get(tab) is job:
-                del self._jobs[tab]
-        if not outcome.replaced:
-            yield {self.player: feed.end() if feed else message(status="Stopped")}
+    ) -> Updates:
+        feed = LiveFeed(f"Repair, try {{}} of {REPAIR_TRIES}" if repairing else "", repairing)
+        clearing = self.without_result()
+        async with aclosing(
+            stream(self.jobs, request, work, outcome, feed, self.player)
+        ) as updates:
+            async for update in updates:
+                yield clearing | update
+                clearing = {}
 
-    async def replay(self, run: Run, from_start: bool) -> AsyncGenerator[Update, None]:
-        feed = Feed(run)
-        yield {self.player: feed.start()}
-        yield {self.player: await to_thread.run_sync(feed.frames, run.frames, from_start)}
-        yield {self.player: feed.end()}
+    def replay(self, run: Run, from_start: bool = True) -> Update:
+        return {self.player: replay([run], from_start)}
+
+    def blank(self) -> Update:
+        return self.without_result() | {self.player: message(reset=True, hidden=self._viewer)}
 
     def without_result(self) -> Update:
         return {self.answer: message(), self._charts: gr.update(visible=False)}
 
-    def result(self, run: Run, repair: dict[str, Any] | None = None) -> Update:
-        if not run.answer_ids and not run.frames:
-            return self.without_result()
-        answer = {self.answer: message(**describe_answer(run), repair=repair)}
-        if not run.frames:
+    def result(self, run: Run, repair: dict[str, Any] | None = None, keep: bool = True) -> Update:
+        """`keep`: list it among the saved runs, which is also where its downloads come from."""
+        card = describe_answer(run) | {"repair": repair}
+        if keep:
+            card |= library.downloads(run)
+        if self._viewer:
+            card |= {"can_continue": False, "can_repair": False}
+        answer = {self.answer: message(**card)}
+        if not run.canvas().settled:
             return self.without_result() | answer
         return answer | {
             self._charts: gr.update(visible=True),

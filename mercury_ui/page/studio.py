@@ -1,29 +1,28 @@
 """A prompt and its controls beside a stage: Generate, Stop, Continue and Repair."""
 
-import json
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
-from functools import partial, wraps
-from threading import Event
+from functools import partial
+from html import escape
 from typing import Any
 
 import gradio as gr
 from anyio import to_thread
 
 import engine
-from engine import Frame, PlaygroundError, Run, Settings
-from engine.files import ASSETS
+from engine import PlaygroundError, Run, Settings
 from engine.modes import MODES
-from engine.revision import continuation, repair
+from engine.revision import continuation, is_mended, repair
+from engine.settings import WIDE_LOOKAHEAD
 from mercury_ui.page.answer_view import describe_repair
 from mercury_ui.page.controls import Controls
-from mercury_ui.page.stage import Outcome, Stage, Update
-from mercury_ui.page.view_cost import WIDE_LOOKAHEAD
-from mercury_ui.page.widgets import message, widget
+from mercury_ui.page.examples import example_chips, examples_for, prompt_box
+from mercury_ui.page.jobs import Jobs, Outcome
+from mercury_ui.page.messages import Update, message
+from mercury_ui.page.stage import Stage, single_run
+from mercury_ui.page.widgets import Updates, listen, static, widget
 from mercury_ui.worker import Worker
-
-Updates = AsyncGenerator[Update, None]
 
 
 @dataclass
@@ -42,15 +41,15 @@ class Studio:
 
     def __init__(self, worker: Worker, name: str, mode: str, note: str) -> None:
         self.model = worker.model
+        self.jobs = Jobs(worker)
         self.prefix = "" if name == "playground" else f"{name}-"
-        examples = json.loads((ASSETS / "examples.json").read_bytes())[name]
+        examples = examples_for(name)
         defaults = Settings(mode=mode, lookahead=WIDE_LOOKAHEAD, max_tokens=MODES[mode].max_tokens)
         self.visit = gr.State(Visit())
         with gr.Row(elem_classes=["studio", self.layout]):
             with gr.Column(scale=0, min_width=0, elem_classes="side"):
-                self.prompt = self.build_prompt(next(iter(examples.values())))
-                with gr.Row(elem_classes="chips"):
-                    chips = [gr.Button(label, size="sm", min_width=0) for label in examples]
+                self.prompt = self.build_prompt(examples)
+                chosen = example_chips(examples, self.prompt)
                 with gr.Row(elem_classes="actions"):
                     generate = self.button(self.action, "generate", variant="primary", scale=2)
                     stop = self.button("Stop", "stop")
@@ -58,58 +57,30 @@ class Studio:
                 self.notice = widget("page/notice", f"{self.prefix}notice")
                 self.controls = Controls(self.prefix, defaults, self.model.context)
             with gr.Column(min_width=0, elem_classes="stage"):
-                self.stage = Stage(worker, self.prefix, note)
+                self.stage = Stage(self.jobs, self.prefix)
+                static(f'<p class="footnote">{escape(note)}</p>')
 
-        self.on([generate.click, self.prompt.submit], self.generate)
-        for chip, prompt in zip(chips, examples.values(), strict=True):
-            fill = chip.click(None, None, self.prompt, js=f"() => {json.dumps(prompt)}")
-            self.on([fill.then], self.generate)
+        self.on([generate.click, self.prompt.submit, *chosen], self.generate)
         self.on([self.stage.answer.extend], self._continue)
         self.on([self.stage.answer.repair], self._repair)
-        stop.click(self.stage.stop, queue=False, show_progress="hidden")
+        stop.click(self.jobs.stop, queue=False, show_progress="hidden")
 
-    def build_prompt(self, example: str) -> gr.Textbox:
-        return gr.Textbox(
-            example,
-            label="Prompt",
-            placeholder="Ask for anything. Shift+Enter generates.",
-            lines=3,
-            max_lines=8,
-            elem_id=f"{self.prefix}prompt",
-        )
+    def build_prompt(self, examples: dict[str, str]) -> gr.Textbox:
+        return prompt_box(examples, f"{self.prefix}prompt")
 
     def build_more_actions(self) -> None:
         """For tabs with more buttons than Generate and Stop."""
 
     @property
     def outputs(self) -> list[Any]:
-        return [self.notice, *self.stage.outputs]
+        return list(self.stage.outputs)
 
     def button(self, label: str, name: str, **options: Any) -> gr.Button:
         return gr.Button(label, min_width=0, elem_id=self.prefix + name, **options)
 
     def on(self, triggers: list[Any], handler: Callable[..., Updates]) -> None:
-        """Runs `handler`, and shows the user's mistakes as a notice."""
-
-        @wraps(handler)
-        async def guarded(*arguments: Any) -> Updates:
-            try:
-                async with aclosing(handler(*arguments)) as updates:
-                    async for update in updates:
-                        yield update
-            except PlaygroundError as error:
-                yield {self.notice: message(error=str(error))}
-
-        for trigger in triggers:
-            trigger(
-                guarded,
-                {self.visit, self.prompt, *self.controls.inputs},
-                self.outputs,
-                preprocess=False,  # Settings names what is out of range better than Gradio does
-                show_progress="hidden",
-                concurrency_limit=None,  # the worker is the queue
-                trigger_mode="multiple",
-            )
+        inputs = {self.visit, self.prompt, *self.controls.inputs}
+        listen(triggers, handler, inputs, self.outputs, self.notice)
 
     async def generate(self, values: Update, request: gr.Request) -> Updates:
         settings = self.controls.read(values)
@@ -124,12 +95,7 @@ class Studio:
         self, run: Run, visit: Visit, index: int, request: gr.Request, info: str | None = None
     ) -> Updates:
         """Denoises `run`, and keeps it as the visit's run number `index`."""
-
-        def work(cancel: Event) -> Iterator[Run | Frame]:
-            yield run
-            yield from engine.denoise(self.model, run, cancel)
-
-        outcome = Outcome()
+        outcome, work = Outcome(), single_run(self.model, run)
         yield {self.notice: message(info=info)}
         async with aclosing(self.stage.play(request, work, outcome)) as updates:
             async for update in updates:
@@ -160,12 +126,12 @@ class Studio:
                 yield update
         if outcome.replaced:
             return
-        report = describe_repair(broken, outcome.runs) if outcome.runs else None
-        if report and report["mended"]:
+        mended = bool(outcome.runs) and is_mended(outcome.runs[-1])
+        report = describe_repair(broken, outcome.runs, mended) if outcome.runs else None
+        if mended:
             visit.runs[visit.shown] = outcome.runs[-1]
         else:
-            async for update in self.stage.replay(broken, from_start=False):
-                yield update
+            yield await to_thread.run_sync(self.stage.replay, broken, False)
         result = await to_thread.run_sync(self.result, visit, report)
         yield result | {self.notice: message(error=outcome.problem)}
 

@@ -6,12 +6,16 @@ ASSET_ROUTE = "/mercury-assets"
 
 _STYLESHEETS = (
     "page/palette",
+    "page/shared",
     "page/page",
+    "page/results",
     "page/answer",
     "page/code",
     "page/chat",
     "player/player",
     "player/canvas",
+    "player/race",
+    "player/present",
     "vendor/katex/katex.min",
 )
 HEAD = "".join(f'<link rel="stylesheet" href="{ASSET_ROUTE}/{name}.css">' for name in _STYLESHEETS)

@@ -1,16 +1,21 @@
-"""Components that are drawn by our own scripts, from messages that Python sends."""
+"""Components that are drawn by our own scripts, and the events that feed them."""
 
 import json
-from itertools import count
+from collections.abc import AsyncGenerator, Callable, Iterable
+from contextlib import aclosing
+from functools import wraps
+from typing import Any
 
 import gradio as gr
 
+from engine import PlaygroundError
+from mercury_ui.page.messages import Update, message
 from mercury_ui.page.theme import ASSET_ROUTE
 
-_sequence = count()
+Updates = AsyncGenerator[Update, None]
 
 
-def widget(module: str, elem_id: str, events: tuple[str, ...] = ()) -> gr.HTML:
+def widget(module: str, elem_id: str, events: tuple[str, ...] = (), value: str = "") -> gr.HTML:
     """`module` exports `mount(root, trigger)`, which returns the function that takes messages.
 
     The value stays out of the template: Gradio would evaluate `${...}` inside it.
@@ -27,15 +32,44 @@ def widget(module: str, elem_id: str, events: tuple[str, ...] = ()) -> gr.HTML:
         deliver();
     """
     return gr.HTML(
-        html_template="<div></div>", js_on_load=script, elem_id=elem_id, apply_default_css=False
+        value,
+        html_template="<div></div>",
+        js_on_load=script,
+        elem_id=elem_id,
+        apply_default_css=False,
     )
-
-
-def message(**fields: object) -> str:
-    """A string, and never twice the same: Gradio drops dicts in hidden tabs, and any repeat."""
-    text = json.dumps({"sequence": next(_sequence), **fields}, separators=(",", ":"))
-    return text.replace("<", "\\u003c")  # or Gradio warns about each "<script" in it
 
 
 def static(html: str) -> gr.HTML:
     return gr.HTML(html, js_on_load=None, apply_default_css=False)
+
+
+def listen(
+    triggers: Iterable[Callable[..., Any]],
+    handler: Callable[..., Updates],
+    inputs: set[Any],
+    outputs: list[Any],
+    notice: gr.HTML,
+    preprocess: bool = False,  # Settings names what is out of range better than Gradio does
+) -> None:
+    """Streams the handler's updates to the page, and shows the user's mistakes in `notice`."""
+
+    @wraps(handler)
+    async def guarded(*arguments: Any) -> Updates:
+        try:
+            async with aclosing(handler(*arguments)) as updates:
+                async for update in updates:
+                    yield update
+        except PlaygroundError as error:
+            yield {notice: message(error=str(error))}
+
+    for trigger in triggers:
+        trigger(
+            guarded,
+            inputs,
+            [notice, *outputs],
+            preprocess=preprocess,
+            show_progress="hidden",
+            concurrency_limit=None,  # the worker is the queue
+            trigger_mode="multiple",
+        )

@@ -10,9 +10,9 @@ from engine import PlaygroundError, Run, Settings
 from engine.conversation import next_turn
 from engine.revision import retry_settings
 from mercury_ui.page.markdown import render_markdown
-from mercury_ui.page.stage import Update
-from mercury_ui.page.studio import Studio, Updates, Visit
-from mercury_ui.page.widgets import message, widget
+from mercury_ui.page.messages import Update, message
+from mercury_ui.page.studio import Studio, Visit
+from mercury_ui.page.widgets import Updates, widget
 from mercury_ui.worker import Worker
 
 
@@ -26,7 +26,7 @@ class Conversation(Studio):
         self.on([self._clear_button.click], self._clear)
         self.on([self._transcript.replay], self._replay)
 
-    def build_prompt(self, example: str) -> gr.Textbox:
+    def build_prompt(self, examples: dict[str, str]) -> gr.Textbox:
         self._transcript = widget("page/transcript", "chat-transcript", ("replay",))
         return gr.Textbox(
             label="Message",
@@ -94,18 +94,16 @@ class Conversation(Studio):
         if event.turn not in range(len(visit.runs)):
             raise PlaygroundError("The server no longer has this conversation. Start a new one.")
         visit.shown = event.turn
-        async for update in self.stage.replay(visit.runs[visit.shown], from_start=True):
-            yield update
+        yield await to_thread.run_sync(self.stage.replay, visit.runs[visit.shown])
         yield await to_thread.run_sync(self.result, visit)
 
     async def _clear(self, values: Update, request: gr.Request) -> Updates:
-        self.stage.abandon(request)
+        self.jobs.abandon(request)
         values[self.visit].runs.clear()
-        blank = {self.stage.player: message(reset=True), self.notice: message()}
-        yield self._show([]) | self.stage.without_result() | blank
+        yield self._show([]) | self.stage.blank() | {self.notice: message()}
 
     def _require_idle(self, request: gr.Request) -> None:
-        if self.stage.is_busy(request):
+        if self.jobs.is_busy(request):
             raise PlaygroundError("An answer is still being written. Wait for it, or press Stop.")
 
     def _show(

@@ -62,7 +62,6 @@ def edit_tensors(edit):
     [
         (lambda f: (f / "model.safetensors").unlink(), r"lacks model\.safetensors"),
         (lambda f: (f / "model.safetensors").write_bytes(b"half"), "damaged or incomplete"),
-        (lambda f: (f / "chat_template.jinja").unlink(), "no chat template"),
         (lambda f: (f / "config.json").write_text('{"model_type": "gpt2"}'), "a gpt2 model"),
         (edit_tensors(lambda t: t.pop("model.norm.weight")), r"lacks the tensor model\.norm"),
         (edit_tensors(lambda t: t.update(extra=torch.ones(1))), r"does not explain \(extra\)"),

@@ -1,0 +1,27 @@
+// The list of saved runs, races and sweeps.
+
+import { create, toolButton } from "./dom.js";
+
+export function mount(root, trigger) {
+  root.className = "saved-list";
+  return ({ entries }) => {
+    root.replaceChildren(...entries.map((entry) => row(entry, trigger)));
+    if (!entries.length) root.append(create("p", "", "Whatever you generate is kept here, on this machine."));
+  };
+}
+
+function row({ id, kind, title, detail, time }, trigger) {
+  const node = create("article");
+  const when = new Date(time * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  const discard = toolButton("Delete", (button) => {
+    if (button.ariaLabel === "Delete") button.setAttribute("aria-label", "Delete for good?");
+    else trigger("discard", { id });
+  });
+  discard.addEventListener("blur", () => discard.setAttribute("aria-label", "Delete"));
+  const tools = create("div", "tools");
+  tools.append(toolButton("Open", () => trigger("choose", { id })));
+  if (kind !== "Sweep") tools.append(toolButton("Run again", () => trigger("again", { id })));
+  tools.append(discard);
+  node.append(create("b", "", title), create("small", "", `${kind} · ${detail} · ${when}`), tools);
+  return node;
+}

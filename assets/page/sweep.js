@@ -1,0 +1,86 @@
+// A sweep's progress, knee and table. Clicks on its chart's points come here too.
+
+import { create, downloadLinks, toolButton } from "./dom.js";
+
+const INTRODUCTION =
+  "A sweep answers the same prompts at several step counts, and measures speed and quality for each. " +
+  "Press Sweep; the results fill in here.";
+
+const cellOf = ({ sampler, creativity, steps }) => [sampler, creativity, steps];
+
+export function mount(root, trigger) {
+  // Gradio passes on no Plotly events, and each redraw drops the listeners.
+  document.addEventListener("pointerover", ({ target }) => {
+    const plot = target.closest?.("#explore-trade-off .js-plotly-plot");
+    plot?.removeAllListeners?.("plotly_click");
+    plot?.on?.("plotly_click", ({ points: [point] }) => point.customdata && trigger("pick", { cell: point.customdata }));
+  });
+
+  function receive(sweep) {
+    const card = create("article", "card sweep");
+    root.replaceChildren(card);
+    if (!sweep.total) return card.append(create("h3", "", "What does a step buy?"), create("p", "", INTRODUCTION));
+    const heading = card.appendChild(create("header"));
+    heading.append(
+      create("h3", "", `${sweep.status}: ${sweep.done} of ${sweep.total} answers`),
+      Object.assign(create("progress"), { max: sweep.total, value: sweep.done }),
+      downloadLinks(sweep),
+    );
+    if (sweep.knee) card.append(kneeLine(sweep.knee, trigger));
+    if (sweep.rows.length) card.append(table(sweep, trigger), measures(sweep, trigger));
+  }
+  receive({});
+  return receive;
+}
+
+function kneeLine({ sampler, creativity, steps }, trigger) {
+  const line = create("p", "knee");
+  const apply = toolButton("Use in the Playground", () => trigger("adopt"));
+  apply.classList.add("strong");
+  line.append(
+    create("b", "", `The knee: ${steps} steps, creativity ${creativity}, ${sampler}.`),
+    " Beyond it, more speed costs quality faster. ",
+    apply,
+  );
+  return line;
+}
+
+function figure(row, name) {
+  if (row[name] === null) return create("td", "", "–");
+  const isShare = !name.startsWith("tokens") && name !== "perplexity";
+  const text = (value) => (isShare ? `${Math.round(value * 100)}` : value.toFixed(value < 10 && row[name] < 10 ? 2 : 1));
+  const cell = create("td", "", text(row[name]) + (isShare ? "%" : ""));
+  if (row[`${name}_error`]) cell.append(create("small", "", ` ±${text(row[`${name}_error`])}`));
+  return cell;
+}
+
+function table({ rows, columns }, trigger) {
+  const node = create("table", "numbers");
+  const labels = ["Sampler", "Creativity", "Steps", ...columns.map((column) => column.label), ""];
+  node.insertRow().append(...labels.map((label) => create("th", "", label)));
+  for (const row of rows) {
+    const play = create("td");
+    play.append(toolButton("Play", () => trigger("pick", { cell: cellOf(row) })));
+    node.appendChild(create("tr", row.knee ? "knee-row" : "")).append(
+      create("th", "", row.knee ? `${row.sampler} (knee)` : row.sampler),
+      create("td", "", String(row.creativity)),
+      create("td", "", String(row.steps || "–")),
+      ...columns.map(({ name }) => figure(row, name)),
+      play,
+    );
+  }
+  const scroller = create("div", "scroller");
+  scroller.append(node);
+  return scroller;
+}
+
+function measures({ columns, measure }, trigger) {
+  const list = create("fieldset", "measures");
+  list.append(create("legend", "", "Judge quality by"));
+  for (const { name, label, meaning } of columns.filter((column) => column.meaning)) {
+    const radio = Object.assign(create("input"), { type: "radio", name: "measure", checked: name === measure });
+    radio.addEventListener("change", () => trigger("view", { measure: name }));
+    list.appendChild(create("label")).append(radio, create("b", "", label), create("span", "", meaning));
+  }
+  return list;
+}

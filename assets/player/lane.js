@@ -1,0 +1,53 @@
+// One run on screen: its canvas, its figures and its status.
+
+import { CanvasView } from "./canvas.js";
+import { drawFigures } from "./figures.js";
+import { Inspector } from "./inspector.js";
+import { Timeline } from "./timeline.js";
+
+const ENDINGS = { stop: "Finished", length: "Cut off at the answer length", cancelled: "Stopped" };
+
+export class Lane {
+  constructor(root, blankSlots) {
+    this.root = root;
+    const canvas = root.querySelector(".canvas");
+    this.canvas = new CanvasView(canvas);
+    this.inspector = new Inspector(root.querySelector(".inspector"), canvas);
+    this.canvas.drawBlank(blankSlots);
+    root.dataset.status = "idle";
+  }
+
+  /** Takes one event of a run. Returns false for the tail of a run that a newer one replaced. */
+  take(event) {
+    if (event.start) {
+      this.run = event.run;
+      this.timeline = new Timeline(event.start);
+      this.root.dataset.mode = event.start.settings.mode;
+      this.canvas.drawBlank(0);
+    }
+    if (event.run !== this.run) return false;
+    this.timeline.add(event);
+    this.drawn = null;
+    return true;
+  }
+
+  draw(step) {
+    const { timeline } = this;
+    if (!timeline || step === this.drawn) return;
+    this.drawn = step;
+    const cells = timeline.cellsAt(step);
+    this.canvas.draw(timeline, step, cells);
+    this.inspector.follow(timeline, step);
+    drawFigures(this.root, timeline, step, cells);
+    this.root.dataset.status = timeline.ending?.reason ?? "running";
+    const activity = timeline.title || (timeline.baseline ? "Writing" : "Denoising");
+    const ending = step === timeline.steps && ENDINGS[timeline.ending?.reason];
+    this.say(ending || (step || timeline.title ? activity : "Reading the prompt"));
+  }
+
+  /** Screen readers announce every write, so only changes are written. */
+  say(status) {
+    const line = this.root.querySelector(".status");
+    if (line.textContent !== status) line.textContent = status;
+  }
+}

@@ -1,0 +1,125 @@
+// A player's buttons, scrubber and keys. It steps through any clock: { steps, secondsAt, ending }.
+
+import { Playback } from "./playback.js";
+
+const COLOURS = ["state", "confidence", "step"];
+const SLOW_SECONDS_A_STEP = 0.7;
+
+export class Transport {
+  constructor(root, drawStep) {
+    this.root = root;
+    this.drawStep = drawStep;
+    this.playback = new Playback(() => this.draw());
+    this.scrubber = root.querySelector(".scrubber");
+    this.scrubber.addEventListener("input", () => this.playback.seek(this.scrubber.valueAsNumber));
+    root.addEventListener("click", ({ target }) => this.press(target.closest("button")?.dataset ?? {}));
+    root.addEventListener("keydown", (event) => this.key(event));
+    root.addEventListener("fullscreenchange", () => this.present(document.fullscreenElement === root));
+    this.choose("colour", "state");
+    this.choose("speed", "real");
+  }
+
+  /** Starts on a new clock, from its beginning or else from its newest step. */
+  load(clock, fromStart) {
+    this.clock = clock;
+    for (const control of this.root.querySelectorAll(":disabled")) control.disabled = false;
+    this.playback.speed = this.speed();
+    this.playback.load(clock, fromStart ? 0 : clock.steps);
+    const { top, bottom } = this.root.querySelector(".canvas").getBoundingClientRect();
+    if (top < 0 || (top + bottom) / 2 > innerHeight) this.root.scrollIntoView();
+  }
+
+  /** Call when the clock has grown or ended. */
+  update() {
+    if (this.playback.step < 2) this.playback.speed = this.speed();
+    this.playback.update();
+  }
+
+  draw() {
+    const { clock, scrubber, root } = this;
+    const { step, playing } = this.playback;
+    this.drawStep(step);
+    scrubber.max = clock.steps;
+    scrubber.value = step;
+    scrubber.style.setProperty("--share", step / Math.max(clock.steps, 1));
+    root.querySelector(".clock").textContent = `${step} / ${clock.steps} · ${clock.secondsAt(step).toFixed(1)} s`;
+    root.querySelector('[data-action="play"]').setAttribute("aria-label", playing ? "Pause" : "Play");
+    root.classList.toggle("playing", playing);
+  }
+
+  /** Slow motion is at least four times slower, and slow enough to follow on any hardware. */
+  speed() {
+    if (this.root.dataset.speed === "real") return 1;
+    const { steps = 0 } = this.clock ?? {};
+    if (steps < 2) return 0.25;
+    const secondsAStep = (this.clock.secondsAt(steps) - this.clock.secondsAt(1)) / (steps - 1);
+    return Math.min(0.25, secondsAStep / SLOW_SECONDS_A_STEP) || 0.25;
+  }
+
+  choose(kind, value) {
+    this.root.dataset[kind] = value;
+    for (const button of this.root.querySelectorAll(`button[data-${kind}]`)) {
+      button.setAttribute("aria-pressed", button.dataset[kind] === value);
+    }
+    if (kind === "speed") this.playback.setSpeed(this.speed());
+  }
+
+  /** Where the browser refuses full screen, the view still fills the window. */
+  present(on) {
+    const { root } = this;
+    root.classList.toggle("presenting", on);
+    root.focus();
+    if (on && !document.fullscreenElement) root.requestFullscreen?.().catch(() => {});
+    if (!on && document.fullscreenElement) document.exitFullscreen();
+  }
+
+  press({ action, colour, speed }) {
+    if (colour) this.choose("colour", colour);
+    if (speed) this.choose("speed", speed);
+    if (action === "present") return this.present(!this.root.classList.contains("presenting"));
+    if (!action || !this.clock) return;
+    const { playback } = this;
+    const targets = { back: playback.step - 1, forward: playback.step + 1, first: 0, last: Infinity };
+    if (action === "play") playback.toggle();
+    else playback.seek(targets[action]);
+  }
+
+  key(event) {
+    const { colour, speed } = this.root.dataset;
+    const presenting = this.root.classList.contains("presenting");
+    const meaning = {
+      " ": { action: "play" },
+      k: { action: "play" },
+      arrowleft: { action: "back" },
+      arrowright: { action: "forward" },
+      home: { action: "first" },
+      end: { action: "last" },
+      f: { action: "present" },
+      s: { speed: speed === "slow" ? "real" : "slow" },
+      c: { colour: COLOURS[(COLOURS.indexOf(colour) + 1) % COLOURS.length] },
+      // A presenter's remote sends the page keys.
+      ...(presenting && { escape: { action: "present" }, pageup: { action: "back" }, pagedown: { action: "forward" } }),
+    }[event.key.toLowerCase()];
+    const pressesButton = event.key === " " && event.target.matches("button");
+    if (!meaning || pressesButton || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    this.press(meaning);
+  }
+}
+
+/** Mounts a player, and builds it anew on a `reset` message. */
+export function mountPlayer(root, markup, Kind) {
+  let player;
+  function receive(message) {
+    if (!player || message.reset) {
+      player?.transport.playback.stop();
+      root.innerHTML = markup;
+      player = new Kind(root.firstElementChild);
+    }
+    root.toggleAttribute("data-empty", Boolean(message.hidden));
+    if (message.status) player.say(message.status);
+    if (message.events) player.take(message.events, message.replay);
+  }
+  receive({});
+  return receive;
+}

@@ -1,0 +1,1 @@
+"""Races and sweeps: what diffusion gains in speed, and what it pays in quality."""

@@ -1,0 +1,48 @@
+"""`compare`: diffusion, then the baseline, on the same prompt."""
+
+import json
+import sys
+from argparse import Namespace
+from functools import partial
+
+from engine import Run
+from engine.checks.answer import check_run
+from engine.files import write_atomically
+from engine.measure.compare import load_baseline, new_race, run_race
+from engine.measure.race import Race, word_diff
+from engine.saved import encode_saved
+from mercury_ui.commands import common
+from mercury_ui.page.race_card import race_table
+from mercury_ui.terminal import finding_line, printable
+
+_DIFF_MARKS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
+
+
+def run(arguments: Namespace) -> int:
+    settings, prompts = common.settings_from(arguments), common.prompts_from(arguments)
+    model = common.model_from(arguments)
+    rival = load_baseline(model, arguments.baseline_model)
+    prepare = partial(new_race, model, rival, settings=settings)
+    with common.cancel_on_interrupt() as cancel:
+        for race, path in common.each_prompt(arguments, prompts, prepare):
+            # Nothing is drawn while a lane runs: drawing would be timed too.
+            for item in run_race(model, rival, race, cancel):
+                if isinstance(item, Run) and sys.stderr.isatty():
+                    print("Baseline…" if item.baseline else "Diffusion…", file=sys.stderr)
+            print(json.dumps(race.summary()) if arguments.json else _report(race), flush=True)
+            if path:
+                write_atomically(path, encode_saved(race))
+            if cancel.is_set():
+                return 130
+    return 0
+
+
+def _report(race: Race) -> str:
+    parts = word_diff(race.baseline.text, race.diffusion.text)
+    lines = ["".join(_DIFF_MARKS[mark].format(words) for mark, words in parts), ""]
+    lines.append("The answers are identical." if race.identical else "[-baseline-] {+diffusion+}")
+    for name, lane in (("diffusion", race.diffusion), ("baseline", race.baseline)):
+        lines += [f"{name}: {finding_line(finding)}" for finding in check_run(lane)]
+    table = [("", "diffusion", "baseline"), *race_table(race)]
+    lines += ["", *(f"{name:<28}{ours:>11}{theirs:>11}" for name, ours, theirs in table), ""]
+    return printable("\n".join([*lines, race.verdict(), *race.explanations()]))

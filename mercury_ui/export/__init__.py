@@ -1,0 +1,1 @@
+"""A run or a race as one file that needs nothing else."""

@@ -1,0 +1,20 @@
+"""Which export a file ending asks for."""
+
+from engine import PlaygroundError
+from engine.measure.spreadsheet import sweep_csv
+from engine.measure.sweeps import Sweep
+from engine.saved import Saved, encode_saved
+from mercury_ui.export.gif import export_gif
+from mercury_ui.export.html import export_html
+
+
+def export(saved: Saved, ending: str) -> bytes:
+    if ending == ".json":
+        return encode_saved(saved)
+    if isinstance(saved, Sweep):
+        if ending != ".csv":
+            raise PlaygroundError(f"A sweep cannot be exported as {ending!r}. Use .csv or .json.")
+        return sweep_csv(saved)
+    if ending not in (".html", ".htm", ".gif"):
+        raise PlaygroundError(f"A run cannot be exported as {ending!r}. Use .html or .gif.")
+    return export_gif(saved) if ending == ".gif" else export_html(saved)

@@ -1,0 +1,170 @@
+"""A run or a race as a GIF for slides. It plays in real time, and rests on its last frame."""
+
+import codecs
+import io
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from PIL import Image, ImageDraw
+
+from engine import Run
+from engine.frames import Canvas
+from engine.measure.race import Race
+from mercury_ui.export.fonts import font_for
+
+_SIZE = (1120, 630)
+_MARGIN, _TOP, _TEXT, _LINE = 28, 140, 19, 33
+_COLUMN = _TEXT * 0.6
+_SLOT_COLUMNS = 6
+_MOST_FRAMES = 200
+_SHORTEST_SECONDS = 0.03  # browsers slow down frames under 0.02 s
+_REST_MS = 2500
+
+_PAGE, _INK, _MUTED, _ACCENT = "#151423", "#eeedf8", "#a09cba", "#9d8dff"
+_DRAFT, _DRAFT_FILL, _FRESH, _SLOT, _WRONG = "#ffc562", "#33260f", "#43e0c6", "#272442", "#ff7d98"
+_GUESSES = ("#736a9f", "#978cce", "#bfb2ff")  # by confidence
+
+
+@dataclass
+class _Lane:
+    run: Run
+    canvas: Canvas = field(default_factory=Canvas)
+    step: int = 0
+
+    def advance(self, seconds: float) -> None:
+        while self.step < len(self.run.frames) and self.run.frames[self.step].seconds <= seconds:
+            self.canvas.apply(self.run.frames[self.step])
+            self.step += 1
+
+
+def export_gif(saved: Run | Race) -> bytes:
+    runs = [saved] if isinstance(saved, Run) else [saved.diffusion, saved.baseline]
+    times = _moments(runs)
+    ticks = [round(100 * seconds) for seconds in times]  # GIF time is in hundredths
+    durations = [10 * (later - tick) for tick, later in pairwise(ticks)]
+    first, *rest = _pictures([_Lane(run) for run in runs], times)
+    data = io.BytesIO()
+    first.save(
+        data, "GIF", save_all=True, append_images=rest, duration=[*durations, _REST_MS], loop=0
+    )
+    return data.getvalue()
+
+
+def _moments(runs: list[Run]) -> list[float]:
+    """The frames' own times, thinned where they are too close or too many. The last stays."""
+    stamps = sorted(frame.seconds for run in runs for frame in run.frames)
+    gap = max(_SHORTEST_SECONDS, max(stamps, default=0) / _MOST_FRAMES)
+    times = [0.0]
+    for seconds in stamps:
+        if seconds >= times[-1] + gap or seconds == stamps[-1]:
+            times.append(max(seconds, times[-1] + _SHORTEST_SECONDS))
+    return times
+
+
+def _pictures(lanes: list[_Lane], times: list[float]) -> Iterator[Image.Image]:
+    width = (_SIZE[0] - _MARGIN) // len(lanes) - _MARGIN
+    prompt = " ".join(lanes[0].run.messages[-1].content.split())
+    for seconds in times:
+        picture = Image.new("RGB", _SIZE, _PAGE)
+        draw = ImageDraw.Draw(picture)
+        _write(draw, _MARGIN, 22, _clipped(prompt, 92), _INK, bold=True)
+        for index, lane in enumerate(lanes):
+            lane.advance(seconds)
+            left = _MARGIN + index * (width + _MARGIN)
+            _draw_figures(draw, lane, left)
+            _draw_canvas(draw, lane, left, int(width / _COLUMN))
+        yield picture.quantize(64, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
+
+
+def _draw_figures(draw: ImageDraw.ImageDraw, lane: _Lane, left: int) -> None:
+    run, tokens = lane.run, len(lane.canvas.settled)
+    seconds = run.frames[lane.step - 1].seconds if lane.step else 0.0
+    name = "Left to right" if run.baseline else "Diffusion"
+    _write(draw, left, 68, f"{name} · {run.model.device}, {run.model.precision}", _ACCENT, 16, True)
+    speed = tokens / seconds if seconds else 0.0
+    figures = f"{seconds:.1f} s · {lane.step} passes · {tokens} tokens · {speed:.1f} a second"
+    _write(draw, left, 94, figures, _MUTED, 16)
+
+
+def _layout(lane: _Lane, columns: int) -> Iterator[tuple[int, int, int, str]]:
+    """(row, column, position, text). A settled token comes a character at a time."""
+    run, canvas, row, column = lane.run, lane.canvas, 0, 0
+    decoder = codecs.getincrementaldecoder("utf-8")("ignore")
+    kept = len(run.prefix_ids)
+    for position in range(-kept, max([*canvas.settled, *canvas.drafts, *canvas.guesses, -1]) + 1):
+        if position >= 0 and position not in canvas.settled:
+            decoder.reset()
+            if column + _SLOT_COLUMNS > columns:
+                row, column = row + 1, 0
+            yield row, column, position, ""
+            column += _SLOT_COLUMNS
+            continue
+        id_ = run.prefix_ids[position] if position < 0 else canvas.settled[position].id
+        text = decoder.decode(run.pieces[id_]).expandtabs(4)
+        if re.match(r" \S", text) and column + len(text) + 3 > columns:
+            row, column, text = row + 1, 0, text[1:]
+        for character in text:
+            if character == "\n" or column >= columns:
+                row, column = row + 1, 0
+            if character != "\n":
+                yield row, column, position, character
+                column += _width(character)
+
+
+def _draw_canvas(draw: ImageDraw.ImageDraw, lane: _Lane, left: int, columns: int) -> None:
+    cells, canvas = list(_layout(lane, columns)), lane.canvas
+    rows = (_SIZE[1] - _TOP - 10) // _LINE
+    first_row = max(0, (cells[-1][0] if cells else 0) - rows + 1)
+    in_progress = 0 < lane.step < len(lane.run.frames)
+    frame = lane.run.frames[lane.step - 1] if in_progress else None
+    fresh = {token.position for token in frame.settled} if frame else set()
+    for row, column, position, character in cells:
+        x, y = left + column * _COLUMN, _TOP + (row - first_row) * _LINE
+        if row < first_row:
+            continue
+        if character:
+            _write(draw, x, y, character, _FRESH if position in fresh else _INK)
+            continue
+        is_draft = position in canvas.drafts
+        box = (x + 4, y - 1, x + _SLOT_COLUMNS * _COLUMN, y + 26)
+        outline = _WRONG if frame and position in frame.taken_back else _DRAFT if is_draft else None
+        draw.rounded_rectangle(box, 6, _DRAFT_FILL if is_draft else _SLOT, outline, 2)
+        if token := canvas.drafts.get(position) or canvas.guesses.get(position):
+            word = _clipped(lane.run.decode([token.id]).replace("\n", "¶").strip(), 7)
+            colour = _DRAFT if is_draft else _GUESSES[min(int(abs(token.confidence) * 6), 2)]
+            indent = (_SLOT_COLUMNS * _COLUMN + 4 - sum(map(_width, word)) * 8.4) / 2
+            _write(draw, x + indent, y + 3, word, colour, 14, is_draft)
+
+
+def _width(character: str) -> int:
+    if unicodedata.category(character) in ("Mn", "Cf", "Cc"):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+
+
+def _clipped(text: str, columns: int) -> str:
+    text = text[: columns + 1]
+    while sum(map(_width, text)) > columns:
+        text = f"{text[:-2]}…"
+    return text
+
+
+def _write(
+    draw: ImageDraw.ImageDraw,
+    x: float,
+    y: float,
+    text: str,
+    colour: str,
+    size: int = _TEXT,
+    bold: bool = False,
+) -> None:
+    """On a fixed grid. A character that no font has becomes a dot."""
+    for character in text:
+        if _width(character) and not character.isspace():
+            font = font_for(character, size, bold)
+            shown = character if font else "•"
+            draw.text((x, y + size), shown, colour, font or font_for("•", size), anchor="ls")
+        x += _width(character) * size * 0.6

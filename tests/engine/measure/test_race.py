@@ -1,0 +1,83 @@
+import threading
+from dataclasses import replace
+
+import pytest
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Config, GPT2LMHeadModel
+
+from engine import PlaygroundError, Settings
+from engine.measure.compare import load_baseline, new_race, run_race
+from engine.measure.race import Race, word_diff
+from tests.tiny import dictate, write_base
+
+
+def raced(model, rival, **options):
+    race = new_race(model, rival, "Hi there", Settings(max_tokens=12, **options))
+    return race, list(run_race(model, rival, race, threading.Event()))
+
+
+def test_lanes_are_warmed_up_then_run_in_turn(tiny, monkeypatch):
+    passes = []
+    dictate(monkeypatch, tiny, "abcdefghijklmnop", on_pass=passes.append)
+    race, items = raced(tiny, tiny)
+    assert items == [race.diffusion, *race.diffusion.frames, race.baseline, *race.baseline.frames]
+    assert len(passes) == 4 + 4 + race.diffusion.forward_passes + 12
+    assert race.identical
+    assert "the same weights, left to right, with a KV cache" in race.explanations()[-1]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "verdict"), [(100, "faster: 2.00×"), (400, "slower: 0.50×"), (200, "as fast as")]
+)
+def test_the_verdict_is_as_plain_either_way(tiny, seconds, verdict):
+    race, _ = raced(tiny, tiny)
+    timed = Race(replace(race.diffusion, seconds=seconds), replace(race.baseline, seconds=200))
+    assert verdict in timed.verdict()
+
+
+def test_a_worse_answer_and_a_stopped_race_are_called_so(tiny):
+    race, _ = raced(tiny, tiny, steps=1)
+    assert not race.identical
+    assert any("likely worse" in line for line in race.explanations())
+    stopped = Race(race.diffusion, replace(race.baseline, finish_reason="cancelled"))
+    assert (stopped.speedup, "no winner" in stopped.verdict()) == (None, True)
+
+
+def test_word_diff_by_hand():
+    assert word_diff("the cat sat 在这", "the dog sat 在那") == [
+        ("same", "the "),
+        ("removed", "cat "),
+        ("added", "dog "),
+        ("same", "sat 在"),
+        ("removed", "这"),
+        ("added", "那"),
+    ]
+
+
+def test_another_llama_runs_on_our_runtime(tiny, tmp_path):
+    race, _ = raced(tiny, load_baseline(tiny, str(write_base(tmp_path, seed=4))))
+    assert "another model, with a KV cache, on the same runtime" in race.explanations()[-1]
+
+
+def test_any_other_causal_model_writes_what_transformers_would(tiny, tmp_path):
+    write_base(tmp_path)
+    (tmp_path / "chat_template.jinja").unlink()
+    torch.manual_seed(0)
+    shape = {"n_embd": 16, "n_layer": 1, "n_head": 2, "n_positions": 32, "initializer_range": 1.0}
+    GPT2LMHeadModel(
+        GPT2Config(vocab_size=264, eos_token_id=257, bos_token_id=257, **shape)
+    ).save_pretrained(tmp_path)
+    rival = load_baseline(tiny, str(tmp_path))
+    race, _ = raced(tiny, rival)
+    inputs = AutoTokenizer.from_pretrained(tmp_path)("Hi there", return_tensors="pt")
+    expected = AutoModelForCausalLM.from_pretrained(tmp_path).generate(**inputs, max_new_tokens=12)
+    assert race.baseline.prompt_ids + race.baseline.output_ids == expected[0].tolist()
+    assert "on transformers" in race.explanations()[-1]
+    with pytest.raises(PlaygroundError, match=r"For the baseline .* context of 32"):
+        new_race(tiny, rival, "Hi", Settings(max_tokens=100))
+
+
+def test_a_masked_model_is_no_baseline(tiny, tmp_path):
+    (write_base(tmp_path) / "config.json").write_text('{"model_type": "bert"}')
+    with pytest.raises(PlaygroundError, match="not a causal language model"):
+        load_baseline(tiny, str(tmp_path))

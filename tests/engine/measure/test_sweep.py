@@ -1,0 +1,136 @@
+import csv
+import io
+import json
+import math
+import threading
+from dataclasses import replace
+
+import pytest
+import torch
+from transformers import AutoModelForCausalLM
+
+import engine
+from engine import PlaygroundError, Settings
+from engine.measure import quality, sweeps
+from engine.measure.code_tests import passes_tests
+from engine.measure.points import knee, pareto_front, summarise, telling_steps
+from engine.measure.spreadsheet import sweep_csv
+from engine.measure.sweep import Pace, estimate, log_perplexity, run_sweep
+from engine.measure.sweeps import Cell, Order, Plan, Sweep, Trial
+from engine.prompts import Task, read_tasks
+
+
+def plan(tasks=("Hi",), steps=(2, 32), creativities=(0.0,), seeds=1):
+    return Plan(
+        tuple(map(Task, tasks)), Settings(max_tokens=8), steps, creativities, ("verified",), seeds
+    )
+
+
+def trial(steps, speed=1.0, agreement=1.0, task=0, **fields):
+    order = Order(task, 0, Cell("verified", 0.0, steps))
+    return replace(Trial(order, "", 10, 5, 10 / speed, 0.0, 0.0, agreement, *[None] * 4), **fields)
+
+
+def test_measures_by_hand():
+    assert quality.repetition([1, 2, 3, 1, 2, 3, 1]) == pytest.approx(2 / 5)
+    assert quality.agreement("a b c d", "a x c d") == 0.75
+    assert quality.is_correct("3 * 400 = $1,200.00.", "1200")
+    assert not quality.is_correct("Either 7 or 17", "7")
+    assert quality.is_correct("It is TOKYO.", "Tokyo")
+    assert not quality.is_correct("I know", "no")
+    assert quality.code_parses("```py\nx = 1\n```", False, True) is True
+    assert quality.code_parses("No code", False, True) is False
+    assert quality.code_parses("```py\nx = (", True, True) is None
+
+
+def test_perplexity_is_transformers_loss(tiny, tiny_base):
+    run = engine.generate(tiny, "Hi " * 82, Settings(max_tokens=30, steps=2))
+    ids = torch.tensor([run.prompt_ids + run.output_ids])
+    labels = torch.tensor([[-100] * len(run.prompt_ids) + run.output_ids])
+    loss = AutoModelForCausalLM.from_pretrained(tiny_base)(ids, labels=labels).loss
+    assert log_perplexity(tiny, run) == pytest.approx(loss.item(), abs=1e-4)
+
+
+def test_a_sweep_skips_seeds_that_would_repeat_and_keeps_what_is_done(tiny):
+    sweep, cancel = Sweep(plan(creativities=(0.0, 0.7), seeds=2), tiny.identity), threading.Event()
+    assert len(sweep.remaining()) == 3 + 3 * 2
+    for _ in run_sweep(tiny, sweep, cancel):
+        if len(sweep.trials) == 4:
+            cancel.set()
+    assert len(sweep.trials) == 4
+    list(run_sweep(tiny, sweep, threading.Event()))
+    assert [t.order for t in sweep.trials] == sweep.plan.orders()
+    assert {t.agreement for t in sweep.trials if t.order.cell.steps == 32} == {1.0}
+    assert all(t.agreement < 1 for t in sweep.trials if t.order.cell.steps == 2)
+
+
+def test_the_default_sweeps_stay_near_1500_passes():
+    settings = Settings(max_tokens=sweeps.DEFAULT_TOKENS)
+    for name, creativities in (("mixed", (0.0,)), ("quick", (0.0, 0.7))):
+        tasks = tuple(sweeps.prompt_set(name))
+        default = Plan(
+            tasks, settings, sweeps.DEFAULT_STEPS, creativities, ("verified",), sweeps.DEFAULT_SEEDS
+        )
+        assert estimate(default, default.orders(), Pace(0, 1, 1, 1))[0] <= 1550
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [({"steps": ()}, "no steps"), ({"steps": (0,)}, "Steps is 0"), ({"seeds": 10**9}, "more than")],
+)
+def test_a_bad_plan_is_refused(options, complaint):
+    with pytest.raises(PlaygroundError, match=complaint):
+        plan(**options)
+
+
+def test_the_error_is_over_prompts():
+    trials = [trial(4, agreement=a, task=task) for task, a in ((0, 0.1), (0, 0.3), (1, 0.6))]
+    figure = summarise(trials)[0].figures["agreement"]
+    assert (figure.low, figure.value, figure.high) == pytest.approx((0.2, 0.4, 0.6))
+
+
+def test_the_front_and_the_knee_by_hand():
+    measured = [(32, 10, 1.0), (24, 9, 0.95), (16, 14, 0.9), (8, 20, 0.3), (4, 30, 0.1)]
+    points = summarise([trial(*fields) for fields in measured])
+    assert [point.cell.steps for point in pareto_front(points, "agreement")] == [32, 16, 8, 4]
+    assert knee(points, "agreement").cell.steps == 16
+    cliff = [point for point in points if point.cell.steps != 16]
+    assert knee(cliff, "agreement").cell.steps == 32
+
+
+def test_the_filmstrip_goes_where_quality_changes():
+    agreements = {2: 0.0, 4: 0.02, 8: 0.3, 10: 0.55, 12: 0.8, 16: 1.0, 24: 1.0, 32: 1.0}
+    chosen = telling_steps([trial(steps, agreement=a) for steps, a in agreements.items()])
+    assert [t.order.cell.steps for t in chosen] == [2, 8, 10, 12, 32]
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+a", "-a", "@a", "\t=a"])
+def test_a_formula_stays_text_in_a_spreadsheet(tiny, text):
+    sweep = Sweep(plan([text]), tiny.identity, [trial(2, text=text, log_perplexity=math.log(3))])
+    (row,) = csv.DictReader(io.StringIO(sweep_csv(sweep).decode("utf-8-sig")))
+    assert (row["prompt"], row["text"], row["perplexity"]) == (f"'{text}", f"'{text}", "3")
+
+
+@pytest.mark.parametrize(
+    ("body", "passes"),
+    [
+        ("return 2 * x", True),
+        ("return x", False),
+        ("raise SystemExit(0)", False),
+        ("return 2 * x + 0 * len(bytearray(3 * 10**9))", False),
+        ("return input()", False),
+    ],
+)
+def test_code_is_run_against_mbpp_and_humaneval_tests(tmp_path, body, passes):
+    mbpp = {"prompt": "Double.", "test_list": ["assert f(2) == 4"], "test_imports": []}
+    check = "def check(candidate):\n    assert candidate(2) == 4"
+    humaneval = {"prompt": 'def f(x):\n    """Double."""\n', "test": check, "entry_point": "f"}
+    (tmp_path / "tasks.json").write_text(json.dumps([mbpp, humaneval]))
+    for task in read_tasks(tmp_path / "tasks.json"):
+        assert passes_tests(f"Here:\n```python\ndef f(x):\n    {body}\n```", task, 60) == passes
+
+
+def test_endless_code_is_stopped():
+    assert not passes_tests(
+        "```py\ndef f():\n    while True: pass\n```", Task("", tests="f()"), 0.5
+    )

@@ -32,14 +32,17 @@ def read_prompts(path: Path) -> list[str]:
 
 def read_tasks(path: Path) -> list[Task]:
     text, ending = read_text(path), path.suffix.lower()
+    if fenced := re.fullmatch(r"(\s*)```\w*(\n.*\n)```\s*", text, re.DOTALL):  # pasted from a chat
+        text = fenced[1] + fenced[2]
     lines = [(n, line.strip()) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
     whole = _parsed(text)
+    is_lines = bool(lines) and isinstance(_parsed(lines[0][1]), dict)
+    if whole is None and ending == ".json" and lines and not is_lines:
+        whole = _json(path, text, 1)
     if isinstance(whole, list | dict):
         items = [(f"item {n}", item) for n, item in enumerate(_items_of(whole), 1)]
-    elif ending in (".jsonl", ".ndjson") or (lines and isinstance(_parsed(lines[0][1]), dict)):
-        items = [(f"line {n}", _parsed(line)) for n, line in lines]
-    elif ending == ".json" and lines:
-        raise _json_fault(path, text)
+    elif ending in (".jsonl", ".ndjson") or is_lines:
+        items = [(f"line {n}", _json(path, line, n)) for n, line in lines]
     else:
         table = _table(path, text, required=ending in (".csv", ".tsv"))
         items = table if table is not None else [(f"line {n}", line) for n, line in lines]
@@ -55,14 +58,13 @@ def _parsed(text: str) -> object:
         return None
 
 
-def _json_fault(path: Path, text: str) -> PlaygroundError:
+def _json(path: Path, text: str, first_line: int) -> object:
     try:
-        json.loads(text)
-    except json.JSONDecodeError as error:
-        return PlaygroundError(f"{path}, line {error.lineno} is not JSON: {error.msg}. Mend it.")
-    except RecursionError:
-        pass
-    return PlaygroundError(f"{path} holds no prompts. Make it a JSON list of them.")
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        line = first_line + getattr(error, "lineno", 1) - 1
+        cause = getattr(error, "msg", "too large")
+        raise PlaygroundError(f"{path}, line {line} is not JSON ({cause}). Mend it.") from error
 
 
 def _items_of(whole: list[Any] | dict[str, Any]) -> list[Any]:
@@ -131,10 +133,14 @@ def _headless_table(path: Path, text: str) -> list[tuple[str, Any]]:
     rows = _rows(path, text, delimiter)
     _refuse_open_quote(path, rows, text)
     wide = [line for line, cells in rows if any(cells[1:])]
-    if wide or (rows and all(";" in cells[0] for _, cells in rows)):
+    if (
+        wide
+        or (rows and _key(rows[0][1][0]) in _ANSWER_KEYS)
+        or (rows and all(";" in cells[0] for _, cells in rows))
+    ):
         raise PlaygroundError(
-            f"{path}, line {(wide or [rows[0][0]])[0]} has several columns, but no header names "
-            'one of them "prompt". Add such a header.'
+            f"{path}, line {(wide or [rows[0][0]])[0]} starts a table, but no header names "
+            'a column "prompt". Add such a header.'
         )
     return [(f"line {line}", cells[0]) for line, cells in rows]
 

@@ -11,7 +11,7 @@ from engine.models.hub import model_folder
 from engine.models.tokenizer import Tokenizer
 from engine.models.weights import Checkpoint, build_decoder
 from engine.runtime.decoder import Decoder
-from engine.runtime.device import Placement
+from engine.runtime.device import Placement, return_freed_memory
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ def load_base(name: str, placement: Placement) -> BaseModel:
         decoder = build_decoder(checkpoint, placement)
         if placement.precision == "int8":
             _calibrate(decoder, tokenizer)
+    return_freed_memory()
     return BaseModel(name, checkpoint.fingerprint(), decoder, tokenizer, placement)
 
 

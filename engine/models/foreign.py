@@ -1,5 +1,6 @@
 """Any other causal model, run by transformers, to stand as a baseline."""
 
+import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -33,6 +34,9 @@ class ForeignContext:
         self._prompt_ids = prompt_ids
         self._cache = None
         self._read = 0
+        # Within the releases that we support, transformers renamed this.
+        accepted = inspect.signature(model.network.forward).parameters
+        self._cache_name = "cache" if "cache" in accepted else "past_key_values"
 
     def read_prompt_chunk(self) -> bool:
         if len(self._prompt_ids) > 1:
@@ -44,8 +48,8 @@ class ForeignContext:
 
     def _run(self, ids: Sequence[int]) -> Tensor:
         rows = torch.tensor([ids[self._read :]], device=self._model.device)
-        output = self._model.network(rows, past_key_values=self._cache, use_cache=True)
-        self._cache = output.get("past_key_values")
+        output = self._model.network(rows, use_cache=True, **{self._cache_name: self._cache})
+        self._cache = getattr(output, self._cache_name, None)
         self._read = 0 if self._cache is None else len(ids)
         return output.logits[0, -1:].float()
 

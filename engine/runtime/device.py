@@ -1,5 +1,7 @@
 """Chooses a device, and a precision that is fast on it."""
 
+import ctypes
+import platform
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -97,6 +99,12 @@ def memory_in_use(device: torch.device) -> int:
     if device.type == "mps":
         return torch.mps.driver_allocated_memory()
     return psutil.Process().memory_info().rss
+
+
+def return_freed_memory() -> None:
+    """glibc would otherwise keep the gigabyte that loading used in passing."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
 def unusable_gpu_notice() -> str | None:

@@ -108,7 +108,9 @@ def test_playback_by_mouse_and_keys_never_runs_the_model(open_tab, dictate):
     assert len(looks) == 3
 
     keys.press("s")
-    expect(tab.player.get_by_text("Slow motion")).to_have_attribute("aria-pressed", "true")
+    expect(tab.player.get_by_role("button", name="Slow motion")).to_have_attribute(
+        "aria-pressed", "true"
+    )
     keys.press("Space")
     tab.player.get_by_text("Real time").click()
     expect(tab.scrubber).to_have_value(str(total))

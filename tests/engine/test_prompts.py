@@ -55,7 +55,7 @@ def test_tables_as_people_save_them(tmp_path, encoding, name, text):
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ("a,b\nc,d\n", "line 1 has several columns, but no header"),
+        ("a,b\nc,d\n", "line 1 starts a table, but no header"),
         ("prompt,answer\nAdd 1, 2,3\n", "line 2 has 3 cells under a header of 2"),
         ("prompt,answer\na,1\n,2\n", "line 3 holds no prompt"),
         ('prompt\na\n"b\nc\n', "line 3 opens a quote"),

@@ -33,7 +33,8 @@ def _series(
 ) -> Value:
     def value(scope: Scope) -> Expr:
         total = sympy.Integer(empty)
-        for index in range(values.whole(low(scope), 10**6), values.whole(high(scope), 10**6) + 1):
+        first, last = (values.whole(limit(scope), values.MOST_STEPS) for limit in (low, high))
+        for index in range(first, last + 1):
             total = scope.settle(join(total, body(scope.binding(name, sympy.Integer(index)))))
         return total
 

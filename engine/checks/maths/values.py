@@ -14,7 +14,8 @@ from sympy import Expr
 DIGITS = 40
 _MOST_BITS = 4000
 _LARGEST = sympy.Float(2) ** _MOST_BITS
-_MOST_STEPS = 6000
+MOST_STEPS = 6000
+_STEPS_A_FLOAT = 8
 
 
 class Unreadable(Exception):
@@ -37,8 +38,8 @@ class Scope:
 
     def settle(self, value: Expr) -> Expr:
         """Counts a step, and brings its result back to a real number of bounded size."""
-        self.steps[0] += 1
-        if self.steps[0] > _MOST_STEPS:
+        self.steps[0] += 1 if value.is_Rational else _STEPS_A_FLOAT
+        if self.steps[0] > MOST_STEPS:
             raise TooLarge
         if value.is_Rational:
             if _bits(value) > _MOST_BITS:

@@ -68,7 +68,10 @@ def test_any_other_causal_model_writes_what_transformers_would(tiny, tmp_path):
         GPT2Config(vocab_size=264, eos_token_id=257, bos_token_id=257, **shape)
     ).save_pretrained(tmp_path)
     rival = load_baseline(tiny, str(tmp_path))
+    rows = []
+    rival.network.register_forward_pre_hook(lambda _, inputs: rows.append(inputs[0].shape[1]))
     race, _ = raced(tiny, rival)
+    assert rows[-12:] == [1] * 12  # so it has a KV cache
     inputs = AutoTokenizer.from_pretrained(tmp_path)("Hi there", return_tensors="pt")
     expected = AutoModelForCausalLM.from_pretrained(tmp_path).generate(**inputs, max_new_tokens=12)
     assert race.baseline.prompt_ids + race.baseline.output_ids == expected[0].tolist()

@@ -1,0 +1,90 @@
+"""Makes the docs' pictures in Chromium: a recording of the running app, or a chart of sweeps."""
+
+import argparse
+import base64
+import io
+import shutil
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+from playwright.sync_api import Page, sync_playwright
+
+from engine.measure.points import summarise
+from engine.measure.sweeps import Sweep
+from engine.saved import open_saved
+from mercury_ui.page.sweep_charts import trade_off
+
+_SHORTEST_SECONDS = 0.12
+
+
+def record(page: Page, url: str, output: Path) -> None:
+    """The opening example, live and in real time."""
+    shots: list[tuple[float, str]] = []
+    session = page.context.new_cdp_session(page)
+
+    def keep(frame: dict[str, Any]) -> None:
+        session.send("Page.screencastFrameAck", {"sessionId": frame["sessionId"]})
+        shots.append((frame["metadata"]["timestamp"], frame["data"]))
+
+    page.goto(url)
+    page.wait_for_selector("#player .canvas")
+    page.wait_for_timeout(1500)
+    session.on("Page.screencastFrame", keep)
+    session.send("Page.startScreencast", {"format": "png"})
+    page.wait_for_timeout(700)
+    page.click("#generate")
+    page.wait_for_selector("#answer .answer", timeout=300_000)
+    page.wait_for_timeout(500)
+    session.send("Page.stopScreencast")
+
+    kept = shots[:1]
+    for shot in shots[1:]:
+        if shot[0] - kept[-1][0] >= _SHORTEST_SECONDS or shot is shots[-1]:
+            kept.append(shot)
+    pictures = [Image.open(io.BytesIO(base64.b64decode(data))).convert("RGB") for _, data in kept]
+    palette = pictures[len(pictures) // 3].quantize(128, Image.Quantize.FASTOCTREE)
+    first, *rest = (p.quantize(palette=palette, dither=Image.Dither.NONE) for p in pictures)
+    durations = [round(1000 * (b[0] - a[0]), -1) for a, b in pairwise(kept)]
+    first.save(output, save_all=True, append_images=rest, duration=[*durations, 2500], loop=0)
+
+
+def chart(page: Page, paths: list[Path], output: Path) -> None:
+    parts: list[str] = []
+    for path in paths:
+        sweep = open_saved(path)
+        if not isinstance(sweep, Sweep):
+            raise SystemExit(f"{path} is not a sweep")
+        figure = trade_off(summarise(sweep.trials), "perplexity")
+        figure.update_layout(title_text=path.stem.upper(), width=620, margin_l=70)
+        parts.append(figure.to_html(include_plotlyjs=not parts, full_html=False))
+    page.set_content(f'<main style="display: flex; width: fit-content">{"".join(parts)}</main>')
+    page.locator("main").screenshot(path=output)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--url", help="of the running app")
+    source.add_argument("--sweeps", type=Path, nargs="+")
+    parser.add_argument("--output", type=Path, required=True)
+    arguments = parser.parse_args()
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-gpu"]
+        )
+        # The endless shimmer would take a small machine's cores from the model.
+        page = browser.new_page(
+            viewport={"width": 1280, "height": 800},
+            color_scheme="dark" if arguments.url else "light",
+            reduced_motion="reduce",
+        )
+        if arguments.url:
+            record(page, arguments.url, arguments.output)
+        else:
+            chart(page, arguments.sweeps, arguments.output)
+
+
+if __name__ == "__main__":
+    main()

@@ -11,7 +11,8 @@ from engine.settings import Settings
 
 if TYPE_CHECKING:
     from engine.generation import denoise, generate, new_run
-    from engine.models.model import Model, load_model
+    from engine.models.loading import load_model
+    from engine.models.model import Model
 
 __all__ = [
     "Frame",
@@ -32,7 +33,7 @@ __all__ = [
 # These import torch, which takes seconds, so they load on first use.
 _HEAVY = {
     "Model": "engine.models.model",
-    "load_model": "engine.models.model",
+    "load_model": "engine.models.loading",
     "denoise": "engine.generation",
     "generate": "engine.generation",
     "new_run": "engine.generation",

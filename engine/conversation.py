@@ -3,7 +3,8 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from engine.generation import new_run, prompt_messages
+from engine.errors import ContextError
+from engine.generation import new_run
 from engine.messages import Message
 from engine.models.model import Model
 from engine.runs import Run
@@ -18,8 +19,11 @@ def next_turn(
     history.append(Message("user", prompt))
 
     def fits(dropped: int) -> bool:
-        ids = model.base.tokenizer.encode_chat(prompt_messages(history[2 * dropped :], settings))
-        return len(ids) + settings.max_tokens <= model.context
+        try:
+            new_run(model, history[2 * dropped :], settings)
+        except ContextError:
+            return False
+        return True
 
     dropped = bisect_left(range(len(turns)), True, key=fits)
     return new_run(model, history[2 * dropped :], settings), dropped

@@ -16,6 +16,10 @@ class PlaygroundError(Exception):
     """A problem that the user can mend. The message is one line: the cause, then the remedy."""
 
 
+class ContextError(PlaygroundError):
+    """The text does not fit the model's context."""
+
+
 @contextmanager
 def explain_out_of_memory(activity: str, remedy: str) -> Iterator[None]:
     """Torch reports exhausted CPU and MPS memory as a plain RuntimeError, so match on its words."""

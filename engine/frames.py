@@ -1,11 +1,13 @@
 """What one forward pass changed, and the canvas that those changes add up to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 # How a token came to settle. "exact": it is the base model's own choice at that place.
 # "lenient": the base preferred another, but not by much. "unchecked": the base was not asked.
-Check = Literal["exact", "lenient", "unchecked"]
+# "pinned": the user put it there.
+Check = Literal["exact", "lenient", "unchecked", "pinned"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +61,23 @@ class Canvas:
         self.guesses = {token.position: token for token in frame.guesses}
         while self.front in self.settled:
             self.front += 1
+
+    def frame_toward(
+        self,
+        block: int,
+        settled: Sequence[Token] = (),
+        drafts: Sequence[Token] = (),
+        guesses: Sequence[Token] = (),
+    ) -> Frame:
+        """The frame that settles these tokens, and leaves exactly these drafts and guesses."""
+        standing = {token.position: token.id for token in (*settled, *drafts)}
+        return Frame(
+            block,
+            taken_back=tuple(sorted(p for p, d in self.drafts.items() if standing.get(p) != d.id)),
+            settled=tuple(settled),
+            drafted=tuple(draft for draft in drafts if self.drafts.get(draft.position) != draft),
+            guesses=tuple(guesses),
+        )
 
     def settled_ids(self, start: int = 0) -> list[int]:
         """The unbroken settled text from `start` to the front."""

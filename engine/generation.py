@@ -1,29 +1,30 @@
 """The one generator of frames behind every front end."""
 
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from threading import Event
 
 import torch
 
-from engine.decoding.baseline import decode_baseline
-from engine.decoding.classic import decode_classic
-from engine.decoding.context import Context
-from engine.decoding.verified import decode_verified
-from engine.errors import PlaygroundError, explain_out_of_memory
+from engine.decoding.loops import start_loop
+from engine.errors import ContextError, PlaygroundError, explain_out_of_memory
 from engine.frames import Canvas, Frame
 from engine.messages import Message
-from engine.models.foreign import ForeignContext
-from engine.models.model import Model, Writer
+from engine.models.model import Model
+from engine.models.remote import RemoteModel
 from engine.modes import MODES
 from engine.runs import FinishReason, Run
 from engine.runtime.device import memory_in_use
 from engine.settings import Settings
 
+Writer = Model | RemoteModel
+
 _MEMORY_REMEDY = (
     "Shorten the prompt, lower the look-ahead or block length, or close other programs."
 )
+_MOST_LETTERS_A_TOKEN = 64  # on average; so a huge prompt is refused without being tokenised
 
 
 def new_run(
@@ -33,22 +34,32 @@ def new_run(
     *,
     baseline: bool = False,
     prefix_ids: Sequence[int] = (),
+    raw: bool = False,
 ) -> Run:
-    """A run with no frames yet, whose answer starts with `prefix_ids`. Bad input fails here."""
-    settings = settings or Settings()
+    """A run with no frames yet, whose answer starts with `prefix_ids`. Bad input fails here.
+
+    `raw` continues the prompt as it stands, with no chat template and no system prompt.
+    """
+    settings = settings or model.defaults
     messages = [Message("user", prompt)] if isinstance(prompt, str) else list(prompt)
-    if not messages or not messages[-1].content.strip():
+    if not messages or not (raw or messages[-1].content.strip()):
         raise PlaygroundError("The prompt is empty. Type a question or an instruction.")
-    baseline = baseline or not isinstance(model, Model)
-    if isinstance(model, Model) and not baseline:
-        model.require_diffusion()
-    tokenizer, messages = model.tokenizer, prompt_messages(messages, settings)
-    prompt_ids = tokenizer.encode_chat(messages)
+    messages = messages if raw else prompt_messages(messages, settings)
+    if isinstance(model, RemoteModel):
+        return Run(
+            messages=messages,
+            settings=settings,
+            model=model.identity,
+            baseline=baseline,
+            prompt_ids=[],
+        )
+    model.check(settings, baseline)
+    prompt_ids = encode_prompt(model, messages, raw)
     given = len(prompt_ids) + len(prefix_ids)
     room = model.context - given
     if room < settings.max_tokens:
         lower = f", or lower the answer length (max tokens) to {room:,}" if room > 0 else ""
-        raise PlaygroundError(
+        raise ContextError(
             f"The prompt's {given:,} tokens and an answer of {settings.max_tokens:,} do "
             f"not fit the model's context of {model.context:,}. Shorten the prompt{lower}."
         )
@@ -59,8 +70,25 @@ def new_run(
         baseline=baseline,
         prompt_ids=prompt_ids,
         prefix_ids=list(prefix_ids),
-        pieces={id_: tokenizer.piece(id_) for id_ in prefix_ids},
+        raw=raw,
+        block_offset=given % settings.block_length if model.prompt_shares_a_block else 0,
+        pieces={id_: model.tokenizer.piece(id_) for id_ in prefix_ids},
     )
+
+
+def encode_prompt(model: Model, messages: Sequence[Message], raw: bool = False) -> list[int]:
+    refuse_if_huge(model, sum(len(message.content) + 16 for message in messages))
+    if raw:
+        return model.tokenizer.encode_document("\n\n".join(m.content for m in messages))
+    return model.tokenizer.encode_chat(messages)
+
+
+def refuse_if_huge(model: Model, letters: int) -> None:
+    if letters > _MOST_LETTERS_A_TOKEN * model.context:
+        raise ContextError(
+            f"The text's {letters:,} characters do not fit the model's context of "
+            f"{model.context:,} tokens. Shorten the prompt."
+        )
 
 
 def prompt_messages(messages: Sequence[Message], settings: Settings) -> list[Message]:
@@ -78,36 +106,51 @@ def denoise(model: Writer, run: Run, cancel: Event | None = None) -> Generator[F
     """
     if run.frames or run.finish_reason:
         raise PlaygroundError("This run has started already. Make another with new_run().")
-    cancel = cancel or Event()
-    started = time.perf_counter()
-    canvas, given = Canvas(), run.prompt_ids + run.prefix_ids
-    context = Context(model, given) if isinstance(model, Model) else ForeignContext(model, given)
-    # Loops never end by themselves: they read the canvas, which is kept here.
-    if run.baseline or isinstance(context, ForeignContext):
-        passes = decode_baseline(context, canvas, run.settings)
-    elif run.settings.sampler == "verified":
-        passes = decode_verified(context, canvas, run.settings)
-    else:
-        passes = decode_classic(context, canvas, run.settings)
+    cancel, started = cancel or Event(), time.perf_counter()
     try:
-        with torch.inference_mode(), explain_out_of_memory("reading the prompt", _MEMORY_REMEDY):
-            while not cancel.is_set() and context.read_prompt_chunk():
-                pass
-        while not run.finish_reason and not cancel.is_set():
-            # Grad mode belongs to a thread, so it is never held across a yield.
-            with torch.inference_mode(), explain_out_of_memory("generating", _MEMORY_REMEDY):
-                frame = next(passes)
-            canvas.apply(frame)
-            for id_ in frame.token_ids - run.pieces.keys():
-                run.pieces[id_] = model.tokenizer.piece(id_)
-            run.finish_reason = _finish_reason(canvas, context.end_ids, run.settings)
-            run.seconds = time.perf_counter() - started
-            memory = memory_in_use(model.device)
-            run.frames.append(replace(frame, seconds=run.seconds, memory_bytes=memory))
-            yield run.frames[-1]
+        if not cancel.is_set():
+            model.load()
+        started = time.perf_counter()
+        if isinstance(model, RemoteModel):
+            frames = model.stream(run, cancel)
+        else:
+            frames = _passes(model, run, cancel)
+        with closing(frames):
+            for frame in frames:
+                run.seconds = time.perf_counter() - started
+                run.frames.append(replace(frame, seconds=run.seconds))
+                yield run.frames[-1]
     finally:
         if not run.finish_reason:
             run.finish_reason, run.seconds = "cancelled", time.perf_counter() - started
+
+
+def _passes(model: Model, run: Run, cancel: Event) -> Generator[Frame, None, None]:
+    if cancel.is_set():
+        return
+    canvas = run.blank_canvas()
+    read_prompt_chunk, passes = start_loop(model, run, canvas, cancel)
+    with closing(passes):
+        with _working(model, "reading the prompt"):
+            while not cancel.is_set() and read_prompt_chunk():
+                pass
+        while not run.finish_reason and not cancel.is_set():
+            with _working(model, "generating"):
+                frame = next(passes, None)
+            if frame is None:
+                return
+            canvas.apply(frame)
+            for id_ in frame.token_ids - run.pieces.keys():
+                run.pieces[id_] = model.tokenizer.piece(id_)
+            run.finish_reason = _finish_reason(canvas, model.tokenizer.end_ids, run.settings)
+            yield replace(frame, memory_bytes=memory_in_use(model.device))
+
+
+@contextmanager
+def _working(model: Model, activity: str) -> Iterator[None]:
+    """These modes belong to a thread, so they are never held across a yield."""
+    with torch.inference_mode(), model.working(), explain_out_of_memory(activity, _MEMORY_REMEDY):
+        yield
 
 
 def generate(

@@ -8,6 +8,7 @@ from threading import Event
 from engine.checks.answer import check_code
 from engine.checks.blocks import find_code
 from engine.checks.findings import Finding
+from engine.editing import refill
 from engine.errors import PlaygroundError
 from engine.frames import Frame
 from engine.generation import denoise, new_run
@@ -24,14 +25,37 @@ def fresh_seed() -> int:
     return secrets.randbelow(1_000_000)
 
 
+def _ids_for(model: Model, run: Run, ids: list[int]) -> list[int]:
+    """The model may have been switched since `run`, and its tokenizer with it."""
+    if run.model.base_model == model.identity.base_model:
+        return run.model_ids(ids)
+    return model.tokenizer.encode_plain(run.decode(ids))
+
+
 def continuation(model: Model, run: Run, settings: Settings) -> Run:
-    return new_run(model, run.messages, settings, prefix_ids=run.answer_ids)
+    prefix = _ids_for(model, run, run.answer_ids)
+    return new_run(model, run.messages, settings, prefix_ids=prefix, raw=run.raw)
+
+
+def settings_on(model: Model, run: Run) -> Settings:
+    """The run's settings, or as many of them as another family can take."""
+    try:
+        model.check(run.settings)
+    except PlaygroundError:
+        kept = ("steps", "max_tokens", "creativity", "seed", "system", "mode")
+        return model.settings(**{name: getattr(run.settings, name) for name in kept})
+    return run.settings
 
 
 def rerun(model: Model, run: Run) -> Run:
     """The same prompt, settings and given text, whichever model made `run`."""
-    prefix = model.tokenizer.encode(run.decode(run.prefix_ids))
-    return new_run(model, run.messages, run.settings, baseline=run.baseline, prefix_ids=prefix)
+    settings = settings_on(model, run)
+    if run.pinned:
+        return refill(model, run, settings)
+    prefix = model.tokenizer.encode_plain(run.decode(run.prefix_ids))
+    return new_run(
+        model, run.messages, settings, baseline=run.baseline, prefix_ids=prefix, raw=run.raw
+    )
 
 
 def retry_settings(settings: Settings) -> Settings:
@@ -39,9 +63,13 @@ def retry_settings(settings: Settings) -> Settings:
     return replace(settings, seed=fresh_seed(), creativity=settings.creativity or _RETRY_CREATIVITY)
 
 
-def repair_settings(settings: Settings, seed: int) -> Settings:
+def repair_settings(model: Model, broken: Run, seed: int) -> Settings:
     return replace(
-        settings, sampler="verified", steps=None, creativity=_REPAIR_CREATIVITY, seed=seed
+        settings_on(model, broken),
+        sampler=model.defaults.sampler,
+        steps=model.defaults.steps,
+        creativity=_REPAIR_CREATIVITY,
+        seed=seed,
     )
 
 
@@ -84,8 +112,9 @@ def repair(
     block = next(b for b in reversed(find_code(broken.text)) if b.first_line <= fault.line)
     for attempt_index in range(REPAIR_TRIES):
         # A parser often notices a fault late, so each try starts a line earlier.
-        prefix = ids_before_line(broken, max(fault.line - attempt_index, block.first_line))
-        settings = repair_settings(broken.settings, next_seed())
+        kept = ids_before_line(broken, max(fault.line - attempt_index, block.first_line))
+        prefix = _ids_for(model, broken, kept)
+        settings = repair_settings(model, broken, next_seed())
         room = model.context - len(broken.prompt_ids) - len(prefix)
         settings = replace(settings, max_tokens=min(settings.max_tokens, room))
         attempt = new_run(model, broken.messages, settings, prefix_ids=prefix)

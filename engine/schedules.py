@@ -1,7 +1,8 @@
-"""How many of a block's positions each step fills. Both need 1 <= steps <= masks."""
+"""How many of a block's positions each step fills. Each needs 1 <= steps <= masks."""
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 
 
 def linear(masks: int, steps: int) -> list[int]:
@@ -22,4 +23,26 @@ def cosine(masks: int, steps: int) -> list[int]:
     return counts
 
 
-SCHEDULES: dict[str, Callable[[int, int], list[int]]] = {"linear": linear, "cosine": cosine}
+def rounded(masks: int, steps: int) -> list[int]:
+    """What is left over the steps left, rounded: the Qwen3 diffusion models' rule."""
+    counts: list[int] = []
+    for steps_left in range(steps, 0, -1):
+        counts.append(round((masks - sum(counts)) / steps_left))
+    return counts
+
+
+def floored(masks: int, steps: int) -> list[int]:
+    """Dream's rule. Time falls evenly from 1 to 0.001, and a step may fill nothing."""
+    times = [1 - 0.999 * step / steps for step in range(steps)]
+    counts: list[int] = []
+    for now, then in pairwise(times):
+        counts.append(int((masks - sum(counts)) * (1 - then / now)))
+    return [*counts, masks - sum(counts)]
+
+
+SCHEDULES: dict[str, Callable[[int, int], list[int]]] = {
+    "linear": linear,
+    "cosine": cosine,
+    "rounded": rounded,
+    "floored": floored,
+}

@@ -7,7 +7,8 @@ from engine.errors import PlaygroundError
 from engine.modes import MODES
 from engine.schedules import SCHEDULES
 
-SAMPLERS = ("verified", "confidence", "margin", "entropy", "random", "threshold")
+SAMPLERS = ("verified", "confidence", "margin", "entropy", "random", "threshold", "sedd")
+PRECISIONS = ("auto", "float32", "bfloat16", "float16", "int8", "int4")
 LONGEST_BLOCK = 512
 WIDE_LOOKAHEAD = 32  # for watching
 MOST_CREATIVITY = 2.0
@@ -27,6 +28,11 @@ class Settings:
     max_tokens: int = MODES["chat"].max_tokens
     threshold: float = 0.9
     creativity: float = 0.0
+    top_p: float = 1.0
+    cooling: float = 0.0  # the share of the creativity that is gone once a block has settled
+    end_last: bool = False  # rank end tokens last
+    refine: int = 0  # left-to-right passes at the end of each block
+    prefix_cache: bool = False  # Fast-dLLM's approximate cache, for full attention
     seed: int = 0
     system: str | None = None
     mode: str = "chat"
@@ -43,14 +49,18 @@ class Settings:
         _check_whole("Seed", self.seed, 0, LARGEST_SEED)
         _check_number("Threshold", self.threshold, 1.0)
         _check_number("Creativity", self.creativity, MOST_CREATIVITY)
+        _check_number("Top-p", self.top_p, 1.0)
+        _check_number("Cooling", self.cooling, 1.0)
+        _check_whole("Refine", self.refine, 0, LONGEST_BLOCK)
 
     @property
     def steps_per_block(self) -> int:
         return min(self.steps or self.block_length, self.block_length)
 
-    def block_span(self, block: int) -> range:
-        start = block * self.block_length
-        return range(start, min(start + self.block_length, self.max_tokens))
+    def block_span(self, block: int, offset: int = 0) -> range:
+        """`offset`: how many of the first block's positions the prompt takes up."""
+        start = block * self.block_length - offset
+        return range(max(start, 0), min(start + self.block_length, self.max_tokens))
 
 
 def quality_steps(level: int, block_length: int) -> int:

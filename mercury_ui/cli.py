@@ -10,13 +10,24 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from engine import PlaygroundError, Settings
+from engine.convert.recipe import LOSSES
 from engine.measure import sweeps
+from engine.models.catalogue import CATALOGUE, FAMILY_NAMES
+from engine.models.remote import DEFAULT_TIMEOUT
 from engine.modes import MODES
 from engine.schedules import SCHEDULES
-from engine.settings import SAMPLERS
+from engine.settings import PRECISIONS, SAMPLERS
 from mercury_ui import __version__
 
-_DEFAULTS = {"model": "builtin", "device": "auto", "precision": "auto", "mode": "chat"}
+_DEFAULTS: dict[str, Any] = {
+    "model": None,
+    "family": None,
+    "device": "auto",
+    "precision": "auto",
+    "mode": "chat",
+    "endpoint": [],
+    "endpoint_timeout": DEFAULT_TIMEOUT,
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -30,7 +41,7 @@ def _add_hardware_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--device", help="auto (the default), cpu, cuda, cuda:N or mps")
     group.add_argument(
         "--precision",
-        choices=("auto", "float32", "bfloat16", "float16", "int8"),
+        choices=PRECISIONS,
         help="auto (the default) picks one that is fast on the device",
     )
 
@@ -39,7 +50,10 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model",
         default=argparse.SUPPRESS,
-        help="builtin (the default), or a folder that convert wrote",
+        help=f"{', '.join(CATALOGUE)}, a hub id or a folder (default: builtin)",
+    )
+    parser.add_argument(
+        "--family", choices=FAMILY_NAMES, default=argparse.SUPPRESS, help="default: detected"
     )
     parser.add_argument(
         "--mode", choices=MODES, default=argparse.SUPPRESS, help="chat (the default), code or math"
@@ -47,15 +61,50 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     _add_hardware_flags(parser)
 
 
+def _add_endpoint_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "other servers", argument_default=argparse.SUPPRESS
+    ).add_argument
+    add(
+        "--endpoint",
+        action="append",
+        metavar="NAME=URL[,MODEL]",
+        help="an OpenAI-compatible server, whose NAME then stands for a model; its key is read "
+        "from MERCURY_KEY_NAME",
+    )
+    add("--endpoint-timeout", type=float, metavar="SECONDS", help=f"default: {DEFAULT_TIMEOUT:g}")
+
+
+def _add_baseline_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--baseline-model",
+        default="",
+        metavar="MODEL",
+        help="a causal model or an endpoint (default: the same weights, or the model's parent)",
+    )
+    _add_endpoint_flags(parser)
+
+
 def _add_settings_flags(parser: argparse.ArgumentParser, swept: bool = False) -> None:
     default = Settings()
-    add = parser.add_argument_group("settings", argument_default=argparse.SUPPRESS).add_argument
+    about = "The defaults shown are the built-in model's. Other models bring their own."
+    add = parser.add_argument_group(
+        "settings", about, argument_default=argparse.SUPPRESS
+    ).add_argument
     if swept:
         steps = ",".join(map(str, sweeps.DEFAULT_STEPS))
         listed: dict[str, Any] = {"metavar": "LIST", "help": "default: %(default)s"}
         add("--steps", dest="step_counts", default=steps, **listed)
-        add("--creativity", dest="creativities", default="0", **listed)
-        add("--sampler", dest="samplers", default=default.sampler, **listed)
+        add("--creativity", dest="creativities", metavar="LIST", help="default: 0")
+        add("--sampler", dest="samplers", metavar="LIST", help=f"default: {default.sampler}")
+        for name, example in (("cooling", "0,1"), ("top-p", "1,0.9"), ("refine", "0,4")):
+            dest = f"{name.replace('-', '_')}_list"
+            add(f"--{name}", dest=dest, metavar="LIST", help=f"such as {example}")
+        for name in ("end-last", "prefix-cache"):
+            dest = f"{name.replace('-', '_')}_list"
+            add(
+                f"--{name}", dest=dest, metavar="LIST", nargs="?", const="on", help="such as off,on"
+            )
         add(
             "--seeds",
             type=int,
@@ -66,6 +115,11 @@ def _add_settings_flags(parser: argparse.ArgumentParser, swept: bool = False) ->
         add("--steps", type=int, help="the most passes a block may take (default: its length)")
         add("--creativity", type=float, help="0 to 2, the sampling temperature (default: 0)")
         add("--sampler", choices=SAMPLERS, help=f"default: {default.sampler}")
+        add("--cooling", type=float, help="0 to 1: how far creativity falls as a block settles")
+        add("--top-p", type=float, help="0 to 1: sample from the likeliest tokens only")
+        add("--refine", type=int, metavar="N", help="redo each block's N least sure tokens")
+        add("--end-last", action="store_true", help="rank end tokens last")
+        add("--prefix-cache", action="store_true", help="approximate; for full attention")
     longest = sweeps.DEFAULT_TOKENS if swept else f"{default.max_tokens} in chat mode"
     add("--schedule", choices=SCHEDULES, help="paces the unchecked samplers (default: linear)")
     add("--block-length", type=int, help=f"positions a block (default: {default.block_length})")
@@ -93,28 +147,38 @@ def _add_run_flags(parser: argparse.ArgumentParser, swept: bool = False) -> None
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(description="Watch a diffusion language model write. Alone, serves the page.")
+    parser = _Parser(
+        description="Watch a diffusion language model write. Alone, serves the page and the API."
+    )
     parser.add_argument("--version", action="version", version=f"Mercury Playground {__version__}")
     parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
     parser.add_argument("--port", type=int, default=7860, help="default: %(default)s")
     parser.add_argument("--no-browser", action="store_true", help="do not open the page")
+    parser.add_argument("--no-auth", action="store_true", help="need no key or login on any host")
+    parser.add_argument(
+        "--allow-host", action="append", default=[], metavar="NAME", help="another host name"
+    )
     _add_model_flags(parser)
+    _add_endpoint_flags(parser)
     commands = parser.add_subparsers(dest="command", title="commands")
 
     generate = commands.add_parser("generate", help="answer a prompt in the terminal")
     generate.add_argument("--baseline", action="store_true", help="decode left to right")
     _add_run_flags(generate)
 
+    edit = commands.add_parser("edit", help="fill each [mask] or [mask N] in a text")
+    edit.add_argument("--instruction", default="", help="what a chat model is to write")
+    _add_run_flags(edit)
+
     compare = commands.add_parser("compare", help="race diffusion against a baseline")
-    compare.add_argument(
-        "--baseline-model", default="", metavar="MODEL", help="default: the same weights"
-    )
+    _add_baseline_flags(compare)
     _add_run_flags(compare)
 
     sweep = commands.add_parser("sweep", help="measure speed and quality for each step count")
     sweep.add_argument("--limit", type=int, metavar="N", help="use only the first N prompts")
     sweep.add_argument("--csv", type=Path, metavar="FILE", help="write a row for each answer")
     sweep.add_argument("--run-tests", action="store_true", help="run the model's code; no sandbox")
+    _add_baseline_flags(sweep)
     _add_run_flags(sweep, swept=True)
 
     export = commands.add_parser("export", help="turn a saved run or race into HTML or a GIF")
@@ -136,6 +200,7 @@ def build_parser() -> argparse.ArgumentParser:
     convert.add_argument("--output", required=True, type=Path, metavar="DIR")
     convert.add_argument("--prompts", type=Path, metavar="FILE", help="questions to train on too")
     convert.add_argument("--minutes", type=float, default=60.0, help="default: %(default)g")
+    convert.add_argument("--loss", choices=LOSSES, default=LOSSES[0], help="default: %(default)s")
     _add_hardware_flags(convert)
     return parser
 

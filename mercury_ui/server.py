@@ -1,6 +1,7 @@
-"""The web application: the page, its files and a health check."""
+"""The web application: the page, its files, the API and a health check."""
 
 import mimetypes
+from collections.abc import Sequence
 
 import gradio as gr
 from fastapi import FastAPI
@@ -12,15 +13,17 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from engine import PlaygroundError
 from engine.files import ASSETS
 from mercury_ui import library
+from mercury_ui.access import Access, Guard
+from mercury_ui.api.routes import api_routes
 from mercury_ui.export.formats import export
+from mercury_ui.host import Host
 from mercury_ui.page.layout import build_page
 from mercury_ui.page.theme import ASSET_ROUTE, HEAD, THEME
-from mercury_ui.worker import Worker
 
 # The browser fetches nothing from another host, whatever a model writes. Gradio needs eval.
 _CONTENT_POLICY = (
     "default-src 'self' data: blob:; script-src 'self' 'unsafe-inline' 'unsafe-eval' blob:; "
-    "style-src 'self' 'unsafe-inline'; form-action 'self'"
+    "style-src 'self' 'unsafe-inline'; form-action 'self'; frame-ancestors 'self'"
 )
 
 
@@ -41,14 +44,18 @@ class _ContentPolicy:
         await self.app(scope, receive, send_with_policy)
 
 
-def create_app(worker: Worker, mode: str = "chat") -> FastAPI:
+def create_app(
+    host: Host, access: Access | None = None, mode: str = "chat", notices: Sequence[str] = ()
+) -> FastAPI:
     mimetypes.add_type("text/javascript", ".js")  # Windows may have it as text/plain
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
     app.add_middleware(_ContentPolicy)
+    app.add_middleware(Guard, access=access or Access())
+    app.include_router(api_routes(host))
 
     @app.get("/health")
     async def health() -> dict[str, object]:
-        return {"status": "ok", "model": worker.model.identity.name, "requests": worker.load}
+        return {"status": "ok", "model": host.model.identity.name, "requests": host.worker.load}
 
     @app.get(f"{library.ROUTE}/{{saved_id}}.{{ending}}")
     def download(saved_id: str, ending: str) -> Response:
@@ -62,7 +69,7 @@ def create_app(worker: Worker, mode: str = "chat") -> FastAPI:
     app.mount(ASSET_ROUTE, StaticFiles(directory=ASSETS))
     return gr.mount_gradio_app(
         app,
-        build_page(worker, mode),
+        build_page(host, mode, notices),
         "/",
         theme=THEME,
         head=HEAD,
@@ -70,4 +77,5 @@ def create_app(worker: Worker, mode: str = "chat") -> FastAPI:
         ssr_mode=False,
         run_history=False,
         footer_links=[],
+        max_file_size="200mb",  # well over what is read, so that our own message explains
     )

@@ -27,7 +27,7 @@ def animate(run: Run, frames: Iterator[Frame]) -> None:
         for _ in frames:
             pass
         return
-    canvas = Canvas()
+    canvas = run.blank_canvas()
     with Live(console=console, transient=True, auto_refresh=False) as live:
         for frame in frames:
             canvas.apply(frame)
@@ -60,13 +60,14 @@ def finding_line(finding: Finding) -> str:
 
 
 def figures_line(run: Run) -> str:
-    tokens, checks = len(run.output_ids), run.checks
+    tokens, checks = run.token_count, run.checks
     if run.baseline:
         verdict = "left to right"
     elif checks["lenient"] or checks["unchecked"]:
         verdict = f"{checks['lenient']} lenient, {checks['unchecked']} unchecked"
     else:
         verdict = "fully checked"
+    verdict += " · approximate cache" if run.settings.prefix_cache else ""
     ending = {"length": " · cut off at --max-tokens", "cancelled": " · stopped"}
     return (
         f"{tokens} tokens in {run.forward_passes} of {run.pass_budget} passes · "

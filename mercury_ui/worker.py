@@ -1,33 +1,43 @@
-"""One thread runs the model, for one request at a time, in order of arrival."""
+"""One thread runs the model, for the page and the API alike, in order of arrival."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from threading import Event
-from typing import Generic, Self, TypeVar
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable
+from contextlib import suppress
+from threading import Condition, Event, Thread
+from typing import Any, Generic, Self, TypeVar
 
-from engine import Model
+from engine import PlaygroundError
 
 Item = TypeVar("Item")
+Work = Callable[[Event], Iterable[Item]]
+
+MOST_WAITING = 32
+
+
+class BusyError(PlaygroundError):
+    """The queue is full."""
 
 
 class Job(Generic[Item]):
     """Work that yields items. It never waits for its reader, so its timings are the model's."""
 
-    def __init__(
-        self, executor: ThreadPoolExecutor, work: Callable[[Event], Iterable[Item]]
-    ) -> None:
+    def __init__(self, work: Work[Item], withdraw: Callable[["Job[Any]"], bool]) -> None:
         self.cancelled = Event()
-        self._items: list[Item] = []
+        self._steps = self._run(work)
+        self._withdraw = withdraw
+        self._items: deque[Item] = deque()
+        self._done = False
+        self._error: Exception | None = None
         self._news = asyncio.Event()
         self._loop = asyncio.get_running_loop()
-        self.future: Future[None] = executor.submit(self._run, work)
-        self.future.add_done_callback(lambda _: self._announce())
 
     def cancel(self) -> None:
         """Ends running work after its current pass, and waiting work at once."""
         self.cancelled.set()
-        self.future.cancel()
+        if self._withdraw(self):
+            self._steps.close()
+            self.finish()
 
     async def batches(self) -> AsyncGenerator[list[Item], None]:
         """Whatever has arrived since the last batch. Raises what the work raised."""
@@ -35,49 +45,98 @@ class Job(Generic[Item]):
         while not done:
             await self._news.wait()
             self._news.clear()
-            done = self.future.done()
+            done = self._done
             if count := len(self._items):
-                batch = self._items[:count]
-                del self._items[:count]
-                yield batch
-        if not self.future.cancelled():
-            self.future.result()
+                yield [self._items.popleft() for _ in range(count)]
+        if self._error:
+            raise self._error
 
-    def _run(self, work: Callable[[Event], Iterable[Item]]) -> None:
-        for item in work(self.cancelled):
-            self._items.append(item)
-            self._announce()
+    def advance(self) -> bool:
+        """Works up to the next item. False once there is none."""
+        return next(self._steps, False)
+
+    def finish(self) -> None:
+        self._done = True
+        self._announce()
+
+    def _run(self, work: Work[Item]) -> Generator[bool, None, None]:
+        try:
+            for item in work(self.cancelled):
+                self._items.append(item)
+                self._announce()
+                yield True
+        except Exception as error:
+            self._error = error
 
     def _announce(self) -> None:
-        if not self._loop.is_closed():
+        with suppress(RuntimeError):  # the server has shut down
             self._loop.call_soon_threadsafe(self._news.set)
 
 
 class Worker:
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        self._executor = ThreadPoolExecutor(1, "model")
-        self._unfinished: dict[Future[None], Callable[[], None]] = {}
+    def __init__(self) -> None:
+        self._waiting: deque[tuple[Job[Any], bool]] = deque()
+        self._running: Job[Any] | None = None
+        self._changed = Condition()
+        self._closed = False
+        self._thread = Thread(target=self._serve, name="model", daemon=True)
+        self._thread.start()
 
     @property
     def load(self) -> int:
         """Requests running or waiting."""
-        return len(self._unfinished)
+        with self._changed:
+            return len(self._waiting) + (self._running is not None)
 
-    def submit(self, work: Callable[[Event], Iterable[Item]]) -> Job[Item]:
-        job = Job(self._executor, work)
-        self._unfinished[job.future] = job.cancel
-        job.future.add_done_callback(self._unfinished.pop)
+    def submit(
+        self, work: Work[Item], *, takes_turns: bool = False, admitted: bool = False
+    ) -> Job[Item]:
+        """`takes_turns`: it requeues after each item. `admitted`: it continues a request."""
+        job = Job(work, self._withdraw)
+        with self._changed:
+            if self.load > MOST_WAITING and not admitted:
+                raise BusyError(f"{MOST_WAITING} requests are waiting already. Try again shortly.")
+            self._waiting.append((job, takes_turns))
+            self._changed.notify()
         return job
 
-    def call(self, work: Callable[[], Item]) -> Item:
-        """Runs `work` on the model's thread and waits for it."""
-        return self._executor.submit(work).result()
+    def _withdraw(self, job: Job[Any]) -> bool:
+        with self._changed:
+            places = [place for place in self._waiting if place[0] is job]
+            for place in places:
+                self._waiting.remove(place)
+        return bool(places)
+
+    def _serve(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._closed)
+                if self._closed:
+                    return
+                job, takes_turns = self._waiting.popleft()
+                self._running = job
+            while unfinished := job.advance():
+                if takes_turns and self._waiting and not job.cancelled.is_set():
+                    break
+            with self._changed:
+                self._running = None
+                if unfinished:
+                    self._waiting.append((job, takes_turns))
+            if not unfinished:
+                job.finish()
+
+    def close(self) -> None:
+        """Cancels all work, without waiting for the pass that is running."""
+        with self._changed:
+            self._closed = True
+            jobs = [self._running, *(job for job, _ in self._waiting)]
+            self._changed.notify()
+        for job in filter(None, jobs):
+            job.cancel()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for cancel in list(self._unfinished.values()):
-            cancel()
-        self._executor.shutdown()
+        self.close()
+        self._thread.join()

@@ -15,8 +15,8 @@ from scripts.public_prompts import FILES, data_parser, public_tasks
 
 
 def reference_for(model: Model) -> Any:
-    folder = model_folder(model.base.name)
-    reference: Any = AutoModelForCausalLM.from_pretrained(folder, dtype=model.base.placement.dtype)
+    folder = model_folder(model.identity.base_model)
+    reference: Any = AutoModelForCausalLM.from_pretrained(folder, dtype=model.placement.dtype)
     return reference.to(model.device)
 
 

@@ -13,7 +13,7 @@ def regenerates(model: Model, broken: Run, passes: int) -> bool:
     """Whole new answers, with Repair's settings, until one parses or `passes` are spent."""
     seeds = count(101)
     while passes > 0:
-        run = engine.new_run(model, broken.messages, repair_settings(broken.settings, next(seeds)))
+        run = engine.new_run(model, broken.messages, repair_settings(model, broken, next(seeds)))
         passes -= len(list(islice(engine.denoise(model, run), passes)))
         if is_mended(run):
             return True

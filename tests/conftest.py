@@ -4,8 +4,11 @@ import pytest
 from hypothesis import settings
 
 import engine
+from engine.files import cache_folder
 from tests.tiny import write_adapter, write_base
 
+# Each test has a cache folder of its own, but kernels need compiling only once.
+os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder() / "kernels"))
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -1,6 +1,10 @@
 """Small random checkpoints in the real layout, and a model whose words the test dictates."""
 
+from pathlib import Path
+from weakref import WeakSet
+
 import torch
+import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
@@ -10,13 +14,14 @@ from engine.models.adapter import Description, save_adapter
 from engine.models.base import load_base
 from engine.runtime.device import choose_placement
 
+FIXTURES = Path(__file__).parent / "fixtures"
 TEMPLATE = (
     "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|end|>{% endfor %}"
     "{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
 )
 
 
-def write_base(folder, kind="llama", seed=0, shard="1GB", **options):
+def write_base(folder, kind="llama", seed=0, shard="1GB", spread=0.3, **options):
     """A chat model with one token a byte."""
     alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
     inner = Tokenizer(models.BPE({letter: n for n, letter in enumerate(alphabet)}, []))
@@ -39,7 +44,7 @@ def write_base(folder, kind="llama", seed=0, shard="1GB", **options):
     model = AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **shape | options))
     noise = torch.Generator().manual_seed(seed)
     for name, parameter in sorted(model.named_parameters()):
-        parameter.data = torch.randn(parameter.shape, generator=noise) * 0.3 + ("norm" in name)
+        parameter.data = torch.randn(parameter.shape, generator=noise) * spread + ("norm" in name)
     model.save_pretrained(folder, max_shard_size=shard)
     return folder
 
@@ -54,6 +59,53 @@ def write_adapter(folder, base_folder):
     return folder
 
 
+def write_gemma(folder):
+    """A random DiffusionGemma with a canvas of 8, on the byte tokenizer."""
+    write_base(folder)
+    for name in ("config.json", "generation_config.json", "model.safetensors"):
+        (folder / name).unlink()
+    text = {
+        "vocab_size": 264,
+        "hidden_size": 32,
+        "intermediate_size": 32,
+        "num_hidden_layers": 2,
+        "layer_types": ["sliding_attention", "full_attention"],
+        "num_attention_heads": 2,
+        "num_key_value_heads": 1,
+        "head_dim": 16,
+        "global_head_dim": 16,
+        "num_experts": 2,
+        "top_k_experts": 1,
+        "moe_intermediate_size": 16,
+    }
+    vision = transformers.Gemma4VisionConfig(
+        hidden_size=16,
+        intermediate_size=16,
+        num_hidden_layers=1,
+        num_attention_heads=1,
+        num_key_value_heads=1,
+        head_dim=16,
+        position_embedding_size=16,
+    )
+    config = transformers.DiffusionGemmaConfig(
+        text_config=transformers.DiffusionGemmaTextConfig(**text),
+        vision_config=vision,
+        canvas_length=8,
+    )
+    torch.manual_seed(0)
+    transformers.DiffusionGemmaForBlockDiffusion(config).save_pretrained(folder)
+    return folder
+
+
+def make_room_for_one(monkeypatch, *models):
+    """A machine that is full once any of `models` is loaded."""
+    monkeypatch.setattr("engine.models.model._loaded", WeakSet(m for m in models if m.is_loaded))
+    monkeypatch.setattr(
+        "engine.models.model.free_bytes",
+        lambda device: {device: 0 if any(model.is_loaded for model in models) else 10**10},
+    )
+
+
 def dictate(monkeypatch, model, text, *, guess=None, sureness=None, on_pass=None):
     """Makes `model` write `text` through the real loops.
 
@@ -61,7 +113,7 @@ def dictate(monkeypatch, model, text, *, guess=None, sureness=None, on_pass=None
     guesses, and `sureness(position)` its logit; the base puts every other token 5 nats lower
     than its own, at best.
     """
-    tokenizer, vocabulary = model.base.tokenizer, len(model.base.decoder.embedding)
+    tokenizer, vocabulary = model.tokenizer, len(model.base.decoder.embedding)
     end = min(tokenizer.end_ids)
     guess = guess or (lambda position, right: right)
     sureness = sureness or (lambda position: 30.0)
@@ -92,4 +144,4 @@ def dictate(monkeypatch, model, text, *, guess=None, sureness=None, on_pass=None
                     row[guess(position, self.right(position))] = sureness(position)
             return checks, guesses
 
-    monkeypatch.setattr("engine.generation.Context", Dictated)
+    monkeypatch.setattr("engine.decoding.loops.Context", Dictated)

@@ -7,7 +7,7 @@ const SIGNS = { ok: "✓", error: "✗", unchecked: "?" };
 
 export function mount(root, trigger) {
   function receive(answer) {
-    const { html, source, remark, maths, repair, can_continue, can_repair, title = "Answer" } = answer;
+    const { html, source, remark, maths, repair, can_continue, can_repair, can_edit, title = "Answer" } = answer;
     root.toggleAttribute("data-empty", html === undefined);
     root.replaceChildren();
     if (html === undefined) return;
@@ -20,6 +20,7 @@ export function mount(root, trigger) {
     };
     if (can_repair) action("Repair", "repair");
     if (can_continue) action("Continue", "extend");
+    if (can_edit) tools.append(toolButton("Edit", () => trigger("revise")));
     tools.append(copyButton(source), downloadLinks(answer));
     if (remark) card.append(create("p", "remark", remark));
     card.append(richText(html));

@@ -6,7 +6,8 @@ const INTRODUCTION =
   "A sweep answers the same prompts at several step counts, and measures speed and quality for each. " +
   "Press Sweep; the results fill in here.";
 
-const cellOf = ({ sampler, creativity, steps }) => [sampler, creativity, steps];
+const cellOf = ({ sampler, creativity, steps, options }) => [sampler, creativity, steps, options];
+const seriesOf = ({ sampler, options }) => `${sampler} ${options}`.trim();
 
 export function mount(root, trigger) {
   // Gradio passes on no Plotly events, and each redraw drops the listeners.
@@ -27,18 +28,18 @@ export function mount(root, trigger) {
       downloadLinks(sweep),
     );
     if (sweep.knee) card.append(kneeLine(sweep.knee, trigger));
-    if (sweep.rows.length) card.append(table(sweep, trigger), measures(sweep, trigger));
+    if (sweep.rows.length) card.append(table(sweep, trigger), create("p", "", sweep.baseline), measures(sweep, trigger));
   }
   receive({});
   return receive;
 }
 
-function kneeLine({ sampler, creativity, steps }, trigger) {
+function kneeLine(cell, trigger) {
   const line = create("p", "knee");
   const apply = toolButton("Use in the Playground", () => trigger("adopt"));
   apply.classList.add("strong");
   line.append(
-    create("b", "", `The knee: ${steps} steps, creativity ${creativity}, ${sampler}.`),
+    create("b", "", `The knee: ${cell.steps} steps, creativity ${cell.creativity}, ${seriesOf(cell)}.`),
     " Beyond it, more speed costs quality faster. ",
     apply,
   );
@@ -62,7 +63,7 @@ function table({ rows, columns }, trigger) {
     const play = create("td");
     play.append(toolButton("Play", () => trigger("pick", { cell: cellOf(row) })));
     node.appendChild(create("tr", row.knee ? "knee-row" : "")).append(
-      create("th", "", row.knee ? `${row.sampler} (knee)` : row.sampler),
+      create("th", "", row.knee ? `${seriesOf(row)} (knee)` : seriesOf(row)),
       create("td", "", String(row.creativity)),
       create("td", "", String(row.steps || "–")),
       ...columns.map(({ name }) => figure(row, name)),

@@ -31,7 +31,7 @@ export class CanvasView {
     const live = cells.findLastIndex((cell) => cell.token) + 1;
     const finished = step === timeline.steps && timeline.ending && timeline.ending.reason !== "cancelled";
     const slots = Math.min(timeline.offset + timeline.settings.max_tokens, Math.max(live, front + SLOTS_AHEAD));
-    this.resize(finished || timeline.baseline ? front : slots);
+    this.resize(finished || timeline.baseline || timeline.remote ? front : slots);
 
     const texts = cellTexts(cells, timeline.pieces);
     for (const [position, node] of [...this.element.children].entries()) {
@@ -89,11 +89,12 @@ export class CanvasView {
   }
 }
 
-function paint(node, { state, token, step, was, fresh, segments }, text, { pieces, settings }) {
+function paint(node, { state, token, step, was, fresh, segments }, text, { pieces, settings, remote }) {
   const settled = state === "settled";
   const shown = settled || !token ? text : visible(text);
   node.className = `token ${state}`;
   node.classList.toggle("fresh", fresh && state !== "guess");
+  node.classList.toggle("given", Boolean(token?.given));
   node.classList.toggle("end", Boolean(token) && !pieces.get(token.id).length);
   // Under the other samplers nothing is checked, and marking every token would say nothing.
   if (settled && settings.sampler === "verified" && token.check) node.classList.add(token.check);
@@ -104,7 +105,7 @@ function paint(node, { state, token, step, was, fresh, segments }, text, { piece
   node.style.setProperty("--step", step ?? 0);
   label(node, "was", was && tokenName(was.id, pieces));
   label(node, "step", settled && step);
-  label(node, "sure", token && !token.given && String(Math.min(99, Math.round(token.confidence * 100))));
+  label(node, "sure", token && !token.given && !remote && String(Math.min(99, Math.round(token.confidence * 100))));
 }
 
 function highlighted([text, style, line]) {

@@ -8,7 +8,7 @@ const duration = (seconds) => (seconds < 1 ? `${Math.round(seconds * 1000)} ms` 
 export function drawFigures(root, timeline, step, cells) {
   const settled = cells.filter((cell) => cell.state === "settled" && !cell.token.given).map((cell) => cell.token);
   const frame = timeline.frames[step - 1];
-  const figures = {
+  const figures = timeline.remote ? remoteFigures(timeline, step) : {
     speed: frame && (settled.length / frame.seconds).toFixed(1),
     "per-pass": frame && (settled.length / step).toFixed(2),
     passes: String(step),
@@ -19,27 +19,33 @@ export function drawFigures(root, timeline, step, cells) {
   for (const node of root.querySelectorAll("[data-figure]")) node.textContent = figures[node.dataset.figure] ?? "–";
   const strip = root.querySelector(".parse-strip");
   if (strip) drawParseStrip(strip, timeline, step);
-  for (const node of root.querySelectorAll(".budget-bars, .budget-text, .verdict")) node.hidden = timeline.baseline;
-  if (timeline.baseline) return;
+  const unbudgeted = timeline.baseline || timeline.remote;
+  for (const node of root.querySelectorAll(".budget-bars, .budget-text, .verdict")) node.hidden = unbudgeted;
+  if (unbudgeted) return;
   drawBudget(root, timeline, step, settled);
-  drawVerdict(root.querySelector(".verdict"), settled);
+  drawVerdict(root.querySelector(".verdict"), settled, timeline);
 }
 
-function drawBudget(root, { settings, frames }, step, settled) {
-  const { block_length: length, max_tokens: most, steps } = settings;
-  const blocks = Math.floor((settled.at(-1)?.position ?? 0) / length) + 1;
+/** A server reports its token count once, at the end. */
+function remoteFigures({ frames, ending, steps }, step) {
+  return { speed: step === steps && step && ending?.tokens ? (ending.tokens / frames.at(-1).seconds).toFixed(1) : undefined };
+}
+
+function drawBudget(root, { budgets, frames }, step, settled) {
+  const reached = budgets.filter(([first]) => first <= (settled.at(-1)?.position ?? 0)).length;
+  const blocks = Math.max(reached, (frames[step - 1]?.block ?? -1) + 1);
   const used = Array(blocks).fill(0);
   for (const frame of frames.slice(0, step)) used[frame.block]++;
-  const allowed = used.map((_, block) => Math.min(steps, most - block * length));
+  const allowed = used.map((_, block) => budgets[block][1]);
   const bars = used.map((count, block) => {
     const bar = create("span");
     bar.title = `Block ${block + 1}: ${count} of ${allowed[block]}`;
-    bar.style.cssText = `flex: ${allowed[block]}; --share: ${count / allowed[block]}`;
+    bar.style.cssText = `flex: ${allowed[block]}; --share: ${count / (allowed[block] || 1)}`;
     return bar;
   });
   root.querySelector(".budget-bars").replaceChildren(...bars);
-  const total = allowed.reduce((sum, count) => sum + count);
-  root.querySelector(".budget-text").textContent = `Used ${step} of ${plural(total, "step")} (${plural(blocks, "block")})`;
+  const total = allowed.reduce((sum, count) => sum + count, 0);
+  root.querySelector(".budget-text").textContent = total ? `Used ${step} of ${plural(total, "step")} (${plural(blocks, "block")})` : "";
 }
 
 /** Each step's mark lies under the scrubber's place for that step. */
@@ -53,13 +59,21 @@ function drawParseStrip(strip, { frames }, step) {
   strip.querySelector("span").textContent = states[frames[step - 1]?.parsed] ?? "No code yet";
 }
 
-function drawVerdict(node, settled) {
+function drawVerdict(node, settled, { settings, model }) {
   const count = (check) => settled.filter((token) => token.check === check).length;
   const doubts = [
     count("lenient") && `${count("lenient")} kept leniently`,
     count("unchecked") && `${count("unchecked")} unchecked`,
   ].filter(Boolean);
-  node.hidden = !settled.length;
+  // Only an adapter has a base model to check against.
+  const checkable = model.family === "adapter";
+  node.hidden = checkable ? !settled.length : !settings.prefix_cache;
+  if (!checkable) {
+    node.classList.add("partial");
+    node.textContent = "Approximate cache";
+    node.title = "Text before the block is not read again in every pass, so the answer may differ.";
+    return;
+  }
   node.classList.toggle("partial", doubts.length > 0);
   node.textContent = doubts.length ? `Not fully checked: ${doubts.join(", ")}` : "✓ Fully checked";
   node.title = doubts.length

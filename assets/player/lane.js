@@ -23,6 +23,8 @@ export class Lane {
       this.run = event.run;
       this.timeline = new Timeline(event.start);
       this.root.dataset.mode = event.start.settings.mode;
+      this.root.toggleAttribute("data-random-noise", event.start.random_noise);
+      this.root.toggleAttribute("data-pinned", Object.keys(event.start.pinned).length > 0);
       this.canvas.drawBlank(0);
     }
     if (event.run !== this.run) return false;
@@ -40,9 +42,10 @@ export class Lane {
     this.inspector.follow(timeline, step);
     drawFigures(this.root, timeline, step, cells);
     this.root.dataset.status = timeline.ending?.reason ?? "running";
-    const activity = timeline.title || (timeline.baseline ? "Writing" : "Denoising");
+    const activity = timeline.title || (timeline.remote ? `Receiving from ${timeline.model.name}` : timeline.baseline ? "Writing" : "Denoising");
     const ending = step === timeline.steps && ENDINGS[timeline.ending?.reason];
-    this.say(ending || (step || timeline.title ? activity : "Reading the prompt"));
+    const note = timeline.remote ? "; the time includes the network" : "";
+    this.say((ending || (step || timeline.title || timeline.remote ? activity : "Reading the prompt")) + note);
   }
 
   /** Screen readers announce every write, so only changes are written. */

@@ -32,7 +32,7 @@ const PARSE_STRIP = `
 const controls = (underScrubber = "") => `
   <div class="key">
     <ul class="legend" data-for="state">
-      <li><i class="mark guess"></i>guess</li><li><i class="mark draft"></i>draft</li>
+      <li><i class="mark guess"></i><span class="if-masks">guess</span><span class="if-random">random token (noise)</span></li><li><i class="mark draft"></i>draft</li>
       <li><i class="mark settled"></i>just settled</li><li><s>taken back</s></li>
       <li><u class="lenient">lenient</u></li><li><u class="unchecked">unchecked</u></li>
     </ul>

@@ -3,7 +3,7 @@
 const hexBytes = (hex) => Uint8Array.from(hex.match(/../g) ?? [], (pair) => parseInt(pair, 16));
 
 export class Timeline {
-  constructor({ settings, model, baseline, kept, renoised, title }) {
+  constructor({ settings, model, baseline, kept, pinned, renoised, title, remote, random_noise }) {
     this.settings = settings;
     this.model = model;
     this.frames = []; // step n is frames[n - 1]; step 0 is the blank canvas
@@ -12,12 +12,18 @@ export class Timeline {
     this.ending = null;
     this.title = title;
     this.baseline = baseline;
+    this.remote = remote; // its frames are a server's chunks, and say nothing of passes
+    this.randomNoise = random_noise;
+    this.budgets = []; // by block: [first position, most passes]
     // A run that continues or repairs an answer counts its positions from the text it kept.
     this.offset = kept.length;
     // By position: [{ step, state, token }].
     this.histories = [...kept, ...renoised].map((id, position) => [
       { step: 0, state: position < kept.length ? "settled" : "taken-back", token: { id, given: true } },
     ]);
+    for (const [position, id] of Object.entries(pinned)) {
+      this.histories[this.offset + Number(position)] = [{ step: 0, state: "settled", token: { id, given: true } }];
+    }
   }
 
   get steps() {
@@ -28,8 +34,9 @@ export class Timeline {
     return this.frames[step - 1]?.seconds ?? 0;
   }
 
-  add({ frames = [], pieces = {}, segments = {}, end = null }) {
+  add({ frames = [], pieces = {}, segments = {}, budgets = [], end = null }) {
     this.ending = end;
+    this.budgets.push(...budgets);
     Object.assign(this.segments, segments);
     for (const [id, hex] of Object.entries(pieces)) this.pieces.set(Number(id), hexBytes(hex));
     for (const frame of frames) {
@@ -43,6 +50,7 @@ export class Timeline {
   }
 
   historyAt(position, step) {
+    if (this.remote) return [];
     return (this.histories[position] ?? []).filter((event) => event.step <= step && !event.token.given);
   }
 

@@ -12,7 +12,7 @@ import torch
 
 from engine.convert.examples import Example, ExampleFile, write_examples
 from engine.convert.objective import held_out_accuracy
-from engine.convert.recipe import Recipe
+from engine.convert.recipe import LOSSES, Recipe
 from engine.convert.trainer import Trainer, new_lora
 from engine.errors import PlaygroundError, explain_out_of_memory
 from engine.files import cache_folder, check_writable
@@ -50,6 +50,7 @@ def convert(
     *,
     minutes: float = 60.0,
     prompts: Path | None = None,
+    loss: str = LOSSES[0],
     device: str = "auto",
     precision: str = "auto",
     on_progress: Callable[[Progress], None] = lambda progress: None,
@@ -74,7 +75,7 @@ def convert(
     if not base.tokenizer.has_chat_template:
         raise PlaygroundError(f"{base_name} has no chat template. Choose an instruct model.")
 
-    recipe = Recipe()
+    recipe = Recipe(loss=loss)
     if earlier := source_adapter or output_adapter:
         description = read_description(earlier)
         lora = read_lora(earlier, description, base)
@@ -86,7 +87,7 @@ def convert(
 
     work = cache_folder() / "convert" / base.fingerprint[:16]
     examples = ExampleFile(work / f"examples-{_digest(seed_prompts)}.jsonl")
-    checkpoint = work / f"checkpoint-{_digest([str(output.resolve()), repr(description)])}"
+    checkpoint = work / f"checkpoint-{_digest([str(output.resolve()), repr(description), loss])}"
     remedy = "Close other programs, or choose a smaller model. The same command resumes."
     with explain_out_of_memory("training", remedy):
         trainer = Trainer(base.decoder, lora, recipe)
@@ -95,6 +96,7 @@ def convert(
         accuracy = job.train()
 
     command = ["convert", "--input", source, "--output", str(output), "--minutes", f"{minutes:g}"]
+    command += [] if loss == LOSSES[0] else ["--loss", loss]
     training = Training(
         command=shlex.join(command + (["--prompts", prompts.name] if prompts else [])),
         recipe=asdict(recipe),

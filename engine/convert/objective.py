@@ -14,6 +14,7 @@ from engine.convert.recipe import Recipe
 from engine.runtime.decoder import Decoder
 from engine.runtime.lora import Lora
 from engine.runtime.windows import Window, run_windows
+from engine.score_entropy import MOST_MASKED, log_score, noise_rate, score_entropy
 
 HELD_OUT_OFFSETS = 4
 
@@ -85,6 +86,50 @@ def distillation_loss(
     student = F.linear(hidden, head_weight).float().log_softmax(-1)
     per_row = -(student.gather(1, teacher.indices[teacher_rows]) * wanted).sum(-1)
     return (per_row * per_row.new_tensor([target.weight for target in targets])).sum()
+
+
+def draw_noised_windows(
+    example: Example, recipe: Recipe, chance: random.Random
+) -> tuple[list[Window], list[float]]:
+    """Windows under SEDD's forward process, and the time of each."""
+    ids = example.prompt_ids + example.answer_ids
+    windows = draw_windows(example, recipe, chance)
+    times = [chance.uniform(recipe.earliest_time, 1) for _ in windows]
+    noised = []
+    for window, t in zip(windows, times, strict=True):
+        tokens = [
+            ids[at] if window.start < at < len(ids) and chance.random() > MOST_MASKED * t else None
+            for at in range(window.start, window.start + len(window.tokens))
+        ]
+        noised.append(Window(window.start, tokens))
+    return noised, times
+
+
+def score_entropy_loss(
+    decoder: Decoder,
+    head_weight: Tensor,
+    lora: Lora,
+    example: Example,
+    windows: Sequence[Window],
+    times: Sequence[float],
+) -> Tensor:
+    """SEDD's objective against the example's own tokens, summed over the masked positions."""
+    ids = example.prompt_ids + example.answer_ids
+    cache = decoder.new_cache(len(ids))
+    with torch.no_grad():
+        decoder.read(ids[:-1], cache)
+    hidden = run_windows(decoder, lora, cache, [], windows)
+    log_probabilities = F.linear(hidden, head_weight).float().log_softmax(-1)
+    losses, mask = [], len(head_weight)
+    by_window = log_probabilities.split([len(window.tokens) for window in windows])
+    for window, t, rows in zip(windows, times, by_window, strict=True):
+        # A row predicts the next position, so the last has none in the window.
+        clean = ids[window.start + 1 : window.start + len(window.tokens)]
+        held = [mask if token is None else token for token in window.tokens[1 : len(clean) + 1]]
+        states, targets = (torch.tensor(row, device=rows.device) for row in (held, clean))
+        scores = log_score(rows[: len(clean)], states, t)
+        losses.append(noise_rate(t) * score_entropy(scores, states, targets, t).sum())
+    return torch.stack(losses).sum()
 
 
 @torch.no_grad()

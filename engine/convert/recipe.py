@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 
+LOSSES = ("distillation", "score-entropy")
+
 
 @dataclass(frozen=True)
 class Recipe:
     seed: int = 0
     rank: int = 16
+    loss: str = LOSSES[0]
 
     writing_share: float = 0.18  # of the time budget
     writing_batch: int = 96
@@ -25,6 +28,8 @@ class Recipe:
     teacher_temperature: float = 0.5
     offset_decay: float = 4.0  # a row's weight is exp(-masks before it / this) ...
     least_weight: float = 0.15  # ... but no less than this
+
+    earliest_time: float = 0.05  # score entropy weights a window by 1 / time
 
     learning_rate: float = 1.2e-3
     betas: tuple[float, float] = (0.9, 0.98)

@@ -11,7 +11,12 @@ import torch
 from safetensors import SafetensorError, safe_open
 
 from engine.convert.examples import Example
-from engine.convert.objective import distillation_loss, draw_windows
+from engine.convert.objective import (
+    distillation_loss,
+    draw_noised_windows,
+    draw_windows,
+    score_entropy_loss,
+)
 from engine.convert.recipe import Recipe
 from engine.errors import PlaygroundError
 from engine.files import write_atomically
@@ -67,10 +72,13 @@ class Trainer:
         rows = 0
         while rows < recipe.rows_per_step:
             example = self._next_example(examples)
-            windows = draw_windows(example, recipe, chance)
-            loss = distillation_loss(
-                self.decoder, self._head_weight, self.working_lora(), example, windows, recipe
-            )
+            student = self.decoder, self._head_weight, self.working_lora()
+            if recipe.loss == "score-entropy":
+                windows, times = draw_noised_windows(example, recipe, chance)
+                loss = score_entropy_loss(*student, example, windows, times)
+            else:
+                windows = draw_windows(example, recipe, chance)
+                loss = distillation_loss(*student, example, windows, recipe)
             (loss / recipe.rows_per_step).backward()
             rows += sum(len(window.tokens) for window in windows)
         torch.nn.utils.clip_grad_norm_(self._parameters, recipe.gradient_clip)

@@ -1,6 +1,6 @@
 """Left to right, one token a pass, on the same runtime as diffusion."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import replace
 
 from engine.decoding.choice import choose
@@ -12,7 +12,7 @@ from engine.settings import Settings
 
 def decode_baseline(
     context: Context | ForeignContext, canvas: Canvas, settings: Settings
-) -> Iterator[Frame]:
+) -> Generator[Frame, None, None]:
     while True:
         logits, _ = context.predict(canvas.settled_ids())
         (token,) = choose(logits, [canvas.front], settings)

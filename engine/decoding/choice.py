@@ -15,7 +15,9 @@ from engine.errors import PlaygroundError
 from engine.frames import Token
 from engine.settings import Settings
 
+COLDEST = 1e-4  # to divide by
 _ALTERNATIVES = 5
+_USUAL_NUCLEUS = 256  # most nuclei are smaller, which spares a sort of the vocabulary
 
 
 @lru_cache(maxsize=80)  # a position is guessed in pass after pass
@@ -24,12 +26,37 @@ def _gumbel(seed: int, position: int, vocabulary: int, device: torch.device) -> 
     return torch.from_numpy(-np.log(-np.log(uniform.clip(1e-20)))).to(device)
 
 
-def add_noise(logits: Tensor, positions: Sequence[int], settings: Settings) -> Tensor:
-    """Scores [rows, vocabulary] whose argmax is a sample at temperature `creativity`."""
+def temperature(settings: Settings, settled_share: float) -> float:
+    return settings.creativity * (1 - settings.cooling * settled_share)
+
+
+def keep_nucleus(logits: Tensor, temperatures: Tensor | float, top_p: float) -> Tensor:
+    """Leaves the fewest likeliest tokens whose probabilities reach `top_p`."""
+    if top_p == 1:
+        return logits
+    probabilities = (logits / temperatures).softmax(-1)
+    top = probabilities.topk(min(_USUAL_NUCLEUS, logits.shape[-1])).values
+    if top.sum(-1).min() < top_p:
+        top = probabilities.sort(descending=True).values
+    last = (top.cumsum(-1) < top_p).sum(-1, keepdim=True).clamp_max(top.shape[-1] - 1)
+    return logits.masked_fill(probabilities < top.gather(1, last), -torch.inf)
+
+
+def add_noise(
+    logits: Tensor, positions: Sequence[int], settings: Settings, settled_share: float | None = None
+) -> Tensor:
+    """Scores [rows, vocabulary] whose argmax is a sample.
+
+    Without `settled_share`, each position cools as if all before it in its block had settled.
+    """
     if settings.creativity == 0:
         return logits
+    length = settings.block_length
+    shares = [p % length / length if settled_share is None else settled_share for p in positions]
+    temperatures = logits.new_tensor([[temperature(settings, share)] for share in shares])
     noise = [_gumbel(settings.seed, p, logits.shape[-1], logits.device) for p in positions]
-    return logits.add(torch.stack(noise), alpha=settings.creativity)
+    kept = keep_nucleus(logits, temperatures.clamp_min(COLDEST), settings.top_p)
+    return kept.addcmul(torch.stack(noise), temperatures)
 
 
 def describe(logits: Tensor, positions: Sequence[int], ids: Tensor) -> list[Token]:

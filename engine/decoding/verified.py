@@ -7,7 +7,7 @@ window, which holds the sure drafts and guesses everything around them.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 
 import torch
@@ -25,7 +25,9 @@ _MOST_CHECKED = 3  # drafts a pass; rows grow with its square
 _SURE = 0.35  # the confidence at which a guess becomes a draft wherever it stands
 
 
-def decode_verified(context: Context, canvas: Canvas, settings: Settings) -> Iterator[Frame]:
+def decode_verified(
+    context: Context, canvas: Canvas, settings: Settings
+) -> Generator[Frame, None, None]:
     spent: Counter[int] = Counter()
     while True:
         block = canvas.front // settings.block_length
@@ -68,7 +70,7 @@ def _one_pass(
             drafts.append(token)
     end = next((n + 1 for n, token in enumerate(settled) if token.id in context.end_ids), None)
     if end is not None:
-        return _frame(block, canvas, settled[:end], [], [])
+        return canvas.frame_toward(block, settled[:end])
 
     far = range(new_front + depth, settings.max_tokens)
     drafts += [draft for position, draft in canvas.drafts.items() if position in far]
@@ -81,7 +83,7 @@ def _one_pass(
             )
             sure = token.confidence >= _SURE and not doubled and token.id not in context.end_ids
             (drafts if sure else guesses).append(token)
-    return _frame(block, canvas, settled, drafts, guesses)
+    return canvas.frame_toward(block, settled, drafts, guesses)
 
 
 def check_drafts(
@@ -126,16 +128,3 @@ def _masked_rows(window: Window, logits: Tensor) -> dict[int, Tensor]:
     """The logits of each masked position that the window predicts."""
     predicted = zip([*window.tokens[1:], None], logits, strict=True)
     return {at: row for at, (shown, row) in enumerate(predicted, window.start + 1) if shown is None}
-
-
-def _frame(
-    block: int, canvas: Canvas, settled: list[Token], drafts: list[Token], guesses: list[Token]
-) -> Frame:
-    standing = {token.position: token.id for token in (*settled, *drafts)}
-    return Frame(
-        block,
-        taken_back=tuple(sorted(p for p, d in canvas.drafts.items() if standing.get(p) != d.id)),
-        settled=tuple(settled),
-        drafted=tuple(draft for draft in drafts if canvas.drafts.get(draft.position) != draft),
-        guesses=tuple(guesses),
-    )

@@ -1,36 +1,54 @@
 """Runs a race: one lane after the other, so that they never fight for cores."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 from threading import Event
 
 from engine.errors import PlaygroundError
 from engine.frames import Frame
-from engine.generation import denoise, new_run
+from engine.generation import Writer, denoise, new_run
 from engine.measure.race import Race
 from engine.messages import Message
-from engine.models.foreign import load_foreign
-from engine.models.hub import model_folder
-from engine.models.model import Model, Writer, load_model
-from engine.models.weights import is_supported
+from engine.models.catalogue import BUILTIN_BASE, find_entry
+from engine.models.hub import Report
+from engine.models.loading import is_downloaded, open_model
+from engine.models.model import Model
+from engine.models.remote import RemoteModel
 from engine.runs import Run
+from engine.runtime.device import Placement
 from engine.settings import Settings
 
 _WARM_UP_PASSES = 4
 
 
-def load_baseline(model: Model, name: str) -> Writer:
-    """The model's own base if `name` is empty; else on our runtime if it can, or transformers'."""
-    if name in ("", model.identity.name, model.base.name):
+def default_baseline(model: Writer) -> str | None:
+    """None where the model is its own. One outside the catalogue meets the built-in's base."""
+    if isinstance(model, Model) and model.writes_left_to_right:
+        return None
+    entry = find_entry(model.identity.name)
+    return entry.baseline if entry and isinstance(model, Model) else BUILTIN_BASE
+
+
+def open_baseline(
+    model: Writer, name: str, placement: Placement, report: Report | None = None
+) -> Model:
+    """The default if `name` is empty. It runs on our runtime if it can, and else transformers'."""
+    usual = default_baseline(model)
+    own_names = ("", model.identity.name, model.identity.base_model)
+    if isinstance(model, Model) and usual is None and name in own_names:
         return model
-    placement = model.base.placement
-    if is_supported(model_folder(name)):
-        return load_model(name, device=str(placement.device), precision=placement.precision)
-    return load_foreign(name, placement)
+    if not name and usual and usual != BUILTIN_BASE and not is_downloaded(usual):
+        raise PlaygroundError(
+            f"The baseline for {model.identity.name} is {usual}, which is not downloaded. Give "
+            "that as the baseline model (--baseline-model) to download it, or give another."
+        )
+    return open_model(name or usual or "", placement, baseline=True, report=report)
 
 
 def new_race(
-    model: Model, rival: Writer, prompt: str | Sequence[Message], settings: Settings
+    model: Writer, rival: Writer, prompt: str | Sequence[Message], settings: Settings
 ) -> Race:
     diffusion = new_run(model, prompt, settings)
     try:
@@ -40,16 +58,17 @@ def new_race(
 
 
 def warm_up(model: Writer, run: Run, cancel: Event | None = None) -> None:
-    """Rehearses the run's first passes, so that no lane pays for first-use set-up."""
-    rehearsal = new_run(model, run.messages, run.settings, baseline=run.baseline)
-    list(islice(denoise(model, rehearsal, cancel), _WARM_UP_PASSES))
+    """Rehearses the run's first passes, so that no lane pays for loading or first-use set-up."""
+    if isinstance(model, RemoteModel):  # it may charge, and would cache the prompt
+        return
+    rehearsal = replace(run, frames=[], pieces=dict(run.pieces))
+    with closing(denoise(model, rehearsal, cancel)) as frames:
+        list(islice(frames, _WARM_UP_PASSES))
 
 
-def run_race(model: Model, rival: Writer, race: Race, cancel: Event) -> Iterator[Run | Frame]:
+def run_race(model: Writer, rival: Writer, race: Race, cancel: Event) -> Iterator[Run | Frame]:
     """Yields each lane's run as it starts, then its frames."""
-    lanes: list[tuple[Writer, Run]] = [(model, race.diffusion), (rival, race.baseline)]
-    for writer, run in lanes:
+    for writer, run in ((model, race.diffusion), (rival, race.baseline)):
         warm_up(writer, run, cancel)
-    for writer, run in lanes:
         yield run
         yield from denoise(writer, run, cancel)

@@ -13,7 +13,9 @@ _TRIAL = TypeAdapter(Trial)
 class Journal:
     def __init__(self, sweep: Sweep) -> None:
         """Adds to `sweep` what an earlier start of the same plan, on the same model, finished."""
-        key = hashlib.sha256(ascii((VERSION, sweep.plan, sweep.model)).encode()).hexdigest()
+        key = hashlib.sha256(
+            ascii((VERSION, sweep.plan, sweep.model, sweep.baseline)).encode()
+        ).hexdigest()
         self._path = cache_folder() / "sweeps" / f"{key[:24]}.jsonl"
         try:
             sweep.trials.extend([_TRIAL.validate_json(line) for line in whole_lines(self._path)])

@@ -18,8 +18,12 @@ class Measure:
 
 
 SPEEDS = {
-    "tokens_per_second": Measure("Tokens a second", "", lambda t: t.tokens / t.seconds),
-    "tokens_per_pass": Measure("Tokens a pass", "", lambda t: t.tokens / t.passes),
+    "tokens_per_second": Measure(
+        "Tokens a second", "", lambda t: t.tokens and t.tokens / t.seconds
+    ),
+    "tokens_per_pass": Measure(
+        "Tokens a pass", "", lambda t: t.passes and (t.tokens or 0) / t.passes
+    ),
 }
 QUALITIES = {
     "perplexity": Measure(
@@ -98,10 +102,14 @@ def summarise(trials: Sequence[Trial]) -> list[Point]:
     for trial in trials:
         by_cell[trial.order.cell].append(trial)
     points = []
-    for cell, own in sorted(by_cell.items()):
+    for cell, own in sorted(by_cell.items(), key=lambda item: _rank(item[0])):
         figures = {name: _figure(own, name, m) for name, m in (SPEEDS | QUALITIES).items()}
         points.append(Point(cell, len(own), {name: f for name, f in figures.items() if f}))
     return points
+
+
+def _rank(cell: Cell) -> tuple[str, float, int]:
+    return cell.series, cell.creativity, cell.steps
 
 
 def _figure(trials: Sequence[Trial], name: str, measure: Measure) -> Figure | None:
@@ -118,6 +126,11 @@ def _figure(trials: Sequence[Trial], name: str, measure: Measure) -> Figure | No
     error = stdev(samples) / math.sqrt(len(samples)) if len(samples) > 1 else 0.0
     span = mean, mean - error, mean + error
     return Figure(*(map(math.exp, span) if name == "perplexity" else span))
+
+
+def usual_measure(points: Sequence[Point]) -> str:
+    scored = not points or any("perplexity" in point.figures for point in points)
+    return "perplexity" if scored else "agreement"
 
 
 def pareto_front(points: Sequence[Point], measure: str) -> list[Point]:
@@ -145,11 +158,12 @@ def telling_steps(trials: Sequence[Trial], count: int = 5) -> list[Trial]:
     ordered = sorted(trials, key=lambda trial: trial.order.cell.steps)
     if len(ordered) <= count:
         return ordered
-    spread = max(t.log_perplexity for t in ordered) - min(t.log_perplexity for t in ordered) or 1
+    scores = [trial.log_perplexity or 0 for trial in ordered]
+    spread = max(scores) - min(scores) or 1
 
     def novelty(trial: Trial) -> float:
         return min(
-            abs(trial.log_perplexity - other.log_perplexity) / spread
+            abs((trial.log_perplexity or 0) - (other.log_perplexity or 0)) / spread
             + abs(trial.agreement - other.agreement)
             for other in chosen
         )

@@ -31,18 +31,21 @@ class Race:
 
     @property
     def same_weights(self) -> bool:
-        return self.diffusion.model.base_fingerprint == self.baseline.model.base_fingerprint
+        fingerprint = self.diffusion.model.base_fingerprint
+        return bool(fingerprint) and fingerprint == self.baseline.model.base_fingerprint
 
     @property
     def speedup(self) -> float | None:
         """In tokens a second, since answers that differ may differ in length."""
-        if not (self.finished and self.baseline.tokens_per_second):
+        if not (self.finished and self.diffusion.token_count and self.baseline.token_count):
             return None
         return self.diffusion.tokens_per_second / self.baseline.tokens_per_second
 
     def verdict(self) -> str:
-        if self.speedup is None or not self.speedup:
+        if not self.finished:
             return "The race was stopped, so there is no winner."
+        if self.speedup is None:
+            return "A server gave no token count, so only the total times compare."
         if round(self.speedup, 2) == 1:
             return "Diffusion was as fast as the baseline."
         if self.speedup > 1:
@@ -53,7 +56,8 @@ class Race:
         """Why the speeds differ, why the texts do, and what the baseline is."""
         ours, theirs = self.diffusion, self.baseline
         lines = []
-        if self.finished and min(ours.forward_passes, theirs.forward_passes) > 1:
+        remote = [run for run in (ours, theirs) if run.is_remote]
+        if self.finished and not remote and min(ours.forward_passes, theirs.forward_passes) > 1:
             cost = _seconds_a_pass(ours) / _seconds_a_pass(theirs)
             lines.append(
                 f"It settled {ours.tokens_per_pass:.2f} tokens a pass, and a pass took {cost:.2f}× "
@@ -67,17 +71,24 @@ class Race:
                 else f"Every token was checked, but in {ours.model.precision} rounding depends on "
                 "how many rows share a pass, and tipped a near-tie."
             )
+        for run in remote:
+            lines.append(
+                f"The {'baseline' if run.baseline else 'diffusion'} lane is "
+                f"{run.model.base_model} on the endpoint {run.model.name}. Its time includes the "
+                "network. It shows the chunks that the server sent, and the server's token count."
+            )
+        if theirs.is_remote:
+            return lines
         setup = f"{theirs.model.device}, {theirs.model.precision}"
         if self.same_weights:
             about = (
                 f"the same weights, left to right, with a KV cache, on the same runtime ({setup})"
             )
         else:
-            runtime = (
-                "transformers" if theirs.model.family == "transformers" else "the same runtime"
-            )
+            runtime = "transformers" if theirs.model.family == "transformers" else "our runtime"
             about = f"{theirs.model.name}, another model, with a KV cache, on {runtime} ({setup})"
-        return [*lines, f"The baseline is {about}. Both were warmed up, and ran in turn."]
+        warmed = "It was warmed up, and the two" if remote else "Both were warmed up, and"
+        return [*lines, f"The baseline is {about}. {warmed} ran in turn."]
 
     def summary(self) -> dict[str, object]:
         """What `compare --json` prints."""

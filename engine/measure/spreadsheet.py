@@ -7,7 +7,10 @@ import math
 from engine.measure.points import QUALITIES, SPEEDS
 from engine.measure.sweeps import Sweep
 
-_COLUMNS = ("prompt", "sampler", "creativity", "steps", "seed", "tokens", "passes", "seconds")
+_COLUMNS = (
+    *("prompt", "sampler", "creativity", "steps", "options"),
+    *("seed", "tokens", "passes", "seconds"),
+)
 
 
 def sweep_csv(sweep: Sweep) -> bytes:
@@ -18,9 +21,11 @@ def sweep_csv(sweep: Sweep) -> bytes:
     for trial in sweep.trials:
         order, cell = trial.order, trial.order.cell
         figures = {name: measure.of(trial) for name, measure in measures.items()}
-        figures["perplexity"] = math.exp(trial.log_perplexity)
+        if trial.log_perplexity is not None:
+            figures["perplexity"] = math.exp(trial.log_perplexity)
         row = [sweep.plan.prompt_for(order), cell.sampler, cell.creativity, cell.steps or None]
         row += [
+            cell.options,
             order.seed,
             trial.tokens,
             trial.passes,

@@ -2,10 +2,10 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import product
-from typing import TypeVar
+from itertools import islice, product
+from typing import Any, TypeVar
 
 from pydantic import with_config
 
@@ -27,6 +27,38 @@ PROMPT_SETS = ("quick", "mixed", "code", "math", "chat")
 MOST_TRIALS = 20_000
 
 Number = TypeVar("Number", int, float)
+
+
+def _switch(text: str) -> bool:
+    return bool(("off", "on").index(text))
+
+
+# The options that a sweep can vary, and how a value of each is read.
+OPTIONS: dict[str, Callable[[str], Any]] = {
+    "cooling": float,
+    "top_p": float,
+    "end_last": _switch,
+    "refine": int,
+    "prefix_cache": _switch,
+}
+
+
+def with_options(settings: Settings, lists: Mapping[str, str]) -> tuple[Settings, tuple[str, ...]]:
+    """One value goes into the settings, which the baseline shares. Several are swept."""
+    swept = []
+    for name, text in lists.items():
+        words = text.lower().replace(",", " ").split()
+        try:
+            values = list(map(OPTIONS[name], words))
+        except ValueError as error:
+            example = "off, on" if OPTIONS[name] is _switch else "0, 1"
+            label = name.replace("_", "-").capitalize()
+            raise PlaygroundError(f"{label} is {text!r}. Give a list such as {example}.") from error
+        if len(values) == 1:
+            settings = replace(settings, **{name: values[0]})
+        elif values:
+            swept.append([f"{name}={word}" for word in words])
+    return settings, tuple(map(" ".join, islice(product(*swept), MOST_TRIALS + 1)))
 
 
 def prompt_set(name: str) -> list[Task]:
@@ -58,6 +90,16 @@ class Cell:
     sampler: str
     creativity: float
     steps: int
+    options: str = ""  # those that the sweep varies, such as "top_p=0.9 refine=2"
+
+    @property
+    def series(self) -> str:
+        return f"{self.sampler} {self.options}".strip()
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        pairs = (option.split("=") for option in self.options.split())
+        return {name: OPTIONS[name](value) for name, value in pairs}
 
 
 @dataclass(frozen=True)
@@ -76,21 +118,27 @@ class Plan:
     samplers: tuple[str, ...]
     seeds: int  # counted up from the settings' seed
     run_tests: bool = False
+    options: tuple[str, ...] = ("",)
 
     def __post_init__(self) -> None:
-        for name in ("steps", "creativities", "samplers"):
+        for name in ("steps", "creativities", "samplers", "options"):
             if not getattr(self, name):
                 raise PlaygroundError(f"The sweep has no {name}. Choose at least one.")
             object.__setattr__(self, name, tuple(dict.fromkeys(getattr(self, name))))
         if not isinstance(self.seeds, int) or self.seeds < 1:
             raise PlaygroundError(f"Seeds is {self.seeds!r}. Choose a whole number from 1 up.")
-        sizes = map(len, (self.tasks, self.steps, self.creativities, self.samplers))
+        sizes = map(len, (self.tasks, self.steps, self.creativities, self.samplers, self.options))
         if math.prod(sizes) * self.seeds > MOST_TRIALS:
             raise PlaygroundError(
                 f"That is more than {MOST_TRIALS:,} answers. Use fewer prompts, seeds or settings."
             )
         for sampler, creativity, steps in product(self.samplers, self.creativities, self.steps):
             replace(self.settings, sampler=sampler, creativity=creativity, steps=steps)
+        for options in self.options:
+            try:
+                replace(self.settings, **Cell(BASELINE, 0, 0, options).changes)
+            except (KeyError, ValueError) as error:
+                raise PlaygroundError(f"The options {options!r} are unknown.") from error
 
     def orders(self) -> list[Order]:
         """A prompt's baseline first, then all its cells, so that a partial sweep is a fair one."""
@@ -99,9 +147,11 @@ class Plan:
             range(self.seeds), range(len(self.tasks)), self.creativities
         ):
             # Without chance, a second seed would only repeat the first.
-            samplers = [s for s in self.samplers if index == 0 or creativity > 0 or s == "random"]
+            varies = index == 0 or creativity > 0
+            samplers = [s for s in self.samplers if varies or s in ("random", "sedd")]
             cells = [
-                Cell(sampler, creativity, steps) for sampler in samplers for steps in self.steps
+                Cell(sampler, creativity, steps, options)
+                for sampler, options, steps in product(samplers, self.options, self.steps)
             ]
             cells = [Cell(BASELINE, creativity, 0), *cells] if cells else []
             orders += [Order(task, self.settings.seed + index, cell) for cell in cells]
@@ -114,7 +164,8 @@ class Plan:
         )
         if order.cell.sampler == BASELINE:
             return settings
-        return replace(settings, sampler=order.cell.sampler, steps=order.cell.steps)
+        cell = order.cell
+        return replace(settings, sampler=cell.sampler, steps=cell.steps, **cell.changes)
 
     def prompt_for(self, order: Order) -> str:
         task = self.tasks[order.task]
@@ -126,10 +177,10 @@ class Plan:
 class Trial:
     order: Order
     text: str
-    tokens: int
-    passes: int
+    tokens: int | None  # a remote server may not tell
+    passes: int | None
     seconds: float
-    log_perplexity: float
+    log_perplexity: float | None  # None without a local baseline to score it
     repetition: float
     agreement: float
     parses: bool | None
@@ -144,11 +195,14 @@ class Sweep:
     plan: Plan
     model: ModelIdentity
     trials: list[Trial] = field(default_factory=list)
+    baseline: ModelIdentity | None = None  # None is the model's own base
 
     def __post_init__(self) -> None:
         if not {trial.order for trial in self.trials} <= set(self.plan.orders()):
             raise ValueError("a trial is not in the plan")
-        if any(min(t.seconds, t.passes) <= 0 or t.log_perplexity > 100 for t in self.trials):
+        if any(
+            t.seconds <= 0 or t.passes == 0 or (t.log_perplexity or 0) > 100 for t in self.trials
+        ):
             raise ValueError("a trial's figures are out of range")
 
     def remaining(self) -> list[Order]:

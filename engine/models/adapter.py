@@ -14,12 +14,13 @@ from engine.documents import decode_fields, read_fields
 from engine.errors import PlaygroundError
 from engine.files import ASSETS, write_atomically
 from engine.models.base import BaseModel
+from engine.models.catalogue import BUILTIN
+from engine.models.hub import is_folder
 from engine.runtime.decoder import Decoder
 from engine.runtime.lora import MASK_EMBEDDING, Lora
 
 FORMAT = "mercury-playground-adapter"
 VERSION = 1
-BUILTIN = "builtin"
 DESCRIPTION_FILE = "adapter.json"
 WEIGHTS_FILE = "adapter.safetensors"
 
@@ -50,19 +51,29 @@ class Description:
 
 def adapter_folder(name: str) -> Path | None:
     """The folder, if `name` names an adapter."""
-    folder = ASSETS / "adapter" if name == BUILTIN else Path(name).expanduser()
-    return folder if (folder / DESCRIPTION_FILE).is_file() else None
+    if name == BUILTIN:
+        return ASSETS / "adapter"
+    is_adapter = is_folder(name) and (Path(name).expanduser() / DESCRIPTION_FILE).is_file()
+    return Path(name).expanduser() if is_adapter else None
 
 
 def adapter_fingerprint(folder: Path) -> str:
-    return hashlib.sha256((folder / WEIGHTS_FILE).read_bytes()).hexdigest()
+    try:
+        return hashlib.sha256((folder / WEIGHTS_FILE).read_bytes()).hexdigest()
+    except OSError as error:
+        raise _damaged(folder) from error
+
+
+def _damaged(folder: Path) -> PlaygroundError:
+    path = folder / WEIGHTS_FILE
+    return PlaygroundError(f"{path} is missing or damaged. Restore it, or run `convert` again.")
 
 
 def lora_shapes(decoder: Decoder, rank: int) -> dict[str, tuple[int, ...]]:
     shapes: dict[str, tuple[int, ...]] = {MASK_EMBEDDING: (decoder.embedding.shape[1],)}
     for index, layer in enumerate(decoder.layers):
         for name, projection in layer.projections.items():
-            outputs, inputs = projection.weight.shape
+            outputs, inputs = projection.shape
             shapes[f"layers.{index}.{name}.a"] = (rank, inputs)
             shapes[f"layers.{index}.{name}.b"] = (outputs, rank)
     return shapes
@@ -88,13 +99,11 @@ def read_lora(folder: Path, description: Description, base: BaseModel) -> Lora:
             f"it was then) than {base.name} holds. Use its own base, or run `convert` with a new "
             "--output."
         )
-    path = folder / WEIGHTS_FILE
-    damaged = PlaygroundError(f"{path} is missing or damaged. Restore it, or run `convert` again.")
     try:
-        tensors = safetensors.torch.load(path.read_bytes())
+        tensors = safetensors.torch.load((folder / WEIGHTS_FILE).read_bytes())
     except (OSError, SafetensorError) as error:
-        raise damaged from error
+        raise _damaged(folder) from error
     shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
     if shapes != lora_shapes(base.decoder, description.rank):
-        raise damaged
+        raise _damaged(folder)
     return Lora(tensors)

@@ -7,7 +7,7 @@ import torch
 from engine.errors import explain_out_of_memory
 from engine.files import ASSETS
 from engine.messages import Message
-from engine.models.hub import model_folder
+from engine.models.hub import Report, model_folder
 from engine.models.tokenizer import Tokenizer
 from engine.models.weights import Checkpoint, build_decoder
 from engine.runtime.decoder import Decoder
@@ -25,19 +25,25 @@ class BaseModel:
 
 def load_base(name: str, placement: Placement) -> BaseModel:
     folder = model_folder(name)
-    checkpoint = Checkpoint(folder)
-    tokenizer = Tokenizer(folder)
+    checkpoint, tokenizer = Checkpoint(folder), Tokenizer(folder)
     remedy = "Close other programs, or choose a smaller model or --precision."
     with explain_out_of_memory(f"loading {name}", remedy), torch.no_grad():
-        decoder = build_decoder(checkpoint, placement)
-        if placement.precision == "int8":
-            _calibrate(decoder, tokenizer)
+        base = base_from(name, checkpoint, tokenizer, placement, lambda *_: None)
     return_freed_memory()
+    return base
+
+
+def base_from(
+    name: str, checkpoint: Checkpoint, tokenizer: Tokenizer, placement: Placement, report: Report
+) -> BaseModel:
+    decoder = build_decoder(checkpoint, placement, report)
+    if placement.uses_own_int8:
+        report("Quantising", 1.0)
+        decoder.logits(decoder.read(calibration_ids(tokenizer), decoder.new_cache()))
     return BaseModel(name, checkpoint.fingerprint(), decoder, tokenizer, placement)
 
 
-def _calibrate(decoder: Decoder, tokenizer: Tokenizer) -> None:
+def calibration_ids(tokenizer: Tokenizer) -> list[int]:
     """int8 matrices take their scales from the first text they see: prose, code and sums."""
     sample = (ASSETS / "calibration.txt").read_text(encoding="utf-8")
-    ids = tokenizer.encode_chat([Message("user", sample)])
-    decoder.logits(decoder.read(ids, decoder.new_cache()))
+    return tokenizer.encode_chat([Message("user", sample)])

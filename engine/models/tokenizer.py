@@ -1,17 +1,19 @@
 """Text to token ids and back, through the model's own chat template."""
 
-import json
 import re
 import secrets
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import transformers
 from jinja2 import TemplateError
-from transformers import AutoTokenizer
 
 from engine.errors import PlaygroundError, first_line
 from engine.messages import Message
+from engine.models.hub import read_object
 
 _MARKER = "\ue000"  # a private-use character: no template holds it
 
@@ -27,35 +29,89 @@ _BYTE_OF = _byte_level_alphabet()
 
 
 class Tokenizer:
-    def __init__(self, folder: Path) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        kind: str = "AutoTokenizer",
+        stop_tokens: Sequence[str] = (),
+        mask_token: str | None = None,
+    ) -> None:
+        """`kind` names a stock class, for a model whose own is remote code."""
+        loader = getattr(transformers, kind)
         try:
-            self._inner: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        except (OSError, ValueError) as error:
+            # A config of our own keeps it from asking about the model's remote code.
+            options = {} if kind == "AutoTokenizer" else {"config": transformers.PreTrainedConfig()}
+            self._inner: Any = loader.from_pretrained(folder, trust_remote_code=False, **options)
+        except Exception as error:  # tokenizers raises plain Exception
             raise PlaygroundError(
                 f"Cannot read the tokenizer in {folder} ({first_line(error)}). Download it again."
             ) from error
         self.has_chat_template = bool(self._inner.chat_template)
         added = self._inner.added_tokens_decoder
         self._added = {id_: token.content for id_, token in added.items()}
-        self._special = frozenset(id_ for id_, token in added.items() if token.special)
-        self._byte_level = "ByteLevel" in repr(self._inner.backend_tokenizer.decoder)
-        self.end_ids = frozenset(self._end_ids(folder))
+        by_name = {name: id_ for id_, name in self._added.items()}
+        decoder = repr(self._inner.backend_tokenizer.decoder)
+        self._byte_level, self._word_piece = "ByteLevel" in decoder, "WordPiece" in decoder
+        self.mask_id: int | None = by_name.get(mask_token, self._inner.mask_token_id)
+        closers = self._inner.sep_token_id, self._inner.eos_token_id
+        self.closing_id: int | None = next((id_ for id_ in closers if id_ is not None), None)
+        stops = [by_name[name] for name in stop_tokens if name in by_name]
+        ends = (self.closing_id, *stops, *self._listed_ends(folder))
+        self.end_ids = frozenset(id_ for id_ in ends if id_ is not None)
+        self.end_of_turn: int | None = stops[0] if stops else self.closing_id
+        marked = {id_ for id_, token in added.items() if token.special or id_ == self.mask_id}
+        self.special_ids = frozenset(marked | self.end_ids)
 
     def encode(self, text: str) -> list[int]:
+        """Special tokens' names become those tokens."""
         return list(self._inner.encode(text, add_special_tokens=False, verbose=False))
+
+    def encode_plain(self, text: str) -> list[int]:
+        cut = secrets.token_hex(16)
+        return self._encode_between(self._cut_special_names(text, cut), cut)
+
+    def encode_spelled(self, text: str) -> list[tuple[int, bytes]]:
+        """Each token with its share of `text`, which a tokenizer might lower-case or respace."""
+        ids = self.encode_plain(text)
+        if b"".join(pieces := list(map(self.piece, ids))) == text.encode():
+            return list(zip(ids, pieces, strict=True))
+        cut = secrets.token_hex(16)
+        spelled: list[tuple[int, bytes]] = []
+        for part in self._cut_special_names(text, cut).split(cut):
+            found = self._inner(part, add_special_tokens=False, return_offsets_mapping=True)
+            edges = pairwise([0, *(end for _, end in found["offset_mapping"][:-1]), len(part)])
+            spellings = (part[start:end].encode() for start, end in edges)
+            spelled += zip(found["input_ids"], spellings, strict=False)
+        return spelled
+
+    def encode_document(self, text: str) -> list[int]:
+        """`text` as the start of a document. Never empty, since a pass needs a row."""
+        ids = self.encode_plain(text)
+        framed = self._inner.encode("a", add_special_tokens=True)
+        if framed[0] in self.special_ids:
+            return [framed[0], *ids]
+        return ids or [min(self.special_ids)]
 
     def encode_chat(self, messages: Sequence[Message]) -> list[int]:
         """A special token's name inside a message stays plain text."""
-        names = "|".join(re.escape(self._added[id_]) for id_ in self._special)
-        if not names or not any(re.search(names, message.content) for message in messages):
-            return self.encode(self._render(messages))
-        # Cut such a name in two, so that neither half is read as the token.
+        if not self.has_chat_template:  # such a model simply continues the text
+            return self.encode_document("\n\n".join(message.content for message in messages))
         cut = secrets.token_hex(16)
-        marked = [
-            Message(m.role, re.sub(names, lambda name: name[0][:1] + cut + name[0][1:], m.content))
-            for m in messages
-        ]
-        return [id_ for part in self._render(marked).split(cut) for id_ in self.encode(part)]
+        marked = [Message(m.role, self._cut_special_names(m.content, cut)) for m in messages]
+        return self._encode_between(self._render(marked), cut)
+
+    @cached_property
+    def word_start_ids(self) -> list[int]:
+        """The tokens that begin with a space."""
+        return [id_ for id_ in range(len(self._inner)) if self.piece(id_).startswith(b" ")]
+
+    def _cut_special_names(self, text: str, cut: str) -> str:
+        """Cuts each in two, so that neither half is read as the token."""
+        names = [re.escape(self._added[id_]) for id_ in self.special_ids & self._added.keys()]
+        return re.sub("|".join(names) or "(?!)", lambda name: name[0][:1] + cut + name[0][1:], text)
+
+    def _encode_between(self, text: str, cut: str) -> list[int]:
+        return [id_ for part in text.split(cut) for id_ in self.encode(part)]
 
     def encode_open_question(self, opening: str) -> list[int]:
         """A user turn that is left unfinished, for the model to complete."""
@@ -64,13 +120,16 @@ class Tokenizer:
 
     def piece(self, token_id: int) -> bytes:
         """What a token adds to the text: maybe part of a character, nothing if it is special."""
-        if token_id in self._special or token_id in self.end_ids:
+        if token_id in self.special_ids:
             return b""
         if token_id in self._added:
             return str(self._added[token_id]).encode()
         spelling = self._inner.convert_ids_to_tokens(token_id) or ""  # embeddings have spare rows
         if self._byte_level:
             return bytes(_BYTE_OF[character] for character in spelling)
+        if self._word_piece:
+            joins = spelling.startswith("##") or spelling in tuple(".,;:!?)'%")
+            return (spelling.removeprefix("##") if joins else f" {spelling}").encode()
         if byte := re.fullmatch(r"<0x([0-9A-F]{2})>", spelling):
             return bytes.fromhex(byte[1])
         return spelling.replace("▁", " ").encode()
@@ -79,9 +138,6 @@ class Tokenizer:
         return b"".join(map(self.piece, ids)).decode(errors="ignore")
 
     def _render(self, messages: Sequence[Message]) -> str:
-        if not self.has_chat_template:  # such a model simply continues the text
-            opening = self._inner.bos_token if getattr(self._inner, "add_bos_token", False) else ""
-            return opening + "\n\n".join(message.content for message in messages)
         turns = [{"role": message.role, "content": message.content} for message in messages]
         try:
             return str(
@@ -95,9 +151,7 @@ class Tokenizer:
                 "Try without a system prompt."
             ) from error
 
-    def _end_ids(self, folder: Path) -> set[int]:
-        ends = {self._inner.eos_token_id}
-        if (path := folder / "generation_config.json").exists():
-            listed = json.loads(path.read_bytes()).get("eos_token_id")
-            ends.update(listed if isinstance(listed, list) else [listed])
-        return ends - {None}
+    def _listed_ends(self, folder: Path) -> list[Any]:
+        path = folder / "generation_config.json"
+        listed = read_object(path).get("eos_token_id") if path.exists() else None
+        return [self._inner.eos_token_id, *(listed if isinstance(listed, list) else [listed])]

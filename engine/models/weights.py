@@ -1,6 +1,9 @@
 """Builds our decoder from a Llama- or Qwen-style checkpoint."""
 
+import copy
 import hashlib
+import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,146 +14,204 @@ from transformers import AutoConfig
 from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
 
 from engine.errors import PlaygroundError, first_line
-from engine.models.hub import weight_files
+from engine.models.catalogue import Size
+from engine.models.hub import Report, read_object, weight_files
 from engine.runtime.decoder import Decoder, Layer, Shape
 from engine.runtime.device import Placement
 from engine.runtime.linear import Int8Linear, Linear
+from engine.runtime.memory import free_bytes, spread, weight_bytes
+from engine.runtime.quantised import LibraryLinear
 
 MODEL_TYPES = ("llama", "mistral", "qwen2", "qwen3")
-
-_FUSED_PROJECTIONS = {
-    "qkv": ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
-    "out": ("self_attn.o_proj",),
-    "gate_up": ("mlp.gate_proj", "mlp.up_proj"),
-    "down": ("mlp.down_proj",),
-}
 
 
 class Checkpoint:
     """A folder's configuration and tensors, read one at a time to keep peak memory low."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(
+        self, folder: Path, config: Any = None, rename: Callable[[str], str] = str
+    ) -> None:
+        """`rename` gives a stored tensor's name in Llama's terms."""
         self.folder = folder
-        self.config = _read_config(folder)
-        self.files: dict[str, Path] = {}
+        self.config = config or causal_config(read_object(folder / "config.json"), str(folder))
+        self.files: dict[str, tuple[Path, str]] = {}
         for path in weight_files(folder):
             try:
                 with safe_open(path, "pt") as file:
-                    self.files.update(dict.fromkeys(file.keys(), path))
+                    self.files.update({rename(key): (path, key) for key in list(file.keys())})
             except SafetensorError as error:
                 raise PlaygroundError(
                     f"{path} is damaged or incomplete. Delete it and download the model again."
                 ) from error
-        self.unread = {name for name in self.files if "rotary_emb" not in name}
 
-    def tensor(self, name: str) -> Tensor:
+    def tensor(self, name: str, *shape: int) -> Tensor:
         if name not in self.files:
             raise PlaygroundError(f"{self.folder} lacks the tensor {name}. Download it again.")
-        self.unread.discard(name)
-        with safe_open(self.files[name], "pt") as file:
-            return file.get_tensor(name).clone()  # lets the file's mapping go
+        path, key = self.files[name]
+        with safe_open(path, "pt") as file:
+            tensor = file.get_tensor(key).clone()  # lets the file's mapping go
+        if tensor.shape != shape or not tensor.is_floating_point():
+            raise PlaygroundError(
+                f"In {self.folder}, {key} is {tensor.dtype} of shape {list(tensor.shape)}, but "
+                f"config.json needs floats of shape {list(shape)}. Choose an unquantised, intact "
+                "checkpoint."
+            )
+        return tensor
 
     def fingerprint(self) -> str:
         """Tells fine-tunes of one architecture apart, however they are sharded or typed."""
         digest = hashlib.sha256()
-        for name in sorted(self.files):
+        for name, (path, key) in sorted(self.files.items()):
             if name.endswith("_proj.weight"):
-                with safe_open(self.files[name], "pt") as file:
-                    first_row = file.get_slice(name)[:1].to(torch.bfloat16)
+                with safe_open(path, "pt") as file:
+                    first_row = file.get_slice(key)[:1].to(torch.bfloat16)
                     digest.update(name.encode() + first_row.float().numpy().tobytes())
         return digest.hexdigest()
 
 
-def is_supported(folder: Path) -> bool:
+def is_supported(fields: dict[str, Any]) -> bool:
     try:
-        config = _read_config(folder)
-        _rotary(config, 2)
+        _rotary(causal_config(fields, ""), 2)
     except PlaygroundError:
         return False
     return True
 
 
-def _read_config(folder: Path) -> Any:
-    remedy = f"Choose a model of one of these types: {', '.join(MODEL_TYPES)}."
-    try:
-        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-    except (OSError, ValueError) as error:
+def causal_config(fields: dict[str, Any], name: str) -> Any:
+    if fields.get("model_type") not in MODEL_TYPES:
         raise PlaygroundError(
-            f"Cannot use the config.json in {folder} ({first_line(error)}). {remedy}"
+            f"{name} holds a {fields.get('model_type')} model. Choose a model of one of these "
+            f"types: {', '.join(MODEL_TYPES)}."
+        )
+    return stock_config(fields["model_type"], fields, name)
+
+
+def stock_config(model_type: str, fields: dict[str, Any], name: str) -> Any:
+    """transformers' own configuration class, whatever remote code the fields name."""
+    own = {key: value for key, value in fields.items() if key not in ("model_type", "auto_map")}
+    try:
+        config = AutoConfig.for_model(model_type, **copy.deepcopy(own))
+    except Exception as error:  # its checks raise many kinds
+        raise PlaygroundError(
+            f"Cannot use the config.json of {name} ({first_line(error)}). Download it again."
         ) from error
-    if config.model_type not in MODEL_TYPES or config.hidden_act != "silu":
-        raise PlaygroundError(f"{folder} holds a {config.model_type} model. {remedy}")
+    if model_type in MODEL_TYPES and config.hidden_act != "silu":
+        raise PlaygroundError(f"{name} uses {config.hidden_act}, not silu. Choose another model.")
     return config
 
 
-def build_decoder(checkpoint: Checkpoint, placement: Placement) -> Decoder:
-    config = checkpoint.config
+def context_of(config: Any) -> int:
+    """Within one sliding window, sliding attention is full attention."""
+    return getattr(config, "sliding_window", None) or config.max_position_embeddings
+
+
+def _head_size(config: Any) -> int:
+    return getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+
+
+def _matrix_shapes(config: Any) -> dict[str, dict[str, tuple[int, int]]]:
+    """For each fused projection, the (outputs, inputs) of its stored parts."""
+    width, inner, head = config.hidden_size, config.intermediate_size, _head_size(config)
+    queries, keys = config.num_attention_heads * head, config.num_key_value_heads * head
+    return {
+        "qkv": {
+            "self_attn.q_proj": (queries, width),
+            "self_attn.k_proj": (keys, width),
+            "self_attn.v_proj": (keys, width),
+        },
+        "out": {"self_attn.o_proj": (width, queries)},
+        "gate_up": {"mlp.gate_proj": (inner, width), "mlp.up_proj": (inner, width)},
+        "down": {"mlp.down_proj": (width, inner)},
+    }
+
+
+def stack_size(config: Any) -> Size:
+    shapes = [shape for parts in _matrix_shapes(config).values() for shape in parts.values()]
+    matrices = config.num_hidden_layers * sum(map(math.prod, shapes))
+    tables = config.vocab_size * config.hidden_size * (1 if config.tie_word_embeddings else 2)
+    return Size(matrices + tables, matrices)
+
+
+def _devices(config: Any, placement: Placement) -> list[torch.device]:
+    """For the embedding, each layer and the head."""
+    layers = config.num_hidden_layers
+    each = stack_size(config).matrices / layers
+    table = weight_bytes(Size(config.vocab_size * config.hidden_size, 0), placement)
+    parts = [table, *[weight_bytes(Size(each, each), placement)] * layers, table]
+    return spread(parts, free_bytes(placement.device))
+
+
+def build_decoder(checkpoint: Checkpoint, placement: Placement, report: Report) -> Decoder:
+    config, dtype = checkpoint.config, placement.dtype
+    width, layers = config.hidden_size, config.num_hidden_layers
     shape = Shape(
         heads=config.num_attention_heads,
         kv_heads=config.num_key_value_heads,
-        head_size=getattr(config, "head_dim", None)
-        or config.hidden_size // config.num_attention_heads,
+        head_size=_head_size(config),
         norm_epsilon=config.rms_norm_eps,
-        # Within one sliding window, sliding attention is full attention.
-        context=getattr(config, "sliding_window", None) or config.max_position_embeddings,
     )
-    quantised = placement.precision == "int8"
+    first, *layer_devices, last = _devices(config, placement)
+    unread = {name for name in checkpoint.files if "rotary_emb" not in name}
 
-    def placed(tensor: Tensor) -> Tensor:
-        return tensor.to(placement.device, placement.dtype)
+    def read(name: str, *size: int) -> Tensor:
+        unread.discard(name)
+        return checkpoint.tensor(name, *size)
 
-    def matrix(*names: str) -> Tensor:
-        parts = [checkpoint.tensor(f"{name}.weight") for name in names]
-        fused = torch.cat(parts) if len(parts) > 1 else parts[0]
-        return fused if quantised else placed(fused)  # int8 starts from the stored type
+    def projection(prefix: str, parts: dict[str, tuple[int, int]], device: torch.device) -> Linear:
+        weight = torch.cat([read(f"{prefix}.{part}.weight", *size) for part, size in parts.items()])
+        bias = None
+        if any(_has_bias(config, part) for part in parts):
+            biases = [read(f"{prefix}.{part}.bias", size[0]) for part, size in parts.items()]
+            bias = torch.cat(biases).to(device, dtype)
+        if placement.uses_library:
+            return LibraryLinear(weight, bias, placement, device)
+        if placement.uses_own_int8:
+            return Int8Linear(weight, bias)
+        return Linear(weight.to(device, dtype), bias)
 
-    def linear(weight: Tensor, bias: Tensor | None = None) -> Linear:
-        return Int8Linear(weight, bias) if quantised else Linear(weight, bias)
-
-    def projection(names: list[str]) -> Linear:
-        if f"{names[0]}.bias" not in checkpoint.files:
-            return linear(matrix(*names))
-        bias = torch.cat([checkpoint.tensor(f"{name}.bias") for name in names])
-        return linear(matrix(*names), placed(bias))
-
-    def norm(name: str) -> Tensor:
-        return placed(checkpoint.tensor(f"{name}.weight"))
-
-    def layer(prefix: str) -> Layer:
-        query_key_norm = None
+    def layer(index: int, device: torch.device) -> Layer:
+        report(f"Reading layer {index + 1} of {layers}", index / layers)
+        prefix, query_key_norm = f"model.layers.{index}", None
         if config.model_type == "qwen3":
-            queries = norm(f"{prefix}.self_attn.q_norm").expand(shape.heads, -1)
-            keys = norm(f"{prefix}.self_attn.k_norm").expand(shape.kv_heads, -1)
-            query_key_norm = torch.cat([queries, keys])
-        projections = {
-            fused: projection([f"{prefix}.{part}" for part in parts])
-            for fused, parts in _FUSED_PROJECTIONS.items()
-        }
+            queries = read(f"{prefix}.self_attn.q_norm.weight", shape.head_size)
+            keys = read(f"{prefix}.self_attn.k_norm.weight", shape.head_size)
+            both = [queries.expand(shape.heads, -1), keys.expand(shape.kv_heads, -1)]
+            query_key_norm = torch.cat(both).to(device, dtype)
+        fused = _matrix_shapes(config)
         return Layer(
-            norm(f"{prefix}.input_layernorm"),
-            norm(f"{prefix}.post_attention_layernorm"),
-            projections,
+            read(f"{prefix}.input_layernorm.weight", width).to(device, dtype),
+            read(f"{prefix}.post_attention_layernorm.weight", width).to(device, dtype),
+            {name: projection(prefix, parts, device) for name, parts in fused.items()},
             query_key_norm,
         )
 
-    embedding = matrix("model.embed_tokens")
+    embedding = read("model.embed_tokens.weight", config.vocab_size, width)
+    if not placement.uses_own_int8:  # there the stored type is the smaller
+        embedding = embedding.to(first, dtype)
     tied = config.tie_word_embeddings
+    head = embedding if tied else read("lm_head.weight", config.vocab_size, width)
     frequencies, rotary_scale = _rotary(config, shape.head_size)
     decoder = Decoder(
         shape=shape,
         embedding=embedding,
-        layers=[layer(f"model.layers.{index}") for index in range(config.num_hidden_layers)],
-        final_norm=norm("model.norm"),
-        head=linear(embedding if tied else matrix("lm_head")),
-        rotary_frequencies=frequencies.to(placement.device, torch.float32),
+        layers=[layer(index, device) for index, device in enumerate(layer_devices)],
+        final_norm=read("model.norm.weight", width).to(last, dtype),
+        head=Int8Linear(head) if placement.uses_own_int8 else Linear(head.to(last, dtype)),
+        rotary_frequencies=frequencies.to(first, torch.float32),
         rotary_scale=rotary_scale,
     )
-    if unexpected := sorted(checkpoint.unread - {"lm_head.weight"}):
+    if unexpected := sorted(unread - {"lm_head.weight"}):
         raise PlaygroundError(
             f"{checkpoint.folder} has a tensor that its config.json does not explain "
-            f"({unexpected[0]}). Choose an unquantised checkpoint."
+            f"({checkpoint.files[unexpected[0]][1]}). Choose an unquantised checkpoint."
         )
     return decoder
+
+
+def _has_bias(config: Any, part: str) -> bool:
+    if config.model_type == "qwen2":
+        return part.endswith(("q_proj", "k_proj", "v_proj"))
+    return getattr(config, "mlp_bias" if part.startswith("mlp") else "attention_bias", False)
 
 
 def _rotary(config: Any, head_size: int) -> tuple[Tensor, float]:

@@ -20,13 +20,23 @@ class Cache:
             kept = store[:, :, :, : self.length]
             return torch.cat([kept[0], keys], 2), torch.cat([kept[1], values], 2)
         end = self.length + keys.shape[2]
-        if end > store.shape[3]:
-            grown = store.new_zeros(*store.shape[:3], end + _GROWTH_ROWS, store.shape[4])
-            grown[:, :, :, : self.length] = store[:, :, :, : self.length]
-            self.layers[layer] = store = grown
+        store = self._grown(layer, end)
         store[0, :, :, self.length : end] = keys
         store[1, :, :, self.length : end] = values
         return store[0, :, :, :end], store[1, :, :, :end]
+
+    def reserve(self, rows: int) -> None:
+        for layer in range(len(self.layers)):
+            self._grown(layer, rows)
+
+    def _grown(self, layer: int, rows: int) -> Tensor:
+        store = self.layers[layer]
+        if rows > store.shape[3]:
+            capacity = rows + max(_GROWTH_ROWS, rows // 8)  # so that copying stays linear
+            grown = store.new_zeros(*store.shape[:3], capacity, store.shape[4])
+            grown[:, :, :, : self.length] = store[:, :, :, : self.length]
+            self.layers[layer] = store = grown
+        return store
 
     def keep(self, rows: int) -> None:
         self.length += rows

@@ -1,6 +1,7 @@
 """A lean Llama/Qwen stack with explicit positions and attention mask."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import torch
@@ -18,7 +19,6 @@ class Shape:
     kv_heads: int
     head_size: int
     norm_epsilon: float
-    context: int
 
 
 @dataclass(frozen=True)
@@ -41,15 +41,20 @@ class Decoder:
 
     @property
     def device(self) -> torch.device:
-        return self.final_norm.device
+        """Where rows go in. Later layers may be on other devices."""
+        return self.embedding.device
 
     @property
     def dtype(self) -> torch.dtype:
         return self.final_norm.dtype
 
+    def working(self) -> AbstractContextManager[None]:
+        """To stand around a pass and the choosing of its tokens."""
+        return nullcontext()
+
     def new_cache(self, capacity: int = 0, batch: int = 1) -> Cache:
         size = (2, batch, self.shape.kv_heads, capacity, self.shape.head_size)
-        return Cache([self.final_norm.new_zeros(size) for _ in self.layers])
+        return Cache([layer.mlp_norm.new_zeros(size) for layer in self.layers])
 
     def embed(self, ids: Tensor) -> Tensor:
         return F.embedding(ids, self.embedding).to(self.dtype)
@@ -67,11 +72,21 @@ class Decoder:
         cache.keep(len(ids))
         return hidden[0]
 
+    def read_blocks(self, ids: Sequence[int], cache: Cache, blocks: Tensor | None) -> Tensor:
+        """Each row sees its own block and earlier ones, or everything. Keeps nothing cached.
+
+        `blocks` numbers the block of each cached row and each new one. Returns [rows, width].
+        """
+        positions = torch.arange(cache.length, cache.length + len(ids), device=self.device)
+        visible = None if blocks is None else (blocks <= blocks[cache.length :, None])[None]
+        rows = self.embed(torch.tensor([ids], device=self.device))
+        return self.forward(rows, positions[None], visible, cache)[0]
+
     def forward(
         self,
         x: Tensor,  # [batch, rows, width]
         positions: Tensor,  # [batch, rows]
-        visible: Tensor,  # [batch, rows, cached + rows], bool
+        visible: Tensor | None,  # [batch, rows, cached + rows], bool; None is everything
         cache: Cache,
         lora: Lora | None = None,
         first_window_row: int = 0,
@@ -83,16 +98,24 @@ class Decoder:
             return lora.add_update(f"layers.{layer}.{name}", rows, y, first_window_row)
 
         rotation = self._rotation(positions)
-        bias = self._attention_bias(visible)
+        bias = None if visible is None else self._attention_bias(visible)
         for index, layer in enumerate(self.layers):
+            if (device := layer.mlp_norm.device) != x.device:
+                x, rotation = x.to(device), (rotation[0].to(device), rotation[1].to(device))
+                bias = None if bias is None else bias.to(device)
             qkv = project(index, "qkv", self._norm(x, layer.attention_norm))
             x = x + project(index, "out", self._attend(index, qkv, rotation, bias, cache))
             gate, up = project(index, "gate_up", self._norm(x, layer.mlp_norm)).chunk(2, -1)
             x = x + project(index, "down", F.silu(gate) * up)
-        return self._norm(x, self.final_norm)
+        return self._norm(x.to(self.final_norm.device), self.final_norm)
 
     def _attend(
-        self, index: int, qkv: Tensor, rotation: tuple[Tensor, Tensor], bias: Tensor, cache: Cache
+        self,
+        index: int,
+        qkv: Tensor,
+        rotation: tuple[Tensor, Tensor],
+        bias: Tensor | None,
+        cache: Cache,
     ) -> Tensor:
         heads, kv_heads, size = self.shape.heads, self.shape.kv_heads, self.shape.head_size
         batch, rows, _ = qkv.shape

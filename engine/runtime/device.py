@@ -1,6 +1,7 @@
 """Chooses a device, and a precision that is fast on it."""
 
 import ctypes
+import gc
 import platform
 import shutil
 import subprocess
@@ -10,13 +11,9 @@ import psutil
 import torch
 
 from engine.errors import PlaygroundError
+from engine.settings import PRECISIONS
 
-_ACTIVATION_TYPES = {
-    "float32": torch.float32,
-    "bfloat16": torch.bfloat16,
-    "float16": torch.float16,
-    "int8": torch.float32,  # only the matrices are quantised
-}
+_FLOAT_TYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
 
 @dataclass(frozen=True)
@@ -26,26 +23,45 @@ class Placement:
 
     @property
     def dtype(self) -> torch.dtype:
-        return _ACTIVATION_TYPES[self.precision]
+        """Of the activations, and of whatever is not quantised."""
+        if self.precision in _FLOAT_TYPES:
+            return _FLOAT_TYPES[self.precision]
+        if self.device.type == "cpu":
+            return torch.float32
+        return _FLOAT_TYPES[_fast_precision(self.device)]
+
+    @property
+    def uses_own_int8(self) -> bool:
+        """On a CPU with int8 instructions, PyTorch's own product is much the faster."""
+        return self.precision == "int8" and self.device.type == "cpu" and _cpu_has_int8()
+
+    @property
+    def uses_library(self) -> bool:
+        return self.precision not in _FLOAT_TYPES and not self.uses_own_int8
+
+    def for_transformers(self) -> "Placement":
+        return Placement(self.device, "float32") if self.uses_own_int8 else self
 
 
 def choose_placement(device: str = "auto", precision: str = "auto") -> Placement:
     chosen = _choose_device(device)
-    if precision == "auto":
-        precision = _fast_precision(chosen)
-    if precision not in _ACTIVATION_TYPES:
-        known = ", ".join(_ACTIVATION_TYPES)
-        raise PlaygroundError(f"Unknown precision {precision!r}. Choose auto, {known}.")
-    if precision == "int8" and chosen.type != "cpu":
-        raise PlaygroundError("int8 runs on the CPU only. Use --precision auto or --device cpu.")
-    return Placement(chosen, precision)
+    if precision not in PRECISIONS:
+        raise PlaygroundError(f"Unknown precision {precision!r}. Choose {', '.join(PRECISIONS)}.")
+    placement = Placement(chosen, _fast_precision(chosen) if precision == "auto" else precision)
+    if placement.uses_library and chosen.type == "mps":  # its kernels there are remote code
+        raise PlaygroundError(
+            f"{precision} does not run on an Apple GPU. Use --precision auto or --device cpu."
+        )
+    return placement
 
 
 def choose_training_placement(device: str = "auto", precision: str = "auto") -> Placement:
-    """As for decoding, but int8 wherever it is fast, and never float16: gradients underflow."""
+    """As for decoding, but never float16: gradients underflow."""
     placement = choose_placement(device, precision)
-    if precision == "auto" and placement.device.type == "cpu" and _cpu_has_int8():
-        return Placement(placement.device, "int8")
+    if placement.device == torch.device("cuda"):  # training stays on one GPU
+        placement = Placement(torch.device("cuda", 0), placement.precision)
+    if placement.uses_library:
+        raise PlaygroundError(f"Training cannot use {precision} here. Use --precision auto.")
     if placement.precision == "float16":
         return Placement(placement.device, "float32")
     return placement
@@ -73,9 +89,9 @@ def _fast_precision(device: torch.device) -> str:
         return "bfloat16" if torch.cuda.get_device_capability(device)[0] >= 8 else "float16"
     if device.type == "mps":
         return "float16"
-    if _cpu_has_bfloat16():
-        return "bfloat16"
-    return "int8" if _cpu_has_int8() else "float32"
+    if _cpu_has_int8():
+        return "int8"
+    return "bfloat16" if _cpu_has_bfloat16() else "float32"
 
 
 def _cpu_has_bfloat16() -> bool:
@@ -95,14 +111,19 @@ def device_name(device: torch.device) -> str:
 def memory_in_use(device: torch.device) -> int:
     """Bytes: what torch holds on a GPU, or the whole process's resident memory on a CPU."""
     if device.type == "cuda":
-        return torch.cuda.memory_reserved(device)
+        return sum(map(torch.cuda.memory_reserved, range(torch.cuda.device_count())))
     if device.type == "mps":
         return torch.mps.driver_allocated_memory()
     return psutil.Process().memory_info().rss
 
 
 def return_freed_memory() -> None:
-    """glibc would otherwise keep the gigabyte that loading used in passing."""
+    """Torch and glibc would otherwise keep what a model, or loading one, has used."""
+    gc.collect()
+    if torch.cuda.is_available():
+        torch.cuda.empty_cache()
+    if torch.backends.mps.is_available():
+        torch.mps.empty_cache()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL("libc.so.6").malloc_trim(0)
 

@@ -11,6 +11,7 @@ class Linear:
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
         self.weight = weight  # [outputs, inputs]
         self.bias = bias
+        self.shape = weight.shape
 
     def __call__(self, x: Tensor) -> Tensor:
         return F.linear(x, self.weight, self.bias)
@@ -42,11 +43,11 @@ class Int8Linear(Linear):
         return y.view(*x.shape[:-1], -1)
 
     def product(self, rows: Tensor) -> Tensor:
-        levels, row_scale = _quantise_rows(rows * self.channel_scale)
+        levels, row_scale = quantise_rows(rows * self.channel_scale)
         return torch._int_mm(levels, self.weight.t()).mul(row_scale).mul_(self.output_scale)
 
     def input_gradient(self, gradient: Tensor) -> Tensor:
-        levels, row_scale = _quantise_rows(gradient * self.output_scale)
+        levels, row_scale = quantise_rows(gradient * self.output_scale)
         return torch._int_mm(levels, self.weight).mul(row_scale).mul_(self.channel_scale)
 
     def dense_weight(self) -> Tensor:
@@ -60,12 +61,12 @@ class Int8Linear(Linear):
         input_peak = relative.abs().amax(0).clamp_min(1e-2)
         weight_peak = torch.maximum(weight.amax(0), -weight.amin(0)).clamp_min(1e-5)
         self.channel_scale = (weight_peak / input_peak).sqrt()
-        self.weight, output_scale = _quantise_rows(weight.div_(self.channel_scale))
+        self.weight, output_scale = quantise_rows(weight.div_(self.channel_scale))
         self.output_scale = output_scale[:, 0]
         return exact
 
 
-def _quantise_rows(scratch: Tensor) -> tuple[Tensor, Tensor]:
+def quantise_rows(scratch: Tensor) -> tuple[Tensor, Tensor]:
     """int8 levels and a scale for each row. Overwrites its argument."""
     scale = scratch.abs().amax(-1, keepdim=True).clamp_min_(1e-30).div_(127)
     return scratch.div_(scale).round_().to(torch.int8), scale

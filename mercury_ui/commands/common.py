@@ -4,37 +4,68 @@ import signal
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from threading import Event
 from typing import TypeVar
 
-import engine
 from engine import Model, PlaygroundError, Settings
 from engine.files import check_writable
+from engine.models.catalogue import BUILTIN
+from engine.models.remote import Endpoint, RemoteModel, parse_endpoint
 from engine.modes import MODES
 from engine.prompts import read_prompts
 
 Prepared = TypeVar("Prepared")
 
 
-def settings_from(arguments: Namespace) -> Settings:
+def settings_from(arguments: Namespace, defaults: Settings | None = None) -> Settings:
+    """With no model's `defaults`, it serves to find a bad flag before a model is loaded."""
     given = vars(arguments)
-    given.setdefault("max_tokens", MODES[arguments.mode].max_tokens)
-    return Settings(**{f.name: given[f.name] for f in fields(Settings) if f.name in given})
+    changes = {field.name: given[field.name] for field in fields(Settings) if field.name in given}
+    if arguments.mode != "chat":
+        changes.setdefault("max_tokens", MODES[arguments.mode].max_tokens)
+    return replace(defaults or Settings(), **changes)
 
 
 def prompts_from(arguments: Namespace) -> list[str]:
-    """Also finds a bad --save before the work that would be lost with it."""
+    """Also finds a bad setting or --save before the work that would be lost with it."""
+    settings_from(arguments)
     if arguments.save:
         check_writable(arguments.save)
     return read_prompts(arguments.prompts) if arguments.prompts else [arguments.prompt]
 
 
-def model_from(arguments: Namespace) -> Model:
-    return engine.load_model(
-        arguments.model, device=arguments.device, precision=arguments.precision
-    )
+def endpoints_from(arguments: Namespace) -> dict[str, Endpoint]:
+    parsed = [parse_endpoint(text, arguments.endpoint_timeout) for text in arguments.endpoint]
+    if len({endpoint.key_variable for endpoint in parsed}) < len(parsed):
+        raise PlaygroundError("Two endpoints share a name. Give each its own.")
+    return {endpoint.name: endpoint for endpoint in parsed}
+
+
+def model_from(arguments: Namespace, baseline: bool = False) -> Model:
+    from engine.models.loading import open_model  # torch, once the flags have been found good
+    from engine.runtime.device import choose_placement
+
+    placement = choose_placement(arguments.device, arguments.precision)
+    model = open_model(arguments.model or BUILTIN, placement, arguments.family, baseline=baseline)
+    model.load()
+    return model
+
+
+def lane_from(arguments: Namespace) -> Model | RemoteModel:
+    endpoint = endpoints_from(arguments).get(arguments.model)
+    return RemoteModel(endpoint) if endpoint else model_from(arguments)
+
+
+def rival_from(arguments: Namespace, model: Model | RemoteModel) -> Model | RemoteModel:
+    from engine.measure.compare import open_baseline
+    from engine.runtime.device import choose_placement
+
+    if endpoint := endpoints_from(arguments).get(arguments.baseline_model):
+        return RemoteModel(endpoint)
+    placement = choose_placement(arguments.device, arguments.precision)
+    return open_baseline(model, arguments.baseline_model, placement)
 
 
 def each_prompt(

@@ -8,7 +8,7 @@ from functools import partial
 from engine import Run
 from engine.checks.answer import check_run
 from engine.files import write_atomically
-from engine.measure.compare import load_baseline, new_race, run_race
+from engine.measure.compare import new_race, run_race
 from engine.measure.race import Race, word_diff
 from engine.saved import encode_saved
 from mercury_ui.commands import common
@@ -19,19 +19,24 @@ _DIFF_MARKS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
 
 
 def run(arguments: Namespace) -> int:
-    settings, prompts = common.settings_from(arguments), common.prompts_from(arguments)
-    model = common.model_from(arguments)
-    rival = load_baseline(model, arguments.baseline_model)
+    prompts = common.prompts_from(arguments)
+    model = common.lane_from(arguments)
+    rival = common.rival_from(arguments, model)
+    settings = common.settings_from(arguments, model.defaults)
     prepare = partial(new_race, model, rival, settings=settings)
     with common.cancel_on_interrupt() as cancel:
         for race, path in common.each_prompt(arguments, prompts, prepare):
             # Nothing is drawn while a lane runs: drawing would be timed too.
-            for item in run_race(model, rival, race, cancel):
-                if isinstance(item, Run) and sys.stderr.isatty():
-                    print("Baseline…" if item.baseline else "Diffusion…", file=sys.stderr)
-            print(json.dumps(race.summary()) if arguments.json else _report(race), flush=True)
-            if path:
-                write_atomically(path, encode_saved(race))
+            try:
+                for item in run_race(model, rival, race, cancel):
+                    if isinstance(item, Run) and sys.stderr.isatty():
+                        print("Baseline…" if item.baseline else "Diffusion…", file=sys.stderr)
+            finally:  # a lane that fails keeps what it had written
+                if race.diffusion.frames:
+                    report = json.dumps(race.summary()) if arguments.json else _report(race)
+                    print(report, flush=True)
+                    if path:
+                        write_atomically(path, encode_saved(race))
             if cancel.is_set():
                 return 130
     return 0

@@ -33,6 +33,7 @@ def run(arguments: Namespace) -> int:
             arguments.output,
             minutes=arguments.minutes,
             prompts=arguments.prompts,
+            loss=arguments.loss,
             device=arguments.device,
             precision=arguments.precision,
             on_progress=show,

@@ -1,42 +1,95 @@
-"""No command: serves the page."""
+"""No command: serves the page and the API."""
 
 import errno
+import logging
 import os
 import socket
 import sys
 import threading
 import webbrowser
 from argparse import Namespace
+from collections.abc import Callable
 
 import uvicorn
 
 import engine
-from engine import PlaygroundError
+from engine import Model, PlaygroundError
+from engine.files import cache_folder
+from engine.models.catalogue import BUILTIN
+from mercury_ui.access import access_for
+from mercury_ui.choice import recall
+from mercury_ui.commands import common
 
 
 def run(arguments: Namespace) -> int:
-    host, port = arguments.host, arguments.port
-    _listen(host, port).close()  # refuse a busy port before the slow part
+    address, port = arguments.host, arguments.port
+    access = access_for(address, arguments.no_auth, arguments.allow_host)
+    endpoints = common.endpoints_from(arguments)
+    _listen(address, port).close()  # refuse a busy port before the slow part
     print("Loading the model…", file=sys.stderr)
-    model = engine.load_model(
-        arguments.model, device=arguments.device, precision=arguments.precision
-    )
-    model.require_diffusion()
+    notices: list[str] = []
+    model, editor = _remembered(arguments, notices) or common.model_from(arguments), None
+    if not model.chats:
+        editor = model
+        model = engine.load_model(device=arguments.device, precision=arguments.precision)
+        notices.append(f"{editor.identity.name} is no chat model, so it serves the Edit tab only.")
 
+    # Gradio reads these when it is imported.
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
-    from mercury_ui.server import create_app  # gradio reads the variable when it is imported
+    os.environ.setdefault("GRADIO_TEMP_DIR", str(cache_folder() / "uploads"))
+    from mercury_ui.host import Host
+    from mercury_ui.server import create_app
     from mercury_ui.worker import Worker
 
-    with Worker(model) as worker:
-        app = create_app(worker, arguments.mode)
-        with _listen(host, port) as listener:
-            url = _page_url(host, listener.getsockname()[1])
-            print(f"Mercury Playground is at {url} (Ctrl-C stops it)", flush=True)
-            if not arguments.no_browser:
-                threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-            config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)
-            uvicorn.Server(config).run([listener])
+    host = Host(model, Worker(), endpoints, access.restricted)
+    host.editor = editor
+    app = create_app(host, access, arguments.mode, notices)
+    with _listen(address, port) as listener:
+        url = _page_url(address, listener.getsockname()[1])
+        print(f"Mercury Playground is at {url} and its API at /v1 (Ctrl-C stops it)", flush=True)
+        if not arguments.no_browser:
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)
+        try:
+            _Server(config, host.worker.close).run([listener])
+        except KeyboardInterrupt:
+            # A pass or a download may take long to notice, and every file is written atomically.
+            sys.stdout.flush()
+            os._exit(130)
     return 0
+
+
+class _Server(uvicorn.Server):
+    """Ends the model's work first, so that open requests close by themselves."""
+
+    def __init__(self, config: uvicorn.Config, end_work: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._end_work = end_work
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._end_work()
+        logging.getLogger("uvicorn.error").disabled = True  # an open page never hangs up
+        await super().shutdown(sockets)
+
+
+def _remembered(arguments: Namespace, notices: list[str]) -> Model | None:
+    """The model last chosen on the page, unless the command line names one."""
+    from engine.models.loading import is_downloaded
+
+    try:
+        choice = None if arguments.model or arguments.family else recall()
+        if choice is None:
+            return None
+        if choice.model != BUILTIN and not is_downloaded(choice.model):
+            raise PlaygroundError(f"{choice.model} is no longer on this machine.")
+        precision = choice.precision if arguments.precision == "auto" else arguments.precision
+        return engine.load_model(
+            choice.model, family=choice.family, device=arguments.device, precision=precision
+        )
+    except PlaygroundError as error:
+        notices.append(f"The model last chosen did not load, so the built-in one runs. {error}")
+        print(notices[-1], file=sys.stderr)
+        return None
 
 
 def _listen(host: str, port: int) -> socket.socket:

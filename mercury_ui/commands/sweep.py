@@ -4,14 +4,15 @@ import json
 import sys
 from argparse import Namespace
 
-from engine import PlaygroundError
+from engine import PlaygroundError, Settings
 from engine.files import check_writable, write_atomically
 from engine.measure import sweeps
 from engine.measure.journal import Journal
-from engine.measure.points import QUALITIES, SPEEDS, Point, knee, summarise
+from engine.measure.pace import describe_estimate, measure_pace
+from engine.measure.points import QUALITIES, SPEEDS, Point, knee, summarise, usual_measure
 from engine.measure.spreadsheet import sweep_csv
-from engine.measure.sweep import check_plan, describe_estimate, measure_pace, run_sweep
-from engine.measure.sweeps import Plan, Sweep, parse_numbers, prompt_set
+from engine.measure.sweep import new_sweep, run_sweep
+from engine.measure.sweeps import Plan, parse_numbers, prompt_set, with_options
 from engine.prompts import Task, read_tasks
 from engine.saved import encode_saved
 from mercury_ui.commands import common
@@ -23,32 +24,34 @@ _WARNING = (
 
 
 def run(arguments: Namespace) -> int:
-    plan = _plan(arguments)
+    tasks = _tasks(arguments)
+    _plan(arguments, tasks, Settings())  # finds a bad flag before the model loads
     outputs = {arguments.save: encode_saved, arguments.csv: sweep_csv}
     for path in filter(None, outputs):
         check_writable(path)
     model = common.model_from(arguments)
-    check_plan(model, plan)
-    sweep = Sweep(plan, model.identity)
+    plan, rival = _plan(arguments, tasks, model.defaults), common.rival_from(arguments, model)
+    sweep = new_sweep(model, rival, plan)
     journal, total = Journal(sweep), len(plan.orders())
     if plan.run_tests:
         _say(_WARNING)
     if sweep.trials:
         _say(f"Resuming: {len(sweep.trials)} of {total} answers are done.")
     _say(describe_estimate(plan, sweep.remaining(), measure_pace(model)))
-    with common.cancel_on_interrupt() as cancel:
-        for trial in run_sweep(model, sweep, cancel):
-            journal.add(trial)
-            cell = trial.order.cell
-            what = f"{cell.sampler}, {cell.steps} steps" if cell.steps else cell.sampler
-            speed = f"{trial.tokens / trial.seconds:.1f} tokens a second"
-            _say(f"{len(sweep.trials)}/{total} prompt {trial.order.task + 1}, {what}: {speed}")
-
-    points = summarise(sweep.trials)
-    print(*(_json_lines(points) if arguments.json else _table(points)), sep="\n")
-    for path, encode in outputs.items():
-        if path:
-            write_atomically(path, encode(sweep))
+    try:
+        with common.cancel_on_interrupt() as cancel:
+            for trial in run_sweep(model, rival, sweep, cancel):
+                journal.add(trial)
+                cell = trial.order.cell
+                what = f"{cell.series}, {cell.steps} steps" if cell.steps else cell.sampler
+                speed = f"{trial.tokens or '?'} tokens in {trial.seconds:.1f} s"
+                _say(f"{len(sweep.trials)}/{total} prompt {trial.order.task + 1}, {what}: {speed}")
+    finally:  # a baseline's server may fail midway
+        if points := summarise(sweep.trials):
+            print(*(_json_lines(points) if arguments.json else _table(points)), sep="\n")
+            for path, encode in outputs.items():
+                if path:
+                    write_atomically(path, encode(sweep))
     if sweep.remaining():
         _say("Stopped. The same command resumes.")
         return 130
@@ -60,7 +63,7 @@ def _say(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
 
 
-def _plan(arguments: Namespace) -> Plan:
+def _tasks(arguments: Namespace) -> list[Task]:
     if arguments.prompts:
         tasks = read_tasks(arguments.prompts)
     else:
@@ -68,21 +71,29 @@ def _plan(arguments: Namespace) -> Plan:
     tasks = sweeps.first(tasks, arguments.limit)
     if arguments.run_tests and not any(task.tests for task in tasks):
         raise PlaygroundError("No prompt has tests. Give --prompts a file like MBPP or HumanEval.")
-    vars(arguments).setdefault("max_tokens", sweeps.DEFAULT_TOKENS)
+    return tasks
+
+
+def _plan(arguments: Namespace, tasks: list[Task], defaults: Settings) -> Plan:
+    given = vars(arguments)
+    given.setdefault("max_tokens", sweeps.DEFAULT_TOKENS)
+    lists = {name: given.get(f"{name}_list", "") for name in sweeps.OPTIONS}
+    settings, options = with_options(common.settings_from(arguments, defaults), lists)
     return Plan(
         tuple(tasks),
-        common.settings_from(arguments),
+        settings,
         parse_numbers(arguments.step_counts, int, "Steps"),
-        parse_numbers(arguments.creativities, float, "Creativity"),
-        tuple(arguments.samplers.replace(",", " ").split()),
+        parse_numbers(given.get("creativities", str(defaults.creativity)), float, "Creativity"),
+        tuple(given.get("samplers", defaults.sampler).replace(",", " ").split()),
         arguments.seeds,
         arguments.run_tests,
+        options,
     )
 
 
 def _json_lines(points: list[Point]) -> list[str]:
     baselines = {point.cell.creativity: point.row() for point in points if point.is_baseline}
-    bend = knee(points, "perplexity")
+    bend = knee(points, usual_measure(points))
     return [
         json.dumps(
             point.row() | {"knee": point == bend, "baseline": baselines[point.cell.creativity]}
@@ -96,13 +107,16 @@ def _table(points: list[Point]) -> list[str]:
     measures = {
         n: m for n, m in (SPEEDS | QUALITIES).items() if any(n in p.figures for p in points)
     }
-    bend = knee(points, "perplexity")
+    bend = knee(points, usual_measure(points))
+    width = max((len(point.cell.series) for point in points), default=0) + 1
     lines = [
-        "  ".join(["Sampler   ", "Creativity", "Steps", *(m.label for m in measures.values())])
+        "  ".join(
+            ["Sampler".ljust(width), "Creativity", "Steps", *(m.label for m in measures.values())]
+        )
     ]
     for point in points:
         cell = point.cell
-        cells = [f"{cell.sampler:<10}", f"{cell.creativity:>10g}", f"{cell.steps or '':>5}"]
+        cells = [cell.series.ljust(width), f"{cell.creativity:>10g}", f"{cell.steps or '':>5}"]
         for name, measure in measures.items():
             form = ".2f" if name in SPEEDS or name == "perplexity" else ".0%"
             value = format(point.figures[name].value, form) if name in point.figures else "-"

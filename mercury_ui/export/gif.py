@@ -31,8 +31,11 @@ _GUESSES = ("#736a9f", "#978cce", "#bfb2ff")  # by confidence
 @dataclass
 class _Lane:
     run: Run
-    canvas: Canvas = field(default_factory=Canvas)
+    canvas: Canvas = field(init=False)
     step: int = 0
+
+    def __post_init__(self) -> None:
+        self.canvas = self.run.blank_canvas()
 
     def advance(self, seconds: float) -> None:
         while self.step < len(self.run.frames) and self.run.frames[self.step].seconds <= seconds:
@@ -80,12 +83,14 @@ def _pictures(lanes: list[_Lane], times: list[float]) -> Iterator[Image.Image]:
 
 
 def _draw_figures(draw: ImageDraw.ImageDraw, lane: _Lane, left: int) -> None:
-    run, tokens = lane.run, len(lane.canvas.settled)
+    run, tokens = lane.run, len(lane.canvas.settled) - len(lane.run.pinned)
     seconds = run.frames[lane.step - 1].seconds if lane.step else 0.0
     name = "Left to right" if run.baseline else "Diffusion"
     _write(draw, left, 68, f"{name} · {run.model.device}, {run.model.precision}", _ACCENT, 16, True)
     speed = tokens / seconds if seconds else 0.0
     figures = f"{seconds:.1f} s · {lane.step} passes · {tokens} tokens · {speed:.1f} a second"
+    if run.is_remote:
+        figures = f"{seconds:.1f} s with the network · {lane.step} chunks"
     _write(draw, left, 94, figures, _MUTED, 16)
 
 

@@ -17,7 +17,7 @@ def describe_answer(run: Run) -> dict[str, Any]:
         "html": render_markdown(text, findings),
         "source": text,
         "maths": [asdict(finding) for finding in maths],
-        "remark": _remark(run, bool(findings)),
+        "remark": remark_on(run, bool(findings)),
         "can_continue": run.finish_reason != "stop",
         "can_repair": any(f.kind == "code" and f.verdict == "error" for f in findings),
     }
@@ -37,13 +37,14 @@ def describe_repair(broken: Run, attempts: Sequence[Run], mended: bool) -> dict[
     return {"mended": False, "summary": f"{summary}The answer is unchanged."}
 
 
-def _remark(run: Run, has_findings: bool) -> str | None:
+def remark_on(run: Run, has_findings: bool) -> str | None:
     if run.finish_reason == "cancelled":
         return "Stopped. This is the text that had settled."
-    if run.finish_reason == "length":
+    if run.finish_reason == "length" and not run.pinned:
         return f"Cut off at the answer length, {run.settings.max_tokens} tokens."
     if not run.text.strip():
-        return "The model ended its answer without a word. Try more steps or another prompt."
+        advice = "more steps" if run.settings.sampler == "verified" else "ranking end tokens last"
+        return f"The model ended its answer without a word. Try {advice}, or another prompt."
     if not has_findings and run.settings.mode != "chat":
         return (
             f"Nothing to check: it has no {'code' if run.settings.mode == 'code' else 'equality'}."

@@ -23,7 +23,7 @@ _CHECK_STYLES: dict[Check, tuple[str, str, str]] = {
 def confidence_map(run: Run) -> go.Figure:
     """The confidence of each position's token at each step, until it settles."""
     cells: list[tuple[int, int, float]] = []
-    canvas = Canvas()
+    canvas = run.blank_canvas()
     for step, frame in enumerate(run.frames, 1):
         canvas.apply(frame)
         live = (*frame.settled, *canvas.drafts.values(), *frame.guesses)
@@ -72,7 +72,7 @@ def settled_per_step(run: Run) -> go.Figure:
         legend=LEGEND,
         xaxis_title="Step (dotted: one a step, as left to right)",
         yaxis_tickformat="d",
-        yaxis_dtick=1 if max(counts.values()) <= 8 else None,
+        yaxis_dtick=1 if max(counts.values(), default=0) <= 8 else None,
     )
 
 
@@ -87,6 +87,8 @@ def tokens_over_time(race: Race) -> go.Figure:
             canvas.apply(frame)
             times.append(frame.seconds)
             counts.append(len(canvas.settled))
+        if run.is_remote:
+            name += " (chunks received)"
         lines.append(go.Scatter(x=times, y=counts, name=name, mode="lines", line=style))
     return figure(lines, "Tokens over time", "Seconds", "Tokens").update_layout(legend=LEGEND)
 

@@ -1,28 +1,30 @@
 """The sliders, presets and advanced settings beside a player."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gradio as gr
 
-from engine import Settings
+from engine import Model, Settings
+from engine.measure.sweeps import OPTIONS
 from engine.modes import MODES, QUICK_CREATIVITY
 from engine.revision import fresh_seed
 from engine.schedules import SCHEDULES
-from engine.settings import MOST_CREATIVITY, SAMPLERS, auto_steps, quality_steps
+from engine.settings import MOST_CREATIVITY, auto_steps, quality_steps
 
-_LONGEST_BLOCK = 128
+_LONGEST_BLOCK = 256
 _AUTO = "Auto"
 _QUALITY_LEVELS = ("1", "2", "3", "4", "5", _AUTO)
 
 
 class Controls:
-    def __init__(self, prefix: str, defaults: Settings, context: int) -> None:
-        self._context = context
+    def __init__(self, prefix: str, model: Callable[[], Model], **own: Any) -> None:
+        """`own`: the tab's changes to whichever model's defaults."""
+        self._model, self._own = model, own
         self._fields: dict[str, gr.components.Component] = {}
         self._prefix = prefix
-        self._defaults = defaults
+        defaults = self._defaults
         with gr.Column(elem_classes="dials"):
             steps = self._slider(
                 "steps",
@@ -45,7 +47,7 @@ class Controls:
                 (0, MOST_CREATIVITY, 0.05),
             )
             with gr.Row(elem_classes="chips"):
-                careful = gr.Button("Careful (the default)", size="sm", min_width=0)
+                careful = gr.Button("Careful", size="sm", min_width=0)
                 quick = gr.Button(
                     "Quick and lively", size="sm", min_width=0, elem_id=f"{prefix}quick"
                 )
@@ -55,7 +57,7 @@ class Controls:
         block_length, sampler = self._fields["block_length"], self._fields["sampler"]
         quiet: dict[str, Any] = {"queue": False, "show_progress": "hidden", "preprocess": False}
         quality.input(self._steps_of, [quality, block_length], steps, **quiet)
-        careful.click(lambda length: (length, 0), block_length, [steps, creativity], **quiet)
+        careful.click(self._careful, block_length, [steps, creativity], **quiet)
         quick.click(self._quick, block_length, [steps, creativity], **quiet)
         steps.change(
             self._level_of, [steps, block_length], quality, trigger_mode="always_last", **quiet
@@ -68,8 +70,12 @@ class Controls:
             trigger_mode="always_last",
             **quiet,
         )
-        dependants = [self._fields[name] for name in ("schedule", "lookahead", "threshold")]
+        dependants = [self._fields[name] for name in _applies_under("")]
         gr.on(sampler.change, _enable_what_applies, sampler, dependants, **quiet)  # type: ignore[attr-defined]
+
+    @property
+    def _defaults(self) -> Settings:
+        return self._model().settings(**self._own)
 
     @property
     def inputs(self) -> set[gr.components.Component]:
@@ -89,6 +95,21 @@ class Controls:
             self._fields["block_length"]: length,
             self._fields["creativity"]: settings.creativity,
             self._fields["sampler"]: settings.sampler,
+            **{self._fields[name]: getattr(settings, name) for name in OPTIONS},
+        }
+
+    def fit(self) -> dict[Any, Any]:
+        """Moves to the defaults of the model that is loaded now, and offers only what it runs."""
+        model, defaults = self._model(), self._defaults
+        update = self.adopt(defaults)
+        for name, applies in _applies_under(defaults.sampler).items():
+            update[self._fields[name]] = gr.update(
+                value=getattr(defaults, name), interactive=applies
+            )
+        return update | {
+            self._fields["max_tokens"]: defaults.max_tokens,
+            self._fields["sampler"]: gr.update(value=defaults.sampler, choices=model.samplers),
+            self._fields["prefix_cache"]: gr.update(value=False, visible=model.has_prefix_cache),
         }
 
     def read(self, values: Mapping[Any, Any]) -> Settings:
@@ -96,12 +117,13 @@ class Controls:
         if chosen["seed"] is None:
             chosen["seed"] = fresh_seed()
         chosen["system"] = (chosen["system"] or "").strip() or None
+        chosen["prefix_cache"] = bool(chosen["prefix_cache"])
         return Settings(mode=self._defaults.mode, **chosen)
 
     def _advanced(self) -> None:
         defaults, fields = self._defaults, self._fields
         fields["sampler"] = gr.Dropdown(
-            SAMPLERS,
+            self._model().samplers,
             value=defaults.sampler,
             label="Sampler",
             info="verified checks its drafts. The others pick what to fill next, and never check.",
@@ -112,9 +134,8 @@ class Controls:
             list(SCHEDULES),
             value=defaults.schedule,
             label="Schedule",
-            info="For the unchecked samplers: fill evenly, or slowly at first.",
+            info="For the unchecked samplers: how many positions each step fills.",
             filterable=False,
-            interactive=False,
             elem_id=f"{self._prefix}schedule",
         )
         self._slider(
@@ -122,7 +143,7 @@ class Controls:
             "Threshold",
             "For the threshold sampler: fill every position at least this sure.",
             (0, 1, 0.01),
-        ).interactive = False
+        )
         self._slider(
             "block_length",
             "Block length",
@@ -133,8 +154,32 @@ class Controls:
             "lookahead",
             "Look-ahead",
             "Positions that verified guesses in a pass. 3 is fast; 32 is for watching.",
-            (1, _LONGEST_BLOCK, 1),
+            (1, 128, 1),
         )
+        self._slider("top_p", "Top-p", "Take chances among the likeliest words only.", (0, 1, 0.01))
+        self._slider(
+            "cooling", "Cooling", "How far creativity falls as a block settles.", (0, 1, 0.05)
+        )
+        self._slider(
+            "refine",
+            "Refine",
+            "Extra passes at each block's end, left to right over its least sure tokens.",
+            (0, 32, 1),
+        )
+        fields["end_last"] = gr.Checkbox(
+            defaults.end_last,
+            label="Rank end tokens last",
+            info="For answers that end too soon.",
+            elem_id=f"{self._prefix}end-last",
+        )
+        fields["prefix_cache"] = gr.Checkbox(
+            label="Approximate prefix cache",
+            info="Fast-dLLM's shortcut: quicker passes, and the answer may change.",
+            visible=self._model().has_prefix_cache,
+            elem_id=f"{self._prefix}prefix-cache",
+        )
+        for name, applies in _applies_under(defaults.sampler).items():
+            fields[name].interactive = applies
         fields["max_tokens"] = gr.Number(
             defaults.max_tokens,
             label="Answer length",
@@ -178,8 +223,11 @@ class Controls:
     def _steps_of(self, level: str, block_length: int | None) -> int:
         block_length = max(int(block_length or 1), 1)  # its box may be half typed
         if level == _AUTO:
-            return auto_steps(self._context, block_length)
+            return auto_steps(self._model().context, block_length)
         return quality_steps(int(level), block_length)
+
+    def _careful(self, block_length: int | None) -> tuple[int | None, float]:
+        return self._defaults.steps or block_length, 0
 
     def _quick(self, block_length: int | None) -> tuple[int, float]:
         share = MODES[self._defaults.mode].quick_steps / Settings().block_length
@@ -197,6 +245,15 @@ class Controls:
         return gr.update(value=value, maximum=max(block_length, 2))
 
 
+def _applies_under(sampler: str) -> dict[str, bool]:
+    checks = sampler == "verified"
+    return {
+        "schedule": not checks,
+        "end_last": not checks,
+        "lookahead": checks,
+        "threshold": sampler == "threshold",
+    }
+
+
 def _enable_what_applies(sampler: str) -> list[dict[str, Any]]:
-    applies = (sampler != "verified", sampler == "verified", sampler == "threshold")
-    return [gr.update(interactive=flag) for flag in applies]
+    return [gr.update(interactive=applies) for applies in _applies_under(sampler).values()]

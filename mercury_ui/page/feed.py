@@ -7,7 +7,6 @@ from itertools import groupby
 from typing import Any
 
 from engine import Frame, Run
-from engine.frames import Canvas
 from mercury_ui.page.live_code import Segment, parse_state, token_segments
 from mercury_ui.page.messages import message
 
@@ -52,7 +51,8 @@ class _RunFeed:
     def __init__(self, run: Run) -> None:
         self.run = run
         self._id = uuid.uuid4().hex
-        self._canvas = Canvas()
+        self._canvas = run.blank_canvas()
+        self._sent_blocks = 0
         self._sent_pieces: set[int] = set()
         self._sent_segments: dict[int, list[Segment]] = {}
 
@@ -64,10 +64,13 @@ class _RunFeed:
             "model": asdict(run.model),
             "baseline": run.baseline,
             "kept": run.prefix_ids,
+            "pinned": run.pinned,
+            "random_noise": run.has_random_noise,
+            "remote": run.is_remote,
             "renoised": renoised.answer_ids[len(run.prefix_ids) :] if renoised else [],
             "title": title,
         }
-        pieces = self._new_pieces(run, run.prefix_ids)
+        pieces = self._new_pieces(run, [*run.prefix_ids, *run.pinned.values()])
         if renoised:
             pieces |= self._new_pieces(renoised, renoised.answer_ids)
         return {
@@ -86,11 +89,25 @@ class _RunFeed:
             "run": self._id,
             "pieces": self._new_pieces(self.run, (i for frame in frames for i in frame.token_ids)),
             "frames": records,
+            "budgets": self._budgets(),
             "segments": self._new_segments(),
         }
 
     def end(self) -> Event:
-        return {"run": self._id, "end": {"reason": self.run.finish_reason or "cancelled"}}
+        return {
+            "run": self._id,
+            "end": {
+                "reason": self.run.finish_reason or "cancelled",
+                "tokens": self.run.reported_tokens,
+            },
+        }
+
+    def _budgets(self) -> list[tuple[int, int]]:
+        """The first position and the most passes of each block that has come into reach."""
+        run = self.run
+        reached = run.block_of(min(self._canvas.front, run.settings.max_tokens - 1)) + 1
+        blocks, self._sent_blocks = range(self._sent_blocks, reached), reached
+        return [(run.block_span(block).start, run.block_budget(block)) for block in blocks]
 
     def _ids(self) -> list[int]:
         return self.run.prefix_ids + self._canvas.settled_ids()

@@ -9,7 +9,7 @@ from typing import Any
 import gradio as gr
 
 from engine import PlaygroundError, Run
-from mercury_ui.worker import Job, Worker
+from mercury_ui.worker import BusyError, Job, Worker
 
 _log = logging.getLogger(__name__)
 
@@ -42,12 +42,20 @@ class Jobs:
             job.cancel()
 
     async def batches(
-        self, request: gr.Request, work: Callable[[Event], Iterator[Any]], outcome: Outcome
+        self,
+        request: gr.Request,
+        work: Callable[[Event], Iterator[Any]],
+        outcome: Outcome,
+        takes_turns: bool = False,
     ) -> AsyncGenerator[list[Any], None]:
         """What `work` yields, as it arrives. Closing this frees the model."""
         tab = request.session_hash
         self.abandon(request)
-        self._by_tab[tab] = job = self._worker.submit(work)
+        try:
+            self._by_tab[tab] = job = self._worker.submit(work, takes_turns=takes_turns)
+        except BusyError as error:
+            outcome.problem = str(error)
+            return
         try:
             async for batch in job.batches():
                 if self._by_tab.get(tab) is job:

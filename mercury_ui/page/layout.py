@@ -1,78 +1,112 @@
 """The whole page."""
 
+from collections.abc import Callable, Sequence
 from html import escape
 
 import gradio as gr
+from anyio import to_thread
 
-from engine import Model, Settings
 from engine.files import ASSETS
-from engine.measure.sweep import Pace, measure_pace
-from engine.models.adapter import BUILTIN
 from engine.runtime.device import unusable_gpu_notice
-from engine.settings import WIDE_LOOKAHEAD
-from mercury_ui.page.messages import Update
+from mercury_ui.host import Host
+from mercury_ui.page.messages import Update, message
+from mercury_ui.page.model_list import stronger_model
 from mercury_ui.page.studio import Studio
-from mercury_ui.page.widgets import Updates, listen, static
+from mercury_ui.page.widgets import Updates, listen, static, widget
 from mercury_ui.tabs.compare import Compare
 from mercury_ui.tabs.conversation import Conversation
+from mercury_ui.tabs.edit import Edit
 from mercury_ui.tabs.explore import Explore
+from mercury_ui.tabs.models import Models
 from mercury_ui.tabs.saved import SavedRuns
-from mercury_ui.worker import Worker
 
-_SMALL_MODEL = "The built-in model is small (SmolLM2, 360 million parameters), and often wrong."
+_UPLOAD_SECONDS = (3600, 3600)  # how often uploads are swept, and how old they may get
 
 
-def build_page(worker: Worker, mode: str) -> gr.Blocks:
+class Playground(Studio):
+    """The first tab, which also offers a stronger model."""
+
+    def build_under_stage(self) -> None:
+        value = message(**stronger_model(self.host))
+        self.offer = widget("page/offer", "offer", ("choose",), value)
+        self.offer_notice = widget("page/notice", "offer-notice")
+        super().build_under_stage()
+
+    def fit(self) -> Update:
+        return super().fit() | {self.offer: message(**stronger_model(self.host))}
+
+
+def build_page(host: Host, mode: str, notices: Sequence[str]) -> gr.Blocks:
     """`mode` picks the tab that opens first."""
-    pace = worker.call(lambda: measure_pace(worker.model))
-    note = _footnote(worker.model, pace)
-    with gr.Blocks(title="Mercury Playground", analytics_enabled=False, fill_width=True) as page:
+    with gr.Blocks(
+        title="Mercury Playground",
+        analytics_enabled=False,
+        fill_width=True,
+        delete_cache=_UPLOAD_SECONDS,
+    ) as page:
         static(_fragment("masthead"))
-        if notice := unusable_gpu_notice():
+        for notice in filter(None, [unusable_gpu_notice(), *notices]):
             static(f'<p class="notice" role="status">{escape(notice)}</p>')
         with gr.Tabs(selected=mode, elem_classes="modes") as tabs:
             with gr.Tab("Playground", id="chat"):
-                playground = Studio(worker, "playground", "chat", note)
+                playground = Playground(host, "playground", "chat")
             with gr.Tab("Code", id="code"):
-                code = Studio(worker, "code", "code", note)
+                code = Studio(host, "code", "code")
             with gr.Tab("Maths", id="math"):
-                maths = Studio(worker, "math", "math", note)
+                maths = Studio(host, "math", "math")
             with gr.Tab("Conversation", id="conversation"):
-                conversation = Conversation(worker, note)
+                conversation = Conversation(host)
+            with gr.Tab("Edit", id="edit"):
+                edit = Edit(host)
             with gr.Tab("Compare", id="compare"):
-                compare = Compare(worker)
+                compare = Compare(host)
             with gr.Tab("Explore", id="explore") as tab:
-                explore = Explore(worker, pace, tab)
+                explore = Explore(host, tab)
             with gr.Tab("Saved", id="saved") as tab:
-                saved = SavedRuns(worker, tab, tabs, explore)
+                saved = SavedRuns(host, tab, tabs, explore)
+            with gr.Tab("Models", id="models") as tab:
+                models = Models(host, tab)
         static(_fragment("how-it-works"))
+        studios = (playground, code, maths, conversation)
+        built_for = host.model.identity, host.editor and host.editor.identity
+
+        def fit() -> Update:
+            parts = (*studios, edit, compare, explore)
+            return {key: value for part in parts for key, value in part.fit().items()}
+
+        def fit_if_switched() -> Update:
+            switched = built_for != (host.model.identity, host.editor and host.editor.identity)
+            return fit() if switched else gr.skip()
 
         async def adopt_knee(values: Update) -> Updates:
             settings = values[explore.view.state].knee_settings()
             yield playground.controls.adopt(settings) | {tabs: gr.update(selected="chat")}
 
-        def leave(request: gr.Request) -> None:
-            for part in (playground, code, maths, conversation, compare, explore, saved):
-                part.jobs.stop(request)
+        def editor_of(studio: Studio) -> Callable[..., Updates]:
+            async def revise(values: Update, request: gr.Request) -> Updates:
+                run = values[studio.visit].current()
+                yield {tabs: gr.update(selected="edit")}
+                yield await to_thread.run_sync(edit.open, values[edit.draft], run, request)
 
+            return revise
+
+        def leave(request: gr.Request) -> None:
+            for part in (*studios, edit, compare, explore, saved):
+                part.jobs.stop(request)
+            models.stop(request)
+
+        offers = [(playground.offer, playground.offer_notice), (edit.offer, edit.notice)]
+        models.connect(fit, offers)
         outputs = [tabs, *playground.controls.outputs]
         listen(
             [explore.view.summary.adopt], adopt_knee, {explore.view.state}, outputs, explore.notice
         )
+        for studio in studios:
+            inputs, outputs = {studio.visit, edit.draft}, [tabs, *edit.outputs]
+            listen([studio.stage.answer.revise], editor_of(studio), inputs, outputs, studio.notice)
+        page.load(fit_if_switched, None, list(fit()), show_progress="hidden")
         page.unload(leave)
     return page
-
-
-def _footnote(model: Model, pace: Pace) -> str:
-    identity = model.identity
-    about = (
-        _SMALL_MODEL if identity.name == BUILTIN else f"Model: {identity.base_model}, converted."
-    )
-    return (
-        f"{about} Showing {WIDE_LOOKAHEAD} guesses at once takes {1000 * pace.wide_pass:.0f} ms a "
-        f"pass on this machine, against {1000 * pace.narrow_pass:.0f} ms with Look-ahead at "
-        f"{Settings().lookahead} (timed at start-up)."
-    )
 
 
 def _fragment(name: str) -> str:

@@ -14,13 +14,16 @@ def race_table(race: Race) -> list[tuple[str, str, str]]:
 
 
 def _figures(run: Run) -> dict[str, str]:
+    """A remote server tells neither its passes nor its memory, and may not count its tokens."""
+    counted, local = run.reported_tokens is not None or not run.is_remote, not run.is_remote
+    first = next((frame.seconds for frame in run.frames if frame.settled), None)
     return {
         "Total time": f"{run.seconds:.2f} s",
-        "Time to first token": f"{run.first_frame_seconds or 0:.2f} s" if run.frames else "–",
-        "Tokens": str(len(run.canvas().settled)),
-        "Tokens a second": f"{run.tokens_per_second:.1f}",
-        "Passes": str(run.forward_passes),
-        "Peak memory of the process": f"{run.peak_memory_bytes / 1e9:.2f} GB",
+        "Time to first token": "–" if first is None else f"{first:.2f} s",
+        "Tokens": str(run.token_count) if counted else "–",
+        "Tokens a second": f"{run.tokens_per_second:.1f}" if counted else "–",
+        "Passes": str(run.forward_passes) if local else "–",
+        "Peak memory of the process": f"{run.peak_memory_bytes / 1e9:.2f} GB" if local else "–",
     }
 
 

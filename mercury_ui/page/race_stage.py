@@ -6,10 +6,9 @@ from functools import partial
 import gradio as gr
 from anyio import to_thread
 
-from engine import Model
+from engine.generation import Writer
 from engine.measure.compare import run_race
 from engine.measure.race import Race
-from engine.models.model import Writer
 from mercury_ui import library
 from mercury_ui.page.charts import tokens_over_time
 from mercury_ui.page.feed import LiveFeed, replay
@@ -31,7 +30,7 @@ class RaceStage:
         self.outputs = [self.player, self._card, self._charts, self._chart, self._cost]
 
     async def play(
-        self, request: gr.Request, model: Model, rival: Writer, race: Race, notice: gr.HTML
+        self, request: gr.Request, model: Writer, rival: Writer, race: Race, notice: gr.HTML
     ) -> Updates:
         outcome, work = Outcome(), partial(run_race, model, rival, race)
         yield self._without_result() | {self.player: message(reset=True, status="Warming up")}

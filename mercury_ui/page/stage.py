@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import aclosing
 from threading import Event
-from typing import Any
+from typing import Any, Literal
 
 import gradio as gr
 from anyio import to_thread
@@ -45,13 +45,21 @@ async def stream(
 
 
 class Stage:
-    """`viewer`: it stays hidden until it has a run, and offers neither Continue nor Repair."""
+    """Only a studio's offers Continue, Repair and Edit. A viewer is hidden until it has a run."""
 
-    def __init__(self, jobs: Jobs, prefix: str, viewer: bool = False) -> None:
+    def __init__(
+        self,
+        jobs: Jobs,
+        prefix: str,
+        role: Literal["studio", "editor", "viewer"] = "studio",
+        under_player: Callable[[], None] = lambda: None,
+    ) -> None:
         self.jobs = jobs
-        self._viewer = viewer
+        self._viewer = viewer = role == "viewer"
+        self._is_studio = role == "studio"
         self.player = widget("player/player", f"{prefix}player", value=message(hidden=viewer))
-        self.answer = widget("page/answer", f"{prefix}answer", ("extend", "repair"))
+        under_player()
+        self.answer = widget("page/answer", f"{prefix}answer", ("extend", "repair", "revise"))
         with gr.Row(elem_classes="charts", visible=False) as self._charts:
             self._heat_map = gr.Plot(show_label=False, min_width=280)
             self._bars = gr.Plot(show_label=False, min_width=280)
@@ -80,13 +88,13 @@ class Stage:
 
     def result(self, run: Run, repair: dict[str, Any] | None = None, keep: bool = True) -> Update:
         """`keep`: list it among the saved runs, which is also where its downloads come from."""
-        card = describe_answer(run) | {"repair": repair}
+        card = describe_answer(run) | {"repair": repair, "can_edit": self._is_studio}
         if keep:
             card |= library.downloads(run)
-        if self._viewer:
+        if not self._is_studio:
             card |= {"can_continue": False, "can_repair": False}
         answer = {self.answer: message(**card)}
-        if not run.canvas().settled:
+        if run.is_remote or not run.token_count:
             return self.without_result() | answer
         return answer | {
             self._charts: gr.update(visible=True),

@@ -4,25 +4,26 @@ from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from functools import partial
-from html import escape
 from typing import Any
 
 import gradio as gr
 from anyio import to_thread
 
 import engine
-from engine import PlaygroundError, Run, Settings
+from engine import Model, PlaygroundError, Run
 from engine.modes import MODES
 from engine.revision import continuation, is_mended, repair
 from engine.settings import WIDE_LOOKAHEAD
+from mercury_ui.host import Host
 from mercury_ui.page.answer_view import describe_repair
+from mercury_ui.page.api_panel import api_panel
 from mercury_ui.page.controls import Controls
 from mercury_ui.page.examples import example_chips, examples_for, prompt_box
+from mercury_ui.page.footnote import footnote
 from mercury_ui.page.jobs import Jobs, Outcome
 from mercury_ui.page.messages import Update, message
 from mercury_ui.page.stage import Stage, single_run
-from mercury_ui.page.widgets import Updates, listen, static, widget
-from mercury_ui.worker import Worker
+from mercury_ui.page.widgets import Updates, listen, widget
 
 
 @dataclass
@@ -32,6 +33,11 @@ class Visit:
     runs: list[Run] = field(default_factory=list)
     shown: int = 0  # the run that the answer card describes
 
+    def current(self) -> Run:
+        if not self.runs:
+            raise PlaygroundError("The server no longer has this answer. Generate it again.")
+        return self.runs[self.shown]
+
 
 class Studio:
     """`name` picks the examples and prefixes the element ids, except on the first tab."""
@@ -39,12 +45,12 @@ class Studio:
     action = "Generate"
     layout = "studio"
 
-    def __init__(self, worker: Worker, name: str, mode: str, note: str) -> None:
-        self.model = worker.model
-        self.jobs = Jobs(worker)
+    def __init__(self, host: Host, name: str, mode: str) -> None:
+        self.host = host
+        self.jobs = Jobs(host.worker)
         self.prefix = "" if name == "playground" else f"{name}-"
         examples = examples_for(name)
-        defaults = Settings(mode=mode, lookahead=WIDE_LOOKAHEAD, max_tokens=MODES[mode].max_tokens)
+        own = {} if mode == "chat" else {"mode": mode, "max_tokens": MODES[mode].max_tokens}
         self.visit = gr.State(Visit())
         with gr.Row(elem_classes=["studio", self.layout]):
             with gr.Column(scale=0, min_width=0, elem_classes="side"):
@@ -55,10 +61,15 @@ class Studio:
                     stop = self.button("Stop", "stop")
                     self.build_more_actions()
                 self.notice = widget("page/notice", f"{self.prefix}notice")
-                self.controls = Controls(self.prefix, defaults, self.model.context)
+                self.controls = Controls(
+                    self.prefix, lambda: host.model, lookahead=WIDE_LOOKAHEAD, **own
+                )
             with gr.Column(min_width=0, elem_classes="stage"):
                 self.stage = Stage(self.jobs, self.prefix)
-                static(f'<p class="footnote">{escape(note)}</p>')
+                self._footnote = widget(
+                    "page/notice", f"{self.prefix}footnote", value=footnote(host)
+                )
+                self.build_under_stage()
 
         self.on([generate.click, self.prompt.submit, *chosen], self.generate)
         self.on([self.stage.answer.extend], self._continue)
@@ -70,6 +81,13 @@ class Studio:
 
     def build_more_actions(self) -> None:
         """For tabs with more buttons than Generate and Stop."""
+
+    def build_under_stage(self) -> None:
+        api_panel(self.host, self.prompt, self.controls, self.prefix)
+
+    def fit(self) -> Update:
+        """Follows a switch of model."""
+        return self.controls.fit() | {self._footnote: footnote(self.host)}
 
     @property
     def outputs(self) -> list[Any]:
@@ -83,19 +101,23 @@ class Studio:
         listen(triggers, handler, inputs, self.outputs, self.notice)
 
     async def generate(self, values: Update, request: gr.Request) -> Updates:
-        settings = self.controls.read(values)
-        run = await to_thread.run_sync(
-            engine.new_run, self.model, values[self.prompt] or "", settings
-        )
-        async with aclosing(self.play(run, values[self.visit], 0, request)) as updates:
+        model, settings = self.host.model, self.controls.read(values)
+        run = await to_thread.run_sync(engine.new_run, model, values[self.prompt] or "", settings)
+        async with aclosing(self.play(model, run, values[self.visit], 0, request)) as updates:
             async for update in updates:
                 yield update
 
     async def play(
-        self, run: Run, visit: Visit, index: int, request: gr.Request, info: str | None = None
+        self,
+        model: Model,
+        run: Run,
+        visit: Visit,
+        index: int,
+        request: gr.Request,
+        info: str | None = None,
     ) -> Updates:
         """Denoises `run`, and keeps it as the visit's run number `index`."""
-        outcome, work = Outcome(), single_run(self.model, run)
+        outcome, work = Outcome(), single_run(model, run)
         yield {self.notice: message(info=info)}
         async with aclosing(self.stage.play(request, work, outcome)) as updates:
             async for update in updates:
@@ -111,16 +133,16 @@ class Studio:
         return self.stage.result(visit.runs[visit.shown], repair_report)
 
     async def _continue(self, values: Update, request: gr.Request) -> Updates:
-        visit = values[self.visit]
-        run = continuation(self.model, _shown(visit), self.controls.read(values))
-        async with aclosing(self.play(run, visit, visit.shown, request)) as updates:
+        model, visit = self.host.model, values[self.visit]
+        run = continuation(model, visit.current(), self.controls.read(values))
+        async with aclosing(self.play(model, run, visit, visit.shown, request)) as updates:
             async for update in updates:
                 yield update
 
     async def _repair(self, values: Update, request: gr.Request) -> Updates:
         visit, outcome = values[self.visit], Outcome()
-        broken = _shown(visit)
-        work = partial(repair, self.model, broken)
+        broken = visit.current()
+        work = partial(repair, self.host.model, broken)
         async with aclosing(self.stage.play(request, work, outcome, broken)) as updates:
             async for update in updates:
                 yield update
@@ -134,9 +156,3 @@ class Studio:
             yield await to_thread.run_sync(self.stage.replay, broken, False)
         result = await to_thread.run_sync(self.result, visit, report)
         yield result | {self.notice: message(error=outcome.problem)}
-
-
-def _shown(visit: Visit) -> Run:
-    if not visit.runs:
-        raise PlaygroundError("The server no longer has this answer. Generate it again.")
-    return visit.runs[visit.shown]

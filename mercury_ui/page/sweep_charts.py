@@ -14,7 +14,7 @@ _SYMBOLS = ("circle", "diamond", "triangle-up", "cross", "pentagon", "x")
 
 
 def trade_off(points: Sequence[Point], measure: str) -> go.Figure:
-    rated = [point for point in points if measure in point.figures]
+    rated = [point for point in points if {measure, "tokens_per_second"} <= point.figures.keys()]
     front, bend = pareto_front(rated, measure), knee(rated, measure)
     traces = [
         _scatter(front, measure, "Pareto front").update(
@@ -22,8 +22,9 @@ def trade_off(points: Sequence[Point], measure: str) -> go.Figure:
         )
     ]
     diffusion = [point for point in rated if not point.is_baseline]
+    diffusion.sort(key=lambda point: (point.cell.series, point.cell.creativity))
     for index, ((sampler, creativity), grouped) in enumerate(
-        groupby(diffusion, lambda point: (point.cell.sampler, point.cell.creativity))
+        groupby(diffusion, lambda point: (point.cell.series, point.cell.creativity))
     ):
         series = list(grouped)
         marker = {"color": _COLOURS[index % 6], "symbol": _SYMBOLS[index % 6], "size": 11}
@@ -78,11 +79,11 @@ def _measured(
     )
 
 
-def steps_by_creativity(points: Sequence[Point], measure: str, sampler: str) -> go.Figure:
+def steps_by_creativity(points: Sequence[Point], measure: str, series: str) -> go.Figure:
     own = {
         (point.cell.creativity, point.cell.steps): point.figures[measure].value
         for point in points
-        if point.cell.sampler == sampler and measure in point.figures
+        if point.cell.series == series and measure in point.figures
     }
     creativities, steps = sorted({key[0] for key in own}), sorted({key[1] for key in own})
     quality, form = QUALITIES[measure], ".1f" if measure == "perplexity" else ".0%"

@@ -7,9 +7,18 @@ import gradio as gr
 from anyio import to_thread
 
 from engine import PlaygroundError, Settings
-from engine.measure.points import QUALITIES, SPEEDS, Point, knee, summarise, telling_steps
+from engine.measure.points import (
+    QUALITIES,
+    SPEEDS,
+    Point,
+    knee,
+    summarise,
+    telling_steps,
+    usual_measure,
+)
 from engine.measure.race import word_diff
-from engine.measure.sweeps import BASELINE, Order, Sweep
+from engine.measure.sweeps import BASELINE, Cell, Order, Sweep
+from engine.runs import REMOTE
 from mercury_ui.page.jobs import Jobs
 from mercury_ui.page.messages import Update, message
 from mercury_ui.page.stage import Stage
@@ -48,7 +57,7 @@ class SweepView:
             self._trade_off = gr.Plot(show_label=False, scale=3, elem_id="explore-trade-off")
             self._heat_map = gr.Plot(show_label=False, scale=2, elem_id="explore-heat-map")
         self._filmstrip = widget("page/filmstrip", "explore-filmstrip", ("view",))
-        self._stage = Stage(jobs, "explore-", viewer=True)
+        self._stage = Stage(jobs, "explore-", "viewer")
         own = [self.summary, self._charts, self._trade_off, self._heat_map, self._filmstrip]
         self.outputs = [*own, *self._stage.outputs]
         views = [self.summary.view, self._filmstrip.view]
@@ -60,8 +69,11 @@ class SweepView:
         return self.show(exploration) | self._stage.blank()
 
     def show(self, exploration: Exploration, with_charts: bool = True) -> Update:
-        sweep, measure = exploration.current(), exploration.measure
+        sweep = exploration.current()
         points = summarise(list(sweep.trials))
+        if exploration.measure == "perplexity":
+            exploration.measure = usual_measure(points)
+        measure = exploration.measure
         update: Update = {self.summary: message(**_summary(exploration, points))}
         if not with_charts:
             return update
@@ -71,7 +83,7 @@ class SweepView:
         return update | {
             self._charts: gr.update(visible=True),
             self._trade_off: trade_off(points, measure),
-            self._heat_map: steps_by_creativity(points, measure, sweep.plan.samplers[0]),
+            self._heat_map: steps_by_creativity(points, measure, _first_series(sweep)),
         }
 
     async def _change_view(self, values: Update, event: gr.EventData) -> Updates:
@@ -96,11 +108,16 @@ class SweepView:
         )
 
 
+def _first_series(sweep: Sweep) -> str:
+    return Cell(sweep.plan.samplers[0], 0, 0, sweep.plan.options[0]).series
+
+
 def _summary(exploration: Exploration, points: list[Point]) -> dict[str, Any]:
     sweep, bend = exploration.current(), knee(points, exploration.measure)
     present = {name for point in points for name in point.figures}
     return {
         "status": exploration.status,
+        "baseline": _about_baseline(sweep),
         "done": len(sweep.trials),
         "total": len(sweep.plan.orders()),
         "measure": exploration.measure,
@@ -113,6 +130,16 @@ def _summary(exploration: Exploration, points: list[Point]) -> dict[str, Any]:
         "knee": asdict(bend.cell) if bend else None,
         **exploration.links,
     }
+
+
+def _about_baseline(sweep: Sweep) -> str:
+    if sweep.baseline is None:
+        return "The baseline is the same weights, left to right."
+    if sweep.baseline.family != REMOTE:
+        return f"The baseline is {sweep.baseline.name}."
+    scorer = "Perplexity is under the local base model." if sweep.model.family == "adapter" else ""
+    name = sweep.baseline.name
+    return f"The baseline is the endpoint {name}; its time includes the network. {scorer}"
 
 
 def _filmstrip(sweep: Sweep, task: int) -> dict[str, Any]:
@@ -129,7 +156,7 @@ def _filmstrip(sweep: Sweep, task: int) -> dict[str, Any]:
             "agreement": trial.agreement,
             "diff": [part for part in word_diff(reference, trial.text) if part[0] != "removed"],
         }
-        for trial in telling_steps([t for t in own if t.order.cell.sampler == plan.samplers[0]])
+        for trial in telling_steps([t for t in own if t.order.cell.series == _first_series(sweep)])
     ]
     done = sorted({trial.order.task for trial in sweep.trials})
     prompts = [(index, plan.tasks[index].prompt[:90]) for index in done]

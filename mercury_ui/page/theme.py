@@ -12,6 +12,7 @@ _STYLESHEETS = (
     "page/answer",
     "page/code",
     "page/chat",
+    "page/workbench",
     "player/player",
     "player/canvas",
     "player/race",

@@ -1,28 +1,27 @@
 """The Compare tab: diffusion races a baseline."""
 
 from contextlib import aclosing
-from functools import lru_cache, partial
+from functools import partial
 
 import gradio as gr
 from anyio import to_thread
 
-from engine import Settings
-from engine.measure.compare import load_baseline, new_race
-from engine.models.model import Writer
+from engine.measure.compare import new_race
+from mercury_ui.host import Host
+from mercury_ui.page.baseline_box import BaselineBox
 from mercury_ui.page.controls import Controls
 from mercury_ui.page.examples import example_chips, examples_for, prompt_box
 from mercury_ui.page.jobs import Jobs
 from mercury_ui.page.messages import Update, message
+from mercury_ui.page.progress import Errand
 from mercury_ui.page.race_stage import RaceStage
 from mercury_ui.page.widgets import Updates, listen, widget
-from mercury_ui.worker import Worker
 
 
 class Compare:
-    def __init__(self, worker: Worker) -> None:
-        self._worker = worker
-        self._load = lru_cache(maxsize=1)(partial(load_baseline, worker.model))
-        self.jobs = Jobs(worker)
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self.jobs = Jobs(host.worker)
         examples = examples_for("compare")
         with gr.Row(elem_classes="studio"):
             with gr.Column(scale=0, min_width=0, elem_classes="side"):
@@ -34,30 +33,36 @@ class Compare:
                     )
                     stop = gr.Button("Stop", min_width=0, elem_id="compare-stop")
                 self._notice = widget("page/notice", "compare-notice")
-                self._rival = gr.Textbox(
-                    label="Baseline model",
-                    info="Empty: the same weights, left to right, with a KV cache, on the same "
-                    "runtime and precision. A hub id is downloaded.",
-                    placeholder="A hub id or a folder",
-                    max_lines=1,
-                    elem_id="compare-baseline",
+                self._lane = gr.Dropdown(
+                    [("This machine", ""), *((f"Endpoint {n}", n) for n in host.endpoints)],
+                    value="",
+                    label="Diffusion lane",
+                    filterable=False,
+                    visible=bool(host.endpoints),
+                    elem_id="compare-lane",
                 )
-                self._controls = Controls("compare-", Settings(), worker.model.context)
+                self._baseline = BaselineBox(host, "compare-baseline")
+                self._controls = Controls("compare-", lambda: host.model, creativity=0.0)
             with gr.Column(min_width=0, elem_classes="stage"):
                 self._stage = RaceStage(self.jobs, "compare-")
 
-        inputs = {self._prompt, self._rival, *self._controls.inputs}
+        inputs = {self._prompt, self._lane, self._baseline.box, *self._controls.inputs}
         triggers = [start.click, self._prompt.submit, *chosen]
         listen(triggers, self._race, inputs, self._stage.outputs, self._notice)
         stop.click(self.jobs.stop, queue=False, show_progress="hidden")
 
+    def fit(self) -> Update:
+        return self._controls.fit() | self._baseline.fit()
+
     async def _race(self, values: Update, request: gr.Request) -> Updates:
-        model, settings = self._worker.model, self._controls.read(values)
-        rival: Writer = model
+        settings = self._controls.read(values)
         self.jobs.abandon(request)
-        if name := (values[self._rival] or "").strip():
-            yield {self._notice: message(info=f"Loading {name}…")}
-            rival = await to_thread.run_sync(self._worker.call, partial(self._load, name))
+        model = await to_thread.run_sync(self._host.lane, values[self._lane] or "")
+        fetching = Errand(partial(self._host.rival, model, self._baseline.read(values)))
+        async with aclosing(fetching.notices()) as notices:
+            async for notice in notices:
+                yield {self._notice: notice}
+        rival = fetching.result
         race = await to_thread.run_sync(
             new_race, model, rival, values[self._prompt] or "", settings
         )

@@ -9,19 +9,19 @@ from anyio import to_thread
 from engine import PlaygroundError, Run, Settings
 from engine.conversation import next_turn
 from engine.revision import retry_settings
+from mercury_ui.host import Host
 from mercury_ui.page.markdown import render_markdown
 from mercury_ui.page.messages import Update, message
 from mercury_ui.page.studio import Studio, Visit
 from mercury_ui.page.widgets import Updates, widget
-from mercury_ui.worker import Worker
 
 
 class Conversation(Studio):
     action = "Send"
     layout = "conversation"
 
-    def __init__(self, worker: Worker, note: str) -> None:
-        super().__init__(worker, "chat", "chat", note)
+    def __init__(self, host: Host) -> None:
+        super().__init__(host, "chat", "chat")
         self.on([self._retry_button.click], self._retry)
         self.on([self._clear_button.click], self._clear)
         self.on([self._transcript.replay], self._replay)
@@ -39,6 +39,9 @@ class Conversation(Studio):
     def build_more_actions(self) -> None:
         self._retry_button = self.button("Retry", "retry")
         self._clear_button = self.button("Clear", "clear")
+
+    def build_under_stage(self) -> None:
+        """The API panel shows one prompt, so it has no place in a conversation."""
 
     @property
     def outputs(self) -> list[Any]:
@@ -70,7 +73,8 @@ class Conversation(Studio):
     ) -> Updates:
         self._require_idle(request)
         earlier, is_new = visit.runs[:index], index == len(visit.runs)
-        run, dropped = await to_thread.run_sync(next_turn, self.model, earlier, prompt, settings)
+        model = self.host.model
+        run, dropped = await to_thread.run_sync(next_turn, model, earlier, prompt, settings)
         notices = []
         if dropped:
             oldest = "oldest turn was" if dropped == 1 else f"{dropped} oldest turns were"
@@ -82,7 +86,9 @@ class Conversation(Studio):
                 f"Retried with seed {settings.seed} at creativity {settings.creativity:g}."
             )
         yield self._show(earlier, pending=prompt) | ({self.prompt: ""} if is_new else {})
-        async with aclosing(self.play(run, visit, index, request, " ".join(notices))) as updates:
+        async with aclosing(
+            self.play(model, run, visit, index, request, " ".join(notices))
+        ) as updates:
             async for update in updates:
                 yield update
         if not run.answer_ids:  # no turn came of it, so the message goes back to its box

@@ -9,19 +9,21 @@ from typing import Any
 import gradio as gr
 from anyio import to_thread
 
-from engine import PlaygroundError, Settings
+from engine import PlaygroundError
 from engine.measure import sweeps
-from engine.measure.sweep import Pace, check_plan, describe_estimate, run_sweep
-from engine.measure.sweeps import Plan, Sweep, parse_numbers, prompt_set
+from engine.measure.pace import describe_estimate
+from engine.measure.sweep import new_sweep, run_sweep
+from engine.measure.sweeps import Plan, parse_numbers, prompt_set, with_options
 from engine.prompts import Task, read_tasks
-from engine.settings import SAMPLERS
 from mercury_ui import library
+from mercury_ui.host import Host
+from mercury_ui.page.baseline_box import BaselineBox
 from mercury_ui.page.jobs import Jobs, Outcome
 from mercury_ui.page.messages import Update, message
+from mercury_ui.page.progress import Errand
 from mercury_ui.page.sweep_view import SweepView
 from mercury_ui.page.uploads import read_upload
 from mercury_ui.page.widgets import Updates, listen, widget
-from mercury_ui.worker import Worker
 
 _SOURCES = {
     "Quick set: code, maths, chat": "quick",
@@ -32,13 +34,20 @@ _SOURCES = {
     "One prompt": "prompt",
     "My file": "file",
 }
+_OPTIONS = {
+    "cooling": ("Cooling", "For example: 0, 1"),
+    "top_p": ("Top-p", "For example: 1, 0.9"),
+    "refine": ("Refine", "For example: 0, 4"),
+    "end_last": ("Rank end tokens last", "For example: off, on"),
+    "prefix_cache": ("Approximate prefix cache", "For example: off, on"),
+}
 _CHART_SECONDS = 8  # between redraws, which compete with the model for cores
 
 
 class Explore:
-    def __init__(self, worker: Worker, pace: Pace, tab: gr.Tab) -> None:
-        self._model, self._pace = worker.model, pace
-        self.jobs = Jobs(worker)
+    def __init__(self, host: Host, tab: gr.Tab) -> None:
+        self._host = host
+        self.jobs = Jobs(host.worker)
         with gr.Row(elem_classes="studio"):
             with gr.Column(scale=0, min_width=0, elem_classes="side"):
                 self._build_plan()
@@ -54,6 +63,7 @@ class Explore:
 
         fields: list[Any] = [self._source, self._prompt, self._file, self._limit, self._steps]
         fields += [self._creativities, self._samplers, self._seeds, self._length]
+        fields += self._options.values()
         quiet: dict[str, Any] = {"show_progress": "hidden", "queue": False}
         changes = [tab.select, *(field.change for field in fields)]
         gr.on(
@@ -65,7 +75,7 @@ class Explore:
             **quiet,
         )
         self._source.change(_reveal, self._source, [self._prompt, self._file, self._limit], **quiet)
-        inputs = {self.view.state, *fields}
+        inputs = {self.view.state, self._baseline.box, *fields}
         listen([start.click], self._sweep, inputs, self.view.outputs, self.notice, preprocess=True)
         stop.click(self.jobs.stop, **quiet)
 
@@ -84,7 +94,7 @@ class Explore:
         self._steps = gr.Textbox(
             ", ".join(map(str, sweeps.DEFAULT_STEPS)),
             label="Steps",
-            info=f"For each block of {Settings().block_length} tokens.",
+            info=self._about_steps(),
             max_lines=1,
             elem_id="explore-steps",
         )
@@ -92,8 +102,8 @@ class Explore:
             "0, 0.7", label="Creativity", max_lines=1, elem_id="explore-creativity"
         )
         self._samplers = gr.Dropdown(
-            SAMPLERS,
-            value=["verified"],
+            self._host.model.samplers,
+            value=[self._host.model.defaults.sampler],
             multiselect=True,
             label="Samplers",
             elem_id="explore-samplers",
@@ -109,6 +119,25 @@ class Explore:
                 elem_id="explore-max-tokens",
             )
 
+        with gr.Accordion("More to sweep", open=False, elem_classes="advanced"):
+            self._options = {
+                name: gr.Textbox(
+                    label=label, placeholder=example, max_lines=1, elem_id=f"explore-{name}"
+                )
+                for name, (label, example) in _OPTIONS.items()
+            }
+            self._baseline = BaselineBox(self._host, "explore-baseline")
+
+    def _about_steps(self) -> str:
+        return f"For each block of {self._host.model.defaults.block_length} tokens."
+
+    def fit(self) -> Update:
+        model = self._host.model
+        return self._baseline.fit() | {
+            self._samplers: gr.update(choices=model.samplers, value=[model.defaults.sampler]),
+            self._steps: gr.update(info=self._about_steps()),
+        }
+
     def _plan(self, values: Update) -> Plan:
         source = values[self._source]
         if source == "prompt":
@@ -123,13 +152,18 @@ class Explore:
             )
         else:
             tasks = prompt_set(source)
+        settings, options = with_options(
+            self._host.model.settings(max_tokens=values[self._length]),
+            {name: values[box] or "" for name, box in self._options.items()},
+        )
         return Plan(
             tuple(tasks),
-            Settings(max_tokens=values[self._length]),
+            settings,
             parse_numbers(values[self._steps] or "", int, "Steps"),
             parse_numbers(values[self._creativities] or "", float, "Creativity"),
             tuple(values[self._samplers] or ()),
             values[self._seeds],
+            options=options,
         )
 
     def _show_estimate(self, values: Update) -> str:
@@ -137,22 +171,28 @@ class Explore:
             plan = self._plan(values)
         except PlaygroundError as error:
             return message(info=str(error))
-        return message(plain=describe_estimate(plan, plan.orders(), self._pace))
+        return message(plain=describe_estimate(plan, plan.orders(), self._host.pace))
 
     async def _sweep(self, values: Update, request: gr.Request) -> Updates:
         if self.jobs.is_busy(request):
             raise PlaygroundError("A sweep is running. Wait for it, or press Stop.")
         plan = await to_thread.run_sync(self._plan, values)
-        await to_thread.run_sync(check_plan, self._model, plan)
+        model = self._host.model
+        fetching = Errand(partial(self._host.rival, model, self._baseline.read(values)))
+        async with aclosing(fetching.notices()) as notices:
+            async for notice in notices:
+                yield {self.notice: notice}
+        sweep = await to_thread.run_sync(new_sweep, model, fetching.result, plan)
         exploration, outcome = values[self.view.state], Outcome()
-        sweep = Sweep(plan, self._model.identity)
         exploration.status = "Waiting for the model" if self.jobs.must_wait(request) else "Sweeping"
         exploration.links = {}
         drawn_at = time.monotonic()
         try:
             yield self.view.open(exploration, sweep) | {self.notice: message()}
-            work = partial(run_sweep, self._model, sweep)
-            async with aclosing(self.jobs.batches(request, work, outcome)) as batches:
+            work = partial(run_sweep, model, fetching.result, sweep)
+            async with aclosing(
+                self.jobs.batches(request, work, outcome, takes_turns=True)
+            ) as batches:
                 async for _ in batches:
                     exploration.status = "Sweeping"
                     redraw = time.monotonic() - drawn_at > _CHART_SECONDS

@@ -7,13 +7,14 @@ from pathlib import Path
 import gradio as gr
 from anyio import to_thread
 
-from engine import PlaygroundError, Run
+from engine import Model, PlaygroundError, Run
 from engine.measure.compare import new_race
 from engine.measure.race import Race
 from engine.measure.sweeps import Sweep
-from engine.revision import rerun
+from engine.revision import rerun, settings_on
 from engine.saved import Saved, open_saved
 from mercury_ui import library
+from mercury_ui.host import Host
 from mercury_ui.page.jobs import Jobs, Outcome
 from mercury_ui.page.messages import Update, message
 from mercury_ui.page.race_stage import RaceStage
@@ -21,13 +22,12 @@ from mercury_ui.page.stage import Stage, single_run
 from mercury_ui.page.uploads import read_upload
 from mercury_ui.page.widgets import Updates, listen, widget
 from mercury_ui.tabs.explore import Explore
-from mercury_ui.worker import Worker
 
 
 class SavedRuns:
-    def __init__(self, worker: Worker, tab: gr.Tab, tabs: gr.Tabs, explore: Explore) -> None:
-        self._model, self._tabs, self._explore = worker.model, tabs, explore
-        self.jobs = Jobs(worker)
+    def __init__(self, host: Host, tab: gr.Tab, tabs: gr.Tabs, explore: Explore) -> None:
+        self._host, self._tabs, self._explore = host, tabs, explore
+        self.jobs = Jobs(host.worker)
         with gr.Row(elem_classes="studio"):
             with gr.Column(scale=0, min_width=0, elem_classes="side"):
                 with gr.Row(elem_classes="actions"):
@@ -42,7 +42,7 @@ class SavedRuns:
                 self._notice = widget("page/notice", "saved-notice")
                 self._list = widget("page/saved", "saved-list", ("choose", "again", "discard"))
             with gr.Column(min_width=0, elem_classes=["stage", "viewer"]):
-                self._stage = Stage(self.jobs, "saved-", viewer=True)
+                self._stage = Stage(self.jobs, "saved-", "viewer")
                 self._race = RaceStage(self.jobs, "saved-race-", viewer=True)
 
         state = explore.view.state
@@ -100,32 +100,32 @@ class SavedRuns:
         return view.open(exploration, sweep) | {self._tabs: gr.update(selected="explore")}
 
     async def _again(self, values: Update, request: gr.Request, event: gr.EventData) -> Updates:
-        model, saved = self._model, await to_thread.run_sync(library.fetch, event.id)
+        model, saved = self._host.model, await to_thread.run_sync(library.fetch, event.id)
         if isinstance(saved, Sweep):
             raise PlaygroundError("A sweep is run from the Explore tab.")
-        runs = [saved] if isinstance(saved, Run) else [saved.diffusion, saved.baseline]
-        others = {
-            run.model.name for run in runs if run.model.base_fingerprint != model.base.fingerprint
-        }
-        note = f"It was made with {', '.join(others)}, and runs now on {model.identity.name}."
-        yield {self._notice: message(info=note if others else None)}
+        maker = (saved if isinstance(saved, Run) else saved.diffusion).model.name
+        editor = self._host.editor
+        if editor and editor.identity.name == maker:
+            model = editor
+        note = f"It was made with {maker}, and runs now on {model.identity.name}."
+        yield {self._notice: message(info=note if maker != model.identity.name else None)}
         if isinstance(saved, Race):
-            race = new_race(model, model, saved.diffusion.messages, saved.diffusion.settings)
+            rival = await to_thread.run_sync(self._host.rival, model, "", lambda *_: None)
+            settings = settings_on(model, saved.diffusion)
+            race = new_race(model, rival, saved.diffusion.messages, settings)
             yield self._stage.blank()
-            playing = self._race.play(request, model, model, race, self._notice)
+            playing = self._race.play(request, model, rival, race, self._notice)
         else:
             yield self._race.hidden()
-            playing = self._play(rerun(model, saved), request)
+            playing = self._play(model, rerun(model, saved), request)
         async with aclosing(playing) as updates:
             async for update in updates:
                 yield update
         yield await to_thread.run_sync(self._listing)
 
-    async def _play(self, run: Run, request: gr.Request) -> Updates:
+    async def _play(self, model: Model, run: Run, request: gr.Request) -> Updates:
         outcome = Outcome()
-        async with aclosing(
-            self._stage.play(request, single_run(self._model, run), outcome)
-        ) as updates:
+        async with aclosing(self._stage.play(request, single_run(model, run), outcome)) as updates:
             async for update in updates:
                 yield update
         if outcome.problem:

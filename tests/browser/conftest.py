@@ -2,19 +2,18 @@
 
 import os
 import shutil
-import socket
-import threading
 from functools import partial
 from pathlib import Path
 
 import pytest
-import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
+from mercury_ui.host import Host
 from mercury_ui.server import create_app
 from mercury_ui.worker import Worker
 from tests import tiny
 from tests.browser.driver import PATIENCE_MS, Tab
+from tests.serving import serve
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -25,21 +24,20 @@ def served_model(builtin):
 
 
 @pytest.fixture(scope="package")
-def worker(served_model):
-    with Worker(served_model) as worker:
+def worker():
+    with Worker() as worker:
         yield worker
 
 
 @pytest.fixture(scope="package")
-def url(worker):
-    config = uvicorn.Config(create_app(worker), log_level="warning", timeout_graceful_shutdown=1)
-    server = uvicorn.Server(config)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
-        thread.start()
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        server.should_exit = True
-        thread.join(30)
+def host(served_model, worker):
+    return Host(served_model, worker)
+
+
+@pytest.fixture(scope="package")
+def url(host):
+    with serve(create_app(host)) as url:
+        yield url
 
 
 @pytest.fixture(scope="package")

@@ -32,7 +32,7 @@ any_settings = st.builds(
 def assert_well_formed(run, end_ids):
     settings, canvas = run.settings, Canvas()
     for frame in run.frames:
-        assert frame.settled
+        assert frame.settled or settings.sampler == "sedd" or settings.schedule == "floored"
         assert frame.block == canvas.front // settings.block_length
         assert set(frame.taken_back) <= {*canvas.drafts, *canvas.settled}
         assert all(position >= canvas.front for position in frame.taken_back)
@@ -98,7 +98,7 @@ def test_a_wide_view_drafts_sure_guesses_out_of_order_and_shows_them_to_the_mode
     tiny, monkeypatch
 ):
     dictate(monkeypatch, tiny, "xy" * 30, sureness=lambda at: 30.0 if at == 20 else 1.0)
-    dictated, seen = engine.generation.Context, []
+    dictated, seen = engine.decoding.loops.Context, []
     predict = dictated.predict
     monkeypatch.setattr(dictated, "predict", lambda *a: seen.append(a[-1][-1]) or predict(*a))
     first = engine.generate(tiny, "Hi", Settings(lookahead=32)).frames[0]

@@ -9,7 +9,7 @@ import pytest
 
 import engine
 from mercury_ui.cli import main
-from tests.tiny import dictate
+from tests.tiny import FIXTURES, dictate
 
 ROOT = Path(__file__).parents[2]
 
@@ -148,3 +148,14 @@ def test_a_mode_brings_its_length_and_its_checks(generate, tiny, monkeypatch, ca
         "error",
     ]
     assert code["settings"]["max_tokens"] > 256
+
+
+def test_a_public_family_runs_on_its_own_defaults(capsys):
+    case = json.loads((FIXTURES / "dream" / "expected.json").read_bytes())["runs"][1]
+    flags = ["--model", str(FIXTURES / "dream"), "--precision", "float32", "--json"]
+    settings = ["--creativity", "0", "--steps", "8", "--max-tokens", "24"]
+    assert main(["generate", case["messages"][0]["content"], *settings, *flags]) == 0
+    assert json.loads(capsys.readouterr().out)["output_ids"] == case["output_ids"]
+    assert main(["edit", "Why [mask 3] tea?", *flags]) == 0
+    filled = json.loads(capsys.readouterr().out)
+    assert (filled["text"][:4], filled["text"][-5:], filled["tokens"]) == ("Why ", " tea?", 3)

@@ -10,12 +10,20 @@ import engine
 from engine import PlaygroundError, Settings
 from engine.convert.examples import Example, ExampleFile, write_examples
 from engine.convert.job import convert, split_examples
-from engine.convert.objective import Target, draw_windows, held_out_accuracy, list_targets
+from engine.convert.objective import (
+    Target,
+    draw_windows,
+    held_out_accuracy,
+    list_targets,
+    score_entropy_loss,
+)
 from engine.convert.recipe import Recipe
 from engine.convert.trainer import Trainer, new_lora
+from engine.models.adapter import read_description
 from engine.models.base import load_base
 from engine.runtime.device import choose_placement
-from engine.runtime.windows import Window
+from engine.runtime.windows import Window, run_windows
+from mercury_ui.cli import main
 from tests.tiny import write_base
 
 BRIEF = 0.02  # minutes
@@ -132,3 +140,27 @@ def test_convert_never_overwrites_another_models_adapter(tiny_adapter, tmp_path)
     with pytest.raises(PlaygroundError, match="trained on other weights"):
         convert(str(write_base(tmp_path, seed=9)), tiny_adapter, minutes=BRIEF)
     assert (tiny_adapter / "adapter.safetensors").read_bytes() == before
+
+
+def test_the_score_entropy_loss_is_weighted_cross_entropy_and_trains(tiny, tiny_base, tmp_path):
+    decoder, (example, *_) = tiny.base.decoder, some_examples(tiny.base)
+    ids, start = example.prompt_ids + example.answer_ids, len(example.prompt_ids)
+    window, cache = Window(start, [None, None, ids[start + 2], None]), decoder.new_cache()
+    decoder.read(ids[:-1], cache)
+    logits = decoder.logits(run_windows(decoder, tiny.lora, cache, [], [window]))
+    masked = torch.nn.functional.cross_entropy(
+        logits[[0, 2]], torch.tensor([ids[start + 1], ids[start + 3]]), reduction="sum"
+    )
+    loss = score_entropy_loss(decoder, decoder.head.weight, tiny.lora, example, [window], [0.25])
+    assert loss.item() == pytest.approx(masked.item() / 0.25, rel=1e-4)
+
+    recipe = Recipe(loss="score-entropy", learning_rate=0.02, rows_per_step=60, warmup_steps=2)
+    trainer = Trainer(decoder, new_lora(decoder, recipe), recipe)
+    before = held_out_accuracy(decoder, trainer.working_lora(), [example])
+    for step in range(100):
+        trainer.step([example], step / 100)
+    assert sum(held_out_accuracy(decoder, trainer.working_lora(), [example])) > sum(before) + 0.8
+
+    flags = ["--input", str(tiny_base), "--output", str(tmp_path), "--minutes", "0.02"]
+    assert main(["convert", *flags, "--loss", "score-entropy"]) == 0
+    assert read_description(tmp_path).trainings[0].recipe["loss"] == "score-entropy"

@@ -9,7 +9,7 @@ from engine import Settings
 from engine.decoding.budget import Budget
 from engine.decoding.choice import choose
 from engine.decoding.drafts import draft_after, nudges
-from engine.decoding.samplers import pick
+from engine.decoding.samplers import Step, pick
 from engine.decoding.verified import check_drafts
 from engine.schedules import SCHEDULES, cosine, linear
 
@@ -32,7 +32,7 @@ def test_schedules_by_hand():
 def test_schedules_fill_every_mask_and_waste_no_step(schedule, masks, steps):
     counts = schedule(masks, min(steps, masks))
     assert (sum(counts), len(counts)) == (masks, min(steps, masks))
-    assert min(counts) >= 1
+    assert min(counts) >= (schedule is not SCHEDULES["floored"])
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,9 @@ def test_schedules_fill_every_mask_and_waste_no_step(schedule, masks, steps):
 def test_samplers_by_hand(options, positions):
     settings = Settings(**options)
     tokens = choose(PROBABILITIES.log(), range(3), settings)
-    assert [token.position for token in pick(PROBABILITIES, tokens, 1, settings)] == positions
+    assert [
+        token.position for token in pick(PROBABILITIES, tokens, Step(1, 1, 0.25), settings)
+    ] == positions
 
 
 def test_the_random_sampler_follows_its_seed():
@@ -56,7 +58,10 @@ def test_the_random_sampler_follows_its_seed():
 
     def picks():
         each_seed = (Settings(sampler="random", seed=seed) for seed in range(20))
-        return [pick(PROBABILITIES, tokens, 1, settings)[0].position for settings in each_seed]
+        return [
+            pick(PROBABILITIES, tokens, Step(1, 1, 0.25), settings)[0].position
+            for settings in each_seed
+        ]
 
     assert picks() == picks()
     assert set(picks()) == {0, 1, 2}

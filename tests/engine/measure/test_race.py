@@ -5,10 +5,15 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Config, GPT2LMHeadModel
 
+import engine
 from engine import PlaygroundError, Settings
-from engine.measure.compare import load_baseline, new_race, run_race
+from engine.measure.compare import new_race, open_baseline, run_race
 from engine.measure.race import Race, word_diff
-from tests.tiny import dictate, write_base
+from tests.tiny import FIXTURES, dictate, make_room_for_one, write_base
+
+
+def load_baseline(model, name):
+    return open_baseline(model, name, model.placement)
 
 
 def raced(model, rival, **options):
@@ -56,7 +61,7 @@ def test_word_diff_by_hand():
 
 def test_another_llama_runs_on_our_runtime(tiny, tmp_path):
     race, _ = raced(tiny, load_baseline(tiny, str(write_base(tmp_path, seed=4))))
-    assert "another model, with a KV cache, on the same runtime" in race.explanations()[-1]
+    assert "another model, with a KV cache, on our runtime" in race.explanations()[-1]
 
 
 def test_any_other_causal_model_writes_what_transformers_would(tiny, tmp_path):
@@ -69,7 +74,7 @@ def test_any_other_causal_model_writes_what_transformers_would(tiny, tmp_path):
     ).save_pretrained(tmp_path)
     rival = load_baseline(tiny, str(tmp_path))
     rows = []
-    rival.network.register_forward_pre_hook(lambda _, inputs: rows.append(inputs[0].shape[1]))
+    rival.weights.register_forward_pre_hook(lambda _, inputs: rows.append(inputs[0].shape[1]))
     race, _ = raced(tiny, rival)
     assert rows[-12:] == [1] * 12  # so it has a KV cache
     inputs = AutoTokenizer.from_pretrained(tmp_path)("Hi there", return_tensors="pt")
@@ -82,5 +87,25 @@ def test_any_other_causal_model_writes_what_transformers_would(tiny, tmp_path):
 
 def test_a_masked_model_is_no_baseline(tiny, tmp_path):
     (write_base(tmp_path) / "config.json").write_text('{"model_type": "bert"}')
-    with pytest.raises(PlaygroundError, match="not a causal language model"):
+    with pytest.raises(PlaygroundError, match="not a causal model"):
         load_baseline(tiny, str(tmp_path))
+
+
+def test_models_that_do_not_fit_together_are_loaded_in_turn(tmp_path, monkeypatch):
+    model = engine.load_model(str(FIXTURES / "llada"), precision="float32")
+    rival = load_baseline(model, str(write_base(tmp_path)))
+    make_room_for_one(monkeypatch, model, rival)
+    race = new_race(model, rival, "Hi", model.settings(max_tokens=4))
+    loaded = [
+        (model.is_loaded, rival.is_loaded) for _ in run_race(model, rival, race, threading.Event())
+    ]
+    assert loaded == [(True, False)] * 5 + [(False, True)] * 5
+    assert race.finished
+
+
+def test_a_catalogue_models_baseline_is_not_downloaded_unasked(monkeypatch):
+    model = engine.load_model(str(FIXTURES / "dream"), precision="float32")
+    model.identity = replace(model.identity, name="dream")
+    monkeypatch.setattr("engine.measure.compare.is_downloaded", lambda name: False)
+    with pytest.raises(PlaygroundError, match=r"Qwen2\.5-7B-Instruct, which is not downloaded"):
+        load_baseline(model, "")

@@ -13,11 +13,14 @@ import engine
 from engine import PlaygroundError, Settings
 from engine.measure import quality, sweeps
 from engine.measure.code_tests import passes_tests
+from engine.measure.pace import Pace, estimate
+from engine.measure.perplexity import log_perplexity
 from engine.measure.points import knee, pareto_front, summarise, telling_steps
 from engine.measure.spreadsheet import sweep_csv
-from engine.measure.sweep import Pace, estimate, log_perplexity, run_sweep
+from engine.measure.sweep import new_sweep, run_sweep
 from engine.measure.sweeps import Cell, Order, Plan, Sweep, Trial
 from engine.prompts import Task, read_tasks
+from tests.tiny import FIXTURES, make_room_for_one
 
 
 def plan(tasks=("Hi",), steps=(2, 32), creativities=(0.0,), seeds=1):
@@ -54,11 +57,11 @@ def test_perplexity_is_transformers_loss(tiny, tiny_base):
 def test_a_sweep_skips_seeds_that_would_repeat_and_keeps_what_is_done(tiny):
     sweep, cancel = Sweep(plan(creativities=(0.0, 0.7), seeds=2), tiny.identity), threading.Event()
     assert len(sweep.remaining()) == 3 + 3 * 2
-    for _ in run_sweep(tiny, sweep, cancel):
+    for _ in run_sweep(tiny, tiny, sweep, cancel):
         if len(sweep.trials) == 4:
             cancel.set()
     assert len(sweep.trials) == 4
-    list(run_sweep(tiny, sweep, threading.Event()))
+    list(run_sweep(tiny, tiny, sweep, threading.Event()))
     assert [t.order for t in sweep.trials] == sweep.plan.orders()
     assert {t.agreement for t in sweep.trials if t.order.cell.steps == 32} == {1.0}
     assert all(t.agreement < 1 for t in sweep.trials if t.order.cell.steps == 2)
@@ -134,3 +137,38 @@ def test_endless_code_is_stopped():
     assert not passes_tests(
         "```py\ndef f():\n    while True: pass\n```", Task("", tests="f()"), 0.5
     )
+
+
+def test_options_are_swept_and_a_single_value_is_shared_with_the_baseline(tiny):
+    lists = {"refine": "0, 2", "end_last": "off,ON", "top_p": "0.5", "cooling": ""}
+    settings, options = sweeps.with_options(Settings(max_tokens=8), lists)
+    assert (settings.top_p, len(options)) == (0.5, 4)
+    sweep = new_sweep(
+        tiny, tiny, Plan((Task("Hi"),), settings, (2,), (0,), ("margin",), 1, options=options)
+    )
+    passes = {
+        t.order.cell.options: t.passes for t in run_sweep(tiny, tiny, sweep, threading.Event())
+    }
+    assert (passes["refine=0 end_last=on"], passes["refine=2 end_last=on"]) == (2, 4)
+    with pytest.raises(PlaygroundError, match="End-last is 'maybe'"):
+        sweeps.with_options(settings, {"end_last": "maybe"})
+
+
+def test_another_family_is_scored_by_its_baseline_even_in_turn(tiny_base, monkeypatch):
+    model = engine.load_model(str(FIXTURES / "llada"), precision="float32")
+    rival = engine.load_model(str(tiny_base), precision="float32")
+    with pytest.raises(PlaygroundError, match="cannot run the verified sampler"):
+        new_sweep(model, rival, plan())
+
+    def scores():
+        sweep = new_sweep(model, rival, replace(plan(), samplers=("confidence",)))
+        return [
+            (t.text, t.log_perplexity) for t in run_sweep(model, rival, sweep, threading.Event())
+        ]
+
+    together = scores()
+    assert len({score for _, score in together}) == 3
+    rival.unload()
+    make_room_for_one(monkeypatch, model, rival)
+    assert scores() == together
+    assert not model.is_loaded

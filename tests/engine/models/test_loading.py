@@ -2,14 +2,18 @@ import json
 import shutil
 from pathlib import Path
 
+import httpx
 import pytest
 import safetensors.torch
 import torch
+from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 
 import engine
 from engine import PlaygroundError, Settings
 from engine.models import hub
-from tests.tiny import write_base
+from engine.models.loading import open_model
+from engine.runtime.device import choose_placement
+from tests.tiny import FIXTURES, write_base
 
 SAMPLE = Path(__file__).parents[2] / "samples" / "adapter-v1"
 
@@ -62,7 +66,11 @@ def edit_tensors(edit):
     [
         (lambda f: (f / "model.safetensors").unlink(), r"lacks model\.safetensors"),
         (lambda f: (f / "model.safetensors").write_bytes(b"half"), "damaged or incomplete"),
-        (lambda f: (f / "config.json").write_text('{"model_type": "gpt2"}'), "a gpt2 model"),
+        (
+            lambda f: (f / "config.json").write_text('{"model_type": "zebra"}'),
+            "unknown architecture",
+        ),
+        (lambda f: (f / "config.json").write_text('{"model_'), r"config\.json is damaged"),
         (edit_tensors(lambda t: t.pop("model.norm.weight")), r"lacks the tensor model\.norm"),
         (edit_tensors(lambda t: t.update(extra=torch.ones(1))), r"does not explain \(extra\)"),
     ],
@@ -103,3 +111,49 @@ def test_only_an_incomplete_cache_uses_the_network(
 
     monkeypatch.setattr(hub, "snapshot_download", snapshot)
     assert (hub.model_folder("a/b"), len(online)) == (tiny_base, downloads)
+
+
+@pytest.mark.parametrize(
+    ("refusal", "complaint"),
+    [
+        (GatedRepoError, "is gated. Accept its terms"),
+        (RepositoryNotFoundError, "Check the spelling"),
+    ],
+)
+def test_a_gated_or_misspelt_id_is_explained(monkeypatch, refusal, complaint):
+    def refuse(*_, **__):
+        raise refusal("no", response=httpx.Response(403, request=httpx.Request("GET", "http://a")))
+
+    monkeypatch.setattr(hub, "snapshot_download", refuse)
+    with pytest.raises(PlaygroundError, match=complaint):
+        engine.load_model("a/b")
+
+
+@pytest.mark.parametrize(
+    ("fields", "complaint"),
+    [
+        ({"n_layers": 10**9}, r"too large: in float32 it needs about [\d,.]+ GB"),
+        ({"model_type": "llama", "num_hidden_layers": 1}, "convert --input a/b --output DIR"),
+        ({"model_type": "gpt2"}, "left to right only"),
+        ({"model_type": "llada2_moe"}, r"unknown architecture \(llada2_moe\)"),
+    ],
+)
+def test_a_model_is_judged_before_its_weights_are_fetched(tmp_path, monkeypatch, fields, complaint):
+    config, fetched = json.loads((FIXTURES / "llada" / "config.json").read_bytes()), []
+    (tmp_path / "config.json").write_text(json.dumps(config | fields))
+
+    def snapshot(name, allow_patterns, local_files_only=False, **_):
+        fetched.extend([] if local_files_only else allow_patterns)
+        return tmp_path
+
+    monkeypatch.setattr(hub, "snapshot_download", snapshot)
+    with pytest.raises(PlaygroundError, match=complaint):
+        open_model("a/b", choose_placement("cpu", "float32"), baseline=False)
+    assert fetched == ["config.json"]
+
+
+def test_a_catalogue_model_that_is_too_large_suggests_a_precision(monkeypatch):
+    monkeypatch.setattr(hub, "_cached", lambda name: None)
+    monkeypatch.setattr("engine.models.model.room_for_a_model", lambda device: 11e9)
+    with pytest.raises(PlaygroundError, match=r"needs about 18\.1 GB.*Use --precision int4"):
+        engine.load_model("llada", device="cpu", precision="bfloat16")

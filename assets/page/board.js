@@ -1,0 +1,125 @@
+// The Edit tab's board: choose tokens to re-noise, pin words, or branch from the scrubbed step.
+
+import { visible } from "../player/glyphs.js";
+import { create, markedWords, toolButton } from "./dom.js";
+
+const HELP =
+  "Click or drag over tokens to re-noise them; Shift+click takes a range. Pin a word, or one of its " +
+  "alternatives, and it never changes. With only pins, all that follows the first is written again.";
+
+export function mount(root, trigger) {
+  let board;
+  function receive({ tokens, diff }) {
+    root.toggleAttribute("data-empty", !tokens);
+    if (tokens) board = new Board(root, tokens, diff, trigger, board?.pinnedWords() ?? []);
+  }
+  receive({});
+  return receive;
+}
+
+class Board {
+  /** `earlierPins` are the last round's, which stay pinned wherever their words still stand. */
+  constructor(root, tokens, diff, trigger, earlierPins) {
+    Object.assign(this, { tokens, trigger, noised: new Set(), pins: new Map(), anchor: 0 });
+    for (const [index, word] of diff ? earlierPins : []) {
+      if (tokens[index]?.text === word) this.pins.set(index, word);
+    }
+    this.chips = tokens.map((_, index) => this.chip(index));
+    const text = create("div", "chips-of-text");
+    text.append(...this.chips);
+    text.addEventListener("keydown", (event) => this.moveFocus(event));
+    this.details = create("div", "pin-tools");
+
+    const again = toolButton("Denoise again", () => this.send());
+    again.classList.add("strong");
+    const scrubber = () => root.closest(".stage").querySelector("input.scrubber");
+    const branch = toolButton("Branch from the scrubbed step", () => trigger("branch", { step: scrubber().valueAsNumber }));
+    const clear = toolButton("Clear", () => {
+      this.noised.clear();
+      this.pins.clear();
+      this.draw();
+    });
+    const heading = create("header");
+    heading.append(create("h3", "", "Change any part"), again, branch, clear);
+    const card = create("article", "card board");
+    card.append(heading, text, this.details, create("p", "", HELP));
+    if (diff) card.append(create("h4", "", "Against the original"), markedWords(diff));
+    root.replaceChildren(card);
+    this.draw();
+  }
+
+  chip(index) {
+    const chip = Object.assign(create("span", "chip"), { role: "button", tabIndex: index ? -1 : 0 });
+    chip.addEventListener("pointerdown", (event) => {
+      event.preventDefault();
+      chip.focus({ preventScroll: true });
+      this.choose(index, event.shiftKey, !this.noised.has(index));
+    });
+    chip.addEventListener("pointerenter", ({ buttons, pointerType }) => {
+      if (buttons === 1 && pointerType === "mouse") this.choose(index, true, this.noised.has(this.anchor));
+    });
+    chip.addEventListener("keydown", (event) => {
+      if (event.key !== " " && event.key !== "Enter") return;
+      event.preventDefault();
+      this.choose(index, event.shiftKey, !this.noised.has(index));
+    });
+    return chip;
+  }
+
+  moveFocus(event) {
+    const next = this.chips[this.chips.indexOf(event.target) + ({ ArrowLeft: -1, ArrowRight: 1 }[event.key] ?? NaN)];
+    if (!next) return;
+    [event.target.tabIndex, next.tabIndex] = [-1, 0];
+    next.focus();
+  }
+
+  choose(index, asRange, on) {
+    const from = asRange ? this.anchor : index;
+    for (let at = Math.min(from, index); at <= Math.max(from, index); at++) {
+      if (on && !this.pins.has(at)) this.noised.add(at);
+      else this.noised.delete(at);
+    }
+    this.anchor = from;
+    this.current = index;
+    this.draw();
+  }
+
+  pin(word) {
+    if (word === undefined) this.pins.delete(this.current);
+    else this.pins.set(this.current, word);
+    this.noised.delete(this.current);
+    this.draw();
+  }
+
+  pinnedWords() {
+    return [...this.pins];
+  }
+
+  draw() {
+    for (const [index, chip] of this.chips.entries()) {
+      chip.textContent = this.pins.get(index) ?? this.tokens[index].text;
+      chip.classList.toggle("pinned", this.pins.has(index));
+      chip.ariaPressed = this.noised.has(index);
+    }
+    this.details.replaceChildren();
+    const token = this.tokens[this.current];
+    if (!token) return;
+    const own = this.pins.has(this.current)
+      ? toolButton("Unpin", () => this.pin())
+      : toolButton(`Pin ${visible(token.text)}`, () => this.pin(token.text));
+    const others = token.alternatives
+      .filter(([word]) => word !== token.text)
+      .map(([word, odds]) => toolButton(`${visible(word)} ${Math.round(odds * 100)}%`, () => this.pin(word)));
+    const typed = Object.assign(create("input"), { placeholder: "or type a word", ariaLabel: "Pin another word" });
+    typed.addEventListener("change", () => typed.value.trim() && this.pin(token.text.match(/^\s*/)[0] + typed.value.trim()));
+    this.details.append(own, create("span", "", "Pin instead:"), ...others, typed);
+  }
+
+  send() {
+    const pins = {};
+    for (const [index, word] of this.pins) {
+      for (const [part, position] of this.tokens[index].positions.entries()) pins[position] = part ? "" : word;
+    }
+    this.trigger("renoise", { positions: [...this.noised].flatMap((index) => this.tokens[index].positions), pins });
+  }
+}

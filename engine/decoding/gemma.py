@@ -1,0 +1,107 @@
+"""DiffusionGemma's own `generate`, watched through its draft streamer.
+
+Its noise is random tokens. A frame's drafts are the samples that the step kept, and its guesses
+are the random tokens that the next step really reads.
+"""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, replace
+from functools import partial
+from threading import Event
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from engine.decoding.choice import COLDEST, describe
+from engine.decoding.relay import relay
+from engine.frames import Canvas, Frame
+from engine.models.families.diffusion_gemma import DiffusionGemma
+from engine.runs import Run
+
+
+@dataclass(frozen=True)
+class _Step:
+    logits: Tensor  # [canvas, vocabulary], before temperature
+    ids: Tensor
+    kept: list[bool] | None  # None once the canvas is final
+
+
+def decode_gemma(
+    model: DiffusionGemma, canvas: Canvas, run: Run, cancel: Event
+) -> Generator[Frame, None, None]:
+    network = model.weights
+    for step in relay(partial(_generate, network, run), cancel, wait_for_exit=True):
+        block = run.block_of(canvas.front)
+        span = run.block_span(block)
+        tokens = describe(step.logits[: len(span)], span, step.ids[: len(span)])
+        if step.kept is None:
+            ends = (n + 1 for n, token in enumerate(tokens) if token.id in model.tokenizer.end_ids)
+            final = [replace(token, check="unchecked") for token in tokens[: next(ends, None)]]
+            yield canvas.frame_toward(block, final)
+        else:
+            drafts = [token for token, kept in zip(tokens, step.kept, strict=False) if kept]
+            noise = [token for token, kept in zip(tokens, step.kept, strict=False) if not kept]
+            yield canvas.frame_toward(block, (), drafts, noise)
+
+
+def _generate(network: Any, run: Run, emit: Callable[[_Step], None]) -> None:
+    settings = run.settings
+    hottest = max(settings.creativity, 2 * COLDEST)
+    coldest = min(max(hottest * (1 - settings.cooling), COLDEST), hottest * 0.999)  # must be lower
+    streamer = _Streamer(emit, hottest, coldest, settings.steps_per_block)
+    prompt = torch.tensor([run.prompt_ids + run.prefix_ids], device=network.device)
+    # The streamer is not told the noise, so the sampler and the decoder's input are watched too.
+    prepare = network._prepare_sampler
+    network._prepare_sampler = lambda config: streamer.watch(prepare(config))
+    hook = network.model.register_forward_pre_hook(streamer.before_pass, with_kwargs=True)
+    try:
+        with torch.random.fork_rng():
+            torch.manual_seed(settings.seed)
+            network.generate(
+                prompt,
+                streamer=streamer,
+                max_new_tokens=settings.max_tokens,
+                max_denoising_steps=settings.steps_per_block,
+                t_max=hottest,
+                t_min=coldest,
+                disable_compile=True,
+            )
+    finally:
+        hook.remove()
+        del network._prepare_sampler
+
+
+class _Streamer:
+    """A step is reported once it is known whether its canvas goes on or is final."""
+
+    _takes_logits = True
+
+    def __init__(
+        self, emit: Callable[[_Step], None], hottest: float, coldest: float, steps: int
+    ) -> None:
+        self._emit = emit
+        self._temperatures = [hottest - (hottest - coldest) * n / steps for n in range(steps)]
+        self._step = 0
+        self._logits: Tensor | None = None
+
+    def watch(self, sampler: Any) -> Any:
+        self._sampler = sampler
+        return sampler
+
+    def put_draft(self, logits: Tensor) -> None:
+        self._logits = logits[0].float() * self._temperatures[self._step]
+        self._step += 1
+
+    def before_pass(self, module: Any, arguments: Any, keywords: dict[str, Any]) -> None:
+        if self._logits is not None:
+            kept = self._sampler.accepted_token_mask[0].tolist()
+            self._emit(_Step(self._logits, keywords["decoder_input_ids"][0].cpu(), kept))
+
+    def put(self, ids: Tensor) -> None:
+        if self._logits is not None:  # the first call brings the prompt
+            self._emit(_Step(self._logits, ids[0], None))
+        self._logits, self._step = None, 0
+
+    def end(self) -> None:
+        """The loop's reader has seen the last canvas already."""

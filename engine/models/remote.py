@@ -1,0 +1,170 @@
+"""A model on another OpenAI-compatible server. Its frames are the chunks that the server sends."""
+
+import os
+import re
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from threading import Event
+from typing import Any
+from urllib.parse import urlsplit
+
+from engine.decoding.relay import relay
+from engine.errors import PlaygroundError, first_line
+from engine.frames import Frame, Token
+from engine.runs import REMOTE, ModelIdentity, Run
+from engine.settings import Settings
+
+OWNER = "mercury-playground"  # in a model list, it marks another copy of this app
+DEFAULT_TIMEOUT = 60.0
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    name: str
+    url: str
+    model: str | None = None  # None is the first that the server lists
+    timeout: float = DEFAULT_TIMEOUT  # seconds of silence
+
+    @property
+    def key_variable(self) -> str:
+        return f"MERCURY_KEY_{self.name.upper().replace('-', '_')}"
+
+
+def parse_endpoint(text: str, timeout: float = DEFAULT_TIMEOUT) -> Endpoint:
+    """NAME=URL or NAME=URL,MODEL. The text is never quoted back, in case it holds a key."""
+    found = re.fullmatch(r"([A-Za-z][\w-]*)=(https?://[^,\s]+)(?:,(.+))?", text, re.ASCII)
+    if not found:
+        raise PlaygroundError(
+            "An --endpoint is NAME=URL or NAME=URL,MODEL, such as big=http://127.0.0.1:8000/v1."
+        )
+    if not 0 < timeout < 1e6:
+        raise PlaygroundError("--endpoint-timeout must be a number of seconds above 0.")
+    endpoint = Endpoint(found[1], found[2], found[3], timeout)
+    try:
+        address = urlsplit(endpoint.url)
+        usable = address.hostname and address.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise PlaygroundError(f"The URL of endpoint {endpoint.name} has a bad host or port.")
+    if "@" in address.netloc or address.query:
+        raise PlaygroundError(
+            f"The URL of endpoint {endpoint.name} must hold no login or query. Put its key in "
+            f"{endpoint.key_variable}."
+        )
+    return endpoint
+
+
+class RemoteModel:
+    defaults = Settings()
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        import openai  # takes a second, and most runs never need it
+
+        self._endpoint = endpoint
+        self._key = os.environ.get(endpoint.key_variable, "").strip()
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise PlaygroundError(f"{endpoint.key_variable} holds characters that no key has.")
+        self._client = openai.OpenAI(
+            base_url=endpoint.url,
+            api_key=self._key or "none",  # or the client would send OPENAI_API_KEY to this server
+            timeout=endpoint.timeout,
+            max_retries=0,  # a retry would be timed as if the server were slow
+        )
+        listed = []
+        try:
+            listed = self._client.models.list().data
+        except Exception as error:
+            if not (endpoint.model and isinstance(error, openai.NotFoundError)):
+                raise self._explain(error) from None
+        if not (endpoint.model or listed):
+            raise PlaygroundError(f"{endpoint.name} lists no model. Name one: NAME=URL,MODEL.")
+        self._model = endpoint.model or str(listed[0].id)
+        self._is_playground = any(getattr(m, "owned_by", None) == OWNER for m in listed or ())
+        self.identity = ModelIdentity(
+            endpoint.name, REMOTE, self._without_key(self._model), "", None, "Remote", endpoint.name
+        )
+
+    def load(self) -> None:
+        """The server holds the weights."""
+
+    def stream(self, run: Run, cancel: Event) -> Generator[Frame, None, None]:
+        """Also sets the run's finish reason and token count, as the server gives them."""
+        settings, reason = run.settings, None
+        chunks = relay(partial(self._request, run), cancel, wait_for_exit=False)
+        try:
+            with closing(chunks):
+                for chunk in chunks:
+                    count = getattr(chunk.usage, "completion_tokens", None)
+                    run.reported_tokens = count if isinstance(count, int) else run.reported_tokens
+                    for choice in (chunk.choices or [])[:1]:
+                        reason = choice.finish_reason or reason
+                        if not (text := getattr(choice.delta, "content", None)):
+                            continue
+                        if (position := len(run.frames)) == settings.max_tokens:
+                            run.finish_reason = "length"  # the server has overrun the limit
+                            return
+                        run.pieces[position] = self._without_key(text).encode(errors="replace")
+                        token = Token(position, position, 0.0, ())
+                        yield Frame(run.block_of(position), settled=(token,))
+        except Exception as error:
+            raise self._explain(error, bool(run.frames)) from None  # the cause may quote the key
+        if reason:
+            run.finish_reason = "length" if reason == "length" else "stop"
+        elif not cancel.is_set():
+            raise self._cut_short()
+
+    def _request(self, run: Run, emit: Callable[[Any], None]) -> None:
+        settings = run.settings
+        request: dict[str, Any] = {
+            "model": self._model,
+            "messages": [{"role": m.role, "content": m.content} for m in run.messages],
+            "max_tokens": settings.max_tokens,
+            "temperature": settings.creativity,
+            "top_p": settings.top_p,
+            "seed": settings.seed,
+            "stream_options": {"include_usage": True},
+        }
+        if self._is_playground and not run.baseline:
+            request["extra_body"] = {
+                "diffusion_steps": settings.steps_per_block,
+                "block_length": settings.block_length,
+            }
+        with self._client.chat.completions.create(stream=True, **request) as chunks:
+            for chunk in chunks:
+                emit(chunk)
+
+    def _cut_short(self) -> PlaygroundError:
+        return PlaygroundError(
+            f"The stream from {self._endpoint.name} was cut short. What arrived is kept; check "
+            "that server, and try again."
+        )
+
+    def _explain(self, error: Exception, has_begun: bool = False) -> PlaygroundError:
+        endpoint, status = self._endpoint, getattr(error, "status_code", None)
+        kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
+        if "Timeout" in kinds:
+            problem = (
+                f"timed out: it was silent for {endpoint.timeout:g} seconds. Check that server, "
+                "or raise --endpoint-timeout."
+            )
+        elif status in (401, 403):
+            problem = f"refused the key ({status}). Set {endpoint.key_variable}, then restart."
+        elif status == 429:
+            problem = "is busy or over its rate limit (429). Wait, then try again."
+        elif status:
+            detail = self._without_key(first_line(error))[:200]
+            problem = f"answered {status} ({detail}). Check its URL and model name."
+        elif has_begun:
+            return self._cut_short()
+        elif "Connection" in kinds:
+            problem = "cannot be reached. Check that it is running, and its URL."
+        else:
+            problem = "sent no answer in OpenAI's format. Check that its URL ends in /v1."
+        return PlaygroundError(f"The endpoint {endpoint.name} {problem}")
+
+    def _without_key(self, text: str) -> str:
+        # A placeholder key such as "x" or "none" would garble ordinary words.
+        return text.replace(self._key, "[key]") if len(self._key) >= 8 else text

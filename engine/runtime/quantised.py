@@ -1,0 +1,66 @@
+"""int8 and int4 matrices from bitsandbytes, for CPUs and CUDA."""
+
+import logging
+import sys
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import BitsAndBytesConfig
+
+from engine.runtime.device import Placement
+from engine.runtime.linear import Linear
+
+# LLM.int8() (arXiv 2208.07339) keeps input channels above this size in floating point.
+_OUTLIER = 6.0
+
+
+@cache
+def _library() -> Any:
+    """On some CPUs bitsandbytes would fetch a kernel from the hub and run it. We run no remote
+    code, so it is imported without the `kernels` package in sight, and uses its own."""
+    logging.getLogger("bitsandbytes").setLevel(logging.ERROR)
+    hidden = sys.modules.get("kernels")
+    sys.modules["kernels"] = None  # type: ignore[assignment]
+    try:
+        return import_module("bitsandbytes")
+    finally:
+        del sys.modules["kernels"]
+        if hidden:
+            sys.modules["kernels"] = hidden
+
+
+class LibraryLinear(Linear):
+    def __init__(
+        self, weight: Tensor, bias: Tensor | None, placement: Placement, device: torch.device
+    ) -> None:
+        nn = _library().nn
+        self.shape, self.bias = weight.shape, bias
+        outputs, inputs = weight.shape
+        if placement.precision == "int4":  # NF4, arXiv 2305.14314
+            module = nn.Linear4bit(
+                inputs, outputs, False, placement.dtype, quant_type="nf4", device="meta"
+            )
+            module.weight = nn.Params4bit(weight, False, quant_type="nf4", module=module)
+        else:
+            module = nn.Linear8bitLt(
+                inputs, outputs, False, has_fp16_weights=False, threshold=_OUTLIER, device="meta"
+            )
+            module.weight = nn.Int8Params(weight.half(), False, has_fp16_weights=False)
+        self._module = module.to(device).eval()  # moving it is what quantises it
+
+    def __call__(self, x: Tensor) -> Tensor:
+        y = self._module(x).to(x.dtype)
+        return y if self.bias is None else y + self.bias
+
+
+def transformers_quantisation(placement: Placement) -> Any:
+    """The same choices, for a model that transformers runs."""
+    _library()
+    if placement.precision == "int8":
+        return BitsAndBytesConfig(load_in_8bit=True, llm_int8_threshold=_OUTLIER)
+    return BitsAndBytesConfig(
+        load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=placement.dtype
+    )

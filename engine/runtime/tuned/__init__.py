@@ -1,0 +1,57 @@
+"""The tuned path: a whole int8 pass in compiled code, for CPUs with AVX-512 VNNI.
+
+`tune` is its only door. Plain PyTorch is the reference that it is tested against, and the fallback.
+"""
+
+import hashlib
+import os
+import sys
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from engine.errors import first_line
+from engine.files import cache_folder
+from engine.runtime.decoder import Decoder
+from engine.runtime.linear import Int8Linear
+
+PANEL = 32  # a matrix's outputs are computed this many at a time
+
+
+def tune(decoder: Decoder) -> Decoder:
+    """A faster decoder that takes over a calibrated one's matrices, or else that one."""
+    if os.environ.get("MERCURY_TUNED") == "0" or not _suits(decoder):
+        return decoder
+    try:
+        _compile()
+    except Exception as error:  # numba is missing, or cannot compile here
+        print(f"Using plain PyTorch, which is slower ({first_line(error)}).", file=sys.stderr)
+        return decoder
+    from engine.runtime.tuned.decoder import TunedDecoder
+
+    return TunedDecoder.take_over(decoder)
+
+
+@cache
+def _compile() -> None:
+    """numba notices a change to the kernels' own file only, so the folder is named for them all."""
+    config: Any = import_module("numba").config
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    chosen = config.CACHE_DIR
+    root = Path(chosen) if chosen else cache_folder() / "kernels"
+    config.CACHE_DIR = str(root / hashlib.sha256(sources).hexdigest()[:16])
+    try:
+        import_module("engine.runtime.tuned.kernels")
+    finally:
+        config.CACHE_DIR = chosen
+
+
+def _suits(decoder: Decoder) -> bool:
+    named = [pair for layer in decoder.layers for pair in layer.projections.items()]
+    return decoder.shape.head_size % PANEL == 0 and all(
+        isinstance(matrix, Int8Linear)
+        and (matrix.bias is None or name == "qkv")
+        and not any(size % PANEL for size in matrix.shape)
+        for name, matrix in [*named, ("head", decoder.head)]
+    )

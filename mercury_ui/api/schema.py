@@ -1,0 +1,149 @@
+"""What requests may hold. Whatever we cannot honour is refused by name."""
+
+import json
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from engine.settings import LONGEST_BLOCK, MOST_CREATIVITY
+from mercury_ui.api.errors import ApiError
+
+MOST_CHOICES = 16
+
+# OpenAI's features that we lack, with the values that ask for nothing.
+_UNSUPPORTED: dict[str, tuple[Any, ...]] = {
+    "tools": ([],),
+    "tool_choice": ("none",),
+    "tool_calls": ([],),
+    "functions": ([],),
+    "function_call": ("none",),
+    "annotations": ([],),
+    "logprobs": (False,),
+    "top_logprobs": (0,),
+    "logit_bias": ({},),
+    "frequency_penalty": (0, 0.0),
+    "presence_penalty": (0, 0.0),
+    "response_format": ({"type": "text"},),
+    "modalities": (["text"],),
+    "best_of": (1,),
+    "store": (False,),
+    "service_tier": ("auto", "default"),
+}
+# These label a request, and ask nothing of the answer.
+_LABELS = ("user", "metadata", "safety_identifier", "prompt_cache_key", "parallel_tool_calls")
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Temperature = Annotated[float, Field(ge=0, le=MOST_CREATIVITY)]
+Count = Annotated[int, Field(ge=1, le=10**9)]
+Width = Annotated[int, Field(ge=1, le=LONGEST_BLOCK)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_what_asks_nothing(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict):
+            return fields
+        return {
+            name: value
+            for name, value in fields.items()
+            if value is not None
+            and name not in _LABELS
+            and not any(type(value) is type(v) and value == v for v in _UNSUPPORTED.get(name, ()))
+        }
+
+
+class Turn(_Strict):
+    role: Literal["system", "developer", "user", "assistant"]
+    content: str
+
+    @field_validator("content", mode="before")
+    @classmethod
+    def _join_parts(cls, content: Any) -> Any:
+        if not isinstance(content, list):
+            return content
+        for part in content:
+            kind = part.get("type") if isinstance(part, dict) else None
+            if kind != "text" or not isinstance(part.get("text"), str):
+                raise ValueError(f"only text parts are supported, not {str(kind)[:40]!r}")
+        return "".join(part["text"] for part in content)
+
+
+class StreamOptions(_Strict):
+    include_usage: bool = False
+    include_obfuscation: Literal[False] = False
+
+
+class Request(_Strict):
+    model: str = ""
+    max_tokens: Count | None = None
+    max_completion_tokens: Count | None = None
+    temperature: Temperature | None = None
+    top_p: Share | None = None
+    seed: int | None = None
+    n: Annotated[int, Field(ge=1, le=MOST_CHOICES)] = 1
+    stop: Annotated[list[Annotated[str, Field(max_length=1000)]], Field(max_length=16)] = []
+    stream: bool = False
+    stream_options: StreamOptions = StreamOptions()
+
+    diffusing: bool = False
+    reasoning_effort: Literal["instant", "none", "minimal", "low", "medium", "high"] | None = None
+
+    diffusion_steps: Count | Literal["auto"] | None = None
+    creativity: Temperature | None = None
+    quality_level: Annotated[int, Field(ge=1, le=5)] | None = None
+    format: Literal["text", "code", "latex"] = "text"
+    sampler: str | None = None
+    schedule: str | None = None
+    block_length: Width | None = None
+    lookahead: Width | None = None
+    threshold: Share | None = None
+    cooling: Share | None = None
+    end_last: bool | None = None
+    refine: Annotated[int, Field(ge=0, le=LONGEST_BLOCK)] | None = None
+    prefix_cache: bool | None = None
+
+    @field_validator("stop", "prompt", mode="before", check_fields=False)
+    @classmethod
+    def _as_list(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+
+class ChatRequest(Request):
+    messages: Annotated[list[Turn], Field(min_length=1, max_length=10_000)]
+
+
+class TextRequest(Request):
+    prompt: Annotated[list[str], Field(min_length=1, max_length=MOST_CHOICES)]
+    suffix: str = ""
+    echo: bool = False
+
+
+Parsed = TypeVar("Parsed", bound=Request)
+
+
+def parse(kind: type[Parsed], body: bytes) -> Parsed:
+    try:
+        fields = json.loads(body)
+        json.dumps(fields, ensure_ascii=False).encode()
+    except UnicodeEncodeError as error:
+        raise ApiError(400, "The body holds a lone surrogate. Send valid Unicode.") from error
+    except (ValueError, RecursionError) as error:
+        raise ApiError(400, "The body is not valid JSON. Send a JSON object.") from error
+    if not isinstance(fields, dict):
+        raise ApiError(400, "The body is not a JSON object. Send one.")
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        problems = error.errors(include_input=False, include_url=False)
+    # An unsupported feature explains more than the fields that it displaced.
+    problem = min(problems, key=lambda problem: problem["type"] != "extra_forbidden")
+    place = problem["loc"][:1] if problem["loc"][0] == "diffusion_steps" else problem["loc"]
+    param = "".join(f"[{p}]" if isinstance(p, int) else f".{p[:80]}" for p in place)[1:]
+    if problem["type"] == "extra_forbidden":
+        message = f"{param} is not supported by this server. Leave it out."
+        raise ApiError(400, message, param, "unsupported_parameter")
+    reason = problem["msg"].removeprefix("Value error, ")
+    raise ApiError(400, f"{param} is invalid: {reason}.", param, "invalid_value")

@@ -1,0 +1,55 @@
+"""A prompt and its settings as a curl command and as Python."""
+
+import json
+import shlex
+from typing import Any
+
+from engine import Model, Settings
+from mercury_ui.access import KEY_VARIABLE
+from mercury_ui.api.orders import FORMATS, SHARED_FIELDS
+
+
+def _fields(model: Model, prompt: str, settings: Settings) -> tuple[dict[str, Any], dict[str, Any]]:
+    """OpenAI's own parameters, and ours where they differ from the defaults."""
+    turns = [("system", settings.system)] if settings.system else []
+    standard = {
+        "model": model.identity.name,
+        "messages": [{"role": role, "content": text} for role, text in [*turns, ("user", prompt)]],
+        "max_tokens": settings.max_tokens,
+        "temperature": settings.creativity,
+        "seed": settings.seed,
+    }
+    ours: dict[str, Any] = {"diffusion_steps": settings.steps_per_block}
+    for name in SHARED_FIELDS:
+        if (value := getattr(settings, name)) != getattr(model.defaults, name):
+            ours[name] = value
+    return standard, ours | ({} if settings.mode == "chat" else {"format": FORMATS[settings.mode]})
+
+
+def curl_command(origin: str, model: Model, prompt: str, settings: Settings) -> str:
+    standard, ours = _fields(model, prompt, settings)
+    lines = (
+        f"  {json.dumps(name)}: {json.dumps(value, ensure_ascii=False)}"
+        for name, value in (standard | ours).items()
+    )
+    body = "{\n" + ",\n".join(lines) + "\n}"
+    return " \\\n  ".join(
+        [
+            f"curl {shlex.quote(f'{origin}/v1/chat/completions')}",
+            f'-H "Authorization: Bearer ${KEY_VARIABLE}"',
+            "-H 'Content-Type: application/json'",
+            f"--data-raw {shlex.quote(body)}",
+        ]
+    )
+
+
+def python_snippet(origin: str, model: Model, prompt: str, settings: Settings) -> str:
+    standard, ours = _fields(model, prompt, settings)
+    arguments = "".join(f"    {k}={v!r},\n" for k, v in (standard | {"extra_body": ours}).items())
+    return (
+        "import os\nfrom openai import OpenAI\n\n"
+        f"key = os.environ.get({KEY_VARIABLE!r}, 'none')\n"
+        f"client = OpenAI(base_url={f'{origin}/v1'!r}, api_key=key)\n"
+        f"reply = client.chat.completions.create(\n{arguments})\n"
+        "print(reply.choices[0].message.content)"
+    )

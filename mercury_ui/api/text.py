@@ -1,0 +1,62 @@
+"""From an order's frames to the text that a client is sent."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from threading import Event
+
+from engine import Model, denoise
+from engine.frames import Canvas
+from mercury_ui.api.orders import Order
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """An answer after one pass."""
+
+    text: str  # settled, and sure to stay
+    canvas: str  # with the drafts and guesses that follow it
+    progress: float
+    tokens: int
+    finish_reason: str | None
+
+
+def cut_at_stop(text: str, stops: Sequence[str]) -> tuple[str, bool]:
+    """The text before the stop that is whole first, and whether there is one."""
+    found = [(at + len(stop), at) for stop in stops if stop and (at := text.find(stop)) >= 0]
+    return (text[: min(found)[1]], True) if found else (text, False)
+
+
+def without_half_a_stop(text: str, stops: Sequence[str]) -> str:
+    held = (n for stop in stops for n in range(1, len(stop)) if text.endswith(stop[:n]))
+    return text[: len(text) - max(held, default=0)]
+
+
+def write(model: Model, order: Order, cancel: Event) -> Iterator[Snapshot]:
+    """Work for the model's thread, so that a stop string costs no further pass."""
+    run, canvas = order.run, order.run.blank_canvas()
+    length = order.gap or run.settings.max_tokens
+
+    def text_of(ids: list[int]) -> str:
+        return run.decode(ids)[order.skipped :]
+
+    with closing(denoise(model, run, cancel)) as frames:
+        for frame in frames:
+            canvas.apply(frame)
+            ids = canvas.settled_ids()[:length]
+            text, stopped = cut_at_stop(text_of(ids), order.stops)
+            while stopped and cut_at_stop(text_of(ids[:-1]), order.stops)[1]:
+                ids.pop()
+            reason = "stop" if stopped else run.finish_reason
+            if reason:
+                yield Snapshot(order.echo + text, order.echo + text, 1.0, len(ids), reason)
+                return
+            shown, _ = cut_at_stop(text_of(_every_id(canvas, length)), order.stops)
+            progress = min(sum(at < length for at in canvas.settled), length - 1) / length
+            sure = without_half_a_stop(text, order.stops)
+            yield Snapshot(order.echo + sure, order.echo + shown, progress, len(ids), None)
+
+
+def _every_id(canvas: Canvas, length: int) -> list[int]:
+    tokens = canvas.guesses | canvas.drafts | canvas.settled
+    return [tokens[position].id for position in sorted(tokens) if position < length]

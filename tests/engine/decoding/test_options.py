@@ -1,0 +1,140 @@
+"""SEDD, cooling, top-p and refinement."""
+
+import json
+from dataclasses import replace
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import engine
+from engine import Settings, Token
+from engine.decoding.choice import add_noise, keep_nucleus
+from engine.decoding.samplers import Step, pick
+from engine.schedules import floored, rounded
+from engine.score_entropy import analytic_step, log_score, noise_level, noise_rate, score_entropy
+from engine.settings import SAMPLERS
+from tests.tiny import FIXTURES, dictate
+
+SEDD = json.loads((FIXTURES / "sedd" / "expected.json").read_bytes())
+LOG_P = torch.tensor(SEDD["p"], dtype=torch.float64).log()
+STATES, CLEAN = torch.tensor(SEDD["x_t"]), torch.tensor(SEDD["x_0"])
+
+
+def assert_close(ours, theirs):
+    torch.testing.assert_close(
+        ours, torch.tensor(theirs, dtype=torch.float64), atol=1e-9, rtol=1e-9
+    )
+
+
+@pytest.mark.parametrize("case", SEDD["transitions"])
+def test_sedds_transitions_match_its_authors(case):
+    t = case["t"]
+    assert noise_level(t) == pytest.approx(case["sigma"])
+    assert_close(analytic_step(log_score(LOG_P, STATES, t), STATES, t, case["dt"]), case["probs"])
+
+
+@pytest.mark.parametrize("case", SEDD["losses"])
+def test_sedds_losses_match_its_authors(case):
+    t = case["t"]
+    assert_close(log_score(LOG_P, STATES, t), case["log_score"])
+    for theirs in (case, case["unnormalised"]):
+        losses = score_entropy(
+            torch.tensor(theirs["log_score"], dtype=torch.float64), STATES, CLEAN, t
+        )
+        assert_close(losses, theirs["per_position"])
+        assert_close(losses.sum() * noise_rate(t), theirs["weighted_total"])
+
+
+def test_sedd_unmasks_a_share_of_dt_over_t():
+    tokens = [Token(position, 0, 1.0, ()) for position in range(2000)]
+    picked = pick(
+        torch.full((2000, 4), 0.25), tokens, Step(1, 0.5, 0.125), Settings(sampler="sedd")
+    )
+    assert len(picked) == pytest.approx(500, abs=60)
+
+
+def test_the_authors_schedules_by_hand():
+    assert rounded(8, 3) == [3, 2, 3]
+    assert floored(4, 4) == [0, 1, 1, 2]
+
+
+def test_top_p_by_hand():
+    logits = torch.tensor([[0.15, 0.5, 0.05, 0.3]]).log()
+    for top_p, kept in ((0, [1]), (0.5, [1]), (0.7, [1, 3]), (0.9, [0, 1, 3]), (1, [0, 1, 2, 3])):
+        assert keep_nucleus(logits, 1.0, top_p)[0].isfinite().nonzero()[:, 0].tolist() == kept
+    wide = keep_nucleus(-torch.arange(2000.0)[None] * 1e-4, 1.0, 0.5)
+    assert 900 < wide.isfinite().sum() < 1000
+
+
+def test_cooling_scales_the_noise_as_the_block_settles():
+    logits, warm = torch.zeros(1, 50), Settings(creativity=1.0)
+    cooled = replace(warm, cooling=0.8)
+    torch.testing.assert_close(
+        add_noise(logits, [3], cooled, 0.5), 0.6 * add_noise(logits, [3], warm)
+    )
+    torch.testing.assert_close(add_noise(logits, [56], cooled), 0.4 * add_noise(logits, [56], warm))
+
+
+def test_verified_still_gives_the_baselines_text_under_top_p_and_cooling(tiny):
+    plain = Settings(creativity=1.5, max_tokens=40, block_length=8)
+    texts = {engine.generate(tiny, "Hi", plain).text}
+    for settings in (
+        replace(plain, top_p=0.4),
+        replace(plain, cooling=1),
+        replace(plain, refine=4, seed=3),
+    ):
+        run = engine.generate(tiny, "Hi", settings)
+        assert run.text == engine.generate(tiny, "Hi", settings, baseline=True).text
+        texts.add(run.text)
+    assert len(texts) == 4
+
+
+@pytest.mark.parametrize("sampler", ["verified", "confidence"])
+def test_refining_mends_the_least_sure_tokens_from_left_to_right(tiny, monkeypatch, sampler):
+    wrong = (2, 5, 11)
+    dictate(
+        monkeypatch,
+        tiny,
+        "abcdefghijklmnop",
+        guess=lambda position, right: right + 1 if position in wrong else right,
+        sureness=lambda position: 6.0 if position in wrong else 30.0,
+    )
+    settings = Settings(sampler=sampler, steps=1, block_length=8, max_tokens=16)
+    assert engine.generate(tiny, "Hi", settings).text != "abcdefghijklmnop"
+    run = engine.generate(tiny, "Hi", replace(settings, refine=2))
+    assert (run.text, run.forward_passes, run.pass_budget) == ("abcdefghijklmnop", 6, 6)
+    assert [run.canvas(step).front for step in (1, 2, 3)] == [2, 5, 8]
+
+
+@given(
+    st.sampled_from(SAMPLERS),
+    st.integers(1, 9),
+    st.integers(1, 9),
+    st.integers(1, 20),
+    st.integers(0, 9),
+    st.booleans(),
+)
+def test_any_options_give_a_whole_run_whose_settled_text_never_changes(
+    tiny, sampler, steps, block, length, refine, end_last
+):
+    settings = Settings(
+        sampler=sampler,
+        steps=steps,
+        block_length=block,
+        max_tokens=length,
+        refine=refine,
+        end_last=end_last,
+        creativity=1.0,
+        seed=length,
+        schedule="floored",
+    )
+    run = replace(engine.generate(tiny, "Hi", settings))  # a copy checks the frames
+    assert run.finish_reason in ("stop", "length")
+    assert run.forward_passes <= run.pass_budget + (
+        settings.steps_per_block if run.finish_reason == "stop" else 0
+    )
+    for step in range(run.forward_passes):
+        ids = run.canvas(step).settled_ids()
+        assert run.output_ids[: len(ids)] == ids

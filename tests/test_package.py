@@ -1,0 +1,74 @@
+"""The wheel, installed apart from the checkout."""
+
+import json
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import httpx
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    pip = [sys.executable, "-m", "pip", "-q", "--disable-pip-version-check"]
+    subprocess.run(
+        [*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", folder, ROOT], check=True
+    )
+    (path,) = folder.glob("*.whl")
+    subprocess.run([*pip, "install", "--no-deps", "--target", folder / "site", path], check=True)
+    return path
+
+
+def start(wheel, folder, *arguments, **variables):
+    site = wheel.parent / "site"
+    return subprocess.Popen(
+        [site / "bin" / "mercury-playground", *map(str, arguments)],
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": str(site)} | variables,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT if variables else None,
+        text=True,
+    )
+
+
+def test_it_installs_two_packages_with_the_assets_inside(wheel):
+    names = zipfile.ZipFile(wheel).namelist()
+    assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {
+        "engine",
+        "mercury_ui",
+    }
+    assets = [
+        path.relative_to(ROOT).as_posix() for path in (ROOT / "assets").rglob("*") if path.is_file()
+    ]
+    assert {f"engine/{name}" for name in assets} <= set(names)
+
+
+@pytest.mark.parametrize("flag", ["--help", "--version"])
+def test_help_and_version_import_no_torch(wheel, tmp_path, flag):
+    output, _ = start(wheel, tmp_path, flag, PYTHONPROFILEIMPORTTIME="1").communicate()
+    imported = {line.split("|")[-1].strip() for line in output.splitlines()}
+    assert "mercury_ui.cli" in imported
+    assert "torch" not in imported
+
+
+def test_real_answers_and_the_page_from_any_folder(wheel, builtin, tmp_path):
+    (folder := tmp_path / "anywhere").mkdir()
+    command = start(
+        wheel, folder, "generate", "What is the capital of France?", "--json", "--max-tokens", 16
+    )
+    assert "Paris" in json.loads(command.communicate()[0])["text"]
+    server = start(wheel, folder, "--port", 0, "--no-browser")
+    try:
+        url = next(word for word in server.stdout.readline().split() if word.startswith("http"))
+        for route in ("/", "/mercury-assets/player/player.js", "/mercury-assets/page/page.css"):
+            assert httpx.get(url + route, timeout=60).is_success
+    finally:
+        server.kill()
+        server.wait()
+    assert not list(folder.iterdir())

@@ -1,0 +1,286 @@
+"""A pass as a list of phases, each cut into tasks that any thread may take.
+
+No row's arithmetic depends on the rows beside it: products are whole numbers, and attention gives
+each query a lane of its own and sums its keys in order. So a checked draft gets, bit for bit, the
+logits that the baseline would.
+"""
+
+import math
+from typing import Any
+
+import numba
+import numpy as np
+
+from engine.runtime.tuned import PANEL
+from engine.runtime.tuned.lanes import (
+    LANES,
+    call_address,
+    fetch,
+    fetch_add,
+    floats,
+    larger,
+    largest,
+    load,
+    magnitude,
+    multiply_add,
+    nearest,
+    pause,
+    power_of_two,
+    splat,
+    store,
+    store_bytes,
+    total,
+)
+from engine.runtime.tuned.tiles import TILE_ROWS, float_tile, int8_tile
+
+QUANTISE, NORM, GATE, MULTIPLY, ADD, ROTATE, ATTEND = range(7)
+CACHE_LINE = 64
+_TASK_ROWS = 4
+_SPINS = 200  # before a waiting thread offers its core to others
+_HIDDEN = -1e30
+
+
+def _record(names: str, *more: tuple[str, Any]) -> np.dtype[Any]:
+    return np.dtype([*((name, np.int64) for name in names.split()), *more], align=True)
+
+
+# Apart from counts, every field is an address. `low_*` is the adapter's matrix, or 0.
+PHASE = _record(
+    "kind layer source source_stride target gain inputs outputs levels scales "
+    "low_levels low_scales low_size low_gain bias"
+)
+PASS = _record(
+    "rows first_window_row cached capacity keys heads kv_heads head_size threads yield_core "
+    "levels facts low_floats low_levels low_facts cosines sines queries masks reaches scores",
+    ("epsilon", np.float64),
+)
+
+compiled: Any = numba.njit(nogil=True, error_model="numpy", no_cpython_wrapper=True)
+
+
+@compiled
+def _exp(x: Any) -> Any:
+    """Good to 2e-7, and exactly 0 from -88 down."""
+    x = larger(x, splat(-88.0))
+    exponent = nearest(x * splat(1.442695041))
+    rest = multiply_add(exponent, splat(-0.693359375), x)
+    rest = multiply_add(exponent, splat(2.12194440e-4), rest)
+    series = splat(1 / 720)
+    for coefficient in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
+        series = multiply_add(series, rest, splat(coefficient))
+    return series * power_of_two(exponent)
+
+
+@compiled
+def _inverse_rms(row: int, size: int, epsilon: float) -> float:
+    squares = splat(0.0)
+    for at in range(0, size, LANES):
+        squares = multiply_add(load(row, at), load(row, at), squares)
+    return 1 / math.sqrt(total(squares) / size + epsilon)
+
+
+@compiled
+def _quantise(row: int, gain: int, size: int, factor: float, levels: int, facts: int) -> None:
+    """`row` times `gain` as int8; its scale, times `factor`, and its sum go to `facts`."""
+    peaks, sums = splat(1e-30), splat(0.0)
+    for at in range(0, size, LANES):
+        peaks = larger(peaks, magnitude(load(row, at) * load(gain, at)))
+    peak = largest(peaks)
+    for at in range(0, size, LANES):
+        rounded = nearest(load(row, at) * load(gain, at) * splat(127 / peak))
+        store_bytes(levels, at, rounded)
+        sums = sums + rounded
+    floats(facts)[0], floats(facts)[1] = peak / 127 * factor, total(sums)
+
+
+@compiled
+def _prepare(phase: Any, now: Any, task: int) -> None:
+    """Makes a few rows ready for a product, and runs window rows through the adapter's A."""
+    size, first, stop = phase.inputs, task * _TASK_ROWS, min((task + 1) * _TASK_ROWS, now.rows)
+    for row in range(first, stop):
+        source = phase.source + 4 * row * phase.source_stride
+        if phase.kind == GATE:
+            for at in range(0, size, LANES):
+                gate = load(source, at)
+                damping = splat(1.0) + _exp(splat(0.0) - larger(gate, splat(-80.0)))
+                store(source, at, gate / damping * load(source, size + at))
+        factor = _inverse_rms(source, size, now.epsilon) if phase.kind == NORM else 1.0
+        _quantise(source, phase.gain, size, factor, now.levels + row * size, now.facts + 8 * row)
+
+    first, rank = max(first, now.first_window_row), phase.low_size
+    if first >= stop or not rank:
+        return
+    width = -(-rank // PANEL) * PANEL
+    rows = (now.levels + first * size, size, now.facts + 8 * first, stop - first)
+    for at in range(0, width, PANEL):
+        panel = phase.low_levels + at * size
+        target = (now.low_floats + 4 * (first * width + at), width, 0, panel + 2048)
+        int8_tile((panel, phase.low_scales + 4 * at, size, 4 * PANEL), rows, target)
+    for row in range(first, stop):
+        low, levels = now.low_floats + 4 * row * width, now.low_levels + row * rank
+        _quantise(low, phase.low_gain, rank, 1.0, levels, now.low_facts + 8 * row)
+
+
+@compiled
+def _multiply(phase: Any, now: Any, task: int) -> None:
+    """One panel for all rows. Meanwhile the next is fetched, evenly, so memory never idles."""
+    size, stride, rank, adds = phase.inputs, phase.outputs, phase.low_size, int(phase.kind == ADD)
+    panel, column = phase.levels + task * PANEL * size, phase.target + 4 * task * PANEL
+    tiles = -(-now.rows // TILE_ROWS)
+    weights = (panel, phase.scales + 4 * task * PANEL, size, -(-4 * PANEL // tiles))
+    for tile in range(tiles):
+        first, stop = tile * now.rows // tiles, (tile + 1) * now.rows // tiles
+        rows = (now.levels + first * size, size, now.facts + 8 * first, stop - first)
+        ahead = panel + PANEL * size + tile * PANEL * size // tiles
+        int8_tile(weights, rows, (column + 4 * first * stride, stride, adds, ahead))
+    if not rank:
+        return
+    panel = phase.low_levels + task * PANEL * rank
+    weights = (panel, phase.low_scales + 4 * task * PANEL, rank, 4 * PANEL)
+    for first in range(now.first_window_row, now.rows, TILE_ROWS):
+        count = min(TILE_ROWS, now.rows - first)
+        rows = (now.low_levels + first * rank, rank, now.low_facts + 8 * first, count)
+        int8_tile(weights, rows, (column + 4 * first * stride, stride, 1, panel + PANEL * rank))
+
+
+@compiled
+def _query_vectors(now: Any) -> int:
+    """For each key head. Query `row * group + n` has a lane of its own."""
+    return -(-now.rows * (now.heads // now.kv_heads) // LANES)
+
+
+@compiled
+def _rotate(phase: Any, now: Any, cache: int, row: int) -> None:
+    """Turns a row's queries and keys to its position, and files them and its values."""
+    size, half, group = now.head_size, now.head_size // 2, now.heads // now.kv_heads
+    source = phase.source + 4 * row * phase.source_stride
+    if phase.bias:
+        for at in range(0, phase.source_stride, LANES):
+            store(source, at, load(source, at) + load(phase.bias, at))
+    for head in range(now.heads + 2 * now.kv_heads):
+        own = source + 4 * head * size
+        if head < now.heads + now.kv_heads:
+            if phase.gain:
+                factor = splat(_inverse_rms(own, size, now.epsilon))
+                for at in range(0, size, LANES):
+                    store(own, at, load(own, at) * factor * load(phase.gain, head * size + at))
+            for at in range(0, half, LANES):
+                cosine, sine = load(now.cosines, row * half + at), load(now.sines, row * half + at)
+                low, high = load(own, at), load(own, half + at)
+                store(own, at, low * cosine - high * sine)
+                store(own, half + at, high * cosine + low * sine)
+        if head >= now.heads:  # the cache holds all key heads, then all value heads
+            slot = ((head - now.heads) * now.capacity + now.cached + row) * size
+            for at in range(0, size, LANES):
+                store(cache, slot + at, load(own, at))
+        else:
+            query = row * group + head % group
+            vector = head // group * _query_vectors(now) + query // LANES
+            target = floats(now.queries + 4 * (vector * size * LANES + query % LANES))
+            for at in range(size):
+                target[at * LANES] = floats(own)[at]
+
+
+@compiled
+def _attend(phase: Any, now: Any, cache: int, task: int, thread: int) -> None:
+    """Sixteen queries of one key head."""
+    size, group = now.head_size, now.heads // now.kv_heads
+    head, vector = divmod(task, _query_vectors(now))
+    reach, mask = int(floats(now.reaches)[vector]), now.masks + 4 * LANES * vector * now.keys
+    keys = cache + 4 * head * now.capacity * size
+    values = keys + 4 * now.kv_heads * now.capacity * size
+    mixed = now.scores + 4 * LANES * thread * (size + now.keys + TILE_ROWS)
+    scores, queries = mixed + 4 * LANES * size, now.queries + 4 * LANES * task * size
+
+    for key in range(0, reach, TILE_ROWS):
+        float_tile(scores + 4 * LANES * key, (keys + 4 * key * size, size, 1), (queries, size))
+    peak, weight_sum = splat(_HIDDEN), splat(0.0)
+    for at in range(0, reach * LANES, LANES):
+        score = multiply_add(load(scores, at), splat(1 / math.sqrt(size)), load(mask, at))
+        store(scores, at, score)
+        peak = larger(peak, score)
+    for at in range(0, reach * LANES, LANES):
+        weight = _exp(load(scores, at) - peak)
+        store(scores, at, weight)
+        weight_sum = weight_sum + weight
+    for at in range(0, size, TILE_ROWS):
+        float_tile(mixed + 4 * LANES * at, (values + 4 * at, 1, size), (scores, reach))
+    for at in range(0, size * LANES, LANES):
+        store(mixed, at, load(mixed, at) / weight_sum)
+
+    for query in range(vector * LANES, min((vector + 1) * LANES, now.rows * group)):
+        own_head = query // group * now.heads + head * group + query % group
+        for at in range(size):
+            floats(phase.target)[own_head * size + at] = floats(mixed)[at * LANES + query % LANES]
+
+
+@compiled
+def _task_count(phase: Any, now: Any) -> int:
+    if phase.kind == ROTATE:
+        return now.rows
+    if phase.kind == ATTEND:
+        return now.kv_heads * _query_vectors(now)
+    if phase.kind in (MULTIPLY, ADD):
+        return phase.outputs // PANEL
+    return -(-now.rows // _TASK_ROWS)
+
+
+@numba.njit(
+    (
+        numba.from_dtype(PHASE)[::1],
+        numba.from_dtype(PASS)[::1],
+        numba.int64[::1],
+        numba.int64[::1],
+        numba.int64,
+    ),
+    nogil=True,
+    cache=True,
+    error_model="numpy",
+)
+def run_phases(phases: Any, passes: Any, caches: Any, counters: Any, thread: int) -> None:
+    """Each thread takes its own share of a phase and then what others have left, so a thread
+    that loses its core holds up one task at most. `counters` starts at zero."""
+    now = passes[0]
+    for index in range(len(phases)):
+        phase, taken = phases[index], 0
+        tasks = _task_count(phase, now)
+        finished = np.int64(counters.ctypes.data) + CACHE_LINE * index * (now.threads + 1)
+        for turn in range(now.threads):
+            owner = (thread + turn) % now.threads
+            first, stop = tasks * owner // now.threads, tasks * (owner + 1) // now.threads
+            for _ in range(first, stop):
+                task = first + fetch_add(finished + CACHE_LINE * (owner + 1), 1)
+                if task >= stop:
+                    break
+                if phase.kind in (MULTIPLY, ADD):
+                    _multiply(phase, now, task)
+                elif phase.kind == ROTATE:
+                    _rotate(phase, now, caches[phase.layer], task)
+                elif phase.kind == ATTEND:
+                    _attend(phase, now, caches[phase.layer], task, thread)
+                else:
+                    _prepare(phase, now, task)
+                taken += 1
+        fetch_add(finished, taken)
+        spins = 0
+        while fetch(finished) < tasks:
+            pause()
+            spins += 1
+            if spins > _SPINS:
+                call_address(now.yield_core)
+
+
+@numba.njit((numba.boolean[:, ::1], numba.int64), cache=True)
+def lay_out_mask(visible: Any, group: int) -> tuple[Any, Any]:
+    """What to add to each score [query vectors, keys, lanes], and each vector's last key."""
+    rows, keys = visible.shape
+    vectors = -(-rows * group // LANES)
+    masks, reaches = np.empty((vectors, keys, LANES), np.float32), np.empty(vectors, np.float32)
+    for vector in range(vectors):
+        for key in range(keys):
+            for lane in range(LANES):
+                seen = visible[min((vector * LANES + lane) // group, rows - 1), key]
+                masks[vector, key, lane] = 0.0 if seen else _HIDDEN
+                if seen:
+                    reaches[vector] = key + 1
+    return masks, reaches

@@ -132,7 +132,7 @@ def _passes(model: Model, run: Run, cancel: Event) -> Generator[Frame, None, Non
     read_prompt_chunk, passes = start_loop(model, run, canvas, cancel)
     with closing(passes):
         with _working(model, "reading the prompt"):
-            while not cancel.is_set() and read_prompt_chunk():
+            while not cancel.is_set() and read_prompt_chunk(run.settings.chunk_size):
                 pass
         while not run.finish_reason and not cancel.is_set():
             with _working(model, "generating"):

@@ -33,6 +33,7 @@ class Settings:
     end_last: bool = False  # rank end tokens last
     refine: int = 0  # left-to-right passes at the end of each block
     prefix_cache: bool = False  # Fast-dLLM's approximate cache, for full attention
+    chunk_size: int = 256  # prompt tokens a pass, so that memory grows with the cache alone
     seed: int = 0
     system: str | None = None
     mode: str = "chat"
@@ -46,6 +47,7 @@ class Settings:
         _check_whole("Block length", self.block_length, 1, LONGEST_BLOCK)
         _check_whole("Look-ahead", self.lookahead, 1, LONGEST_BLOCK)
         _check_whole("Answer length (max tokens)", self.max_tokens, 1)
+        _check_whole("Chunk size", self.chunk_size, 1)
         _check_whole("Seed", self.seed, 0, LARGEST_SEED)
         _check_number("Threshold", self.threshold, 1.0)
         _check_number("Creativity", self.creativity, MOST_CREATIVITY)

@@ -126,6 +126,7 @@ def _add_settings_flags(parser: argparse.ArgumentParser, swept: bool = False) ->
     add("--lookahead", type=int, help=f"positions verified guesses (default: {default.lookahead})")
     add("--max-tokens", type=int, help=f"the longest answer (default: {longest})")
     add("--threshold", type=float, help=f"for that sampler (default: {default.threshold})")
+    add("--chunk-size", type=int, help=f"prompt tokens a pass (default: {default.chunk_size})")
     add("--seed", type=int, help=f"default: {default.seed}")
     add("--system", help="a system prompt, in place of the model's own")
 
@@ -180,6 +181,25 @@ def build_parser() -> argparse.ArgumentParser:
     sweep.add_argument("--run-tests", action="store_true", help="run the model's code; no sandbox")
     _add_baseline_flags(sweep)
     _add_run_flags(sweep, swept=True)
+
+    bench = commands.add_parser("bench", help="time diffusion against three ways of decoding")
+    bench.add_argument(
+        "--prompts",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a set; repeatable",
+    )
+    bench.add_argument("--limit", type=int, metavar="N", help="use only each set's first N")
+    bench.add_argument("--llama-server", metavar="PROGRAM", help="time llama.cpp too")
+    bench.add_argument("--json", action="store_true", help="print one JSON object a row")
+    for flag, usual in (
+        ("--max-tokens", sweeps.BENCH_TOKENS),
+        ("--lookahead", Settings().lookahead),
+    ):
+        bench.add_argument(flag, type=int, default=usual, help="default: %(default)s")
+    _add_model_flags(bench)
 
     export = commands.add_parser("export", help="turn a saved run or race into HTML or a GIF")
     export.add_argument("file", type=Path, metavar="RUN.json")

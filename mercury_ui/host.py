@@ -58,14 +58,13 @@ class Host:
                 new.retire()
                 self.model.load()
                 raise
-            if not new.chats:
-                old, self.editor = self.editor, new
-            else:
-                old, self.model, self.pace = self.model, new, pace
-                self._rival = None
+            leaving = [self.editor, self.model] if new.chats else [self.editor]
+            self.editor = None if new.chats else new
+            if new.chats:
+                self.model, self.pace, self._rival = new, pace, None
                 with suppress(PlaygroundError):  # an unwritable folder costs only the memory of it
                     remember(choice)
-            if old:
+            for old in filter(None, leaving):
                 old.retire()
 
         yield from relay(adopt, cancel, wait_for_exit=True)

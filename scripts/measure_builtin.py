@@ -1,11 +1,12 @@
-"""The built-in model's tokens a pass, its speed, and its agreement with transformers."""
+"""The built-in model's tokens a pass, its agreement with transformers, and quantising's cost."""
 
-import time
 from dataclasses import replace
-from statistics import fmean, median
+from statistics import fmean
 from typing import Any
+from unittest.mock import patch
 
 import torch
+from torch import Tensor
 from transformers import AutoModelForCausalLM
 
 import engine
@@ -13,26 +14,11 @@ from engine import Model, Run, Settings
 from engine.models.hub import model_folder
 from scripts.public_prompts import FILES, data_parser, public_tasks
 
-
-def reference_for(model: Model) -> Any:
-    folder = model_folder(model.identity.base_model)
-    reference: Any = AutoModelForCausalLM.from_pretrained(folder, dtype=model.placement.dtype)
-    return reference.to(model.device)
+Prompts = dict[str, list[str]]
 
 
-def reference_answer(reference: Any, run: Run) -> tuple[list[int], float]:
-    ids, started = torch.tensor([run.prompt_ids], device=reference.device), time.perf_counter()
-    output = reference.generate(
-        ids,
-        attention_mask=torch.ones_like(ids),
-        max_new_tokens=run.settings.max_tokens,
-        do_sample=False,
-    )
-    return output[0, ids.shape[1] :].tolist(), time.perf_counter() - started
-
-
-def passes(model: Model, prompts: dict[str, list[str]]) -> None:
-    means = []
+def passes(prompts: Prompts) -> None:
+    model, means = engine.load_model(), []
     for name, texts in prompts.items():
         runs = [engine.generate(model, text) for text in texts]
         means.append(fmean(run.tokens_per_pass for run in runs))
@@ -41,49 +27,59 @@ def passes(model: Model, prompts: dict[str, list[str]]) -> None:
     print(f"mean: {fmean(means):.2f}")
 
 
-def speed(model: Model, prompts: list[str]) -> None:
-    reference, settings, rows, identical = reference_for(model), Settings(max_tokens=96), [], 0
-    warm_up = engine.generate(model, "Hello", Settings(max_tokens=8))
-    reference_answer(reference, warm_up)
-    for prompt in prompts:
-        ours, plain = (engine.generate(model, prompt, settings, baseline=b) for b in (False, True))
-        ids, seconds = reference_answer(reference, ours)
-        rows.append((ours.tokens_per_second, plain.tokens_per_second, len(ids) / seconds))
-        identical += ours.text == plain.text
-    for column, name in enumerate(("verified", "baseline", "transformers")):
-        ratios = [row[0] / row[column] for row in rows]
-        print(
-            f"{name}: {median(row[column] for row in rows):.1f} tokens a second; verified is "
-            f"{median(ratios):.2f} times that ({min(ratios):.2f} to {max(ratios):.2f})"
-        )
-    print(f"{model.identity.precision}: {identical} of {len(rows)} identical to the baseline")
-
-
-def exactness(model: Model, prompts: list[str]) -> None:
-    reference, settings, greedy, sampled = reference_for(model), Settings(max_tokens=64), 0, 0
-    for seed, prompt in enumerate(prompts):
+def exactness(prompts: Prompts) -> None:
+    model, settings = engine.load_model(precision="float32"), Settings(max_tokens=48)
+    loader: Any = AutoModelForCausalLM
+    reference = loader.from_pretrained(model_folder(model.identity.base_model), dtype=torch.float32)
+    texts, greedy, sampled = [text for own in prompts.values() for text in own], 0, 0
+    for seed, prompt in enumerate(texts):
         run = engine.generate(model, prompt, settings)
-        greedy += run.output_ids == reference_answer(reference, run)[0]
+        ids = torch.tensor([run.prompt_ids])
+        theirs = reference.generate(ids, max_new_tokens=settings.max_tokens, do_sample=False)
+        greedy += run.prompt_ids + run.output_ids == theirs[0].tolist()
         lively = replace(settings, creativity=0.7, seed=seed)
         ours, plain = (engine.generate(model, prompt, lively, baseline=b) for b in (False, True))
         sampled += ours.output_ids == plain.output_ids
-    print(f"of {len(prompts)}: {greedy} equal transformers, {sampled} the baseline at 0.7")
+    print(f"of {len(texts)}: {greedy} equal transformers, {sampled} the baseline at 0.7")
+
+
+@torch.inference_mode()
+def _log_probabilities(model: Model, run: Run) -> Tensor:
+    decoder = model.weights[0].decoder
+    hidden = decoder.read(run.prompt_ids + run.output_ids[:-1], decoder.new_cache())
+    return decoder.logits(hidden[len(run.prompt_ids) - 1 :]).log_softmax(-1).cpu()
+
+
+def precisions(prompts: Prompts) -> None:
+    """On answers sampled at creativity 0.7, so that no precision reads its own first choices."""
+    usual, settings = engine.load_model(), Settings(max_tokens=96, creativity=0.7)
+    runs = [engine.generate(usual, text, settings) for own in prompts.values() for text in own]
+    exact = engine.load_model(precision="float32")
+    theirs = torch.cat([_log_probabilities(exact, run) for run in runs])
+    ids = torch.tensor([[id_] for run in runs for id_ in run.output_ids])
+    print(
+        f"float32: perplexity {theirs.gather(1, ids).mean().neg().exp():.3f} on {len(ids)} tokens"
+    )
+    for precision, by_library in (("int8", False), ("int8", True), ("int4", True)):
+        with patch("engine.runtime.device._cpu_has_int8", return_value=not by_library):
+            model = engine.load_model(precision=precision)
+        ours = torch.cat([_log_probabilities(model, run) for run in runs])
+        print(
+            f"{precision}{', bitsandbytes' * by_library}: top token agrees "
+            f"{(ours.argmax(-1) == theirs.argmax(-1)).float().mean():.1%}, "
+            f"KL {(theirs.exp() * (theirs - ours)).sum(-1).mean():.4f}, "
+            f"perplexity {ours.gather(1, ids).mean().neg().exp():.3f}",
+            flush=True,
+        )
 
 
 def main() -> None:
+    figures = {figure.__name__: figure for figure in (passes, exactness, precisions)}
     parser = data_parser(__doc__, 10)
-    parser.add_argument("figure", choices=("passes", "speed", "exactness"))
+    parser.add_argument("figure", choices=figures)
     arguments = parser.parse_args()
-    prompts = {
-        name: [task.prompt for task in public_tasks(arguments.data, name, arguments.count)]
-        for name in FILES
-    }
-    model = engine.load_model(precision="float32" if arguments.figure == "exactness" else "auto")
-    if arguments.figure == "passes":
-        passes(model, prompts)
-    else:
-        measure = speed if arguments.figure == "speed" else exactness
-        measure(model, [text for texts in prompts.values() for text in texts])
+    tasks = {name: public_tasks(arguments.data, name, arguments.count) for name in FILES}
+    figures[arguments.figure]({name: [t.prompt for t in own] for name, own in tasks.items()})
 
 
 if __name__ == "__main__":

@@ -125,7 +125,7 @@ def dictate(monkeypatch, model, text, *, guess=None, sureness=None, on_pass=None
             self.prompt_ids = prompt_ids
             self.ids = tokenizer.encode(text(prompt_ids) if callable(text) else text)
 
-        def read_prompt_chunk(self):
+        def read_prompt_chunk(self, size):
             return False
 
         def right(self, position):

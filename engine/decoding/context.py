@@ -8,8 +8,6 @@ from torch import Tensor
 from engine.models.causal import CausalModel
 from engine.runtime.windows import Window, run_windows
 
-PROMPT_CHUNK = 256
-
 
 class Context:
     def __init__(self, model: CausalModel, prompt_ids: Sequence[int]) -> None:
@@ -21,10 +19,10 @@ class Context:
         self._has_run = False
         self._last_answer: list[int] = []  # the answer's text rows as the last pass cached them
 
-    def read_prompt_chunk(self) -> bool:
+    def read_prompt_chunk(self, size: int) -> bool:
         """False once only the last token is left, which the first pass reads."""
         start = self._cache.length
-        chunk = self.prompt_ids[start : min(start + PROMPT_CHUNK, len(self.prompt_ids) - 1)]
+        chunk = self.prompt_ids[start : min(start + size, len(self.prompt_ids) - 1)]
         if chunk:
             self._decoder.read(chunk, self._cache)
         return bool(chunk)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from engine.decoding.context import PROMPT_CHUNK, Context
+from engine.decoding.context import Context
 from engine.frames import Canvas
 from engine.models.families.masked_lm import MaskedLm
 from engine.models.masked import MaskedModel
@@ -26,7 +26,7 @@ class Denoiser(ABC):
         self._run = run
         self._given = run.prompt_ids + run.model_ids(run.prefix_ids)
 
-    def read_prompt_chunk(self) -> bool:
+    def read_prompt_chunk(self, size: int) -> bool:
         """Caches more of the prompt, where that is exact. False once there is no more."""
         return False
 
@@ -48,8 +48,8 @@ class WindowDenoiser(Denoiser):
         super().__init__(tokenizer, run)
         self._context = context
 
-    def read_prompt_chunk(self) -> bool:
-        return self._context.read_prompt_chunk()
+    def read_prompt_chunk(self, size: int) -> bool:
+        return self._context.read_prompt_chunk(size)
 
     def guess(self, canvas: Canvas, masks: Sequence[int], block: range) -> Tensor:
         first = masks[0]
@@ -103,9 +103,9 @@ class BlockDenoiser(_StackDenoiser):
     A block's first pass also reads the one before in its final form.
     """
 
-    def read_prompt_chunk(self) -> bool:
+    def read_prompt_chunk(self, size: int) -> bool:
         length, start = self._run.settings.block_length, self._cache.length
-        stop = min(self._block_start(start + PROMPT_CHUNK + length), self._first_open())
+        stop = min(self._block_start(start + max(size, length)), self._first_open())
         if stop > start:
             self._decoder.read_blocks(self._given[start:stop], self._cache, self._blocks(stop))
             self._cache.keep(stop - start)

@@ -28,11 +28,11 @@ from engine.runs import Run
 
 def start_loop(
     model: Model, run: Run, canvas: Canvas, cancel: Event
-) -> tuple[Callable[[], bool], Generator[Frame, None, None]]:
+) -> tuple[Callable[[int], bool], Generator[Frame, None, None]]:
     """A function that reads more of the prompt until it returns False, and then the passes."""
     given, settings = run.prompt_ids + run.model_ids(run.prefix_ids), run.settings
     if isinstance(model, DiffusionGemma):
-        return lambda: False, decode_gemma(model, canvas, run, cancel)
+        return lambda size: False, decode_gemma(model, canvas, run, cancel)
     if isinstance(model, ForeignModel):
         foreign = ForeignContext(model, given)
         return foreign.read_prompt_chunk, decode_baseline(foreign, canvas, settings)

@@ -23,9 +23,11 @@ BASELINE = "baseline"  # stands in a sampler's place
 DEFAULT_STEPS = (2, 6, 10, 13, 16, 32)
 DEFAULT_TOKENS = 56
 DEFAULT_SEEDS = 2
+BENCH_TOKENS = 128
 PROMPT_SETS = ("quick", "mixed", "code", "math", "chat")
 MOST_TRIALS = 20_000
 
+Item = TypeVar("Item")
 Number = TypeVar("Number", int, float)
 
 
@@ -69,7 +71,7 @@ def prompt_set(name: str) -> list[Task]:
     return [Task(**fields, mode=mode) for mode, tasks in chosen.items() for fields in tasks]
 
 
-def first(tasks: list[Task], limit: int | None) -> list[Task]:
+def first(tasks: list[Item], limit: int | None) -> list[Item]:
     if limit is not None and (not isinstance(limit, int) or limit < 1):
         raise PlaygroundError(f"The prompt limit is {limit!r}. Choose a whole number from 1 up.")
     return tasks[:limit]

@@ -38,7 +38,6 @@ def base_from(
 ) -> BaseModel:
     decoder = build_decoder(checkpoint, placement, report)
     if placement.uses_own_int8:
-        report("Quantising", 1.0)
         decoder.logits(decoder.read(calibration_ids(tokenizer), decoder.new_cache()))
     return BaseModel(name, checkpoint.fingerprint(), decoder, tokenizer, placement)
 

@@ -28,7 +28,8 @@ class ForeignContext:
         accepted = inspect.signature(self._network.forward).parameters
         self._cache_name = "cache" if "cache" in accepted else "past_key_values"
 
-    def read_prompt_chunk(self) -> bool:
+    def read_prompt_chunk(self, size: int) -> bool:
+        """Reads it whole, since not every such model has a cache."""
         if len(self._prompt_ids) > 1:
             self._run(self._prompt_ids[:-1])
         return False

@@ -157,20 +157,26 @@ def build_decoder(checkpoint: Checkpoint, placement: Placement, report: Report) 
         unread.discard(name)
         return checkpoint.tensor(name, *size)
 
-    def projection(prefix: str, parts: dict[str, tuple[int, int]], device: torch.device) -> Linear:
-        weight = torch.cat([read(f"{prefix}.{part}.weight", *size) for part, size in parts.items()])
+    def projection(index: int, parts: dict[str, tuple[int, int]], device: torch.device) -> Linear:
+        sizes = {f"model.layers.{index}.{part}": size for part, size in parts.items()}
+        unread.difference_update(f"{name}.weight" for name in sizes)
+
+        def weight() -> Tensor:
+            report(f"Reading layer {index + 1} of {layers}", index / layers)
+            return torch.cat([read(f"{name}.weight", *size) for name, size in sizes.items()])
+
         bias = None
         if any(_has_bias(config, part) for part in parts):
-            biases = [read(f"{prefix}.{part}.bias", size[0]) for part, size in parts.items()]
+            biases = [read(f"{name}.bias", size[0]) for name, size in sizes.items()]
             bias = torch.cat(biases).to(device, dtype)
         if placement.uses_library:
-            return LibraryLinear(weight, bias, placement, device)
+            return LibraryLinear(weight(), bias, placement, device)
         if placement.uses_own_int8:
-            return Int8Linear(weight, bias)
-        return Linear(weight.to(device, dtype), bias)
+            outputs, inputs = zip(*sizes.values(), strict=True)
+            return Int8Linear(weight, torch.Size([sum(outputs), inputs[0]]), bias)
+        return Linear(weight().to(device, dtype), bias)
 
     def layer(index: int, device: torch.device) -> Layer:
-        report(f"Reading layer {index + 1} of {layers}", index / layers)
         prefix, query_key_norm = f"model.layers.{index}", None
         if config.model_type == "qwen3":
             queries = read(f"{prefix}.self_attn.q_norm.weight", shape.head_size)
@@ -181,7 +187,7 @@ def build_decoder(checkpoint: Checkpoint, placement: Placement, report: Report) 
         return Layer(
             read(f"{prefix}.input_layernorm.weight", width).to(device, dtype),
             read(f"{prefix}.post_attention_layernorm.weight", width).to(device, dtype),
-            {name: projection(prefix, parts, device) for name, parts in fused.items()},
+            {name: projection(index, parts, device) for name, parts in fused.items()},
             query_key_norm,
         )
 
@@ -196,7 +202,9 @@ def build_decoder(checkpoint: Checkpoint, placement: Placement, report: Report) 
         embedding=embedding,
         layers=[layer(index, device) for index, device in enumerate(layer_devices)],
         final_norm=read("model.norm.weight", width).to(last, dtype),
-        head=Int8Linear(head) if placement.uses_own_int8 else Linear(head.to(last, dtype)),
+        head=Int8Linear(lambda: head, head.shape, None)
+        if placement.uses_own_int8
+        else Linear(head.to(last, dtype)),
         rotary_frequencies=frequencies.to(first, torch.float32),
         rotary_scale=rotary_scale,
     )

@@ -85,12 +85,15 @@ def _choose_device(name: str) -> torch.device:
 
 
 def _fast_precision(device: torch.device) -> str:
+    return "int8" if device.type == "cpu" and _cpu_has_int8() else float_precision(device)
+
+
+def float_precision(device: torch.device) -> str:
+    """The fastest that is not quantised."""
     if device.type == "cuda":
         return "bfloat16" if torch.cuda.get_device_capability(device)[0] >= 8 else "float16"
     if device.type == "mps":
         return "float16"
-    if _cpu_has_int8():
-        return "int8"
     return "bfloat16" if _cpu_has_bfloat16() else "float32"
 
 

@@ -1,5 +1,6 @@
 """Frozen matrices, in floating point or int8. Both pass gradients to their input."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -30,10 +31,15 @@ class Int8Linear(Linear):
     channel_scale: Tensor  # [inputs]
     output_scale: Tensor  # [outputs]
 
+    def __init__(self, read: Callable[[], Tensor], shape: torch.Size, bias: Tensor | None) -> None:
+        """The matrix is read at that first call, so a model is never in memory unquantised."""
+        super().__init__(torch.empty(shape, device="meta"), bias)
+        self._read: Callable[[], Tensor] | None = read
+
     def __call__(self, x: Tensor) -> Tensor:
         rows = x.reshape(-1, x.shape[-1])
-        if self.weight.dtype != torch.int8:
-            y = self._calibrate(rows)
+        if self._read:
+            y, self._read = self._calibrate(rows, self._read()), None
         elif rows.requires_grad:
             y = _Int8Product.apply(rows, self)
         else:
@@ -53,8 +59,8 @@ class Int8Linear(Linear):
     def dense_weight(self) -> Tensor:
         return self.weight * self.output_scale[:, None] * self.channel_scale
 
-    def _calibrate(self, rows: Tensor) -> Tensor:
-        weight = self.weight.to(torch.float32, copy=True)
+    def _calibrate(self, rows: Tensor, stored: Tensor) -> Tensor:
+        weight = stored.to(torch.float32, copy=True)
         exact = F.linear(rows, weight)
         # Each row gets its own scale later, so only a channel's size within its row matters.
         relative = rows / rows.square().mean(-1, keepdim=True).sqrt().clamp_min(1e-12)

@@ -31,7 +31,7 @@ class Order:
     stops: tuple[str, ...]
     prompt_tokens: int  # counted for a prompt's first choice only
     echo: str = ""
-    skipped: int = 0  # leading characters of the answer that belong to the prompt
+    skipped: str = ""  # white space that ends the prompt, and that the model writes again
     gap: int | None = None  # the answer is only this many positions; the suffix follows
 
 
@@ -67,19 +67,21 @@ def _text_order(model: Model, request: TextRequest, prompt: str, settings: Setti
         gap = _length_asked(request) or _USUAL_GAP
         run = fill_blanks(model, [prompt, gap, suffix], "", settings)
         given = len(run.prompt_ids) + len(run.prefix_ids) + len(run.pinned)
-        return Order(run, stops, given, skipped=len(run.word_starts), gap=gap)
+        return Order(run, stops, given, skipped=" " * len(run.word_starts), gap=gap)
     # It cannot see far to its right, so it is told the ending, and stopped on reaching it.
     question = (
         f"Write the text that leads up to this ending, and then the ending:\n\n{suffix.strip()}"
     )
-    prefix = model.tokenizer.encode_plain(prompt)
+    kept = prompt.rstrip()  # tokens carry the white space before them
+    prefix = model.tokenizer.encode_plain(kept)
     probe = new_run(model, question, _probe(request, settings), prefix_ids=prefix)
     landmark = next((line for line in suffix.split("\n") if line.strip()), "").rstrip()
     if len(landmark.strip()) < _SHORTEST_LANDMARK:
         landmark = suffix
     led = suffix[: suffix.index(landmark) + len(landmark)]
-    stops += (led, landmark, "\n```")
-    return Order(_fitted(model, request, probe, settings), stops, len(probe.prompt_ids + prefix))
+    stops += (led, landmark.strip() or landmark, "\n```")
+    run = _fitted(model, request, probe, settings)
+    return Order(run, stops, len(run.prompt_ids + prefix), skipped=prompt[len(kept) :])
 
 
 def _settings(model: Model, request: Request) -> Settings:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from os.path import commonprefix
 from threading import Event
 
 from engine import Model, denoise
@@ -38,7 +39,8 @@ def write(model: Model, order: Order, cancel: Event) -> Iterator[Snapshot]:
     length = order.gap or run.settings.max_tokens
 
     def text_of(ids: list[int]) -> str:
-        return run.decode(ids)[order.skipped :]
+        text = run.decode(ids)
+        return text[len(commonprefix([text, order.skipped])) :]
 
     with closing(denoise(model, run, cancel)) as frames:
         for frame in frames:

@@ -9,7 +9,7 @@ from anyio import to_thread
 
 from engine import Model, PlaygroundError, Run
 from engine.editing import Part, branch, fill_blanks, parse_blanks, renoise
-from engine.models.catalogue import BUILTIN
+from engine.models.catalogue import BUILTIN, find_entry
 from engine.revision import retry_settings
 from engine.settings import WIDE_LOOKAHEAD
 from mercury_ui.host import Host
@@ -102,7 +102,8 @@ class Edit:
 
     def _sight(self) -> str:
         model = self._model
-        name = model.identity.name
+        entry = find_entry(model.identity.name)
+        name = entry.title if entry else model.identity.name
         if model.sees_all:
             return message(reason=f"{name} edits here. It sees the whole text, on both sides.")
         if not model.fills_gaps:
@@ -114,7 +115,7 @@ class Edit:
             )
         else:
             limit = "sees to its right only within one block, so a gap may not fit what follows"
-        who = "The built-in model" if name == BUILTIN else name
+        who = "The built-in model" if model.identity.name == BUILTIN else name
         return message(**offer(self._host, WHOLE_CANVAS_OFFER, f"{who} {limit}. To see it all:"))
 
     def fit(self) -> Update:

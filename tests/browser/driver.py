@@ -9,7 +9,7 @@ PREFIXES = {None: "", "Code": "code-", "Maths": "math-", "Conversation": "chat-"
 class Tab:
     def __init__(self, page, name):
         self.page, self.prefix = page, PREFIXES.get(name, f"{name}-".lower())
-        page.wait_for_selector("#player .canvas")
+        page.wait_for_selector("#player .canvas", state="attached")
         if name:
             page.get_by_role("tab", name=name).click()
         self.player = self.part("player", ".player")

@@ -25,10 +25,10 @@ def load(tab, folder):
 def test_real_roberta_is_offered_and_fills_from_both_sides(open_tab):
     tab = open_tab("Edit")
     expect(tab.part("offer")).to_contain_text("sees at most 32 tokens to its right")
-    assert " is Paris, and the river" in tab.ask()
+    assert " is Paris, and the capital of " in tab.ask()
     tab.part("offer").get_by_role("button", name="RoBERTa").click()
     expect(tab.part("offer")).to_contain_text("It sees the whole text")
-    assert tab.ask().startswith("The capital of France is Paris")
+    assert tab.ask() == "The capital of France is Paris, and the capital of Japan is Tokyo."
     blank = tab.every_frame()[0]
     assert [cell["state"] for cell in blank[2:5]] == ["settled", "masked", "settled"]
 
@@ -38,11 +38,11 @@ def test_real_roberta_is_offered_and_fills_from_both_sides(open_tab):
     board.get_by_label("Pin another word").press("Enter")
     board.get_by_role("button", name="France", exact=True).click()
     text = tab.finish(board.get_by_role("button", name="Denoise again").click)
-    assert " is Rome, and the river that runs through it is the " in text
+    assert text.endswith(" is Rome, and the capital of Japan is Tokyo.")
     expect(board.locator("ins").last).to_contain_text("Rome")
     expect(board.locator(".pinned")).to_have_text("Rome")
 
-    tab.page.get_by_text("Prefix and suffix").click()
+    tab.page.get_by_label("Prefix and suffix").check()
     tab.part("suffix", "textarea").fill(" <b>home</b>.")
     assert tab.ask().endswith(" <b>home</b>.")
 

@@ -203,3 +203,11 @@ def test_running_out_of_memory_is_explained_and_keeps_the_run(tiny, monkeypatch)
     with pytest.raises(PlaygroundError, match=r"Ran out of memory .* Shorten the prompt"):
         list(engine.denoise(tiny, run))
     assert (run.text, run.finish_reason) == ("abcde", "cancelled")
+
+
+def test_the_chunk_size_changes_how_the_prompt_is_read_and_not_the_answer(tiny, monkeypatch):
+    kind, sizes = type(tiny.base.decoder), []
+    wanted, read = engine.generate(tiny, "x" * 30, Settings(max_tokens=8)), kind.read
+    monkeypatch.setattr(kind, "read", lambda d, ids, c: sizes.append(len(ids)) or read(d, ids, c))
+    run = engine.generate(tiny, "x" * 30, Settings(max_tokens=8, chunk_size=20))
+    assert (sizes, run.output_ids) == ([20, 20, 7], wanted.output_ids)

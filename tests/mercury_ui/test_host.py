@@ -27,7 +27,10 @@ def host():
 def test_a_switch_reports_progress_and_frees_the_old_model(host):
     old, new = host.model, host.fetch(DREAM, print)
     progress = list(host.switch(new, DREAM, threading.Event()))
-    assert progress[:2] == [("Reading layer 1 of 2", 0), ("Reading layer 2 of 2", 0.5)]
+    assert list(dict(progress).items())[:2] == [
+        ("Reading layer 1 of 2", 0),
+        ("Reading layer 2 of 2", 0.5),
+    ]
     assert (host.model, old.is_loaded, recall()) == (new, False, DREAM)
     with pytest.raises(PlaygroundError, match="switched away"):
         engine.generate(old, "Hi")

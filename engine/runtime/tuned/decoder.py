@@ -83,7 +83,8 @@ class TunedDecoder(Decoder):
             for name, matrix in layer.projections.items():
                 layer.projections[name] = packed(matrix, norms.get(name))
         parts = {part.name: getattr(decoder, part.name) for part in fields(Decoder)}
-        return cls(**parts | {"head": packed(decoder.head)})
+        parts["head"] = packed(decoder.head)
+        return cls(**parts)
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -151,7 +152,7 @@ class TunedDecoder(Decoder):
 
     def _plan_for(self, rows: int, lora: Lora | None) -> _Plan:
         state, plan = self.state, self.state.plan
-        known = plan and plan.lora
+        known = plan.lora if plan else None
         if lora is not None and lora is not known:
             state.adapter, plan = self._pack_adapter(lora), None
         if plan is None or rows > plan.rows:

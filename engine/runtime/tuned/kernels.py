@@ -55,7 +55,7 @@ PASS = _record(
     ("epsilon", np.float64),
 )
 
-compiled: Any = numba.njit(nogil=True, error_model="numpy", no_cpython_wrapper=True)
+compiled: Any = numba.njit(nogil=True, error_model="numpy", no_cpython_wrapper=True)  # type: ignore[call-overload]
 
 
 @compiled

@@ -58,7 +58,7 @@ def test_a_gpu_agrees_with_the_cpu(tiny_base):
 def test_int8_passes_gradients_to_its_input():
     torch.manual_seed(0)
     weight, x, upstream = torch.randn(24, 32), torch.randn(5, 32), torch.randn(5, 24)
-    linear = Int8Linear(weight.clone())
+    linear = Int8Linear(weight.clone, weight.shape, None)
     linear(torch.randn(50, 32))
     linear(x.requires_grad_()).backward(upstream)
     assert (x.grad - upstream @ weight).norm() / x.grad.norm() < 0.02

@@ -1,6 +1,5 @@
 """Writes a SmolLM2 checkpoint as a Q8_0 GGUF file, so that llama.cpp can run the same weights."""
 
-import argparse
 from pathlib import Path
 
 import gguf
@@ -57,11 +56,3 @@ def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, end_id: int) -> None:
     writer.add_eos_token_id(end_id)
     writer.add_add_bos_token(False)
     writer.add_chat_template(read_object(folder / "tokenizer_config.json")["chat_template"])
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", help="a hub id or a folder")
-    parser.add_argument("output", type=Path)
-    arguments = parser.parse_args()
-    write_gguf(arguments.model, arguments.output)

@@ -1,0 +1,36 @@
+import json
+
+import pytest
+
+from engine.measure.bench import summarise, take_turns
+from engine.measure.entrants import Timing
+from mercury_ui.cli import main
+
+
+def test_entrants_rotate():
+    order = []
+    list(take_turns({name: lambda run, name=name: order.append(name) for name in "abc"}, [1, 2]))
+    assert "".join(order) == "abcbca"
+
+
+def test_a_summary_by_hand():
+    rounds = [
+        {"diffusion": Timing(12, 5, seconds, 1, 7, "a"), "baseline": Timing(12, 12, 12, 1, 9, text)}
+        for seconds, text in ((3, "a"), (4, "a"), (6, "b"))
+    ]
+    ours, theirs = summarise(rounds, 0.5)
+    assert (ours["tokens_per_second"], ours["tokens_per_second_quartiles"]) == (3, [2.5, 3.5])
+    assert (ours["tokens_per_pass"], ours["pass_seconds"]) == pytest.approx((2.4, 0.75))
+    assert (theirs["speedup"], theirs["bandwidth_share"], theirs["identical"]) == (3, 0.5, 2 / 3)
+
+
+def test_the_command_times_transformers_too(tiny_adapter, tmp_path, capsys):
+    (tmp_path / "mine.txt").write_text("One\nTwo\nThree")
+    flags = ["--model", str(tiny_adapter), "--precision", "float32", "--max-tokens", "6", "--json"]
+    assert main(["bench", "--prompts", str(tmp_path / "mine.txt"), "--limit", "2", *flags]) == 0
+    rows = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert [(row["set"], row["entrant"], row["prompts"], row["identical"]) for row in rows] == [
+        ("mine", "diffusion", 2, None),
+        ("mine", "baseline", 2, 1),
+        ("mine", "transformers", 2, None),
+    ]

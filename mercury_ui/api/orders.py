@@ -72,7 +72,7 @@ def _text_order(model: Model, request: TextRequest, prompt: str, settings: Setti
     question = (
         f"Write the text that leads up to this ending, and then the ending:\n\n{suffix.strip()}"
     )
-    kept = prompt.rstrip()  # tokens carry the white space before them
+    kept = prompt[: max(len(prompt.rstrip()), len(prompt) - 64)]  # tokens carry leading space
     prefix = model.tokenizer.encode_plain(kept)
     probe = new_run(model, question, _probe(request, settings), prefix_ids=prefix)
     landmark = next((line for line in suffix.split("\n") if line.strip()), "").rstrip()

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from os.path import commonprefix
 from threading import Event
 
 from engine import Model, denoise
@@ -40,7 +39,8 @@ def write(model: Model, order: Order, cancel: Event) -> Iterator[Snapshot]:
 
     def text_of(ids: list[int]) -> str:
         text = run.decode(ids)
-        return text[len(commonprefix([text, order.skipped])) :]
+        shared = max(n for n in range(len(order.skipped) + 1) if text.startswith(order.skipped[:n]))
+        return text[shared:]
 
     with closing(denoise(model, run, cancel)) as frames:
         for frame in frames:

@@ -113,7 +113,8 @@ class Models:
         if self._switching:
             raise PlaygroundError("A model is loading already. Wait for it, or press Stop.")
         host, cancel, outcome = self._host, Event(), Outcome()
-        name = str(Path(name).expanduser().resolve()) if is_folder(name) else name
+        if is_folder(name) and not host.restricted:  # it is remembered, wherever the app starts
+            name = str(Path(name).expanduser().resolve())
         choice = Choice(name, family, self._precision_of(values))
         self._switching = request.session_hash, cancel
         try:

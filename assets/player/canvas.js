@@ -44,7 +44,8 @@ export class CanvasView {
       this.drawn[position] = key;
       paint(node, { ...cell, was, fresh, segments }, texts[position] ?? "", timeline);
     }
-    this.element.style.setProperty("--steps", Math.max(timeline.steps, 1));
+    // A new value restyles every token, so a live run's grows in strides.
+    this.element.style.setProperty("--steps", timeline.ending ? timeline.steps || 1 : 16 * Math.ceil((timeline.steps + 1) / 16));
     if (!this.focusable?.isConnected && live) this.setFocusable(this.element.firstElementChild);
     this.follow(Math.min(front, this.element.children.length - 1), front !== this.front);
     this.front = front;

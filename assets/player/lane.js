@@ -23,7 +23,7 @@ export class Lane {
       this.run = event.run;
       this.timeline = new Timeline(event.start);
       this.root.dataset.mode = event.start.settings.mode;
-      this.root.toggleAttribute("data-random-noise", event.start.random_noise);
+      if (!event.start.baseline) this.root.closest(".player").toggleAttribute("data-random-noise", event.start.random_noise);
       this.root.toggleAttribute("data-pinned", Object.keys(event.start.pinned).length > 0);
       this.canvas.drawBlank(0);
     }

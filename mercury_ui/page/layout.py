@@ -104,7 +104,13 @@ def build_page(host: Host, mode: str, notices: Sequence[str]) -> gr.Blocks:
         for studio in studios:
             inputs, outputs = {studio.visit, edit.draft}, [tabs, *edit.outputs]
             listen([studio.stage.answer.revise], editor_of(studio), inputs, outputs, studio.notice)
-        page.load(fit_if_switched, None, list(fit()), show_progress="hidden")
+        page.load(
+            fit_if_switched,
+            None,
+            list(fit()),
+            show_progress="hidden",
+            show_progress_on=playground.notice,
+        )
         page.unload(leave)
     return page
 

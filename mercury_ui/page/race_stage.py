@@ -18,6 +18,8 @@ from mercury_ui.page.race_card import describe_race
 from mercury_ui.page.stage import stream
 from mercury_ui.page.widgets import Updates, widget
 
+_DRAW_SECONDS = 0.3  # lanes are being timed, and the replay shows every frame
+
 
 class RaceStage:
     def __init__(self, jobs: Jobs, prefix: str, viewer: bool = False) -> None:
@@ -34,7 +36,7 @@ class RaceStage:
     ) -> Updates:
         outcome, work = Outcome(), partial(run_race, model, rival, race)
         yield self._without_result() | {self.player: message(reset=True, status="Warming up")}
-        live = stream(self.jobs, request, work, outcome, LiveFeed(), self.player)
+        live = stream(self.jobs, request, work, outcome, LiveFeed(), self.player, _DRAW_SECONDS)
         async with aclosing(live) as updates:
             async for update in updates:
                 yield update

@@ -5,6 +5,7 @@ from contextlib import aclosing
 from threading import Event
 from typing import Any, Literal
 
+import anyio
 import gradio as gr
 from anyio import to_thread
 
@@ -19,6 +20,9 @@ from mercury_ui.page.jobs import Jobs, Outcome
 from mercury_ui.page.messages import Update, message
 from mercury_ui.page.widgets import Updates, widget
 
+# Frames that come faster travel together: each drawing takes cores from the model.
+_DRAW_SECONDS = 0.09
+
 Work = Callable[[Event], Iterator[Run | Frame]]  # yields each run as it starts, then its frames
 
 
@@ -31,7 +35,13 @@ def single_run(model: Model, run: Run) -> Work:
 
 
 async def stream(
-    jobs: Jobs, request: gr.Request, work: Work, outcome: Outcome, feed: LiveFeed, player: gr.HTML
+    jobs: Jobs,
+    request: gr.Request,
+    work: Work,
+    outcome: Outcome,
+    feed: LiveFeed,
+    player: gr.HTML,
+    draw_seconds: float = _DRAW_SECONDS,
 ) -> Updates:
     """Streams `work` into a player, and fills in `outcome`."""
     if jobs.must_wait(request):
@@ -40,6 +50,7 @@ async def stream(
         async for batch in batches:
             outcome.runs += [item for item in batch if isinstance(item, Run)]
             yield {player: await to_thread.run_sync(feed.take, batch)}
+            await anyio.sleep(draw_seconds)
     if not outcome.replaced:
         yield {player: feed.close()}
 

@@ -70,6 +70,7 @@ def listen(
             [notice, *outputs],
             preprocess=preprocess,
             show_progress="hidden",
+            show_progress_on=notice,  # or the browser revisits every output at every update
             concurrency_limit=None,  # the worker is the queue
             trigger_mode="multiple",
         )

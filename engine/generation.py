@@ -8,6 +8,7 @@ from threading import Event
 
 import torch
 
+from engine.decoding.context import TextCache
 from engine.decoding.loops import start_loop
 from engine.errors import ContextError, PlaygroundError, explain_out_of_memory
 from engine.frames import Canvas, Frame
@@ -99,10 +100,13 @@ def prompt_messages(messages: Sequence[Message], settings: Settings) -> list[Mes
     return [Message("system", system), *messages]
 
 
-def denoise(model: Writer, run: Run, cancel: Event | None = None) -> Generator[Frame, None, None]:
+def denoise(
+    model: Writer, run: Run, cancel: Event | None = None, *, cache: TextCache | None = None
+) -> Generator[Frame, None, None]:
     """Yields a frame a pass, and records each in `run`.
 
     Setting `cancel`, closing the generator or an error leaves a whole run, marked cancelled.
+    Runs that share a `cache`, one after another, do not read again what they begin with.
     """
     if run.frames or run.finish_reason:
         raise PlaygroundError("This run has started already. Make another with new_run().")
@@ -114,7 +118,7 @@ def denoise(model: Writer, run: Run, cancel: Event | None = None) -> Generator[F
         if isinstance(model, RemoteModel):
             frames = model.stream(run, cancel)
         else:
-            frames = _passes(model, run, cancel)
+            frames = _passes(model, run, cancel, cache)
         with closing(frames):
             for frame in frames:
                 run.seconds = time.perf_counter() - started
@@ -125,11 +129,13 @@ def denoise(model: Writer, run: Run, cancel: Event | None = None) -> Generator[F
             run.finish_reason, run.seconds = "cancelled", time.perf_counter() - started
 
 
-def _passes(model: Model, run: Run, cancel: Event) -> Generator[Frame, None, None]:
+def _passes(
+    model: Model, run: Run, cancel: Event, cache: TextCache | None
+) -> Generator[Frame, None, None]:
     if cancel.is_set():
         return
     canvas = run.blank_canvas()
-    read_prompt_chunk, passes = start_loop(model, run, canvas, cancel)
+    read_prompt_chunk, passes = start_loop(model, run, canvas, cancel, cache)
     with closing(passes):
         with _working(model, "reading the prompt"):
             while not cancel.is_set() and read_prompt_chunk(run.settings.chunk_size):

@@ -71,12 +71,14 @@ class Host:
 
     def lane(self, name: str) -> Writer:
         """The model that is loaded, or an endpoint."""
-        return RemoteModel(self.endpoints[name]) if name in self.endpoints else self.model
+        if name in self.endpoints:
+            return RemoteModel(self.endpoints[name], self.worker.lent)
+        return self.model
 
     def rival(self, lane: Writer, name: str, report: Report) -> Writer:
         """The baseline for `lane`: an endpoint, a hub id, a folder, or the default if empty."""
         if name in self.endpoints:
-            return RemoteModel(self.endpoints[name])
+            return self.lane(name)
         if not name and self.model.writes_left_to_right:
             return self.model
         if "://" in name:

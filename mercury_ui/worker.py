@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncGenerator, Callable, Generator, Iterable
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from threading import Condition, Event, Thread
 from typing import Any, Generic, Self, TypeVar
 
@@ -76,17 +76,17 @@ class Job(Generic[Item]):
 class Worker:
     def __init__(self) -> None:
         self._waiting: deque[tuple[Job[Any], bool]] = deque()
-        self._running: Job[Any] | None = None
+        self._running: list[Job[Any]] = []
         self._changed = Condition()
         self._closed = False
-        self._thread = Thread(target=self._serve, name="model", daemon=True)
+        self._thread = Thread(target=self._serve, args=[Event()], name="model", daemon=True)
         self._thread.start()
 
     @property
     def load(self) -> int:
         """Requests running or waiting."""
         with self._changed:
-            return len(self._waiting) + (self._running is not None)
+            return len(self._waiting) + len(self._running)
 
     def submit(
         self, work: Work[Item], *, takes_turns: bool = False, admitted: bool = False
@@ -107,19 +107,34 @@ class Worker:
                 self._waiting.remove(place)
         return bool(places)
 
-    def _serve(self) -> None:
+    @contextmanager
+    def lent(self) -> Iterator[None]:
+        """For the running job, while it only waits on the network: others are served meanwhile."""
+        wanted_back = Event()
+        deputy = Thread(target=self._serve, args=[wanted_back], name="model", daemon=True)
+        deputy.start()
+        try:
+            yield
+        finally:
+            with self._changed:
+                wanted_back.set()
+                self._changed.notify_all()
+            deputy.join()
+
+    def _serve(self, relieved: Event) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._closed)
-                if self._closed:
+                self._changed.wait_for(lambda: self._waiting or self._closed or relieved.is_set())
+                if self._closed or relieved.is_set():
                     return
                 job, takes_turns = self._waiting.popleft()
-                self._running = job
+                self._running.append(job)
             while unfinished := job.advance():
-                if takes_turns and self._waiting and not job.cancelled.is_set():
+                is_wanted = self._waiting or relieved.is_set()
+                if takes_turns and is_wanted and not job.cancelled.is_set():
                     break
             with self._changed:
-                self._running = None
+                self._running.remove(job)
                 if unfinished:
                     self._waiting.append((job, takes_turns))
             if not unfinished:
@@ -129,9 +144,9 @@ class Worker:
         """Cancels all work, without waiting for the pass that is running."""
         with self._changed:
             self._closed = True
-            jobs = [self._running, *(job for job, _ in self._waiting)]
-            self._changed.notify()
-        for job in filter(None, jobs):
+            jobs = [*self._running, *(job for job, _ in self._waiting)]
+            self._changed.notify_all()
+        for job in jobs:
             job.cancel()
 
     def __enter__(self) -> Self:

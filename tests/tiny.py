@@ -121,7 +121,7 @@ def dictate(monkeypatch, model, text, *, guess=None, sureness=None, on_pass=None
     class Dictated:
         end_ids = tokenizer.end_ids
 
-        def __init__(self, model, prompt_ids):
+        def __init__(self, model, prompt_ids, cache=None):
             self.prompt_ids = prompt_ids
             self.ids = tokenizer.encode(text(prompt_ids) if callable(text) else text)
 

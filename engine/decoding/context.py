@@ -1,30 +1,52 @@
 """One answer's view of the model: it owns the cache and hides how rows are laid out."""
 
+import weakref
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from engine.models.causal import CausalModel
+from engine.runtime.cache import Cache
+from engine.runtime.decoder import Decoder
 from engine.runtime.windows import Window, run_windows
 
 
+class TextCache:
+    """A cache, and the text whose rows it holds. One that outlives a run spares the next turn."""
+
+    def __init__(self) -> None:
+        self.ids: list[int] = []
+        self._cache = Cache([])
+        self._decoder: weakref.ref[Decoder] | None = None
+
+    def rewound(self, decoder: Decoder, text: Sequence[int]) -> Cache:
+        """Keeps the rows that `text` begins with, but never its last, which a pass must read."""
+        if self._decoder is None or self._decoder() is not decoder:
+            self.ids, self._cache, self._decoder = [], decoder.new_cache(), weakref.ref(decoder)
+        shared = min(len(self.ids), len(text) - 1)
+        del self.ids[next((n for n in range(shared) if self.ids[n] != text[n]), shared) :]
+        self._cache.length = len(self.ids)
+        return self._cache
+
+
 class Context:
-    def __init__(self, model: CausalModel, prompt_ids: Sequence[int]) -> None:
+    def __init__(
+        self, model: CausalModel, prompt_ids: Sequence[int], cache: TextCache | None = None
+    ) -> None:
         self.prompt_ids = prompt_ids
         self.end_ids = model.tokenizer.end_ids
         self._decoder = model.base.decoder
         self._lora = model.lora
-        self._cache = self._decoder.new_cache()
-        self._has_run = False
-        self._last_answer: list[int] = []  # the answer's text rows as the last pass cached them
+        self._known = cache or TextCache()
 
     def read_prompt_chunk(self, size: int) -> bool:
         """False once only the last token is left, which the first pass reads."""
-        start = self._cache.length
-        chunk = self.prompt_ids[start : min(start + size, len(self.prompt_ids) - 1)]
+        cache = self._known.rewound(self._decoder, self.prompt_ids)
+        chunk = self.prompt_ids[cache.length : -1][:size]
         if chunk:
-            self._decoder.read(chunk, self._cache)
+            self._decoder.read(chunk, cache)
+            self._known.ids += chunk
         return bool(chunk)
 
     def predict(
@@ -35,19 +57,13 @@ class Context:
         Returns the base model's logits for the position after `settled` and after each draft,
         and for each window the logits of the positions from `start + 1` on.
         """
-        # Rows of the last pass that turned out right are in the cache already.
-        offset, reusable = len(self.prompt_ids), 0
-        for ran, wanted in zip(self._last_answer, settled[:-1], strict=False):
-            if ran != wanted:
-                break
-            reusable += 1
-        if self._has_run:
-            self._cache.length = offset + reusable if settled else offset - 1
-        self._has_run, self._last_answer = True, [*settled, *drafts]
-        text = [*self.prompt_ids, *self._last_answer][self._cache.length :]
-
-        placed = [Window(offset + window.start, window.tokens) for window in windows]
-        hidden = run_windows(self._decoder, self._lora, self._cache, text, placed)
-        logits = self._decoder.logits(hidden[len(text) - len(drafts) - 1 :])
+        # Drafts of the last pass that turned out right are in the cache already.
+        text = [*self.prompt_ids, *settled]
+        cache = self._known.rewound(self._decoder, text)
+        unread = [*text[cache.length :], *drafts]
+        placed = [Window(len(self.prompt_ids) + window.start, window.tokens) for window in windows]
+        hidden = run_windows(self._decoder, self._lora, cache, unread, placed)
+        self._known.ids += unread
+        logits = self._decoder.logits(hidden[len(unread) - len(drafts) - 1 :])
         checks, *guesses = torch.split(logits, [len(drafts) + 1, *(len(w.tokens) for w in windows)])
         return checks, guesses

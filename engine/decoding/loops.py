@@ -5,7 +5,7 @@ from threading import Event
 
 from engine.decoding.baseline import decode_baseline
 from engine.decoding.classic import decode_classic
-from engine.decoding.context import Context
+from engine.decoding.context import Context, TextCache
 from engine.decoding.denoisers import (
     BlockDenoiser,
     Denoiser,
@@ -27,7 +27,7 @@ from engine.runs import Run
 
 
 def start_loop(
-    model: Model, run: Run, canvas: Canvas, cancel: Event
+    model: Model, run: Run, canvas: Canvas, cancel: Event, cache: TextCache | None
 ) -> tuple[Callable[[int], bool], Generator[Frame, None, None]]:
     """A function that reads more of the prompt until it returns False, and then the passes."""
     given, settings = run.prompt_ids + run.model_ids(run.prefix_ids), run.settings
@@ -40,7 +40,7 @@ def start_loop(
     rough = run.blank_canvas() if settings.refine else canvas
     denoiser: Denoiser
     if isinstance(model, CausalModel):
-        context = Context(model, given)
+        context = Context(model, given, cache)
         if run.baseline:
             return context.read_prompt_chunk, decode_baseline(context, canvas, settings)
         denoiser = WindowDenoiser(context, model.tokenizer, run)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Generator
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from threading import Event
@@ -60,10 +60,13 @@ def parse_endpoint(text: str, timeout: float = DEFAULT_TIMEOUT) -> Endpoint:
 class RemoteModel:
     defaults = Settings()
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(
+        self, endpoint: Endpoint, waiting: Callable[[], AbstractContextManager[None]] = nullcontext
+    ) -> None:
+        """`waiting` stands around each request, so that its caller can lend out its cores."""
         import openai  # takes a second, and most runs never need it
 
-        self._endpoint = endpoint
+        self._endpoint, self._waiting = endpoint, waiting
         self._key = os.environ.get(endpoint.key_variable, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise PlaygroundError(f"{endpoint.key_variable} holds characters that no key has.")
@@ -95,7 +98,7 @@ class RemoteModel:
         settings, reason = run.settings, None
         chunks = relay(partial(self._request, run), cancel, wait_for_exit=False)
         try:
-            with closing(chunks):
+            with self._waiting(), closing(chunks):
                 for chunk in chunks:
                     count = getattr(chunk.usage, "completion_tokens", None)
                     run.reported_tokens = count if isinstance(count, int) else run.reported_tokens

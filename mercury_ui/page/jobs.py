@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Callable, Iterator
 from dataclasses import dataclass, field
 from threading import Event
 from typing import Any
+from weakref import WeakValueDictionary
 
 import gradio as gr
 
@@ -25,6 +26,7 @@ class Jobs:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
         self._by_tab: dict[str | None, Job[Any]] = {}
+        self._errands: WeakValueDictionary[str | None, Event] = WeakValueDictionary()
 
     def is_busy(self, request: gr.Request) -> bool:
         return request.session_hash in self._by_tab
@@ -32,7 +34,13 @@ class Jobs:
     def must_wait(self, request: gr.Request) -> bool:
         return self._worker.load > self.is_busy(request)
 
+    def errand(self, request: gr.Request) -> Event:
+        """What Stop sets, for slow work that comes before the queue."""
+        self._errands[request.session_hash] = stopped = Event()
+        return stopped
+
     def stop(self, request: gr.Request) -> None:
+        self._errands.pop(request.session_hash, Event()).set()
         if job := self._by_tab.get(request.session_hash):
             job.cancel()
 

@@ -91,9 +91,8 @@ def build_page(host: Host, mode: str, notices: Sequence[str]) -> gr.Blocks:
             return revise
 
         def leave(request: gr.Request) -> None:
-            for part in (*studios, edit, compare, explore, saved):
+            for part in (*studios, edit, compare, explore, saved, models):
                 part.jobs.stop(request)
-            models.stop(request)
 
         offers = [(playground.offer, playground.offer_notice), (edit.offer, edit.notice)]
         models.connect(fit, offers)

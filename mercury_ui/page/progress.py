@@ -26,9 +26,8 @@ class Errand(Generic[Result]):
             raise PlaygroundError("It was stopped. Start it again.")
         return self.outcome
 
-    async def notices(self, cancel: Event | None = None) -> AsyncGenerator[str, None]:
+    async def notices(self, cancel: Event) -> AsyncGenerator[str, None]:
         """Runs the work, and yields a notice for each report. Closing this abandons the work."""
-        cancel = cancel or Event()
 
         def produce(emit: Callable[[tuple[str, float]], None]) -> None:
             self.outcome = self._work(lambda text, share: emit((text, share)))

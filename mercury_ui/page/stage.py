@@ -11,6 +11,7 @@ from anyio import to_thread
 
 import engine
 from engine import Frame, Model, Run
+from engine.decoding.context import TextCache
 from engine.revision import REPAIR_TRIES
 from mercury_ui import library
 from mercury_ui.page.answer_view import describe_answer
@@ -26,10 +27,10 @@ _DRAW_SECONDS = 0.09
 Work = Callable[[Event], Iterator[Run | Frame]]  # yields each run as it starts, then its frames
 
 
-def single_run(model: Model, run: Run) -> Work:
+def single_run(model: Model, run: Run, cache: TextCache | None = None) -> Work:
     def work(cancel: Event) -> Iterator[Run | Frame]:
         yield run
-        yield from engine.denoise(model, run, cancel)
+        yield from engine.denoise(model, run, cancel, cache=cache)
 
     return work
 

@@ -11,6 +11,7 @@ from anyio import to_thread
 
 import engine
 from engine import Model, PlaygroundError, Run
+from engine.decoding.context import TextCache
 from engine.modes import MODES
 from engine.revision import continuation, is_mended, repair
 from engine.settings import WIDE_LOOKAHEAD
@@ -44,6 +45,7 @@ class Studio:
 
     action = "Generate"
     layout = "studio"
+    cache: TextCache | None = None
 
     def __init__(self, host: Host, name: str, mode: str) -> None:
         self.host = host
@@ -117,7 +119,7 @@ class Studio:
         info: str | None = None,
     ) -> Updates:
         """Denoises `run`, and keeps it as the visit's run number `index`."""
-        outcome, work = Outcome(), single_run(model, run)
+        outcome, work = Outcome(), single_run(model, run, self.cache)
         yield {self.notice: message(info=info)}
         async with aclosing(self.stage.play(request, work, outcome)) as updates:
             async for update in updates:

@@ -59,7 +59,7 @@ class Compare:
         self.jobs.abandon(request)
         model = await to_thread.run_sync(self._host.lane, values[self._lane] or "")
         fetching = Errand(partial(self._host.rival, model, self._baseline.read(values)))
-        async with aclosing(fetching.notices()) as notices:
+        async with aclosing(fetching.notices(self.jobs.errand(request))) as notices:
             async for notice in notices:
                 yield {self._notice: notice}
         rival = fetching.result

@@ -8,6 +8,7 @@ from anyio import to_thread
 
 from engine import PlaygroundError, Run, Settings
 from engine.conversation import next_turn
+from engine.decoding.context import TextCache
 from engine.revision import retry_settings
 from mercury_ui.host import Host
 from mercury_ui.page.markdown import render_markdown
@@ -22,6 +23,7 @@ class Conversation(Studio):
 
     def __init__(self, host: Host) -> None:
         super().__init__(host, "chat", "chat")
+        self.cache = TextCache()  # one for all visitors, so that memory has a bound
         self.on([self._retry_button.click], self._retry)
         self.on([self._clear_button.click], self._clear)
         self.on([self._transcript.replay], self._replay)

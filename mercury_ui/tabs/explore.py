@@ -179,7 +179,7 @@ class Explore:
         plan = await to_thread.run_sync(self._plan, values)
         model = self._host.model
         fetching = Errand(partial(self._host.rival, model, self._baseline.read(values)))
-        async with aclosing(fetching.notices()) as notices:
+        async with aclosing(fetching.notices(self.jobs.errand(request))) as notices:
             async for notice in notices:
                 yield {self.notice: notice}
         sweep = await to_thread.run_sync(new_sweep, model, fetching.result, plan)

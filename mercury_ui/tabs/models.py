@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import aclosing
 from functools import partial
 from pathlib import Path
-from threading import Event
 from typing import Any
 
 import gradio as gr
@@ -29,7 +28,7 @@ class Models:
     def __init__(self, host: Host, tab: gr.Tab) -> None:
         self._host = host
         self.jobs = Jobs(host.worker)
-        self._switching: tuple[str | None, Event] | None = None  # whose, and how to stop it
+        self._switching = False
         with gr.Row(elem_classes="studio"):
             with gr.Column(scale=0, min_width=0, elem_classes="side"):
                 self._precision = gr.Dropdown(
@@ -59,7 +58,7 @@ class Models:
                 self._list = widget("page/models", "models-list", ("choose",))
         triggers = [tab.select, self._precision.change]
         listen(triggers, self._refresh, {self._precision}, [self._list], self._notice)
-        stop.click(self.stop, queue=False, show_progress="hidden")
+        stop.click(self.jobs.stop, queue=False, show_progress="hidden")
 
     def connect(self, fit: Callable[[], Update], offers: list[tuple[gr.HTML, gr.HTML]]) -> None:
         """`fit` moves every tab to the new model. Each offer comes with its tab's notice."""
@@ -89,11 +88,6 @@ class Models:
         for source, notice in [(self._list, self._notice), *offers]:
             listen([source.choose], loader(notice), inputs, outputs, notice)
 
-    def stop(self, request: gr.Request) -> None:
-        if self._switching and self._switching[0] == request.session_hash:
-            self._switching[1].set()
-        self.jobs.stop(request)
-
     async def _refresh(self, values: Update) -> Updates:
         listing = await to_thread.run_sync(describe_models, self._host, self._precision_of(values))
         yield {self._list: message(**listing)}
@@ -111,16 +105,18 @@ class Models:
         fit: Callable[[], Update],
     ) -> Updates:
         if self._switching:
-            raise PlaygroundError("A model is loading already. Wait for it, or press Stop.")
-        host, cancel, outcome = self._host, Event(), Outcome()
+            raise PlaygroundError(
+                "A model is loading already. Wait for it, or press Stop under Models."
+            )
+        host, outcome = self._host, Outcome()
         if is_folder(name) and not host.restricted:  # it is remembered, wherever the app starts
             name = str(Path(name).expanduser().resolve())
         choice = Choice(name, family, self._precision_of(values))
-        self._switching = request.session_hash, cancel
+        self._switching = True
         try:
             yield {notice: message(info=f"Checking {name}…")}
             fetching = Errand(partial(host.fetch, choice))
-            async with aclosing(fetching.notices(cancel)) as notices:
+            async with aclosing(fetching.notices(self.jobs.errand(request))) as notices:
                 async for progress in notices:
                     yield {notice: progress}
             if (model := fetching.outcome) is not None:
@@ -131,7 +127,7 @@ class Models:
         except PlaygroundError as error:
             model, outcome.problem = None, str(error)
         finally:
-            self._switching = None
+            self._switching = False
         if model is None or model not in (host.model, host.editor):
             stays = f"{host.model.identity.name} is still in use."
             problem = outcome.problem and f"{outcome.problem} {stays}"

@@ -5,6 +5,7 @@ import pytest
 import engine
 from engine import Message, PlaygroundError, Run, Settings
 from engine.conversation import next_turn
+from engine.decoding.context import TextCache
 from engine.revision import continuation, is_mended, repair, retry_settings
 from tests.tiny import dictate
 
@@ -90,3 +91,18 @@ def test_only_code_and_maths_modes_add_to_the_prompt(tiny):
 def test_a_special_tokens_name_in_a_message_stays_text(tiny):
     ids = engine.new_run(tiny, "a<|end|>b").prompt_ids
     assert tiny.base.tokenizer.decode(ids) == "user\na<|end|>bassistant\n"
+
+
+def test_a_new_turn_reads_only_what_is_new(tiny, tiny_adapter, monkeypatch):
+    kind, rows, cache, settings = type(tiny.base.decoder), [], TextCache(), Settings(max_tokens=6)
+    read = kind.read
+    monkeypatch.setattr(kind, "read", lambda d, ids, c: rows.append(len(ids)) or read(d, ids, c))
+    first, _ = next_turn(tiny, [], "x" * 200, settings)
+    list(engine.denoise(tiny, first, cache=cache))
+    other = engine.load_model(str(tiny_adapter), device="cpu", precision="float32")
+    for model, reuses in ((tiny, True), (other, False)):
+        second, _ = next_turn(model, [first], "More?", settings)
+        rows.clear()
+        list(engine.denoise(model, second, cache=cache))
+        assert (sum(rows) < 50) == reuses
+        assert second.output_ids == engine.generate(model, second.messages, settings).output_ids

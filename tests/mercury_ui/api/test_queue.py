@@ -56,7 +56,7 @@ def test_a_client_that_leaves_frees_the_model_and_its_place(url, client, host, d
             wait_until(lambda count=count: host.worker.load == count and passes)
         for caller in callers:
             caller.close()
-        wait_until(lambda: host.worker.load == 1 and host.worker._running.cancelled.is_set())
+        wait_until(lambda: host.worker.load == 1 and host.worker._running[0].cancelled.is_set())
     finally:
         gate.set()
     wait_until(lambda: host.worker.load == 0)

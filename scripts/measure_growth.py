@@ -1,0 +1,33 @@
+"""Time a pass, memory and run-file size, at the usual size and at ten times that."""
+
+from itertools import pairwise
+from statistics import median
+
+import engine
+from engine import Message
+from engine.files import ASSETS
+from engine.runs import encode_run
+
+_SIZES = ((400, 200), (4000, 2000))  # tokens of prompt, and of answer
+
+
+def main() -> None:
+    model = engine.load_model()
+    tokenizer = model.tokenizer
+    tokenizer.end_ids = frozenset()  # so that every answer runs to its full length
+    filler = tokenizer.encode((ASSETS / "calibration.txt").read_text(encoding="utf-8") * 40)
+    for prompt_tokens, length in _SIZES:
+        prompt = [Message("user", tokenizer.decode(filler[:prompt_tokens]))]
+        run = engine.generate(model, prompt, model.settings(max_tokens=length, creativity=1))
+        times = [later.seconds - frame.seconds for frame, later in pairwise(run.frames)]
+        print(
+            f"{len(run.prompt_ids)} + {run.token_count} tokens: first frame "
+            f"{run.frames[0].seconds:.2f} s, a pass {1000 * median(times):.1f} ms, "
+            f"{run.forward_passes} passes, {run.peak_memory_bytes / 1e9:.2f} GB, "
+            f"file {len(encode_run(run)) / 1e6:.2f} MB",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -32,7 +32,7 @@ class Placement:
 
     @property
     def uses_own_int8(self) -> bool:
-        """On a CPU with int8 instructions, PyTorch's own product is much the faster."""
+        """Where the tuned path runs, it is much faster than the library."""
         return self.precision == "int8" and self.device.type == "cpu" and _cpu_has_int8()
 
     @property
@@ -64,6 +64,8 @@ def choose_training_placement(device: str = "auto", precision: str = "auto") -> 
         raise PlaygroundError(f"Training cannot use {precision} here. Use --precision auto.")
     if placement.precision == "float16":
         return Placement(placement.device, "float32")
+    if precision == "auto" and placement.uses_own_int8 and not cpu_has_vnni():
+        return Placement(placement.device, float_precision(placement.device))
     return placement
 
 
@@ -102,6 +104,11 @@ def _cpu_has_bfloat16() -> bool:
 
 
 def _cpu_has_int8() -> bool:
+    return cpu_has_vnni() or torch.cpu._is_avx2_supported()
+
+
+def cpu_has_vnni() -> bool:
+    """Without it PyTorch's own int8 product is slow, and only the tuned path gains from int8."""
     return torch.backends.mkldnn.is_available() and torch.cpu._is_vnni_supported()
 
 

@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from engine.runtime.device import cpu_has_vnni
+
 
 class Linear:
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
@@ -50,11 +52,11 @@ class Int8Linear(Linear):
 
     def product(self, rows: Tensor) -> Tensor:
         levels, row_scale = quantise_rows(rows * self.channel_scale)
-        return torch._int_mm(levels, self.weight.t()).mul(row_scale).mul_(self.output_scale)
+        return _whole_product(levels, self.weight.t()).mul(row_scale).mul_(self.output_scale)
 
     def input_gradient(self, gradient: Tensor) -> Tensor:
         levels, row_scale = quantise_rows(gradient * self.output_scale)
-        return torch._int_mm(levels, self.weight).mul(row_scale).mul_(self.channel_scale)
+        return _whole_product(levels, self.weight).mul(row_scale).mul_(self.channel_scale)
 
     def dense_weight(self) -> Tensor:
         return self.weight * self.output_scale[:, None] * self.channel_scale
@@ -70,6 +72,13 @@ class Int8Linear(Linear):
         self.weight, output_scale = quantise_rows(weight.div_(self.channel_scale))
         self.output_scale = output_scale[:, 0]
         return exact
+
+
+def _whole_product(levels: Tensor, matrix: Tensor) -> Tensor:
+    if cpu_has_vnni():
+        return torch._int_mm(levels, matrix)
+    rows = levels.float()  # a few columns at a time, so that they stay in the processor's cache
+    return torch.cat([rows @ columns.float() for columns in matrix.split(256, 1)], 1)
 
 
 def quantise_rows(scratch: Tensor) -> tuple[Tensor, Tensor]:

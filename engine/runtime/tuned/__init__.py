@@ -1,4 +1,4 @@
-"""The tuned path: a whole int8 pass in compiled code, for CPUs with AVX-512 VNNI.
+"""The tuned path: a whole int8 pass in compiled code, for CPUs with AVX2 or AVX-512 VNNI.
 
 `tune` is its only door. Plain PyTorch is the reference that it is tested against, and the fallback.
 """
@@ -15,8 +15,7 @@ from engine.errors import first_line
 from engine.files import cache_folder
 from engine.runtime.decoder import Decoder
 from engine.runtime.linear import Int8Linear
-
-PANEL = 32  # a matrix's outputs are computed this many at a time
+from engine.runtime.tuned.target import PANEL
 
 
 def tune(decoder: Decoder) -> Decoder:
@@ -40,7 +39,7 @@ def _compile() -> None:
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     chosen = config.CACHE_DIR
     root = Path(chosen) if chosen else cache_folder() / "kernels"
-    config.CACHE_DIR = str(root / hashlib.sha256(sources).hexdigest()[:16])
+    config.CACHE_DIR = str(root / f"{hashlib.sha256(sources).hexdigest()[:16]}-{PANEL}")
     try:
         import_module("engine.runtime.tuned.kernels")
     finally:

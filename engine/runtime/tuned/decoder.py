@@ -18,12 +18,12 @@ from engine.runtime.cache import Cache
 from engine.runtime.decoder import Decoder
 from engine.runtime.linear import Linear, quantise_rows
 from engine.runtime.lora import Lora
-from engine.runtime.tuned import PANEL, kernels
-from engine.runtime.tuned.lanes import LANES
-from engine.runtime.tuned.tiles import TILE_ROWS
+from engine.runtime.tuned import kernels
+from engine.runtime.tuned.target import FLOAT_TILE, GROUP, LANES, LEVEL_BYTES, PANEL
 
 _MOST_THREADS = 12  # by then memory is the limit
 _ROW_GROWTH = 64
+_LEVEL = torch.int8 if LEVEL_BYTES == 1 else torch.int16
 _THREADS = min(torch.get_num_threads(), _MOST_THREADS)
 _helpers = ThreadPoolExecutor(max(_THREADS - 1, 1), "kernel")
 
@@ -34,12 +34,12 @@ else:
 
 
 class Packed(Linear):
-    """int8 levels as [panels, inputs / 4, PANEL, 4], raised by 128 to be unsigned."""
+    """int8 levels as [panels, inputs / GROUP, PANEL, GROUP], raised by 128 to be unsigned."""
 
     def __init__(self, levels: Tensor, scales: Tensor, gain: Tensor, bias: Tensor | None) -> None:
         self.shape, self.bias = levels.shape, bias
         self.scales, self.gain = scales.contiguous(), gain.contiguous()  # for outputs; for inputs
-        panels = levels.view(-1, PANEL, levels.shape[1] // 4, 4).transpose(1, 2)
+        panels = levels.view(-1, PANEL, levels.shape[1] // GROUP, GROUP).transpose(1, 2)
         self.weight = panels.contiguous().view(torch.uint8).bitwise_xor_(128)
 
     @classmethod
@@ -109,12 +109,12 @@ class TunedDecoder(Decoder):
         if len(x) != 1:
             raise ValueError("the tuned decoder runs one sequence at a time")
         keys = cache.length + rows
-        cache.reserve(keys + TILE_ROWS)  # scores are computed a whole tile of keys at a time
+        cache.reserve(keys + FLOAT_TILE)  # scores are computed a whole tile of keys at a time
         seen = np.ones((rows, keys), bool) if visible is None else visible[0].contiguous().numpy()
         masks, reaches = kernels.lay_out_mask(seen, shape.heads // shape.kv_heads)
         angles = positions[0, :, None].float() * self.rotary_frequencies
         cosines, sines = angles.cos() * self.rotary_scale, angles.sin() * self.rotary_scale
-        scores = torch.empty(_THREADS, shape.head_size + keys + TILE_ROWS, LANES)
+        scores = torch.empty(_THREADS, shape.head_size + keys + FLOAT_TILE, LANES)
         with self.state.lock:
             plan = self._plan_for(rows, lora)
             plan.x[:rows] = x[0]
@@ -144,7 +144,7 @@ class TunedDecoder(Decoder):
         source = hidden.reshape(-1, hidden.shape[-1]).contiguous()
         rows, target = len(source), torch.empty(len(source), head.shape[0])
         phases = _product(head, kernels.QUANTISE, source, kernels.MULTIPLY, target)
-        levels, facts = torch.empty(source.shape, dtype=torch.int8), torch.empty(rows, 2)
+        levels, facts = torch.empty(source.shape, dtype=_LEVEL), torch.empty(rows, 2)
         _run(
             np.concatenate(phases), [], rows=rows, first_window_row=rows, levels=levels, facts=facts
         )
@@ -184,10 +184,10 @@ class TunedDecoder(Decoder):
             "mixed": torch.empty(rows, first["out"].shape[1]),
             "gate_up": torch.empty(rows, first["gate_up"].shape[0]),
             "queries": torch.zeros(rows + LANES, shape.heads, shape.head_size),
-            "levels": torch.empty(rows, max(m.shape[1] for m in first.values()), dtype=torch.int8),
+            "levels": torch.empty(rows, max(m.shape[1] for m in first.values()), dtype=_LEVEL),
             "facts": torch.empty(rows, 2),
             "low_floats": torch.empty(rows, low_width),
-            "low_levels": torch.empty(rows, low_width, dtype=torch.int8),
+            "low_levels": torch.empty(rows, low_width, dtype=_LEVEL),
             "low_facts": torch.empty(rows, 2),
         }
         qkv, mixed, gate_up = buffers["qkv"], buffers["mixed"], buffers["gate_up"]

@@ -11,9 +11,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from engine.runtime.tuned import PANEL
 from engine.runtime.tuned.lanes import (
-    LANES,
     call_address,
     fetch,
     fetch_add,
@@ -28,10 +26,11 @@ from engine.runtime.tuned.lanes import (
     power_of_two,
     splat,
     store,
-    store_bytes,
+    store_levels,
     total,
 )
-from engine.runtime.tuned.tiles import TILE_ROWS, float_tile, int8_tile
+from engine.runtime.tuned.target import FLOAT_TILE, LANES, LEVEL_BYTES, PANEL, TILE_ROWS
+from engine.runtime.tuned.tiles import float_tile, int8_tile
 
 QUANTISE, NORM, GATE, MULTIPLY, ADD, ROTATE, ATTEND = range(7)
 CACHE_LINE = 64
@@ -80,6 +79,11 @@ def _inverse_rms(row: int, size: int, epsilon: float) -> float:
 
 
 @compiled
+def _row(levels: int, row: int, size: int) -> int:
+    return levels + LEVEL_BYTES * row * size
+
+
+@compiled
 def _quantise(row: int, gain: int, size: int, factor: float, levels: int, facts: int) -> None:
     """`row` times `gain` as int8; its scale, times `factor`, and its sum go to `facts`."""
     peaks, sums = splat(1e-30), splat(0.0)
@@ -88,7 +92,7 @@ def _quantise(row: int, gain: int, size: int, factor: float, levels: int, facts:
     peak = largest(peaks)
     for at in range(0, size, LANES):
         rounded = nearest(load(row, at) * load(gain, at) * splat(127 / peak))
-        store_bytes(levels, at, rounded)
+        store_levels(levels, at, rounded)
         sums = sums + rounded
     floats(facts)[0], floats(facts)[1] = peak / 127 * factor, total(sums)
 
@@ -105,19 +109,21 @@ def _prepare(phase: Any, now: Any, task: int) -> None:
                 damping = splat(1.0) + _exp(splat(0.0) - larger(gate, splat(-80.0)))
                 store(source, at, gate / damping * load(source, size + at))
         factor = _inverse_rms(source, size, now.epsilon) if phase.kind == NORM else 1.0
-        _quantise(source, phase.gain, size, factor, now.levels + row * size, now.facts + 8 * row)
+        _quantise(
+            source, phase.gain, size, factor, _row(now.levels, row, size), now.facts + 8 * row
+        )
 
     first, rank = max(first, now.first_window_row), phase.low_size
     if first >= stop or not rank:
         return
     width = -(-rank // PANEL) * PANEL
-    rows = (now.levels + first * size, size, now.facts + 8 * first, stop - first)
+    rows = (_row(now.levels, first, size), size, now.facts + 8 * first, stop - first)
     for at in range(0, width, PANEL):
         panel = phase.low_levels + at * size
         target = (now.low_floats + 4 * (first * width + at), width, 0, panel + 2048)
         int8_tile((panel, phase.low_scales + 4 * at, size, 4 * PANEL), rows, target)
     for row in range(first, stop):
-        low, levels = now.low_floats + 4 * row * width, now.low_levels + row * rank
+        low, levels = now.low_floats + 4 * row * width, _row(now.low_levels, row, rank)
         _quantise(low, phase.low_gain, rank, 1.0, levels, now.low_facts + 8 * row)
 
 
@@ -130,7 +136,7 @@ def _multiply(phase: Any, now: Any, task: int) -> None:
     weights = (panel, phase.scales + 4 * task * PANEL, size, -(-4 * PANEL // tiles))
     for tile in range(tiles):
         first, stop = tile * now.rows // tiles, (tile + 1) * now.rows // tiles
-        rows = (now.levels + first * size, size, now.facts + 8 * first, stop - first)
+        rows = (_row(now.levels, first, size), size, now.facts + 8 * first, stop - first)
         ahead = panel + PANEL * size + tile * PANEL * size // tiles
         int8_tile(weights, rows, (column + 4 * first * stride, stride, adds, ahead))
     if not rank:
@@ -139,7 +145,7 @@ def _multiply(phase: Any, now: Any, task: int) -> None:
     weights = (panel, phase.low_scales + 4 * task * PANEL, rank, 4 * PANEL)
     for first in range(now.first_window_row, now.rows, TILE_ROWS):
         count = min(TILE_ROWS, now.rows - first)
-        rows = (now.low_levels + first * rank, rank, now.low_facts + 8 * first, count)
+        rows = (_row(now.low_levels, first, rank), rank, now.low_facts + 8 * first, count)
         int8_tile(weights, rows, (column + 4 * first * stride, stride, 1, panel + PANEL * rank))
 
 
@@ -183,16 +189,16 @@ def _rotate(phase: Any, now: Any, cache: int, row: int) -> None:
 
 @compiled
 def _attend(phase: Any, now: Any, cache: int, task: int, thread: int) -> None:
-    """Sixteen queries of one key head."""
+    """A register of queries of one key head."""
     size, group = now.head_size, now.heads // now.kv_heads
     head, vector = divmod(task, _query_vectors(now))
     reach, mask = int(floats(now.reaches)[vector]), now.masks + 4 * LANES * vector * now.keys
     keys = cache + 4 * head * now.capacity * size
     values = keys + 4 * now.kv_heads * now.capacity * size
-    mixed = now.scores + 4 * LANES * thread * (size + now.keys + TILE_ROWS)
+    mixed = now.scores + 4 * LANES * thread * (size + now.keys + FLOAT_TILE)
     scores, queries = mixed + 4 * LANES * size, now.queries + 4 * LANES * task * size
 
-    for key in range(0, reach, TILE_ROWS):
+    for key in range(0, reach, FLOAT_TILE):
         float_tile(scores + 4 * LANES * key, (keys + 4 * key * size, size, 1), (queries, size))
     peak, weight_sum = splat(_HIDDEN), splat(0.0)
     for at in range(0, reach * LANES, LANES):
@@ -203,7 +209,7 @@ def _attend(phase: Any, now: Any, cache: int, task: int, thread: int) -> None:
         weight = _exp(load(scores, at) - peak)
         store(scores, at, weight)
         weight_sum = weight_sum + weight
-    for at in range(0, size, TILE_ROWS):
+    for at in range(0, size, FLOAT_TILE):
         float_tile(mixed + 4 * LANES * at, (values + 4 * at, 1, size), (scores, reach))
     for at in range(0, size * LANES, LANES):
         store(mixed, at, load(mixed, at) / weight_sum)

@@ -1,4 +1,4 @@
-"""Sixteen floats at once, raw memory and atomics, for numba. An address is a plain integer."""
+"""A register of floats, raw memory and atomics, for numba. An address is a plain integer."""
 
 import operator
 from collections.abc import Callable
@@ -9,8 +9,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-LANES = 16
+from engine.runtime.tuned.target import LANES, LEVEL_BYTES
+
 FLOATS, INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
+VECTOR_NAME = f"v{LANES}f32"
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
@@ -85,10 +87,10 @@ def store(builder: Any, address: Any, index: Any, value: Any) -> None:
 
 
 @primitive(types.void(types.int64, types.int64, lanes))
-def store_bytes(builder: Any, address: Any, index: Any, value: Any) -> None:
-    kind = ir.VectorType(ir.IntType(8), LANES)
+def store_levels(builder: Any, address: Any, index: Any, value: Any) -> None:
+    kind = ir.VectorType(ir.IntType(8 * LEVEL_BYTES), LANES)
     levels = builder.trunc(builder.fptosi(value, INTS), kind)
-    builder.store(levels, pointer(builder, address, kind, index), align=1)
+    builder.store(levels, pointer(builder, address, kind, index, LEVEL_BYTES), align=1)
 
 
 @primitive(lanes(types.float32))
@@ -98,7 +100,7 @@ def splat(builder: Any, value: Any) -> Any:
 
 @primitive(lanes(lanes, lanes, lanes))
 def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
-    return call(builder, "llvm.fma.v16f32", FLOATS, a, b, c)
+    return call(builder, f"llvm.fma.{VECTOR_NAME}", FLOATS, a, b, c)
 
 
 @primitive(lanes(lanes, lanes))
@@ -108,12 +110,12 @@ def larger(builder: Any, a: Any, b: Any) -> Any:
 
 @primitive(lanes(lanes))
 def magnitude(builder: Any, value: Any) -> Any:
-    return call(builder, "llvm.fabs.v16f32", FLOATS, value)
+    return call(builder, f"llvm.fabs.{VECTOR_NAME}", FLOATS, value)
 
 
 @primitive(lanes(lanes))
 def nearest(builder: Any, value: Any) -> Any:
-    return call(builder, "llvm.rint.v16f32", FLOATS, value)
+    return call(builder, f"llvm.rint.{VECTOR_NAME}", FLOATS, value)
 
 
 @primitive(lanes(lanes))
@@ -125,12 +127,14 @@ def power_of_two(builder: Any, exponent: Any) -> Any:
 
 @primitive(types.float32(lanes))
 def total(builder: Any, value: Any) -> Any:
-    return call(builder, "llvm.vector.reduce.fadd.v16f32", ir.FloatType(), ir.FloatType()(0), value)
+    return call(
+        builder, f"llvm.vector.reduce.fadd.{VECTOR_NAME}", ir.FloatType(), ir.FloatType()(0), value
+    )
 
 
 @primitive(types.float32(lanes))
 def largest(builder: Any, value: Any) -> Any:
-    return call(builder, "llvm.vector.reduce.fmax.v16f32", ir.FloatType(), value)
+    return call(builder, f"llvm.vector.reduce.fmax.{VECTOR_NAME}", ir.FloatType(), value)
 
 
 @primitive(types.int64(types.int64, types.int64))

@@ -6,14 +6,21 @@ from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 
-from engine.runtime.tuned import PANEL
-from engine.runtime.tuned.lanes import FLOATS, INTS, LANES, call, pointer, primitive, repeat
+from engine.runtime.tuned.lanes import FLOATS, INTS, VECTOR_NAME, call, pointer, primitive, repeat
+from engine.runtime.tuned.target import (
+    FLOAT_TILE,
+    GROUP,
+    LANES,
+    LEVEL_BYTES,
+    PANEL,
+    TILE_ROWS,
+    VNNI,
+)
 
 binding.initialize_native_asmparser()
 
-TILE_ROWS = 8
 _INT32, _INT64, _FLOAT = ir.IntType(32), ir.IntType(64), ir.FloatType()
-_VECTORS = PANEL // LANES
+_VECTORS, _VECTOR_BYTES = PANEL // LANES, 4 * LANES
 
 
 def _integers(count: int) -> Any:
@@ -24,9 +31,9 @@ def _integers(count: int) -> Any:
 def int8_tile(builder: Any, weights: Any, rows: Any, output: Any) -> None:
     """Up to TILE_ROWS rows times one panel of a matrix.
 
-    weights: levels [inputs / 4, PANEL, 4], each 128 too high; scales [PANEL]; inputs; and how
-        many bytes to advance the prefetch by, for each 4 inputs
-    rows: levels; bytes between rows; (scale, sum of levels) for each; how many
+    weights: levels [inputs / GROUP, PANEL, GROUP], each 128 too high; scales [PANEL]; inputs; and
+        how many bytes to advance the prefetch by, for each 4 inputs
+    rows: levels; levels between rows; (scale, sum of levels) for each; how many
     output: floats; floats between rows; whether to add to them; where to prefetch from
     """
     unpacked = [cgutils.unpack_tuple(builder, group) for group in (weights, rows, output)]
@@ -45,20 +52,23 @@ def _emit_int8_tile(builder: Any, count: int, weights: Any, rows: Any, output: A
     row_levels, row_stride, row_facts, _ = rows
     target, target_stride, adds, ahead = output
     sums = [[_variable(builder, INTS) for _ in range(_VECTORS)] for _ in range(count)]
-    starts = [builder.add(row_levels, builder.mul(row_stride, _INT64(r))) for r in range(count)]
+    starts = [
+        builder.add(row_levels, builder.mul(row_stride, _INT64(r * LEVEL_BYTES)))
+        for r in range(count)
+    ]
     with cgutils.for_range(builder, builder.lshr(inputs, _INT64(2))) as loop:
         here = builder.add(levels, builder.mul(loop.index, _INT64(4 * PANEL)))
         wanted = builder.add(ahead, builder.mul(loop.index, prefetch_step))
-        for offset in (_INT64(0), builder.lshr(prefetch_step, _INT64(1))):
+        for offset in (_INT64(0), builder.lshr(prefetch_step, _INT64(1)))[: 4 * PANEL // 64]:
             line = pointer(builder, wanted, ir.IntType(8), offset)
             call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _INT32(0), _INT32(2), _INT32(1))
-        columns = [
-            builder.load(pointer(builder, here, INTS, v, 64), align=1) for v in range(_VECTORS)
-        ]
-        for start, row_sums in zip(starts, sums, strict=True):
-            four = repeat(builder, builder.load(pointer(builder, start, _INT32, loop.index, 4)))
-            for column, slot in zip(columns, row_sums, strict=True):
-                builder.store(_dot_add(builder, builder.load(slot), column, four), slot)
+        for part in range(4 // GROUP):
+            columns = [_columns(builder, here, part * _VECTORS + v) for v in range(_VECTORS)]
+            index = builder.add(builder.mul(loop.index, _INT64(4 // GROUP)), _INT64(part))
+            for start, row_sums in zip(starts, sums, strict=True):
+                group = repeat(builder, builder.load(pointer(builder, start, _INT32, index, 4)))
+                for column, slot in zip(columns, row_sums, strict=True):
+                    builder.store(_dot_add(builder, builder.load(slot), column, group), slot)
 
     for row, row_sums in enumerate(sums):
         scale, level_sum = (
@@ -68,9 +78,11 @@ def _emit_int8_tile(builder: Any, count: int, weights: Any, rows: Any, output: A
         start = builder.add(target, builder.mul(target_stride, _INT64(4 * row)))
         for vector, slot in enumerate(row_sums):
             exact = builder.sitofp(builder.sub(builder.load(slot), excess), FLOATS)
-            column_scale = builder.load(pointer(builder, scales, FLOATS, vector, 64), align=4)
+            column_scale = builder.load(
+                pointer(builder, scales, FLOATS, vector, _VECTOR_BYTES), align=4
+            )
             value = builder.fmul(builder.fmul(exact, repeat(builder, scale)), column_scale)
-            place = pointer(builder, start, FLOATS, vector, 64)
+            place = pointer(builder, start, FLOATS, vector, _VECTOR_BYTES)
             with builder.if_else(cgutils.is_not_null(builder, adds)) as (adding, setting):
                 with adding:
                     builder.store(builder.fadd(builder.load(place, align=4), value), place, align=4)
@@ -78,33 +90,50 @@ def _emit_int8_tile(builder: Any, count: int, weights: Any, rows: Any, output: A
                     builder.store(value, place, align=4)
 
 
+def _columns(builder: Any, levels: Any, index: int) -> Any:
+    """GROUP inputs of LANES outputs, as the multiplying instruction takes them."""
+    stored = ir.VectorType(ir.IntType(8), GROUP * LANES)
+    value = builder.load(pointer(builder, levels, stored, index, stored.count), align=1)
+    if not VNNI:
+        value = builder.zext(value, ir.VectorType(ir.IntType(16), stored.count))
+    return builder.bitcast(value, INTS)
+
+
 def _dot_add(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
     """As assembly, since LLVM's own name for it has changed its types between releases."""
-    kind = ir.FunctionType(INTS, [INTS] * 3)
-    return builder.asm(kind, "vpdpbusd $3, $2, $0", "=v,0,v,v", [sums, unsigned, signed], False)
+    kind, operands = ir.FunctionType(INTS, [INTS] * 3), [sums, unsigned, signed]
+    if VNNI:
+        return builder.asm(kind, "vpdpbusd $3, $2, $0", "=v,0,v,v", operands, False)
+    code = "vpmaddwd $3, $2, %ymm15\nvpaddd %ymm15, $0, $0"  # one scratch register, so none spill
+    return builder.asm(kind, code, "=x,0,x,x,~{ymm15}", operands, False)
 
 
 @primitive(types.void(types.int64, _integers(3), _integers(2)))
 def float_tile(builder: Any, target: Any, scalars: Any, vectors: Any) -> None:
-    """target[i] = the sum over k, in order, of scalars[i, k] * vectors[k], for TILE_ROWS of i.
+    """target[i] = the sum over k, in order, of scalars[i, k] * vectors[k], for FLOAT_TILE of i.
 
     scalars: floats; floats between one i and the next; between one k and the next
     vectors: lanes; how many
     """
     source, i_stride, k_stride = cgutils.unpack_tuple(builder, scalars)
     others, count = cgutils.unpack_tuple(builder, vectors)
-    sums = [_variable(builder, FLOATS) for _ in range(TILE_ROWS)]
-    starts = [builder.add(source, builder.mul(i_stride, _INT64(4 * i))) for i in range(TILE_ROWS)]
+    sums = [_variable(builder, FLOATS) for _ in range(FLOAT_TILE)]
+    starts = [builder.add(source, builder.mul(i_stride, _INT64(4 * i))) for i in range(FLOAT_TILE)]
     with cgutils.for_range(builder, count) as loop:
-        vector = builder.load(pointer(builder, others, FLOATS, loop.index, 64), align=4)
+        vector = builder.load(pointer(builder, others, FLOATS, loop.index, _VECTOR_BYTES), align=4)
         offset = builder.mul(loop.index, k_stride)
         for start, slot in zip(starts, sums, strict=True):
             scalar = repeat(builder, builder.load(pointer(builder, start, _FLOAT, offset, 4)))
             builder.store(
-                call(builder, "llvm.fma.v16f32", FLOATS, scalar, vector, builder.load(slot)), slot
+                call(
+                    builder, f"llvm.fma.{VECTOR_NAME}", FLOATS, scalar, vector, builder.load(slot)
+                ),
+                slot,
             )
     for index, slot in enumerate(sums):
-        builder.store(builder.load(slot), pointer(builder, target, FLOATS, index, 64), align=4)
+        builder.store(
+            builder.load(slot), pointer(builder, target, FLOATS, index, _VECTOR_BYTES), align=4
+        )
 
 
 def _variable(builder: Any, kind: Any) -> Any:

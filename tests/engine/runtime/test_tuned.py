@@ -12,7 +12,7 @@ from engine.runtime.windows import Window, run_windows
 from tests.tiny import write_adapter, write_base
 
 pytestmark = pytest.mark.skipif(
-    not choose_placement("cpu", "int8").uses_own_int8, reason="needs AVX-512 VNNI"
+    not choose_placement("cpu", "int8").uses_own_int8, reason="needs AVX2"
 )
 SHAPE = {
     "vocab_size": 288,

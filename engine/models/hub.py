@@ -138,8 +138,9 @@ def _reporting_bars(name: str, report: Report) -> Any:
     """A stand-in for the hub's progress bars, which draws nothing."""
 
     class Bar(tqdm):
-        def display(self, *_: object, **__: object) -> None:
-            if self.unit == "B" and self.total and self.n:
+        def display(self, msg: str | None = None, pos: int | None = None) -> None:
+            is_erasing = msg is not None
+            if self.unit == "B" and self.total and self.n and not is_erasing:
                 done = f"{self.n / 1e9:.2f} of {self.total / 1e9:.2f} GB"
                 report(f"Downloading {name}: {done}", min(self.n / self.total, 1.0))
 

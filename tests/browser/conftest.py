@@ -40,7 +40,7 @@ def url(host):
         yield url
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")  # Playwright holds this thread's event loop
 def browser():
     found = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
     path = os.environ.get("MERCURY_CHROMIUM") or next(filter(None, found), None)

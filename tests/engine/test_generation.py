@@ -77,7 +77,7 @@ def test_verified_at_full_steps_is_the_baseline(tiny, settings):
 def test_the_cache_keeps_drafts_that_stood_and_forgets_the_rest(tiny):
     prompt = list(range(300 - 264, 264)) * 2  # longer than one chunk
     context = Context(tiny, prompt)
-    while context.read_prompt_chunk():
+    while context.read_prompt_chunk(256):
         pass
     context.predict([], [7, 8, 9])
     logits, _ = context.predict([7, 8, 20, 21])

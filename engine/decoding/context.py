@@ -37,6 +37,7 @@ class Context:
         self.prompt_ids = prompt_ids
         self.end_ids = model.tokenizer.end_ids
         self._decoder = model.base.decoder
+        self.cheap_rows = self._decoder.cheap_rows
         self._lora = model.lora
         self._known = cache or TextCache()
 

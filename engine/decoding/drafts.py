@@ -1,11 +1,14 @@
-"""Makes a run of drafts hang together.
+"""Makes a run of drafts hang together, and says how likely each is to pass the check.
 
 A window guesses each position on its own, so neighbours often guess the same word. Drafts are
 therefore picked in order, each nudged by the text before it: toward what followed the same words
-earlier (prompt lookup), and away from doubling. The nudges were tuned on held-out examples.
+earlier (prompt lookup), and away from doubling. The numbers were fitted to the built-in model's
+answers to prompts that it was neither trained nor measured on.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from torch import Tensor
 
@@ -13,26 +16,46 @@ from engine.decoding.choice import add_noise, describe
 from engine.frames import Token
 from engine.settings import Settings
 
-_LONGEST_ECHO = 4
-_NATS_AN_ECHOED_TOKEN = 2.0
+_COPY_CHANCES = (0.16, 0.45, 0.58, 0.69, 0.78, 0.84)  # after an echo of 1 to 6 tokens
+_ECHO_NATS = (1.4, 2.0, 2.5, 3.0)  # by distance: a far guess needs more help ...
+_TRUST = (1.0, 0.94, 0.88, 0.82)  # ... and is surer than it should be
 _NATS_FOR_DOUBLING = -4.0
 
 
-def nudges(text: Sequence[int]) -> dict[int, float]:
-    """What to add to the logits of the token after `text`, by id."""
-    echoes: dict[int, float] = {}
+@dataclass(frozen=True)
+class Guess:
+    logits: Tensor
+    distance: int  # its row in its window
+
+
+def echoes(text: Sequence[int]) -> dict[int, int]:
+    """What followed the end of `text` earlier on, by id, with how many tokens matched there."""
+    found: dict[int, int] = {}
     for end in [index for index, id_ in enumerate(text[:-1]) if id_ == text[-1]]:
-        length = 1
-        while length < min(_LONGEST_ECHO, end + 1) and text[end - length] == text[-1 - length]:
+        length, longest = 1, min(len(_COPY_CHANCES), end + 1)
+        while length < longest and text[end - length] == text[-1 - length]:
             length += 1
-        follower = text[end + 1]
-        echoes[follower] = max(echoes.get(follower, 0.0), length * _NATS_AN_ECHOED_TOKEN)
-    return {text[-1]: _NATS_FOR_DOUBLING} | echoes
+        found[text[end + 1]] = max(found.get(text[end + 1], 0), length)
+    return found
 
 
-def draft_after(text: Sequence[int], logits: Tensor, position: int, settings: Settings) -> Token:
-    """The draft for `position`. Its confidence is the model's own, without the nudges."""
-    scores = add_noise(logits[None], [position], settings).clone()
-    nudge = nudges(text)
-    scores[0, list(nudge)] += scores.new_tensor(list(nudge.values()))
-    return describe(logits[None], [position], scores.argmax(-1))[0]
+def draft_after(
+    text: Sequence[int], guess: Guess, position: int, settings: Settings
+) -> tuple[Token, float]:
+    """The draft for `position`, whose confidence is the model's own, and its chance to stand."""
+    distance = min(guess.distance, len(_TRUST) - 1)
+    nudges = {id_: _ECHO_NATS[distance] * math.sqrt(n) for id_, n in echoes(text).items()}
+    nudges = {text[-1]: _NATS_FOR_DOUBLING} | nudges
+    scores = add_noise(guess.logits[None], [position], settings).clone()
+    scores[0, list(nudges)] += scores.new_tensor(list(nudges.values()))
+    chance, best = scores.softmax(-1).max(-1)
+    return describe(guess.logits[None], [position], best)[0], _TRUST[distance] * chance.item()
+
+
+def copies_after(text: Sequence[int]) -> Iterator[tuple[int, float]]:
+    """Goes on as the longest echo did, for places that no window guessed: ids and chances."""
+    text = list(text)
+    while found := echoes(text):
+        text.append(max(reversed(found), key=found.__getitem__))
+        rivals = list(found.values()).count(found[text[-1]])
+        yield text[-1], _COPY_CHANCES[found[text[-1]] - 1] / math.sqrt(rivals)

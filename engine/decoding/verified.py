@@ -1,14 +1,15 @@
 """Drafting and checking in one pass (after TiDAR, arXiv 2511.08923).
 
 A pass reads the next few drafts as plain text, so the base model says what it would have written
-in each place. Behind the settled text, and behind each draft, sits a short window of masks:
-wherever the check stops, the next drafts are ready. A look-ahead beyond those adds one wide
-window, which holds the sure drafts and guesses everything around them.
+in each place. Where the check is likely to stop sits a short window of masks, so that the next
+drafts are ready. A look-ahead beyond those adds one wide window, which holds the sure drafts and
+guesses everything around them.
 """
 
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import torch
 from torch import Tensor
@@ -16,12 +17,14 @@ from torch import Tensor
 from engine.decoding.budget import Budget
 from engine.decoding.choice import add_noise, choose, describe
 from engine.decoding.context import Context
-from engine.decoding.drafts import draft_after
+from engine.decoding.drafts import Guess, copies_after, draft_after
+from engine.decoding.rows import NEAR, window_widths, worth_checking
 from engine.frames import Canvas, Frame, Token
 from engine.runtime.windows import Window
 from engine.settings import Settings
 
-_MOST_CHECKED = 3  # drafts a pass; rows grow with its square
+_MOST_CHECKED = 8  # drafts and copies a pass
+_AS_GOOD_AS_NEAR = 8  # a wider window guesses its first positions worse
 _SURE = 0.35  # the confidence at which a guess becomes a draft wherever it stands
 
 
@@ -29,61 +32,99 @@ def decode_verified(
     context: Context, canvas: Canvas, settings: Settings
 ) -> Generator[Frame, None, None]:
     spent: Counter[int] = Counter()
+    sampler = _Verified(context, canvas, settings)
     while True:
         block = canvas.front // settings.block_length
         open_positions = settings.block_span(block).stop - canvas.front
         budget = Budget(open_positions, settings.steps_per_block - spent[block])
         spent[block] += 1
-        yield _one_pass(context, canvas, settings, block, budget)
+        yield sampler.one_pass(block, budget)
 
 
-def _one_pass(
-    context: Context, canvas: Canvas, settings: Settings, block: int, budget: Budget
-) -> Frame:
-    front, depth = canvas.front, min(settings.lookahead, _MOST_CHECKED)
-    chain = _leading_drafts(canvas, min(depth, settings.max_tokens - front - 1))
-    windows = [Window(front + kept, [None] * depth) for kept in range(len(chain) + 1)]
-    # A pass that may settle tokens unchecked must guess them, and the drafts after them.
-    reach = max(settings.lookahead, budget.due(1) - 1 + depth)
-    if reach > depth:
-        windows.append(_wide_window(canvas, min(reach, settings.max_tokens - front)))
-    base_logits, window_logits = context.predict(canvas.settled_ids(), chain, windows)
+class _Verified:
+    def __init__(self, context: Context, canvas: Canvas, settings: Settings) -> None:
+        self._context, self._canvas, self._settings = context, canvas, settings
+        self._depth = min(settings.lookahead, NEAR)
+        self._guesses: dict[int, Guess] = {}  # the latest, by position
+        self._leading: list[tuple[int, float]] = []  # the drafts at the front: ids and chances
 
-    settled = check_drafts(base_logits, chain, front, budget, settings)
-    near = len(settled) - 1
-    rows = _masked_rows(windows[near], window_logits[near])
-    if reach > depth:
-        rows = _masked_rows(windows[-1], window_logits[-1]) | rows
+    def one_pass(self, block: int, budget: Budget) -> Frame:
+        context, canvas, front = self._context, self._canvas, self._canvas.front
+        chain, windows = self._plan(budget)
+        base_logits, window_logits = context.predict(canvas.settled_ids(), chain, windows)
+        settled = check_drafts(base_logits, chain, front, budget, self._settings)
 
-    # What is due beyond the checked tokens settles as it is; the next drafts follow on from it.
-    new_front, drafts = front + budget.due(len(settled)), []
-    text = [*context.prompt_ids, *canvas.settled_ids(), *(token.id for token in settled)]
-    for position in range(front + len(settled), min(new_front + depth, settings.max_tokens)):
-        if position in rows:
-            token = draft_after(text, rows[position], position, settings)
-        else:
-            token = canvas.drafts[position]
-        text.append(token.id)
-        if position < new_front:
-            settled.append(replace(token, check="unchecked"))
-        else:
-            drafts.append(token)
-    end = next((n + 1 for n, token in enumerate(settled) if token.id in context.end_ids), None)
-    if end is not None:
-        return canvas.frame_toward(block, settled[:end])
+        fresh: dict[int, Guess] = {}
+        for window, logits in zip(windows, window_logits, strict=True):
+            if window.start < front + len(settled):  # it saw no draft that fell
+                fresh |= _masked_guesses(window, logits)
+        self._guesses = {p: guess for p, guess in (self._guesses | fresh).items() if p > front}
 
-    far = range(new_front + depth, settings.max_tokens)
-    drafts += [draft for position, draft in canvas.drafts.items() if position in far]
-    guesses: list[Token] = []
-    positions = sorted(position for position in rows if position in far)
-    if positions:
-        for token in choose(torch.stack([rows[p] for p in positions]), positions, settings):
-            doubled = any(
-                d.id == token.id and abs(d.position - token.position) == 1 for d in drafts
-            )
-            sure = token.confidence >= _SURE and not doubled and token.id not in context.end_ids
-            (drafts if sure else guesses).append(token)
-    return canvas.frame_toward(block, settled, drafts, guesses)
+        due = budget.due(len(settled))
+        following = self._draft(settled, front + due + self._depth)
+        unchecked = due - len(settled)
+        settled += [replace(token, check="unchecked") for token, _ in following[:unchecked]]
+        end = next((n + 1 for n, token in enumerate(settled) if token.id in context.end_ids), None)
+        if end is not None:
+            return canvas.frame_toward(block, settled[:end])
+        self._leading = [(token.id, chance) for token, chance in following[unchecked:]]
+        near = [token for token, _ in following[unchecked:]]
+        return canvas.frame_toward(block, settled, *self._look_far(front + due, near, fresh))
+
+    def _plan(self, budget: Budget) -> tuple[list[int], list[Window]]:
+        """The drafts to check, and the windows, in the order of their starts."""
+        front, cheap = self._canvas.front, self._context.cheap_rows
+        room = self._settings.max_tokens - front
+        # A pass that may settle tokens unchecked must guess them, and the drafts after them.
+        reach = max(self._settings.lookahead, budget.due(1) - 1 + self._depth)
+        wide = [_wide_window(self._canvas, min(reach, room))] if reach > self._depth else []
+        wide_rows = sum(len(window.tokens) for window in wide)
+        least_worth = 1 / max(cheap, wide_rows / 2)  # the longer the pass, the less one row adds
+
+        candidates = islice(self._candidates(budget), min(_MOST_CHECKED, room - 1))
+        needed = min(max(budget.share - 1, 1), len(self._leading))
+        chain, standing = worth_checking(candidates, least_worth, needed)
+        spare = cheap - 1 - len(chain) - wide_rows
+        first = int(0 < wide_rows <= _AS_GOOD_AS_NEAR)
+        widths = window_widths(standing, self._depth, least_worth, spare, first)
+        return chain, wide + [Window(front + kept, [None] * n) for kept, n in widths.items()]
+
+    def _candidates(self, budget: Budget) -> Iterator[tuple[int, float]]:
+        for index, (id_, chance) in enumerate(self._leading):
+            yield id_, budget.chance_to_stand(index, chance)
+        # A copy that stood leniently would be likely to start a loop.
+        if not (budget.tolerance and budget.needs(len(self._leading))):
+            text = [*self._context.prompt_ids, *self._canvas.settled_ids()]
+            yield from copies_after([*text, *(id_ for id_, _ in self._leading)])
+
+    def _draft(self, settled: Sequence[Token], stop: int) -> list[tuple[Token, float]]:
+        """Drafts and their chances, from behind `settled` for as far as there are guesses."""
+        text = [*self._context.prompt_ids, *self._canvas.settled_ids(), *(t.id for t in settled)]
+        drafts = []
+        for position in range(settled[-1].position + 1, min(stop, self._settings.max_tokens)):
+            if position not in self._guesses:
+                break
+            drafts.append(draft_after(text, self._guesses[position], position, self._settings))
+            text.append(drafts[-1][0].id)
+        return drafts
+
+    def _look_far(
+        self, front: int, near: list[Token], fresh: dict[int, Guess]
+    ) -> tuple[list[Token], list[Token]]:
+        """All drafts, and the guesses that are too unsure to be drafts."""
+        far = range(front + self._depth, self._settings.max_tokens)
+        drafts = near + [draft for at, draft in self._canvas.drafts.items() if at in far]
+        guesses: list[Token] = []
+        if positions := sorted(position for position in fresh if position in far):
+            logits = torch.stack([fresh[position].logits for position in positions])
+            for token in choose(logits, positions, self._settings):
+                doubled = any(
+                    d.id == token.id and abs(d.position - token.position) == 1 for d in drafts
+                )
+                ends = token.id in self._context.end_ids
+                sure = token.confidence >= _SURE and not doubled and not ends
+                (drafts if sure else guesses).append(token)
+        return drafts, guesses
 
 
 def check_drafts(
@@ -97,8 +138,8 @@ def check_drafts(
     kept: list[int] = []
     for index, draft in enumerate(drafts):
         if draft != own_choices[index]:
-            needed = index + 1 < budget.share
-            if not (needed and best_scores[index] - scores[index, draft] < budget.tolerance):
+            shortfall = best_scores[index] - scores[index, draft]
+            if not (budget.needs(index) and shortfall < budget.tolerance):
                 break
         kept.append(draft)
     ids = [*kept, own_choices[len(kept)]]
@@ -111,20 +152,13 @@ def check_drafts(
     ]
 
 
-def _leading_drafts(canvas: Canvas, most: int) -> list[int]:
-    chain: list[int] = []
-    while len(chain) < most and (draft := canvas.drafts.get(canvas.front + len(chain))):
-        chain.append(draft.id)
-    return chain
-
-
 def _wide_window(canvas: Canvas, width: int) -> Window:
     drafts = map(canvas.drafts.get, range(canvas.front + 1, canvas.front + width))
     shown = [draft.id if draft and draft.confidence >= _SURE else None for draft in drafts]
     return Window(canvas.front, [None, *shown])
 
 
-def _masked_rows(window: Window, logits: Tensor) -> dict[int, Tensor]:
-    """The logits of each masked position that the window predicts."""
-    predicted = zip([*window.tokens[1:], None], logits, strict=True)
-    return {at: row for at, (shown, row) in enumerate(predicted, window.start + 1) if shown is None}
+def _masked_guesses(window: Window, logits: Tensor) -> dict[int, Guess]:
+    """By position, for each masked one that the window predicts."""
+    predicted = enumerate(zip([*window.tokens[1:], None], logits, strict=True))
+    return {window.start + 1 + n: Guess(row, n) for n, (shown, row) in predicted if shown is None}

@@ -48,6 +48,11 @@ class Decoder:
     def dtype(self) -> torch.dtype:
         return self.final_norm.dtype
 
+    @property
+    def cheap_rows(self) -> int:
+        """How many rows a pass can hold before their arithmetic outlasts reading the weights."""
+        return 16
+
     def working(self) -> AbstractContextManager[None]:
         """To stand around a pass and the choosing of its tokens."""
         return nullcontext()

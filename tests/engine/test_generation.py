@@ -52,8 +52,8 @@ def test_any_settings_combine(tiny, settings):
     assert_well_formed(engine.generate(tiny, "Hi", settings), tiny.base.tokenizer.end_ids)
 
 
-@given(any_settings, st.sets(st.integers(0, 40)), st.sets(st.integers(0, 40)))
-def test_any_settings_combine_whatever_is_guessed(tiny, settings, wrong, early_ends):
+@given(any_settings, st.sets(st.integers(0, 40)), st.sets(st.integers(0, 40)), st.integers(1, 20))
+def test_any_settings_combine_whatever_is_guessed(tiny, settings, wrong, early_ends, cheap_rows):
     (end,) = end_ids = tiny.base.tokenizer.end_ids
     with pytest.MonkeyPatch.context() as monkeypatch:
         dictate(
@@ -63,6 +63,7 @@ def test_any_settings_combine_whatever_is_guessed(tiny, settings, wrong, early_e
             guess=lambda at, right: end if at in early_ends else 5 if at in wrong else right,
             sureness=lambda at: 2.0 + at * 7 % 11,
         )
+        monkeypatch.setattr(engine.decoding.loops.Context, "cheap_rows", cheap_rows)
         assert_well_formed(engine.generate(tiny, "Hi", settings), end_ids)
 
 
@@ -94,13 +95,20 @@ def test_good_drafts_settle_four_at_a_time_and_a_bad_one_is_taken_back(tiny, mon
     assert (run.text, run.finish_reason) == ("abcdefghijk", "stop")
 
 
+def test_text_that_repeats_the_prompt_settles_beyond_the_drafts(tiny, monkeypatch):
+    dictate(monkeypatch, tiny, "ABCDEFGHIJKLMNOPQRSTUVW")
+    run = engine.generate(tiny, "ABCDEFGHIJKLMNOPQRSTUVW")
+    assert max(len(frame.settled) for frame in run.frames) == 9
+    assert (run.text, set(run.checks)) == ("ABCDEFGHIJKLMNOPQRSTUVW", {"exact"})
+
+
 def test_a_wide_view_drafts_sure_guesses_out_of_order_and_shows_them_to_the_model(
     tiny, monkeypatch
 ):
     dictate(monkeypatch, tiny, "xy" * 30, sureness=lambda at: 30.0 if at == 20 else 1.0)
     dictated, seen = engine.decoding.loops.Context, []
     predict = dictated.predict
-    monkeypatch.setattr(dictated, "predict", lambda *a: seen.append(a[-1][-1]) or predict(*a))
+    monkeypatch.setattr(dictated, "predict", lambda *a: seen.append(a[-1][0]) or predict(*a))
     first = engine.generate(tiny, "Hi", Settings(lookahead=32)).frames[0]
     assert [token.position for token in first.drafted] == [1, 2, 3, 20]
     assert len(first.drafted) + len(first.guesses) == 32

@@ -19,7 +19,7 @@ from engine.runtime.decoder import Decoder
 from engine.runtime.linear import Linear, quantise_rows
 from engine.runtime.lora import Lora
 from engine.runtime.tuned import kernels
-from engine.runtime.tuned.target import FLOAT_TILE, GROUP, LANES, LEVEL_BYTES, PANEL
+from engine.runtime.tuned.target import CHEAP_ROWS, FLOAT_TILE, GROUP, LANES, LEVEL_BYTES, PANEL
 
 _MOST_THREADS = 12  # by then memory is the limit
 _ROW_GROWTH = 64
@@ -85,6 +85,10 @@ class TunedDecoder(Decoder):
         parts = {part.name: getattr(decoder, part.name) for part in fields(Decoder)}
         parts["head"] = packed(decoder.head)
         return cls(**parts)
+
+    @property
+    def cheap_rows(self) -> int:
+        return CHEAP_ROWS
 
     @contextmanager
     def working(self) -> Iterator[None]:

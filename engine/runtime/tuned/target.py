@@ -13,3 +13,4 @@ GROUP = 4 if VNNI else 2  # inputs that one instruction multiplies and adds in e
 LEVEL_BYTES = 4 // GROUP  # of a quantised activation
 TILE_ROWS = 8 if VNNI else 6  # rows whose sums fit in the registers
 FLOAT_TILE = 8
+CHEAP_ROWS = 14 if VNNI else 5  # that hide behind the wait for memory, on 2 cores

@@ -1,5 +1,7 @@
 """Schedules, samplers, noise and the budget, on hand-computed cases."""
 
+from itertools import islice
+
 import pytest
 import torch
 from hypothesis import given
@@ -8,7 +10,8 @@ from hypothesis import strategies as st
 from engine import Settings
 from engine.decoding.budget import Budget
 from engine.decoding.choice import choose
-from engine.decoding.drafts import draft_after, nudges
+from engine.decoding.drafts import Guess, copies_after, draft_after, echoes
+from engine.decoding.rows import window_widths, worth_checking
 from engine.decoding.samplers import Step, pick
 from engine.decoding.verified import check_drafts
 from engine.schedules import SCHEDULES, cosine, linear
@@ -98,7 +101,26 @@ def test_a_check_grows_lenient_as_the_budget_shrinks(budget, expected):
 
 
 def test_drafts_lean_toward_echoes_and_away_from_doubling():
-    assert nudges([1, 2, 3, 9, 2, 4, 1, 2]) == {2: -4, 3: 4, 4: 2}
-    assert nudges([5, 5]) == {5: 2}
-    token = draft_after([0, 1], torch.tensor([0.1, 0.6, 0.3]).log(), 7, Settings())
+    assert echoes([1, 2, 3, 9, 2, 4, 1, 2]) == {3: 2, 4: 1}
+    guess = Guess(torch.tensor([0.1, 0.6, 0.3]).log(), 0)
+    token, chance = draft_after([0, 1], guess, 7, Settings())
     assert (token.position, token.id, token.confidence) == (7, 2, 0.3)
+    assert chance == pytest.approx(0.73, abs=0.001)  # 0.3 / (0.1 + 0.6 / e^4 + 0.3)
+    assert draft_after([1, 0, 1], guess, 7, Settings())[0].id == 0
+
+
+def test_copies_follow_the_longest_echo_and_grow_surer():
+    copies = copies_after([1, 2, 3, 9, 2, 4, 1, 2])
+    assert list(islice(copies, 3)) == [(3, 0.45), (9, 0.58), (2, 0.69)]
+    assert list(copies_after([1, 2, 3])) == []
+
+
+def test_rows_go_where_they_are_worth_most():
+    drafts = [(7, 0.9), (8, 0.5), (9, 0.25)]
+    assert worth_checking(drafts, 0.2, 1) == ([7, 8], [0.9, 0.45])
+    assert worth_checking(drafts, 0.95, 1) == ([7], [0.9])
+    # The check stops after 0, 1 and 2 drafts with chances 0.1, 0.45 and 0.45.
+    assert window_widths([0.9, 0.45], 3, 0.2, spare_rows=0) == {1: 1, 2: 1}
+    assert window_widths([0.9, 0.45], 3, 0.1, spare_rows=0) == {1: 2, 2: 2}
+    assert window_widths([0.9, 0.45], 3, 0.2, spare_rows=7) == {0: 1, 1: 3, 2: 3}
+    assert window_widths([0.9, 0.45], 1, 0.2, spare_rows=7, first=1) == {1: 1, 2: 1}

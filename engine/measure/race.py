@@ -71,6 +71,7 @@ class Race:
                 else f"Every token was checked, but in {ours.model.precision} rounding depends on "
                 "how many rows share a pass, and tipped a near-tie."
             )
+            lines += self._parting()
         for run in remote:
             lines.append(
                 f"The {'baseline' if run.baseline else 'diffusion'} lane is "
@@ -89,6 +90,19 @@ class Race:
             about = f"{theirs.model.name}, another model, with a KV cache, on {runtime} ({setup})"
         warmed = "It was warmed up, and the two" if remote else "Both were warmed up, and"
         return [*lines, f"The baseline is {about}. {warmed} ran in turn."]
+
+    def _parting(self) -> list[str]:
+        """Where two answers from one tokenizer first differ."""
+        runs = self.diffusion, self.baseline
+        settled = [sorted(run.canvas().settled.items()) for run in runs]
+        for (position, ours), (_, theirs) in zip(*settled, strict=False):
+            if ours.id != theirs.id:
+                one, other = (
+                    f"“{run.decode([token.id]).strip()}” ({token.confidence:.0%} likely)"
+                    for run, token in zip(runs, (ours, theirs), strict=True)
+                )
+                return [f"They part at token {position + 1}: {one} against the baseline's {other}."]
+        return []
 
     def summary(self) -> dict[str, object]:
         """What `compare --json` prints."""

@@ -41,7 +41,8 @@ def confidence_map(run: Run) -> go.Figure:
         hovertemplate="position %{x}, step %{y}: %{z:.0%}<extra></extra>",
     )
     chart = figure([heat], "Confidence, by position and step", "Position", "Step")
-    return chart.update_yaxes(autorange="reversed", showgrid=False)
+    whole_steps = 1 if run.forward_passes <= 8 else None
+    return chart.update_yaxes(autorange="reversed", showgrid=False, dtick=whole_steps)
 
 
 def settled_per_step(run: Run) -> go.Figure:

@@ -109,3 +109,14 @@ def test_a_catalogue_models_baseline_is_not_downloaded_unasked(monkeypatch):
     monkeypatch.setattr("engine.measure.compare.is_downloaded", lambda name: False)
     with pytest.raises(PlaygroundError, match=r"Qwen2\.5-7B-Instruct, which is not downloaded"):
         load_baseline(model, "")
+
+
+def test_checked_answers_that_part_are_explained_at_their_token(tiny, monkeypatch):
+    dictate(monkeypatch, tiny, "abcd")
+    one, _ = raced(tiny, tiny)
+    dictate(monkeypatch, tiny, "abxd")
+    other, _ = raced(tiny, tiny)
+    lines = Race(one.diffusion, other.baseline).explanations()
+    assert (
+        "They part at token 3: “c” (100% likely) against the baseline's “x” (100% likely)." in lines
+    )

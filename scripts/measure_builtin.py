@@ -1,5 +1,6 @@
 """The built-in model's tokens a pass, its agreement with transformers, and quantising's cost."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
@@ -18,13 +19,20 @@ Prompts = dict[str, list[str]]
 
 
 def passes(prompts: Prompts) -> None:
-    model, means = engine.load_model(), []
-    for name, texts in prompts.items():
-        runs = [engine.generate(model, text) for text in texts]
-        means.append(fmean(run.tokens_per_pass for run in runs))
-        pooled = sum(len(run.output_ids) for run in runs) / sum(run.forward_passes for run in runs)
-        print(f"{name}: {means[-1]:.2f} tokens a pass (pooled: {pooled:.2f})", flush=True)
-    print(f"mean: {fmean(means):.2f}")
+    model = engine.load_model()
+    variants: dict[str, Any] = {
+        "as it is": nullcontext(),
+        "without copies": patch("engine.decoding.verified.copies_after", lambda text: ()),
+        "with 14 cheap rows": patch.object(type(model.weights[0].decoder), "cheap_rows", 14),
+    }
+    for variant, change in variants.items():
+        with change:
+            means = {
+                name: fmean(engine.generate(model, text).tokens_per_pass for text in texts)
+                for name, texts in prompts.items()
+            }
+        means["mean"] = fmean(means.values())
+        print(variant, *(f"{name} {mean:.2f}" for name, mean in means.items()), sep=", ")
 
 
 def exactness(prompts: Prompts) -> None:

@@ -13,14 +13,14 @@ class Mode:
 QUICK_CREATIVITY = 0.7
 
 MODES = {
-    "chat": Mode(None, 256, 14),
+    "chat": Mode(None, 256, 16),
     "code": Mode(
-        "You are a helpful programming assistant. Put code in a fenced Markdown block.", 384, 16
+        "You are a helpful programming assistant. Put code in a fenced Markdown block.", 384, 18
     ),
     "math": Mode(
         "You are a helpful maths tutor. Work step by step, and write each equation in LaTeX "
         "between $ signs.",
         320,
-        16,
+        18,
     ),
 }

@@ -8,6 +8,8 @@ from statistics import fmean, stdev
 
 from engine.measure.sweeps import BASELINE, Cell, Trial
 
+_LOOPING = 0.2  # more repetition than the least of any point
+
 
 @dataclass(frozen=True)
 class Measure:
@@ -137,6 +139,9 @@ def pareto_front(points: Sequence[Point], measure: str) -> list[Point]:
     """The diffusion points that no other beats in both speed and quality, slowest first."""
     front: list[Point] = []
     rated = [point for point in points if measure in point.figures and not point.is_baseline]
+    if rated and measure == "perplexity":  # which loops flatter
+        most = min(point.figures["repetition"].value for point in rated) + _LOOPING
+        rated = [point for point in rated if point.figures["repetition"].value <= most]
     for point in sorted(rated, key=lambda p: (-p.speed, -p.goodness(measure))):
         if not front or point.goodness(measure) > front[-1].goodness(measure):
             front.append(point)

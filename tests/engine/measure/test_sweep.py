@@ -101,6 +101,12 @@ def test_the_front_and_the_knee_by_hand():
     assert knee(cliff, "agreement").cell.steps == 32
 
 
+def test_a_loop_with_low_perplexity_is_not_the_knee():
+    loop = trial(4, 30, log_perplexity=0.1, repetition=0.6)
+    points = summarise([loop, trial(32, 10, log_perplexity=0.2, repetition=0.1)])
+    assert knee(points, "perplexity").cell.steps == 32
+
+
 def test_the_filmstrip_goes_where_quality_changes():
     agreements = {2: 0.0, 4: 0.02, 8: 0.3, 10: 0.55, 12: 0.8, 16: 1.0, 24: 1.0, 32: 1.0}
     chosen = telling_steps([trial(steps, agreement=a) for steps, a in agreements.items()])

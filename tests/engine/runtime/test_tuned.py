@@ -1,5 +1,7 @@
 """The compiled path, against plain PyTorch."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 from hypothesis import given
@@ -70,6 +72,20 @@ def test_a_row_does_not_depend_on_the_rows_that_share_its_pass(tuned, chunks, ma
         )
         assert torch.equal(apart[:size], together[start : start + size])
         cache.keep(size)
+
+
+@pytest.mark.parametrize("threads", [2, 5])
+def test_threads_share_the_work_without_changing_it(tuned, monkeypatch, threads):
+    def logits(threads):
+        decoder, windows = tuned.base.decoder, [Window(200, [None] * 9)]
+        monkeypatch.setattr("engine.runtime.tuned.decoder._THREADS", threads)
+        hidden = run_windows(decoder, tuned.lora, decoder.new_cache(), IDS[:200], windows)
+        return decoder.logits(hidden)
+
+    with ThreadPoolExecutor(threads) as helpers:
+        monkeypatch.setattr("engine.runtime.tuned.decoder._helpers", helpers)
+        alone = logits(1)
+        assert all(torch.equal(logits(threads), alone) for _ in range(20))
 
 
 def test_real_answers_are_the_baselines_in_int8(builtin):

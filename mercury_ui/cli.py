@@ -193,6 +193,9 @@ def build_parser() -> argparse.ArgumentParser:
     )
     bench.add_argument("--limit", type=int, metavar="N", help="use only each set's first N")
     bench.add_argument("--llama-server", metavar="PROGRAM", help="time llama.cpp too")
+    bench.add_argument(
+        "--random-weights", action="store_true", help="time passes alone, with no download"
+    )
     bench.add_argument("--json", action="store_true", help="print one JSON object a row")
     for flag, usual in (
         ("--max-tokens", sweeps.BENCH_TOKENS),

@@ -11,9 +11,9 @@ from typing import Any
 import torch
 
 from engine.measure.entrants import Entrant, Timing
-from engine.models.model import Model
+from engine.models.catalogue import Size
 from engine.runs import Run
-from engine.runtime.device import device_name
+from engine.runtime.device import Placement, device_name
 from engine.runtime.memory import weight_bytes
 
 OURS, BASELINE = "diffusion", "baseline"
@@ -44,9 +44,9 @@ def summarise(rounds: Sequence[Mapping[str, Timing]], fastest_pass: float) -> li
                 "entrant": name,
                 "prompts": len(own),
                 "tokens_per_second": median(speeds),
-                "tokens_per_second_quartiles": _quartiles(speeds),
+                "tokens_per_second_quartiles": quartiles(speeds),
                 "speedup": median(leads),
-                "speedup_quartiles": _quartiles(leads),
+                "speedup_quartiles": quartiles(leads),
                 "tokens_per_pass": fmean(timing.tokens / timing.passes for timing in own),
                 "pass_seconds": a_pass,
                 "first_frame_seconds": median(timing.first_seconds for timing in own),
@@ -58,7 +58,7 @@ def summarise(rounds: Sequence[Mapping[str, Timing]], fastest_pass: float) -> li
     return rows
 
 
-def _quartiles(values: list[float]) -> list[float]:
+def quartiles(values: list[float]) -> list[float]:
     return quantiles(values, method="inclusive")[::2] if len(values) > 1 else values * 2
 
 
@@ -72,16 +72,15 @@ def read_bandwidth(device: torch.device) -> float:
     return _PROBE_BYTES / best
 
 
-def bytes_a_pass(model: Model) -> float:
+def bytes_a_pass(size: Size, placement: Placement) -> float:
     """With our own int8, the head is quantised like every other matrix."""
-    size = model.size
-    return size.parameters if model.placement.uses_own_int8 else weight_bytes(size, model.placement)
+    return size.parameters if placement.uses_own_int8 else weight_bytes(size, placement)
 
 
-def hardware(model: Model) -> str:
+def hardware(device: torch.device) -> str:
     name, listing = platform.processor() or platform.machine(), Path("/proc/cpuinfo")
-    if model.device.type != "cpu":
-        return device_name(model.device)
+    if device.type != "cpu":
+        return device_name(device)
     if listing.exists():
         lines = (line for line in listing.read_text().splitlines() if line.startswith("model name"))
         name = next(lines, f":{name}").partition(":")[2].strip()

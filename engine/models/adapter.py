@@ -23,6 +23,7 @@ FORMAT = "mercury-playground-adapter"
 VERSION = 1
 DESCRIPTION_FILE = "adapter.json"
 WEIGHTS_FILE = "adapter.safetensors"
+BUILTIN_ADAPTER = ASSETS / "adapter"
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Description:
 def adapter_folder(name: str) -> Path | None:
     """The folder, if `name` names an adapter."""
     if name == BUILTIN:
-        return ASSETS / "adapter"
+        return BUILTIN_ADAPTER
     is_adapter = is_folder(name) and (Path(name).expanduser() / DESCRIPTION_FILE).is_file()
     return Path(name).expanduser() if is_adapter else None
 

@@ -12,8 +12,8 @@ from engine.models.tokenizer import Tokenizer
 from engine.models.weights import Checkpoint, context_of, stack_size
 from engine.runs import ModelIdentity
 from engine.runtime.device import Placement, device_name
+from engine.runtime.fastest import fastest
 from engine.runtime.lora import Lora
-from engine.runtime.tuned import tune
 from engine.settings import SAMPLERS
 
 
@@ -42,16 +42,8 @@ class CausalModel(Model):
         base = base_from(
             self.identity.base_model, self._checkpoint, self.tokenizer, self.placement, report
         )
-        base = replace(base, decoder=tune(base.decoder))
-        if self._adapter is None:
-            return base, None
-        stored = read_lora(self._adapter, read_description(self._adapter), base)
-        decoder, placed = base.decoder, {}
-        for name, tensor in stored.tensors.items():
-            layer = int(name.split(".")[1]) if name.startswith("layers.") else None
-            device = decoder.device if layer is None else decoder.layers[layer].mlp_norm.device
-            placed[name] = tensor.to(device, decoder.dtype)
-        return base, Lora(placed)
+        lora = _placed_lora(self._adapter, base) if self._adapter else None
+        return replace(base, decoder=fastest(base.decoder, lora)), lora
 
     def working(self) -> AbstractContextManager[None]:
         return self.base.decoder.working()
@@ -63,3 +55,13 @@ class CausalModel(Model):
     @property
     def lora(self) -> Lora | None:
         return self.weights[1]
+
+
+def _placed_lora(adapter: Path, base: BaseModel) -> Lora:
+    """Each tensor is on its layer's device."""
+    decoder, placed = base.decoder, {}
+    for name, tensor in read_lora(adapter, read_description(adapter), base).tensors.items():
+        layer = int(name.split(".")[1]) if name.startswith("layers.") else None
+        device = decoder.device if layer is None else decoder.layers[layer].mlp_norm.device
+        placed[name] = tensor.to(device, decoder.dtype)
+    return Lora(placed)

@@ -16,7 +16,7 @@ from engine.models.weights import Checkpoint, build_decoder, stack_size, stock_c
 from engine.runs import ModelIdentity
 from engine.runtime.decoder import Decoder
 from engine.runtime.device import Placement, device_name
-from engine.runtime.tuned import tune
+from engine.runtime.fastest import fastest
 from engine.settings import Settings
 
 
@@ -88,7 +88,7 @@ class MaskedModel(Model):
             half = len(ids) // 2
             ids[half::2] = [self.mask_id] * len(ids[half::2])
             decoder.logits(decoder.read_blocks(ids, decoder.new_cache(), None))
-        return tune(decoder)
+        return fastest(decoder, graphs=False)  # its passes are wider than the recorded ones
 
     def working(self) -> AbstractContextManager[None]:
         return self.weights.working()

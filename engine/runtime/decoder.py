@@ -49,6 +49,11 @@ class Decoder:
         return self.final_norm.dtype
 
     @property
+    def path(self) -> str:
+        """What runs its passes, for the benchmark to name."""
+        return "plain PyTorch"
+
+    @property
     def cheap_rows(self) -> int:
         """How many rows a pass can hold before their arithmetic outlasts reading the weights."""
         return 16

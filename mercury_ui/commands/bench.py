@@ -8,14 +8,17 @@ from contextlib import ExitStack
 from typing import Any
 
 from engine import Model, PlaygroundError, new_run
-from engine.measure import bench, entrants, sweeps
+from engine.measure import bench, entrants, pass_times, sweeps
 from engine.models.catalogue import BUILTIN_BASE
 from engine.prompts import read_prompts
+from engine.runtime.device import Placement, choose_placement
 from mercury_ui.commands import common
 
 
 def run(arguments: Namespace) -> int:
     common.settings_from(arguments)
+    if arguments.random_weights:
+        return _time_passes(arguments)
     sets = {path.stem: read_prompts(path) for path in arguments.prompts} or {
         name: [task.prompt for task in sweeps.prompt_set(name)] for name in ("code", "math", "chat")
     }
@@ -27,14 +30,12 @@ def run(arguments: Namespace) -> int:
         name: [new_run(model, text, settings) for text in sweeps.first(prompts, arguments.limit)]
         for name, prompts in sets.items()
     }
-    bandwidth = bench.read_bandwidth(model.device)
-    setup = {"hardware": bench.hardware(model), "precision": model.identity.precision}
-    if not arguments.json:
-        print(*setup.values(), f"reads {bandwidth / 1e9:.1f} GB a second", sep=", ")
+    setup = _announce_setup(model.placement, arguments)
+    fastest_pass = bench.bytes_a_pass(model.size, model.placement) / setup["bandwidth"]
 
     def report(name: str, rounds: list[dict[str, entrants.Timing]]) -> None:
-        rows = bench.summarise(rounds, bench.bytes_a_pass(model) / bandwidth)
-        lines = [json.dumps({"set": name, **row, **setup, "bandwidth": bandwidth}) for row in rows]
+        rows = bench.summarise(rounds, fastest_pass)
+        lines = [json.dumps({"set": name, **row, **setup}) for row in rows]
         print(*(lines if arguments.json else _table(name, rows)), sep="\n", flush=True)
 
     with ExitStack() as stack:
@@ -48,6 +49,27 @@ def run(arguments: Namespace) -> int:
     if len(runs) > 1:
         report("all", every_round)
     return 0
+
+
+def _time_passes(arguments: Namespace) -> int:
+    if arguments.model or arguments.prompts or arguments.llama_server:
+        raise PlaygroundError(
+            "--random-weights times passes of the built-in model's shape, and answers nothing. "
+            "Leave out --model, --prompts and --llama-server."
+        )
+    placement = choose_placement(arguments.device, arguments.precision)
+    setup = _announce_setup(placement, arguments)
+    rows = pass_times.time_passes(placement, setup["bandwidth"])
+    lines = [json.dumps(row | setup) for row in rows]
+    print(*(lines if arguments.json else _pass_table(rows)), sep="\n")
+    return 0
+
+
+def _announce_setup(placement: Placement, arguments: Namespace) -> dict[str, Any]:
+    hardware, bandwidth = bench.hardware(placement.device), bench.read_bandwidth(placement.device)
+    if not arguments.json:
+        print(f"{hardware}, {placement.precision}, reads {bandwidth / 1e9:.1f} GB a second")
+    return {"hardware": hardware, "precision": placement.precision, "bandwidth": bandwidth}
 
 
 def _entrants(model: Model, llama: str | None, stack: ExitStack) -> dict[str, entrants.Entrant]:
@@ -89,5 +111,18 @@ def _table(name: str, rows: list[dict[str, Any]]) -> list[str]:
         ]
         for row in rows
     ]
+    return _aligned(table)
+
+
+def _pass_table(rows: list[dict[str, Any]]) -> list[str]:
+    table = [[f"Rows, on {rows[0]['path']}", "Pass, ms", "Bandwidth"]]
+    for row in rows:
+        times = [1000 * time for time in (row["pass_seconds"], *row["pass_seconds_quartiles"])]
+        spread = "{:.2f} ({:.2f}-{:.2f})".format(*times)
+        table.append([str(row["rows"]), spread, f"{row['bandwidth_share']:.0%}"])
+    return _aligned(table)
+
+
+def _aligned(table: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return ["", *("  ".join(map(str.ljust, line, widths)).rstrip() for line in table)]

@@ -1,10 +1,6 @@
-"""The tuned path: a whole int8 pass in compiled code, for CPUs with AVX2 or AVX-512 VNNI.
-
-`tune` is its only door. Plain PyTorch is the reference that it is tested against, and the fallback.
-"""
+"""The tuned path: a whole int8 pass in compiled code, for CPUs with AVX2 or AVX-512 VNNI."""
 
 import hashlib
-import os
 import sys
 from functools import cache
 from importlib import import_module
@@ -20,7 +16,7 @@ from engine.runtime.tuned.target import PANEL
 
 def tune(decoder: Decoder) -> Decoder:
     """A faster decoder that takes over a calibrated one's matrices, or else that one."""
-    if os.environ.get("MERCURY_TUNED") == "0" or not _suits(decoder):
+    if not _suits(decoder):
         return decoder
     try:
         _compile()

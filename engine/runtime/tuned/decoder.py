@@ -87,6 +87,10 @@ class TunedDecoder(Decoder):
         return cls(**parts)
 
     @property
+    def path(self) -> str:
+        return "tuned kernels"
+
+    @property
     def cheap_rows(self) -> int:
         return CHEAP_ROWS
 

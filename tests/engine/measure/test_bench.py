@@ -2,8 +2,11 @@ import json
 
 import pytest
 
+from engine.measure import pass_times
 from engine.measure.bench import summarise, take_turns
 from engine.measure.entrants import Timing
+from engine.models.catalogue import BUILTIN_BASE
+from engine.models.hub import model_config
 from mercury_ui.cli import main
 
 
@@ -34,3 +37,20 @@ def test_the_command_times_transformers_too(tiny_adapter, tmp_path, capsys):
         ("mine", "baseline", 2, 1),
         ("mine", "transformers", 2, None),
     ]
+
+
+def test_random_weights_have_the_shape_of_the_real_ones():
+    real = model_config(BUILTIN_BASE)
+    assert {key: real[key] for key in pass_times.BUILTIN_SHAPE} == pass_times.BUILTIN_SHAPE
+
+
+def test_the_command_times_passes_on_random_weights(monkeypatch, capsys):
+    small = {"vocab_size": 64, "intermediate_size": 64, "num_hidden_layers": 1}
+    monkeypatch.setattr(pass_times, "BUILTIN_SHAPE", pass_times.BUILTIN_SHAPE | small)
+    flags = ["bench", "--random-weights", "--device", "cpu", "--precision", "float32"]
+    assert main([*flags, "--json"]) == 0
+    rows = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert [row["rows"] for row in rows] == [1, 4, 8, 16, 32, 64]
+    assert {(row["path"], row["precision"]) for row in rows} == {("plain PyTorch", "float32")}
+    assert main([*flags, "--model", "roberta"]) != 0
+    assert "Leave out --model" in capsys.readouterr().err

@@ -1,0 +1,156 @@
+"""The GPU path, against plain PyTorch. On a CPU, a tape of operations stands for the CUDA graph."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+import engine
+from engine import Settings
+from engine.runtime.graphs import with_graphs
+from engine.runtime.graphs.decoder import LEAST_CAPACITY
+from engine.runtime.graphs.recording import record_on_gpu
+from engine.runtime.windows import Window, run_windows
+
+IDS = [(37 * n * n + n) % 250 for n in range(700)]
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+
+
+class Tape(TorchDispatchMode):
+    """Like a graph, it freezes every Python value and address, and refuses to read a number."""
+
+    def __init__(self):
+        super().__init__()
+        self.steps = []
+
+    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+        if operation is torch.ops.aten._local_scalar_dense.default:
+            raise RuntimeError("operation not permitted when stream is capturing")
+        result = operation(*arguments, **(options or {}))
+        self.steps.append((operation, (arguments, options or {}), tree_leaves(result)))
+        return result
+
+    def replay(self):
+        fresh = {}
+        for operation, inputs, outputs in self.steps:
+            arguments, options = tree_map_only(torch.Tensor, lambda t: fresh.get(id(t), t), inputs)
+            results = tree_leaves(operation(*arguments, **options))
+            fresh.update(zip(map(id, outputs), results, strict=True))
+
+
+def record_on_tape(work, device):
+    with Tape() as tape:
+        work()
+    return tape.replay
+
+
+class Counting:
+    def __init__(self, device):
+        self.record, self.replays = record_on_gpu if device == "cuda" else record_on_tape, 0
+
+    def __call__(self, work, device):
+        replay = self.record(work, device)
+
+        def counted():
+            self.replays += 1
+            replay()
+
+        return counted
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=needs_cuda)])
+def plain(request, tiny_adapter, monkeypatch):
+    monkeypatch.setenv("MERCURY_TUNED", "0")
+    return engine.load_model(str(tiny_adapter), device=request.param, precision="float32")
+
+
+@pytest.fixture
+def recorder(plain):
+    return Counting(plain.device.type)
+
+
+def assert_close(ours, expected):
+    torch.testing.assert_close(ours, expected, atol=2e-4, rtol=2e-4)
+
+
+@pytest.mark.parametrize(
+    ("text_rows", "widths", "replays"),
+    [(1, [], 1), (5, [], 1), (0, [1], 1), (3, [3, 2], 1), (8, [8], 1), (9, [8], 1), (33, [32], 0)],
+)
+def test_a_pass_is_one_replay_unless_it_is_too_wide(plain, recorder, text_rows, widths, replays):
+    windows = [Window(90 + n, [None] * width) for n, width in enumerate(widths)]
+    results = []
+    for decoder in plain.base.decoder, with_graphs(plain.base.decoder, plain.lora, recorder):
+        cache = decoder.new_cache()
+        decoder.read(IDS[:90], cache)
+        recorder.replays = 0
+        results.append(run_windows(decoder, plain.lora, cache, IDS[90 : 90 + text_rows], windows))
+    assert_close(results[1], results[0])
+    assert recorder.replays == replays
+
+
+def test_texts_that_take_turns_and_outgrow_a_store_keep_their_rows(plain, recorder):
+    eager = plain.base.decoder
+    decoder = with_graphs(eager, plain.lora, recorder)
+    texts, sizes = (IDS, IDS[::-1]), [LEAST_CAPACITY - 90, 1, 20, 1, 1, 7, 40, 1, 80, 1, 3]
+    caches, rows = [decoder.new_cache() for _ in texts], [[], []]
+    with torch.inference_mode():
+        for size in sizes:
+            for text, cache, own in zip(texts, caches, rows, strict=True):
+                own.append(decoder.read(text[cache.length :][:size], cache))
+    for text, cache, own in zip(texts, caches, rows, strict=True):
+        expected = eager.read(text[: sum(sizes)], eager.new_cache())
+        assert_close(torch.cat(own), expected)
+        cache.length = 10  # as when a conversation is edited
+        assert_close(decoder.read(text[10:12], cache), expected[10:12])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"settings": Settings(max_tokens=24, creativity=0.8), "baseline": True},
+        {"settings": Settings(max_tokens=24, creativity=0.8)},
+        {"settings": Settings(max_tokens=40, steps=6, lookahead=32)},
+        {"settings": Settings(max_tokens=16, block_length=8, steps=4, sampler="confidence")},
+    ],
+)
+def test_answers_are_those_of_plain_pytorch(plain, recorder, options):
+    def answer():
+        run = engine.new_run(plain, "Hello there", **options)
+        return [[token.id for token in frame.settled] for frame in engine.denoise(plain, run)]
+
+    expected = answer()
+    decoder = with_graphs(plain.base.decoder, plain.lora, recorder)
+    plain._weights, recorder.replays = (replace(plain.base, decoder=decoder), plain.lora), 0
+    assert answer() == expected
+    assert recorder.replays >= len(expected) > 1
+
+
+def reads_a_number(work, device):
+    return Counting(device.type)(lambda: (work(), torch.ones(1, device=device).item()), device)
+
+
+def records_nothing(work, device):
+    work()
+    return lambda: None
+
+
+@pytest.mark.parametrize("record", [reads_a_number, records_nothing])
+def test_a_failed_capture_falls_back_with_one_notice(plain, record, capsys):
+    eager = plain.base.decoder
+    decoder = with_graphs(eager, plain.lora, record)
+    assert_close(decoder.read(IDS[:9], decoder.new_cache()), eager.read(IDS[:9], eager.new_cache()))
+    assert capsys.readouterr().err.count("Running without CUDA graphs") == 1
+    assert decoder.path == "plain PyTorch"
+
+
+def test_quantised_matrices_are_not_recorded(tiny_adapter):
+    model = engine.load_model(str(tiny_adapter), device="cpu", precision="int8")
+    assert with_graphs(model.base.decoder, model.lora, record_on_tape) is model.base.decoder
+
+
+@needs_cuda
+def test_a_gpu_uses_graphs_unasked(tiny_adapter):
+    assert engine.load_model(str(tiny_adapter)).base.decoder.path == "CUDA graphs"

@@ -1,7 +1,5 @@
 """What a person does on one tab of the page."""
 
-from playwright.sync_api import expect
-
 PATIENCE_MS = 180_000
 PREFIXES = {None: "", "Code": "code-", "Maths": "math-", "Conversation": "chat-"}
 
@@ -41,8 +39,21 @@ class Tab:
         self.answer.evaluate_all("cards => cards.forEach(card => card.dataset.old = '')")
         action()
         self.part("answer", ".answer:not([data-old])").wait_for()
-        self.answer.get_by_role("button", name="Copy", exact=True).click()
-        expect(self.answer.get_by_role("button", name="Copied")).to_be_visible()
+        return self.copy(self.answer.get_by_role("button", name="Copy", exact=True))
+
+    def copy(self, control):
+        """The page confirms a copy too briefly to poll for on a busy machine."""
+        control.evaluate(
+            """node => {
+                node.confirmed = false;
+                new MutationObserver(() => {
+                    node.confirmed ||= node.matches(".copied, [aria-label=Copied]");
+                }).observe(node, { attributes: true });
+            }"""
+        )
+        handle = control.element_handle()
+        control.click()
+        self.page.wait_for_function("node => node.confirmed", arg=handle, polling=50)
         return self.clipboard()
 
     def ask(self, prompt=None):

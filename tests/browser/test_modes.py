@@ -72,9 +72,7 @@ def test_every_delimiter_renders_and_broken_latex_is_marked(open_tab, dictate):
     expect(tab.answer.locator(".math.broken")).to_have_text("$\\frac{1$")
     expect(tab.answer).to_contain_text("costs $5 and $10")
     expect(tab.answer.locator(".findings .error .reason")).to_have_text("the left side is 36")
-    tab.answer.locator(".math").first.click()
-    expect(tab.answer.locator(".math.copied")).to_be_visible()
-    assert tab.clipboard() == "$a^2$"
+    assert tab.copy(tab.answer.locator(".math").first) == "$a^2$"
 
 
 def test_real_a_second_turn_uses_the_first(open_tab):

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -57,6 +58,10 @@ class Decoder:
     def cheap_rows(self) -> int:
         """How many rows a pass can hold before their arithmetic outlasts reading the weights."""
         return 16
+
+    def parts(self) -> dict[str, Any]:
+        """What a faster kind of decoder is built from."""
+        return {part.name: getattr(self, part.name) for part in fields(Decoder)}
 
     def working(self) -> AbstractContextManager[None]:
         """To stand around a pass and the choosing of its tokens."""

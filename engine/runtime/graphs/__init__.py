@@ -1,7 +1,5 @@
 """The GPU path: a whole pass as one CUDA graph, which spares launching its kernels one by one."""
 
-from dataclasses import fields
-
 from engine.runtime.decoder import Decoder
 from engine.runtime.graphs.decoder import GraphedDecoder, Recordings
 from engine.runtime.graphs.recording import Recorder, record_on_gpu
@@ -16,5 +14,4 @@ def with_graphs(decoder: Decoder, lora: Lora | None, record: Recorder = record_o
         type(matrix) is Linear and matrix.weight.device == decoder.device for matrix in matrices
     ):
         return decoder
-    parts = {part.name: getattr(decoder, part.name) for part in fields(Decoder)}
-    return GraphedDecoder(**parts, recordings=Recordings(decoder, lora, record))
+    return GraphedDecoder(**decoder.parts(), recordings=Recordings(decoder, lora, record))

@@ -102,8 +102,11 @@ class GraphedDecoder(Decoder):
     ) -> Tensor:
         batch, rows, _ = x.shape
         with self.recordings.lock:  # an eager pass too: its cache must not be moved meanwhile
-            fixed = self.recordings.ready_pass(rows, lora, cache) if batch == 1 else None
-            if fixed is None or visible is None:
+            if (
+                batch > 1
+                or visible is None
+                or not (fixed := self.recordings.ready_pass(rows, lora, cache))
+            ):
                 return super().forward(x, positions, visible, cache, lora, first_window_row)
             text_rows = rows if lora is None else first_window_row
             return fixed(x, positions, visible, cache.length, text_rows)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any
 
@@ -82,7 +82,7 @@ class TunedDecoder(Decoder):
             norms = {"qkv": layer.attention_norm, "gate_up": layer.mlp_norm}
             for name, matrix in layer.projections.items():
                 layer.projections[name] = packed(matrix, norms.get(name))
-        parts = {part.name: getattr(decoder, part.name) for part in fields(Decoder)}
+        parts = decoder.parts()
         parts["head"] = packed(decoder.head)
         return cls(**parts)
 

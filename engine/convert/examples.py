@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
@@ -10,20 +11,24 @@ from pathlib import Path
 import torch
 
 from engine.convert.recipe import Recipe
+from engine.decoding.context import TextCache
 from engine.files import whole_lines
 from engine.messages import Message
 from engine.models.base import BaseModel
 
 # How the model's own questions begin. Repeats weight the mix toward code and maths.
 _OPENINGS = (
-    *("Write a function to", "Write a python function to", "Write a Python function that") * 2,
+    *("Write a function to", "Write a python function to") * 7,
+    *("Write a Python function that", "Write a function that", "Develop a Python program"),
     *("Write a JavaScript function", "Write a program", "Implement", "Solve", "Solve for x:"),
     *("Calculate", "If a", "Explain", "Explain how", "Describe", "What is", "What are", "Why"),
     *("How do I", "How can", "Compare", "List", "Give me", "Write a short story", "Write a poem"),
     *("Write an email", "Write a", "Imagine you are", "Can you", "Suggest", "Translate", "", ""),
 )
-_QUESTION_TOKENS = 48
+_SPARE_ROWS = 16  # so that a batch's cache never has to grow
+_QUESTION_TOKENS = 36
 _QUESTION_TEMPERATURE = 0.9
+_BRIEF_SHARE = 0.6  # are cut to one sentence: people say less than the model does
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,8 @@ def write_examples(
         question = opening + base.tokenizer.decode(ending)
         if ending[-1] not in base.tokenizer.end_ids:  # cut short: keep its whole sentences
             question = question[: max(map(question.rfind, ".?")) + 1] or question
+        if chance.random() < _BRIEF_SHARE:
+            question = re.split(r"(?<=[.?])\s", question, maxsplit=1)[0]
         questions.append(question.strip())
 
     encoded = {
@@ -100,10 +107,13 @@ def _complete(
     """Decodes a left-padded batch: sampled with `noise`, else greedily."""
     decoder, device = base.decoder, base.decoder.device
     longest = max(map(len, prompts))
-    cache = decoder.new_cache(longest + max_tokens, batch=len(prompts))
-    last_rows = []
+    cache = decoder.new_cache(longest + max_tokens + _SPARE_ROWS, batch=len(prompts))
+    known, last_rows = TextCache(), []  # the chat template's start is read once
     for sequence, prompt in enumerate(prompts):
-        last_rows.append(decoder.read(prompt, cache.slot(sequence, longest - len(prompt)))[-1])
+        own = known.rewound(decoder, prompt)
+        last_rows.append(decoder.read(prompt[own.length :], own)[-1])
+        known.ids = list(prompt)
+        cache.place(sequence, longest - len(prompt), own)
         on_step()
     cache.keep(longest)
     hidden = torch.stack(last_rows)
@@ -125,7 +135,7 @@ def _complete(
         live = [n for n, row in enumerate(rows) if row[-1] not in base.tokenizer.end_ids]
         if not live or step == max_tokens or (step >= 8 and time.monotonic() > deadline):
             break
-        if len(live) <= 0.75 * len(rows):  # copying the cache pays once a quarter have ended
+        if len(live) <= 0.85 * len(rows):  # by then, copying the cache pays
             kept = torch.tensor(live, device=device)
             cache.select(kept)
             rows, tokens, padding = [rows[n] for n in live], tokens[kept], padding[kept]

@@ -27,7 +27,8 @@ from engine.models.adapter import (
 )
 from engine.models.base import BaseModel, load_base
 from engine.prompts import read_prompts
-from engine.runtime.device import choose_training_placement, device_name
+from engine.runtime.device import choose_training_placement, device_name, keeping_freed_memory
+from engine.runtime.fastest import fastest, fastest_for_training
 
 _CHECKPOINT_SECONDS = 60.0
 _EVALUATIONS = 8
@@ -89,8 +90,11 @@ def convert(
     examples = ExampleFile(work / f"examples-{_digest(seed_prompts)}.jsonl")
     checkpoint = work / f"checkpoint-{_digest([str(output.resolve()), repr(description), loss])}"
     remedy = "Close other programs, or choose a smaller model. The same command resumes."
-    with explain_out_of_memory("training", remedy):
-        trainer = Trainer(base.decoder, lora, recipe)
+    trainee = fastest_for_training(base.decoder)
+    base = replace(base, decoder=fastest(base.decoder, graphs=False))
+    threads = torch.get_num_threads()
+    with explain_out_of_memory("training", remedy), trainee.working(), keeping_freed_memory():
+        trainer = Trainer(trainee, lora, recipe)
         job = _Job(base, trainer, examples, checkpoint, minutes * 60, on_progress)
         job.write(seed_prompts)
         accuracy = job.train()
@@ -100,7 +104,7 @@ def convert(
     training = Training(
         command=shlex.join(command + (["--prompts", prompts.name] if prompts else [])),
         recipe=asdict(recipe),
-        hardware=f"{device_name(base.decoder.device)}, {torch.get_num_threads()} threads, "
+        hardware=f"{device_name(base.decoder.device)}, {threads} threads, "
         f"{base.placement.precision}",
         minutes=round(job.seconds / 60, 2),
         steps=trainer.tally.steps,

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from engine.convert.examples import Example
@@ -17,6 +16,8 @@ from engine.runtime.windows import Window, run_windows
 from engine.score_entropy import MOST_MASKED, log_score, noise_rate, score_entropy
 
 HELD_OUT_OFFSETS = 4
+CANDIDATES = 32
+_HEAD_ROWS = 64  # at a time, so that logits fit in memory that the allocator reuses
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,15 @@ class Target:
     row: int
     position: int  # the sequence position that the row predicts
     weight: float
+
+
+@dataclass(frozen=True)
+class Guesses:
+    """For each window: the base's guess at its start, as row -1, and then its own first rows."""
+
+    places: Tensor  # [rows, 3]: the position guessed, the row in its window, the window's width
+    ids: Tensor  # [rows, CANDIDATES], the likeliest first
+    log_probabilities: Tensor
 
 
 def draw_windows(example: Example, recipe: Recipe, chance: random.Random) -> list[Window]:
@@ -39,12 +49,12 @@ def draw_windows(example: Example, recipe: Recipe, chance: random.Random) -> lis
         share = chance.uniform(0, recipe.most_revealed) if reveals else 0.0
         # A window keeps its width past the answer's end, or its width would give the end away.
         tokens = [
-            ids[position] if start < position < len(ids) and chance.random() < share else None
-            for position in range(start, start + width)
+            ids[at] if start < at < len(ids) - 1 and chance.random() < share else None
+            for at in range(start, start + width)
         ]
         windows.append(Window(start, tokens))
         rows += width
-    return windows
+    return sorted(windows, key=lambda window: window.start)  # neighbours then share most keys
 
 
 def list_targets(windows: Sequence[Window], length: int, recipe: Recipe) -> list[Target]:
@@ -66,26 +76,60 @@ def list_targets(windows: Sequence[Window], length: int, recipe: Recipe) -> list
 
 def distillation_loss(
     decoder: Decoder,
-    head_weight: Tensor,
     lora: Lora,
     example: Example,
     windows: Sequence[Window],
     recipe: Recipe,
-) -> Tensor:
+) -> tuple[Tensor, Guesses]:
     """Weighted cross-entropy to the base's sharpened top tokens, summed over the rows."""
     ids = example.prompt_ids + example.answer_ids
     targets = list_targets(windows, len(ids), recipe)
     first = len(example.prompt_ids)
     cache = decoder.new_cache(len(ids))
     with torch.no_grad():
-        teacher = decoder.logits(decoder.read(ids[:-1], cache)[first:]).topk(recipe.teacher_top)
-        teacher_rows = [target.position - 1 - first for target in targets]
-        wanted = (teacher.values[teacher_rows] / recipe.teacher_temperature).softmax(-1)
+        read = decoder.read(ids[:-1], cache)[first - 1 :]
+        tops = [_predict(decoder, rows).topk(CANDIDATES) for rows in read.split(_HEAD_ROWS)]
+        teacher_odds, teacher_ids = (torch.cat(parts) for parts in zip(*tops, strict=True))
+        taught = [target.position - first for target in targets]
+        wanted_ids = teacher_ids[taught, : recipe.teacher_top]
+        wanted = (teacher_odds[taught, : recipe.teacher_top] / recipe.teacher_temperature).softmax(
+            -1
+        )
     hidden = run_windows(decoder, lora, cache, [], windows)[[target.row for target in targets]]
-    # The head stays in floating point: int8 would round the softmax's long tail to zero.
-    student = F.linear(hidden, head_weight).float().log_softmax(-1)
-    per_row = -(student.gather(1, teacher.indices[teacher_rows]) * wanted).sum(-1)
-    return (per_row * per_row.new_tensor([target.weight for target in targets])).sum()
+    given = []
+    for rows, own_ids in zip(hidden.split(_HEAD_ROWS), wanted_ids.split(_HEAD_ROWS), strict=True):
+        student = _predict(decoder, rows)
+        given.append(student.gather(1, own_ids))
+        tops.append(student.detach().topk(CANDIDATES))
+    per_row = -(torch.cat(given) * wanted).sum(-1)
+    loss = (per_row * per_row.new_tensor([target.weight for target in targets])).sum()
+
+    places = _near_places(windows, targets, first, len(read))
+    noted = [index for index, *_ in places]
+    odds, guessed = (torch.cat(parts)[noted].cpu() for parts in zip(*tops, strict=True))
+    table = torch.tensor(places, dtype=torch.int32)[:, 1:]
+    return loss, Guesses(table, guessed.int(), odds.half())
+
+
+def _predict(decoder: Decoder, hidden: Tensor) -> Tensor:
+    return decoder.logits(hidden).log_softmax(-1)
+
+
+def _near_places(
+    windows: Sequence[Window], targets: Sequence[Target], first: int, teacher_rows: int
+) -> list[tuple[int, int, int, int]]:
+    """`Guesses.places`, each after its index among the teacher's rows and then the targets."""
+    indices = {target.row: teacher_rows + index for index, target in enumerate(targets)}
+    places, row = [], 0
+    for window in windows:
+        width = len(window.tokens)
+        places.append((window.start - first, window.start, -1, width))
+        for offset in range(min(width, HELD_OUT_OFFSETS)):
+            if row + offset not in indices:
+                break
+            places.append((indices[row + offset], window.start + offset + 1, offset, width))
+        row += width
+    return places
 
 
 def draw_noised_windows(
@@ -107,7 +151,6 @@ def draw_noised_windows(
 
 def score_entropy_loss(
     decoder: Decoder,
-    head_weight: Tensor,
     lora: Lora,
     example: Example,
     windows: Sequence[Window],
@@ -119,8 +162,8 @@ def score_entropy_loss(
     with torch.no_grad():
         decoder.read(ids[:-1], cache)
     hidden = run_windows(decoder, lora, cache, [], windows)
-    log_probabilities = F.linear(hidden, head_weight).float().log_softmax(-1)
-    losses, mask = [], len(head_weight)
+    log_probabilities = decoder.logits(hidden).log_softmax(-1)
+    losses, mask = [], len(decoder.embedding)
     by_window = log_probabilities.split([len(window.tokens) for window in windows])
     for window, t, rows in zip(windows, times, by_window, strict=True):
         # A row predicts the next position, so the last has none in the window.

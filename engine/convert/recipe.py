@@ -11,16 +11,16 @@ class Recipe:
     rank: int = 16
     loss: str = LOSSES[0]
 
-    writing_share: float = 0.18  # of the time budget
+    writing_share: float = 0.28  # of the time budget
     writing_batch: int = 96
     longest_prompt: int = 192
     longest_answer: int = 176
 
-    # Narrow windows decide speed, wide ones the look-ahead. The wide get a third of the rows.
-    window_widths: tuple[int, ...] = (3, 4, 8, 16, 32)
-    window_odds: tuple[float, ...] = (0.62, 0.28, 0.06, 0.02, 0.02)
-    rows_per_answer_token: float = 1.4
-    rows_per_step: int = 280
+    # Narrow windows decide speed, wide ones the look-ahead. The wide get a quarter of the rows.
+    window_widths: tuple[int, ...] = (1, 2, 3, 4, 8, 16, 32)
+    window_odds: tuple[float, ...] = (0.22, 0.26, 0.35, 0.115, 0.03, 0.015, 0.01)
+    rows_per_answer_token: float = 1.8
+    rows_per_step: int = 700
     revealed_share: float = 0.5  # of the windows wider than 4
     most_revealed: float = 0.7
 
@@ -31,7 +31,7 @@ class Recipe:
 
     earliest_time: float = 0.05  # score entropy weights a window by 1 / time
 
-    learning_rate: float = 1.2e-3
+    learning_rate: float = 1e-3
     betas: tuple[float, float] = (0.9, 0.98)
     gradient_clip: float = 1.0
     warmup_steps: int = 20

@@ -41,10 +41,17 @@ class Cache:
     def keep(self, rows: int) -> None:
         self.length += rows
 
-    def slot(self, sequence: int, start: int) -> "Cache":
-        """One sequence's share of a batch's cache, from row `start` on. Writes go through."""
-        return Cache([store[:, sequence : sequence + 1, :, start:] for store in self.layers])
+    def place(self, sequence: int, start: int, single: "Cache") -> None:
+        """Copies one sequence's cache into a batch's, from row `start` on."""
+        for store, own in zip(self.layers, single.layers, strict=True):
+            store[:, sequence, :, start : start + single.length] = own[:, 0, :, : single.length]
+
+    def of_sequence(self, sequence: int) -> "Cache":
+        """One sequence's share of a batch's cache. Writes go through, while it does not grow."""
+        share = Cache([store[:, sequence : sequence + 1] for store in self.layers])
+        share.length = self.length
+        return share
 
     def select(self, sequences: Tensor) -> None:
         for layer, store in enumerate(self.layers):
-            self.layers[layer] = store[:, sequences]
+            self.layers[layer] = store.index_select(1, sequences)

@@ -31,6 +31,17 @@ class Layer:
 
 
 @dataclass(frozen=True)
+class Rows:
+    """One text's share of a pass."""
+
+    x: Tensor  # [rows, width]
+    positions: Tensor  # [rows]
+    visible: Tensor  # [rows, cached + rows], bool
+    cache: Cache
+    first_window_row: int
+
+
+@dataclass(frozen=True)
 class Decoder:
     shape: Shape
     embedding: Tensor  # [vocabulary, width]
@@ -58,6 +69,16 @@ class Decoder:
     def cheap_rows(self) -> int:
         """How many rows a pass can hold before their arithmetic outlasts reading the weights."""
         return 16
+
+    @property
+    def shares_passes(self) -> bool:
+        """Whether texts that share a pass go faster, with the numbers that each gets alone."""
+        return False
+
+    @property
+    def workers(self) -> int:
+        """How many independent passes it takes to fill the device."""
+        return 1
 
     def parts(self) -> dict[str, Any]:
         """What a faster kind of decoder is built from."""
@@ -124,6 +145,15 @@ class Decoder:
             x = x + project(index, "down", F.silu(gate) * up)
         return self._norm(x.to(self.final_norm.device), self.final_norm)
 
+    def forward_together(self, texts: Sequence[Rows], lora: Lora | None) -> Sequence[Tensor]:
+        """Each text's hidden states [rows, width]."""
+        return [
+            self.forward(
+                t.x[None], t.positions[None], t.visible[None], t.cache, lora, t.first_window_row
+            )[0]
+            for t in texts
+        ]
+
     def _attend(
         self,
         index: int,
@@ -141,12 +171,16 @@ class Decoder:
         both = torch.addcmul(both * cos, both.roll(size // 2, -1), signed_sin)
         queries, keys = both.transpose(1, 2).split([heads, kv_heads], 1)
         keys, values = cache.extend(index, keys, values.transpose(1, 2))
+        return self._mix(queries, keys, values, bias)
+
+    def _mix(self, queries: Tensor, keys: Tensor, values: Tensor, bias: Any) -> Tensor:
+        batch, _, rows, size = queries.shape
         # Query heads that share a key head are folded into rows, so keys are never copied.
-        queries = queries.reshape(batch, kv_heads, -1, size)
+        queries = queries.reshape(batch, self.shape.kv_heads, -1, size)
         mixed = F.scaled_dot_product_attention(queries, keys, values, attn_mask=bias)
         return mixed.unflatten(2, (-1, rows)).permute(0, 3, 1, 2, 4).reshape(batch, rows, -1)
 
-    def _attention_bias(self, visible: Tensor) -> Tensor:
+    def _attention_bias(self, visible: Tensor) -> Any:
         bias = torch.zeros_like(visible, dtype=self.dtype)
         bias.masked_fill_(~visible, torch.finfo(self.dtype).min)
         return bias.repeat(1, self.shape.heads // self.shape.kv_heads, 1)[:, None]

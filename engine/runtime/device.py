@@ -5,6 +5,8 @@ import gc
 import platform
 import shutil
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import psutil
@@ -13,6 +15,7 @@ import torch
 from engine.errors import PlaygroundError
 from engine.settings import PRECISIONS
 
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # from malloc.h
 _FLOAT_TYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
 
@@ -64,8 +67,6 @@ def choose_training_placement(device: str = "auto", precision: str = "auto") -> 
         raise PlaygroundError(f"Training cannot use {precision} here. Use --precision auto.")
     if placement.precision == "float16":
         return Placement(placement.device, "float32")
-    if precision == "auto" and placement.uses_own_int8 and not cpu_has_vnni():
-        return Placement(placement.device, float_precision(placement.device))
     return placement
 
 
@@ -136,6 +137,24 @@ def return_freed_memory() -> None:
         torch.mps.empty_cache()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL("libc.so.6").malloc_trim(0)
+
+
+@contextmanager
+def keeping_freed_memory() -> Iterator[None]:
+    """glibc returns large blocks at once, and each training step would fault them in again."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    mallopt = ctypes.CDLL("libc.so.6").mallopt
+    mallopt(_MMAP_THRESHOLD, 32 << 20)  # the most that it would choose by itself
+    mallopt(_TRIM_THRESHOLD, (1 << 31) - 1)
+    mallopt(_TOP_PAD, 64 << 20)  # a thread's heaps have this size, and go when they are empty
+    try:
+        yield
+    finally:
+        mallopt(_TRIM_THRESHOLD, 64 << 20)
+        mallopt(_TOP_PAD, 128 << 10)
+        return_freed_memory()
 
 
 def unusable_gpu_notice() -> str | None:

@@ -5,7 +5,7 @@ import os
 from engine.runtime.decoder import Decoder
 from engine.runtime.graphs import with_graphs
 from engine.runtime.lora import Lora
-from engine.runtime.tuned import tune
+from engine.runtime.tuned import tune, tune_for_training
 
 
 def fastest(decoder: Decoder, lora: Lora | None = None, *, graphs: bool = True) -> Decoder:
@@ -15,3 +15,8 @@ def fastest(decoder: Decoder, lora: Lora | None = None, *, graphs: bool = True) 
     if decoder.device.type == "cuda":
         return with_graphs(decoder, lora) if graphs else decoder
     return tune(decoder)
+
+
+def fastest_for_training(decoder: Decoder) -> Decoder:
+    """A decoder that passes gradients on. This one stays as it is."""
+    return decoder if os.environ.get("MERCURY_TUNED") == "0" else tune_for_training(decoder)

@@ -16,16 +16,28 @@ from engine.runtime.tuned.target import PANEL
 
 def tune(decoder: Decoder) -> Decoder:
     """A faster decoder that takes over a calibrated one's matrices, or else that one."""
-    if not _suits(decoder):
-        return decoder
-    try:
-        _compile()
-    except Exception as error:  # numba is missing, or cannot compile here
-        print(f"Using plain PyTorch, which is slower ({first_line(error)}).", file=sys.stderr)
+    if not (_suits(decoder) and _compiles()):
         return decoder
     from engine.runtime.tuned.decoder import TunedDecoder
 
     return TunedDecoder.take_over(decoder)
+
+
+def tune_for_training(decoder: Decoder) -> Decoder:
+    if not (_suits(decoder) and _compiles()):
+        return decoder
+    from engine.runtime.tuned.training import TrainingDecoder
+
+    return TrainingDecoder.beside(decoder)
+
+
+def _compiles() -> bool:
+    try:
+        _compile()
+    except Exception as error:  # numba is missing, or cannot compile here
+        print(f"Using plain PyTorch, which is slower ({first_line(error)}).", file=sys.stderr)
+        return False
+    return True
 
 
 @cache

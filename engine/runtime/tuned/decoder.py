@@ -1,10 +1,7 @@
-"""Lays a decoder's matrices out for the kernels, and runs its passes on them."""
+"""Runs a decoder's whole passes on the kernels."""
 
-import ctypes
-import sys
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any
@@ -15,37 +12,24 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from engine.runtime.cache import Cache
-from engine.runtime.decoder import Decoder
-from engine.runtime.linear import Linear, quantise_rows
+from engine.runtime.decoder import Decoder, Rows
 from engine.runtime.lora import Lora
 from engine.runtime.tuned import kernels
-from engine.runtime.tuned.target import CHEAP_ROWS, FLOAT_TILE, GROUP, LANES, LEVEL_BYTES, PANEL
+from engine.runtime.tuned.matrices import (
+    THREADS,
+    Packed,
+    one_torch_thread,
+    phase,
+    product_phases,
+    record,
+    room_for_levels,
+    run,
+)
+from engine.runtime.tuned.target import BLOCK, CHEAP_ROWS, FLOAT_TILE, LANES, PANEL
 
-_MOST_THREADS = 12  # by then memory is the limit
 _ROW_GROWTH = 64
-_LEVEL = torch.int8 if LEVEL_BYTES == 1 else torch.int16
-_THREADS = min(torch.get_num_threads(), _MOST_THREADS)
-_helpers = ThreadPoolExecutor(max(_THREADS - 1, 1), "kernel")
-
-if sys.platform == "win32":
-    _yield_core = ctypes.windll.kernel32.SwitchToThread
-else:
-    _yield_core = ctypes.CDLL(None).sched_yield
-
-
-class Packed(Linear):
-    """int8 levels as [panels, inputs / GROUP, PANEL, GROUP], raised by 128 to be unsigned."""
-
-    def __init__(self, levels: Tensor, scales: Tensor, gain: Tensor, bias: Tensor | None) -> None:
-        self.shape, self.bias = levels.shape, bias
-        self.scales, self.gain = scales.contiguous(), gain.contiguous()  # for outputs; for inputs
-        panels = levels.view(-1, PANEL, levels.shape[1] // GROUP, GROUP).transpose(1, 2)
-        self.weight = panels.contiguous().view(torch.uint8).bitwise_xor_(128)
-
-    @classmethod
-    def of(cls, matrix: Tensor, gain: Tensor) -> "Packed":
-        levels, scales = quantise_rows(matrix.clone())
-        return cls(levels, scales[:, 0], gain, None)
+_KEY_SLACK = FLOAT_TILE  # scores are computed a whole tile of keys at a time
+_PASS_BUFFERS = ("levels", "facts", "low_floats", "low_levels", "low_facts")
 
 
 @dataclass
@@ -68,7 +52,7 @@ class _State:
 
 @dataclass(frozen=True)
 class TunedDecoder(Decoder):
-    """Runs one sequence at a time, without gradients."""
+    """Runs without gradients."""
 
     state: _State = field(default_factory=_State)
 
@@ -94,15 +78,12 @@ class TunedDecoder(Decoder):
     def cheap_rows(self) -> int:
         return CHEAP_ROWS
 
-    @contextmanager
-    def working(self) -> Iterator[None]:
-        """PyTorch's idle threads spin, and would take the cores from ours."""
-        before = torch.get_num_threads()
-        torch.set_num_threads(1)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(before)
+    @property
+    def shares_passes(self) -> bool:
+        return True
+
+    def working(self) -> AbstractContextManager[None]:
+        return one_torch_thread()
 
     def forward(
         self,
@@ -113,50 +94,74 @@ class TunedDecoder(Decoder):
         lora: Lora | None = None,
         first_window_row: int = 0,
     ) -> Tensor:
-        (rows,), shape = x.shape[1:2], self.shape
-        if len(x) != 1:
-            raise ValueError("the tuned decoder runs one sequence at a time")
-        keys = cache.length + rows
-        cache.reserve(keys + FLOAT_TILE)  # scores are computed a whole tile of keys at a time
-        seen = np.ones((rows, keys), bool) if visible is None else visible[0].contiguous().numpy()
-        masks, reaches = kernels.lay_out_mask(seen, shape.heads // shape.kv_heads)
-        angles = positions[0, :, None].float() * self.rotary_frequencies
-        cosines, sines = angles.cos() * self.rotary_scale, angles.sin() * self.rotary_scale
-        scores = torch.empty(_THREADS, shape.head_size + keys + FLOAT_TILE, LANES)
+        batch, rows, _ = x.shape
+        cache.reserve(cache.length + rows + _KEY_SLACK)
+        texts = []
+        for n in range(batch):
+            own = cache.of_sequence(n) if batch > 1 else cache
+            seen = torch.ones(rows, cache.length + rows) > 0 if visible is None else visible[n]
+            texts.append(Rows(x[n], positions[n], seen, own, first_window_row))
+        return torch.stack(self.forward_together(texts, lora))
+
+    def forward_together(self, texts: Sequence[Rows], lora: Lora | None) -> Sequence[Tensor]:
+        shape, sizes = self.shape, [len(text.x) for text in texts]
+        rows, group = sum(sizes), shape.heads // shape.kv_heads
+        adapted, records, caches, masks = np.zeros(rows, np.float32), [], [], []
+        first_row = vectors = 0
+        for text, size in zip(texts, sizes, strict=True):
+            cache = text.cache
+            cache.reserve(cache.length + size + _KEY_SLACK)
+            seen, store = text.visible.numpy(), cache.layers[0]
+            padding = min(int(seen.any(0).argmax()), cache.length)
+            mask, reaches = kernels.lay_out_mask(np.ascontiguousarray(seen[:, padding:]), group)
+            masks += [mask, reaches]
+            facts = {
+                "first_row": first_row,
+                "rows": size,
+                "first_vector": vectors,
+                "cached": cache.length - padding,
+                "capacity": store.shape[3],
+                "values": 4 * store.stride(0),
+                "keys": mask.shape[1],
+                "masks": mask.ctypes.data,
+                "reaches": reaches.ctypes.data,
+            }
+            records.append(record(kernels.TEXT, facts))
+            caches.append([own.data_ptr() + 4 * padding * shape.head_size for own in cache.layers])
+            adapted[first_row + text.first_window_row : first_row + size] = lora is not None
+            first_row, vectors = first_row + size, vectors + len(mask)
+        most_keys = max(text.visible.shape[1] for text in texts)
+        angles = torch.cat([text.positions for text in texts])[:, None] * self.rotary_frequencies
         with self.state.lock:
             plan = self._plan_for(rows, lora)
-            plan.x[:rows] = x[0]
-            _run(
+            torch.cat([text.x for text in texts], out=plan.x[:rows])
+            run(
                 plan.phases,
-                [store.data_ptr() for store in cache.layers],
+                THREADS,
+                np.concatenate(records),
+                np.array(caches, np.int64),
                 rows=rows,
-                first_window_row=rows if lora is None else first_window_row,
-                cached=cache.length,
-                capacity=cache.layers[0].shape[3],
-                keys=keys,
+                first_window_row=int(adapted.argmax()) if adapted.any() else rows,
+                vectors=vectors,
+                most_keys=most_keys,
                 heads=shape.heads,
                 kv_heads=shape.kv_heads,
                 head_size=shape.head_size,
                 epsilon=shape.norm_epsilon,
-                masks=masks.ctypes.data,
-                reaches=reaches.ctypes.data,
-                cosines=cosines,
-                sines=sines,
-                scores=scores,
+                adapted=adapted.ctypes.data,
+                cosines=angles.cos() * self.rotary_scale,
+                sines=angles.sin() * self.rotary_scale,
+                queries=torch.zeros(shape.kv_heads, vectors, shape.head_size, LANES),
+                scores=torch.empty(THREADS, shape.head_size + most_keys + FLOAT_TILE, LANES),
                 **{name: plan.buffers[name] for name in _PASS_BUFFERS},
             )
-            return self._norm(plan.x[None, :rows], self.final_norm)
+            return self._norm(plan.x[:rows], self.final_norm).split(sizes)
 
     def logits(self, hidden: Tensor) -> Tensor:
         head: Any = self.head
-        source = hidden.reshape(-1, hidden.shape[-1]).contiguous()
-        rows, target = len(source), torch.empty(len(source), head.shape[0])
-        phases = _product(head, kernels.QUANTISE, source, kernels.MULTIPLY, target)
-        levels, facts = torch.empty(source.shape, dtype=_LEVEL), torch.empty(rows, 2)
-        _run(
-            np.concatenate(phases), [], rows=rows, first_window_row=rows, levels=levels, facts=facts
+        return head.times(hidden.reshape(-1, hidden.shape[-1]), THREADS).view(
+            *hidden.shape[:-1], -1
         )
-        return target.view(*hidden.shape[:-1], -1)
 
     def _plan_for(self, rows: int, lora: Lora | None) -> _Plan:
         state, plan = self.state, self.state.plan
@@ -179,23 +184,22 @@ class TunedDecoder(Decoder):
                 a, b = lora.tensors[f"{key}.a"], lora.tensors[f"{key}.b"]
                 # A reads the rows as they were quantised for the base's matrix.
                 a = (a * norms.get(name, 1) / matrix.gain).nan_to_num(0, 0, 0)
-                a, b = F.pad(a, (0, 0, 0, -len(a) % PANEL)), F.pad(b, (0, -len(a) % LANES))
+                a, b = F.pad(a, (0, 0, 0, -len(a) % PANEL)), F.pad(b, (0, -len(a) % BLOCK))
                 packed[key] = Packed.of(a, matrix.gain), Packed.of(b, torch.ones(b.shape[1]))
         return packed
 
     def _new_plan(self, rows: int, lora: Lora | None) -> _Plan:
-        shape, adapter, first = self.shape, self.state.adapter, self.layers[0].projections
+        adapter, first = self.state.adapter, self.layers[0].projections
         x = torch.empty(rows, self.embedding.shape[1])
         low_width = max((a.shape[0] for a, _ in adapter.values()), default=0)
         buffers = {
             "qkv": torch.empty(rows, first["qkv"].shape[0]),
             "mixed": torch.empty(rows, first["out"].shape[1]),
             "gate_up": torch.empty(rows, first["gate_up"].shape[0]),
-            "queries": torch.zeros(rows + LANES, shape.heads, shape.head_size),
-            "levels": torch.empty(rows, max(m.shape[1] for m in first.values()), dtype=_LEVEL),
+            "levels": room_for_levels(rows, max(m.shape[1] for m in first.values())),
             "facts": torch.empty(rows, 2),
             "low_floats": torch.empty(rows, low_width),
-            "low_levels": torch.empty(rows, low_width, dtype=_LEVEL),
+            "low_levels": room_for_levels(rows, low_width),
             "low_facts": torch.empty(rows, 2),
         }
         qkv, mixed, gate_up = buffers["qkv"], buffers["mixed"], buffers["gate_up"]
@@ -209,65 +213,11 @@ class TunedDecoder(Decoder):
         for index, layer in enumerate(self.layers):
             for name, route in products.items():
                 matrix: Any = layer.projections[name]
-                phases += _product(matrix, *route, adapter.get(f"layers.{index}.{name}"))
+                phases += product_phases(matrix, *route, adapter.get(f"layers.{index}.{name}"))
                 if name == "qkv":
                     rotation = {"source": qkv, "source_stride": qkv.shape[1], "bias": matrix.bias}
                     phases += [
-                        _phase(kernels.ROTATE, layer=index, gain=layer.query_key_norm, **rotation),
-                        _phase(kernels.ATTEND, layer=index, target=mixed),
+                        phase(kernels.ROTATE, layer=index, gain=layer.query_key_norm, **rotation),
+                        phase(kernels.ATTEND, layer=index, target=mixed),
                     ]
         return _Plan(rows, lora, x, buffers, np.concatenate(phases))
-
-
-_PASS_BUFFERS = ("queries", "levels", "facts", "low_floats", "low_levels", "low_facts")
-
-
-def _product(
-    matrix: Packed,
-    preparation: int,
-    source: Tensor,
-    kind: int,
-    target: Tensor,
-    adapter: tuple[Packed, Packed] | None = None,
-) -> list[Any]:
-    outputs, inputs = matrix.shape
-    down: dict[str, Any] = {}
-    up: dict[str, Any] = {}
-    if adapter:
-        a, b = adapter
-        down = {"low_levels": a.weight, "low_scales": a.scales, "low_gain": b.gain}
-        up = {"low_levels": b.weight, "low_scales": b.scales}
-        down["low_size"] = up["low_size"] = b.shape[1]
-    reading = {"source": source, "source_stride": source.shape[1], "gain": matrix.gain}
-    writing = {
-        "target": target,
-        "outputs": outputs,
-        "levels": matrix.weight,
-        "scales": matrix.scales,
-    }
-    return [
-        _phase(preparation, inputs=inputs, **reading, **down),
-        _phase(kind, inputs=inputs, **writing, **up),
-    ]
-
-
-def _record(kind: Any, values: dict[str, Any]) -> Any:
-    """A tensor stands for its address, and whatever is missing is 0."""
-    given = map(values.get, kind.names)
-    return np.array([tuple(v.data_ptr() if isinstance(v, Tensor) else v or 0 for v in given)], kind)
-
-
-def _phase(kind: int, **values: Any) -> Any:
-    return _record(kernels.PHASE, values | {"kind": kind})
-
-
-def _run(phases: Any, caches: list[int], **values: Any) -> None:
-    """A helper that comes late finds every task taken, so nobody waits for it."""
-    system = {"threads": _THREADS, "yield_core": ctypes.cast(_yield_core, ctypes.c_void_p).value}
-    counters = np.zeros(len(phases) * (_THREADS + 1) * kernels.CACHE_LINE // 8, np.int64)
-    work = phases, _record(kernels.PASS, values | system), np.array(caches, np.int64), counters
-    try:
-        for thread in range(1, _THREADS):
-            _helpers.submit(kernels.run_phases, *work, thread)
-    finally:  # even on Ctrl-C: helpers must not write into buffers that have been freed
-        kernels.run_phases(*work, 0)

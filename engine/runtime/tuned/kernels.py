@@ -12,6 +12,8 @@ import numba
 import numpy as np
 
 from engine.runtime.tuned.lanes import (
+    add_neighbour,
+    add_next_group,
     call_address,
     fetch,
     fetch_add,
@@ -24,12 +26,22 @@ from engine.runtime.tuned.lanes import (
     nearest,
     pause,
     power_of_two,
+    prefetch,
     splat,
     store,
     store_levels,
+    store_shorts,
     total,
 )
-from engine.runtime.tuned.target import FLOAT_TILE, LANES, LEVEL_BYTES, PANEL, TILE_ROWS
+from engine.runtime.tuned.target import (
+    BLOCK,
+    BLOCK_BYTES,
+    FLOAT_TILE,
+    LANES,
+    PANEL,
+    TILE_ROWS,
+    VNNI,
+)
 from engine.runtime.tuned.tiles import float_tile, int8_tile
 
 QUANTISE, NORM, GATE, MULTIPLY, ADD, ROTATE, ATTEND = range(7)
@@ -49,10 +61,12 @@ PHASE = _record(
     "low_levels low_scales low_size low_gain bias"
 )
 PASS = _record(
-    "rows first_window_row cached capacity keys heads kv_heads head_size threads yield_core "
-    "levels facts low_floats low_levels low_facts cosines sines queries masks reaches scores",
+    "rows first_window_row vectors most_keys heads kv_heads head_size threads yield_core "
+    "levels facts low_floats low_levels low_facts adapted cosines sines queries scores",
     ("epsilon", np.float64),
 )
+# One text's share of a pass. `values` is the bytes from a head's keys to its values.
+TEXT = _record("first_row rows first_vector cached capacity values keys masks reaches")
 
 compiled: Any = numba.njit(nogil=True, error_model="numpy", no_cpython_wrapper=True)  # type: ignore[call-overload]
 
@@ -79,12 +93,24 @@ def _inverse_rms(row: int, size: int, epsilon: float) -> float:
 
 
 @compiled
-def _row(levels: int, row: int, size: int) -> int:
-    return levels + LEVEL_BYTES * row * size
+def _row_bytes(size: int) -> int:
+    return size // BLOCK * BLOCK_BYTES
 
 
 @compiled
-def _quantise(row: int, gain: int, size: int, factor: float, levels: int, facts: int) -> None:
+def _row(levels: int, row: int, size: int) -> int:
+    return levels + row * _row_bytes(size)
+
+
+@compiled
+def _rows(levels: int, facts: int, size: int, first: int, stop: int) -> tuple[int, int, int, int]:
+    return _row(levels, first, size), _row_bytes(size), facts + 8 * first, stop - first
+
+
+@compiled
+def _quantise_for_vnni(
+    row: int, gain: int, size: int, factor: float, levels: int, facts: int
+) -> None:
     """`row` times `gain` as int8; its scale, times `factor`, and its sum go to `facts`."""
     peaks, sums = splat(1e-30), splat(0.0)
     for at in range(0, size, LANES):
@@ -92,9 +118,40 @@ def _quantise(row: int, gain: int, size: int, factor: float, levels: int, facts:
     peak = largest(peaks)
     for at in range(0, size, LANES):
         rounded = nearest(load(row, at) * load(gain, at) * splat(127 / peak))
-        store_levels(levels, at, rounded)
+        store_levels(levels + at, rounded)
         sums = sums + rounded
     floats(facts)[0], floats(facts)[1] = peak / 127 * factor, total(sums)
+
+
+@compiled
+def _quantise_for_avx2(
+    row: int, gain: int, size: int, factor: float, levels: int, facts: int
+) -> None:
+    """Likewise, on a scale at which 16 bits hold every sum, whatever the weights.
+
+    After rounding, a pair of levels adds up to 128 at most (times 255), and the magnitudes of
+    the eight that share a sum to 258 (times 127).
+    """
+    peaks = splat(1e-30)
+    for at in range(0, size, BLOCK):
+        low = load(row, at) * load(gain, at)
+        high = load(row, at + LANES) * load(gain, at + LANES)
+        singles = larger(magnitude(low), magnitude(high))
+        pairs = larger(magnitude(add_neighbour(low)), magnitude(add_neighbour(high)))
+        eights = add_next_group(add_neighbour(magnitude(low) + magnitude(high)))
+        peaks = larger(peaks, larger(larger(singles, pairs), eights * splat(0.5)))
+    peak = largest(peaks)
+    for at in range(0, size, BLOCK):
+        low = nearest(load(row, at) * load(gain, at) * splat(127 / peak))
+        high = nearest(load(row, at + LANES) * load(gain, at + LANES) * splat(127 / peak))
+        block = levels + _row_bytes(at)
+        store_levels(block, low)
+        store_levels(block + LANES, high)
+        store_shorts(block + BLOCK, add_next_group(add_neighbour(low + high)) * splat(-128.0))
+    floats(facts)[0] = peak / 127 * factor
+
+
+_quantise = _quantise_for_vnni if VNNI else _quantise_for_avx2
 
 
 @compiled
@@ -117,14 +174,15 @@ def _prepare(phase: Any, now: Any, task: int) -> None:
     if first >= stop or not rank:
         return
     width = -(-rank // PANEL) * PANEL
-    rows = (_row(now.levels, first, size), size, now.facts + 8 * first, stop - first)
+    rows = _rows(now.levels, now.facts, size, first, stop)
     for at in range(0, width, PANEL):
         panel = phase.low_levels + at * size
         target = (now.low_floats + 4 * (first * width + at), width, 0, panel + 2048)
         int8_tile((panel, phase.low_scales + 4 * at, size, 4 * PANEL), rows, target)
     for row in range(first, stop):
         low, levels = now.low_floats + 4 * row * width, _row(now.low_levels, row, rank)
-        _quantise(low, phase.low_gain, rank, 1.0, levels, now.low_facts + 8 * row)
+        factor = floats(now.adapted)[row]  # 0 for a later text's own rows
+        _quantise(low, phase.low_gain, rank, factor, levels, now.low_facts + 8 * row)
 
 
 @compiled
@@ -136,7 +194,7 @@ def _multiply(phase: Any, now: Any, task: int) -> None:
     weights = (panel, phase.scales + 4 * task * PANEL, size, -(-4 * PANEL // tiles))
     for tile in range(tiles):
         first, stop = tile * now.rows // tiles, (tile + 1) * now.rows // tiles
-        rows = (_row(now.levels, first, size), size, now.facts + 8 * first, stop - first)
+        rows = _rows(now.levels, now.facts, size, first, stop)
         ahead = panel + PANEL * size + tile * PANEL * size // tiles
         int8_tile(weights, rows, (column + 4 * first * stride, stride, adds, ahead))
     if not rank:
@@ -144,20 +202,16 @@ def _multiply(phase: Any, now: Any, task: int) -> None:
     panel = phase.low_levels + task * PANEL * rank
     weights = (panel, phase.low_scales + 4 * task * PANEL, rank, 4 * PANEL)
     for first in range(now.first_window_row, now.rows, TILE_ROWS):
-        count = min(TILE_ROWS, now.rows - first)
-        rows = (_row(now.low_levels, first, rank), rank, now.low_facts + 8 * first, count)
+        rows = _rows(now.low_levels, now.low_facts, rank, first, min(first + TILE_ROWS, now.rows))
         int8_tile(weights, rows, (column + 4 * first * stride, stride, 1, panel + PANEL * rank))
 
 
 @compiled
-def _query_vectors(now: Any) -> int:
-    """For each key head. Query `row * group + n` has a lane of its own."""
-    return -(-now.rows * (now.heads // now.kv_heads) // LANES)
+def _rotate(phase: Any, now: Any, text: Any, cache: int, row: int) -> None:
+    """Turns a row's queries and keys to its position, and files them and its values.
 
-
-@compiled
-def _rotate(phase: Any, now: Any, cache: int, row: int) -> None:
-    """Turns a row's queries and keys to its position, and files them and its values."""
+    For each key head, a text's query `row * group + n` has a lane of its own.
+    """
     size, half, group = now.head_size, now.head_size // 2, now.heads // now.kv_heads
     source = phase.source + 4 * row * phase.source_stride
     if phase.bias:
@@ -175,30 +229,34 @@ def _rotate(phase: Any, now: Any, cache: int, row: int) -> None:
                 low, high = load(own, at), load(own, half + at)
                 store(own, at, low * cosine - high * sine)
                 store(own, half + at, high * cosine + low * sine)
-        if head >= now.heads:  # the cache holds all key heads, then all value heads
-            slot = ((head - now.heads) * now.capacity + now.cached + row) * size
+        if head >= now.heads:
+            is_value, key_head = divmod(head - now.heads, now.kv_heads)
+            slot = (key_head * text.capacity + text.cached + row - text.first_row) * size
             for at in range(0, size, LANES):
-                store(cache, slot + at, load(own, at))
+                store(cache + is_value * text.values, slot + at, load(own, at))
         else:
-            query = row * group + head % group
-            vector = head // group * _query_vectors(now) + query // LANES
+            query = (row - text.first_row) * group + head % group
+            vector = head // group * now.vectors + text.first_vector + query // LANES
             target = floats(now.queries + 4 * (vector * size * LANES + query % LANES))
             for at in range(size):
                 target[at * LANES] = floats(own)[at]
 
 
 @compiled
-def _attend(phase: Any, now: Any, cache: int, task: int, thread: int) -> None:
+def _attend(phase: Any, now: Any, text: Any, cache: int, task: int, thread: int) -> None:
     """A register of queries of one key head."""
     size, group = now.head_size, now.heads // now.kv_heads
-    head, vector = divmod(task, _query_vectors(now))
-    reach, mask = int(floats(now.reaches)[vector]), now.masks + 4 * LANES * vector * now.keys
-    keys = cache + 4 * head * now.capacity * size
-    values = keys + 4 * now.kv_heads * now.capacity * size
-    mixed = now.scores + 4 * LANES * thread * (size + now.keys + FLOAT_TILE)
+    head, vector = task // now.vectors, task % now.vectors - text.first_vector
+    reach, mask = int(floats(text.reaches)[vector]), text.masks + 4 * LANES * vector * text.keys
+    keys = cache + 4 * head * text.capacity * size
+    values = keys + text.values
+    mixed = now.scores + 4 * LANES * thread * (size + now.most_keys + FLOAT_TILE)
     scores, queries = mixed + 4 * LANES * size, now.queries + 4 * LANES * task * size
 
     for key in range(0, reach, FLOAT_TILE):
+        for at in range(4 * key * size, 4 * (key + FLOAT_TILE) * size, CACHE_LINE):
+            prefetch(keys + at + 2 * 4 * FLOAT_TILE * size)
+            prefetch(values + at)  # they are read in strides, which the processor does not foresee
         float_tile(scores + 4 * LANES * key, (keys + 4 * key * size, size, 1), (queries, size))
     peak, weight_sum = splat(_HIDDEN), splat(0.0)
     for at in range(0, reach * LANES, LANES):
@@ -214,8 +272,8 @@ def _attend(phase: Any, now: Any, cache: int, task: int, thread: int) -> None:
     for at in range(0, size * LANES, LANES):
         store(mixed, at, load(mixed, at) / weight_sum)
 
-    for query in range(vector * LANES, min((vector + 1) * LANES, now.rows * group)):
-        own_head = query // group * now.heads + head * group + query % group
+    for query in range(vector * LANES, min((vector + 1) * LANES, text.rows * group)):
+        own_head = (text.first_row + query // group) * now.heads + head * group + query % group
         for at in range(size):
             floats(phase.target)[own_head * size + at] = floats(mixed)[at * LANES + query % LANES]
 
@@ -225,7 +283,7 @@ def _task_count(phase: Any, now: Any) -> int:
     if phase.kind == ROTATE:
         return now.rows
     if phase.kind == ATTEND:
-        return now.kv_heads * _query_vectors(now)
+        return now.kv_heads * now.vectors
     if phase.kind in (MULTIPLY, ADD):
         return phase.outputs // PANEL
     return -(-now.rows // _TASK_ROWS)
@@ -235,7 +293,8 @@ def _task_count(phase: Any, now: Any) -> int:
     (
         numba.from_dtype(PHASE)[::1],
         numba.from_dtype(PASS)[::1],
-        numba.int64[::1],
+        numba.from_dtype(TEXT)[::1],
+        numba.int64[:, ::1],
         numba.int64[::1],
         numba.int64,
     ),
@@ -243,7 +302,9 @@ def _task_count(phase: Any, now: Any) -> int:
     cache=True,
     error_model="numpy",
 )
-def run_phases(phases: Any, passes: Any, caches: Any, counters: Any, thread: int) -> None:
+def run_phases(
+    phases: Any, passes: Any, texts: Any, caches: Any, counters: Any, thread: int
+) -> None:
     """Each thread takes its own share of a phase and then what others have left, so a thread
     that loses its core holds up one task at most. `counters` starts at zero."""
     now = passes[0]
@@ -261,9 +322,15 @@ def run_phases(phases: Any, passes: Any, caches: Any, counters: Any, thread: int
                 if phase.kind in (MULTIPLY, ADD):
                     _multiply(phase, now, task)
                 elif phase.kind == ROTATE:
-                    _rotate(phase, now, caches[phase.layer], task)
+                    text = len(texts) - 1
+                    while texts[text].first_row > task:
+                        text -= 1
+                    _rotate(phase, now, texts[text], caches[text, phase.layer], task)
                 elif phase.kind == ATTEND:
-                    _attend(phase, now, caches[phase.layer], task, thread)
+                    text = len(texts) - 1
+                    while texts[text].first_vector > task % now.vectors:
+                        text -= 1
+                    _attend(phase, now, texts[text], caches[text, phase.layer], task, thread)
                 else:
                     _prepare(phase, now, task)
                 taken += 1

@@ -9,7 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from engine.runtime.tuned.target import LANES, LEVEL_BYTES
+from engine.runtime.tuned.target import LANES
 
 FLOATS, INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 VECTOR_NAME = f"v{LANES}f32"
@@ -86,11 +86,31 @@ def store(builder: Any, address: Any, index: Any, value: Any) -> None:
     builder.store(value, pointer(builder, address, FLOATS, index, 4), align=4)
 
 
-@primitive(types.void(types.int64, types.int64, lanes))
-def store_levels(builder: Any, address: Any, index: Any, value: Any) -> None:
-    kind = ir.VectorType(ir.IntType(8 * LEVEL_BYTES), LANES)
+@primitive(types.void(types.int64, lanes))
+def store_levels(builder: Any, address: Any, value: Any) -> None:
+    kind = ir.VectorType(ir.IntType(8), LANES)
     levels = builder.trunc(builder.fptosi(value, INTS), kind)
-    builder.store(levels, pointer(builder, address, kind, index, LEVEL_BYTES), align=1)
+    builder.store(levels, pointer(builder, address, kind), align=1)
+
+
+@primitive(types.void(types.int64, lanes))
+def store_shorts(builder: Any, address: Any, value: Any) -> None:
+    """Lanes 0 and 2, modulo 2 ** 16."""
+    whole, kind = builder.fptosi(value, INTS), ir.IntType(16)
+    for lane in (0, 2):
+        short = builder.trunc(builder.extract_element(whole, _INT32(lane)), kind)
+        builder.store(short, pointer(builder, address, kind, lane))
+
+
+def _plus_partner(distance: int) -> Any:
+    """Adds lane `n ^ distance` to each lane `n`."""
+    order = INTS([lane ^ distance for lane in range(LANES)])
+    return primitive(lanes(lanes))(
+        lambda builder, value: builder.fadd(value, builder.shuffle_vector(value, value, order))
+    )
+
+
+add_neighbour, add_next_group = _plus_partner(1), _plus_partner(4)
 
 
 @primitive(lanes(types.float32))
@@ -145,6 +165,15 @@ def fetch_add(builder: Any, address: Any, amount: Any) -> Any:
 @primitive(types.int64(types.int64))
 def fetch(builder: Any, address: Any) -> Any:
     return builder.load_atomic(pointer(builder, address, _INT64), "acquire", 8)
+
+
+@primitive(types.void(types.int64))
+def prefetch(builder: Any, address: Any) -> None:
+    emit_prefetch(builder, pointer(builder, address, ir.IntType(8)))
+
+
+def emit_prefetch(builder: Any, line: Any) -> None:
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _INT32(0), _INT32(2), _INT32(1))
 
 
 @primitive(types.void())

@@ -6,12 +6,22 @@ from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 
-from engine.runtime.tuned.lanes import FLOATS, INTS, VECTOR_NAME, call, pointer, primitive, repeat
+from engine.runtime.tuned.lanes import (
+    FLOATS,
+    INTS,
+    VECTOR_NAME,
+    call,
+    emit_prefetch,
+    pointer,
+    primitive,
+    repeat,
+)
 from engine.runtime.tuned.target import (
+    BLOCK,
+    BLOCK_BYTES,
     FLOAT_TILE,
     GROUP,
     LANES,
-    LEVEL_BYTES,
     PANEL,
     TILE_ROWS,
     VNNI,
@@ -20,6 +30,7 @@ from engine.runtime.tuned.target import (
 binding.initialize_native_asmparser()
 
 _INT32, _INT64, _FLOAT = ir.IntType(32), ir.IntType(64), ir.FloatType()
+_SHORTS = ir.VectorType(ir.IntType(16), 2 * LANES)
 _VECTORS, _VECTOR_BYTES = PANEL // LANES, 4 * LANES
 
 
@@ -33,7 +44,7 @@ def int8_tile(builder: Any, weights: Any, rows: Any, output: Any) -> None:
 
     weights: levels [inputs / GROUP, PANEL, GROUP], each 128 too high; scales [PANEL]; inputs; and
         how many bytes to advance the prefetch by, for each 4 inputs
-    rows: levels; levels between rows; (scale, sum of levels) for each; how many
+    rows: levels; bytes between rows; (scale, sum of levels) for each; how many
     output: floats; floats between rows; whether to add to them; where to prefetch from
     """
     unpacked = [cgutils.unpack_tuple(builder, group) for group in (weights, rows, output)]
@@ -52,29 +63,30 @@ def _emit_int8_tile(builder: Any, count: int, weights: Any, rows: Any, output: A
     row_levels, row_stride, row_facts, _ = rows
     target, target_stride, adds, ahead = output
     sums = [[_variable(builder, INTS) for _ in range(_VECTORS)] for _ in range(count)]
-    starts = [
-        builder.add(row_levels, builder.mul(row_stride, _INT64(r * LEVEL_BYTES)))
-        for r in range(count)
-    ]
-    with cgutils.for_range(builder, builder.lshr(inputs, _INT64(2))) as loop:
-        here = builder.add(levels, builder.mul(loop.index, _INT64(4 * PANEL)))
-        wanted = builder.add(ahead, builder.mul(loop.index, prefetch_step))
-        for offset in (_INT64(0), builder.lshr(prefetch_step, _INT64(1)))[: 4 * PANEL // 64]:
-            line = pointer(builder, wanted, ir.IntType(8), offset)
-            call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _INT32(0), _INT32(2), _INT32(1))
-        for part in range(4 // GROUP):
-            columns = [_columns(builder, here, part * _VECTORS + v) for v in range(_VECTORS)]
-            index = builder.add(builder.mul(loop.index, _INT64(4 // GROUP)), _INT64(part))
-            for start, row_sums in zip(starts, sums, strict=True):
-                group = repeat(builder, builder.load(pointer(builder, start, _INT32, index, 4)))
-                for column, slot in zip(columns, row_sums, strict=True):
-                    builder.store(_dot_add(builder, builder.load(slot), column, group), slot)
+    starts = [builder.add(row_levels, builder.mul(row_stride, _INT64(r))) for r in range(count)]
+    step, emit = (GROUP, _emit_group) if VNNI else (BLOCK, _emit_block)
+    with cgutils.for_range(builder, builder.udiv(inputs, _INT64(step))) as loop:
+        lines = step * PANEL // 64
+        line_step = builder.udiv(prefetch_step, _INT64(GROUP * PANEL // 64))
+        for line in range(lines):
+            index = builder.add(builder.mul(loop.index, _INT64(lines)), _INT64(line))
+            wanted = pointer(builder, ahead, ir.IntType(8), builder.mul(index, line_step))
+            emit_prefetch(builder, wanted)
+        here = builder.add(levels, builder.mul(loop.index, _INT64(step * PANEL)))
+        columns = [
+            builder.load(pointer(builder, here, INTS, n, _VECTOR_BYTES), align=1)
+            for n in range(step // GROUP * _VECTORS)
+        ]
+        offset = builder.mul(loop.index, _INT64(GROUP if VNNI else BLOCK_BYTES))
+        for start, row_sums in zip(starts, sums, strict=True):
+            emit(builder, columns, builder.add(start, offset), row_sums)
 
     for row, row_sums in enumerate(sums):
         scale, level_sum = (
             builder.load(pointer(builder, row_facts, _FLOAT, 2 * row + n, 4)) for n in (0, 1)
         )
         excess = repeat(builder, builder.shl(builder.fptosi(level_sum, _INT32), _INT32(7)))
+        excess = excess if VNNI else INTS(None)  # AVX2 took it off block by block
         start = builder.add(target, builder.mul(target_stride, _INT64(4 * row)))
         for vector, slot in enumerate(row_sums):
             exact = builder.sitofp(builder.sub(builder.load(slot), excess), FLOATS)
@@ -90,22 +102,35 @@ def _emit_int8_tile(builder: Any, count: int, weights: Any, rows: Any, output: A
                     builder.store(value, place, align=4)
 
 
-def _columns(builder: Any, levels: Any, index: int) -> Any:
-    """GROUP inputs of LANES outputs, as the multiplying instruction takes them."""
-    stored = ir.VectorType(ir.IntType(8), GROUP * LANES)
-    value = builder.load(pointer(builder, levels, stored, index, stored.count), align=1)
-    if not VNNI:
-        value = builder.zext(value, ir.VectorType(ir.IntType(16), stored.count))
-    return builder.bitcast(value, INTS)
-
-
-def _dot_add(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+def _emit_group(builder: Any, columns: Any, levels: Any, sums: Any) -> None:
     """As assembly, since LLVM's own name for it has changed its types between releases."""
-    kind, operands = ir.FunctionType(INTS, [INTS] * 3), [sums, unsigned, signed]
-    if VNNI:
-        return builder.asm(kind, "vpdpbusd $3, $2, $0", "=v,0,v,v", operands, False)
-    code = "vpmaddwd $3, $2, %ymm15\nvpaddd %ymm15, $0, $0"  # one scratch register, so none spill
-    return builder.asm(kind, code, "=x,0,x,x,~{ymm15}", operands, False)
+    group = repeat(builder, builder.load(pointer(builder, levels, _INT32)))
+    kind, code = ir.FunctionType(INTS, [INTS] * 3), "vpdpbusd $3, $2, $0"
+    for column, slot in zip(columns, sums, strict=True):
+        operands = [builder.load(slot), column, group]
+        builder.store(builder.asm(kind, code, "=v,0,v,v", operands, False), slot)
+
+
+def _emit_block(builder: Any, columns: Any, levels: Any, sums: Any) -> None:
+    """The weights fill the registers, so the 32-bit sums stay in memory.
+
+    The 16-bit sums start at minus the weights' excess. They may wrap on the way, but end in range.
+    """
+    code = ["vpbroadcastd 16($0), %ymm12"]
+    for group in range(BLOCK // GROUP):
+        code.append(f"vpbroadcastd {GROUP * group}($0), %ymm14")
+        for vector, short_sum in ((1, "%ymm13"), (0, "%ymm12")):
+            code.append(f"vpmaddubsw %ymm14, ${4 + _VECTORS * group + vector}, %ymm15")
+            code.append(f"vpaddw %ymm15, {short_sum if group else '%ymm12'}, {short_sum}")
+    for slot, short_sum in (("($1)", "%ymm12"), ("($2)", "%ymm13")):
+        code.append(f"vpmaddwd $3, {short_sum}, {short_sum}")
+        code.append(f"vpaddd {slot}, {short_sum}, {short_sum}")
+        code.append(f"vmovdqu {short_sum}, {slot}")
+    operands = [levels, *sums, _SHORTS(1), *columns]
+    kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+    scratch = "".join(f",~{{ymm{n}}}" for n in range(12, 16))
+    constraints = "r,r,r" + ",x" * (1 + len(columns)) + scratch + ",~{memory}"
+    builder.asm(kind, "\n".join(code), constraints, operands, True)
 
 
 @primitive(types.void(types.int64, _integers(3), _integers(2)))

@@ -151,7 +151,7 @@ def test_the_score_entropy_loss_is_weighted_cross_entropy_and_trains(tiny, tiny_
     masked = torch.nn.functional.cross_entropy(
         logits[[0, 2]], torch.tensor([ids[start + 1], ids[start + 3]]), reduction="sum"
     )
-    loss = score_entropy_loss(decoder, decoder.head.weight, tiny.lora, example, [window], [0.25])
+    loss = score_entropy_loss(decoder, tiny.lora, example, [window], [0.25])
     assert loss.item() == pytest.approx(masked.item() / 0.25, rel=1e-4)
 
     recipe = Recipe(loss="score-entropy", learning_rate=0.02, rows_per_step=60, warmup_steps=2)

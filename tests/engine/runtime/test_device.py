@@ -26,7 +26,7 @@ def pretend(monkeypatch, cuda=None, mps=False, bfloat16=False, vnni=False, avx2=
         ({"bfloat16": True, "vnni": True}, "cpu", "int8", "int8"),
         ({"bfloat16": True}, "cpu", "bfloat16", "bfloat16"),
         ({"vnni": True}, "cpu", "int8", "int8"),
-        ({"avx2": True}, "cpu", "int8", "float32"),
+        ({"avx2": True}, "cpu", "int8", "int8"),
         ({}, "cpu", "float32", "float32"),
     ],
 )

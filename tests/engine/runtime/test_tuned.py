@@ -1,6 +1,8 @@
 """The compiled path, against plain PyTorch."""
 
+import random
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import torch
@@ -9,8 +11,16 @@ from hypothesis import strategies as st
 
 import engine
 from engine import Settings
-from engine.runtime.device import choose_placement
-from engine.runtime.windows import Window, run_windows
+from engine.convert.examples import Example, write_examples
+from engine.convert.objective import distillation_loss, draw_windows
+from engine.convert.recipe import Recipe
+from engine.convert.trainer import Trainer
+from engine.models.adapter import read_description, read_lora
+from engine.models.base import load_base
+from engine.runtime.decoder import Rows
+from engine.runtime.device import choose_placement, cpu_has_vnni
+from engine.runtime.fastest import fastest_for_training
+from engine.runtime.windows import Window, lay_out, run_windows
 from tests.tiny import write_adapter, write_base
 
 pytestmark = pytest.mark.skipif(
@@ -39,9 +49,72 @@ def tuned(folder):
     return model
 
 
+def quantise_with_room(rows):
+    """AVX2's scale, at which 16 bits hold the sums of a block of 16."""
+    blocks = rows.view(len(rows), -1, 4, 2, 2)
+    bounds = rows.abs(), blocks.sum(4).abs(), blocks.abs().sum((2, 4)) / 2
+    scale = torch.cat([bound.flatten(1) for bound in bounds], 1).amax(1, keepdim=True) / 127
+    return (rows / scale).round().to(torch.int8), scale
+
+
+@pytest.mark.parametrize("pattern", [[1], [1, 0], [1, -1], [1, 0, 0, 0], [1, 1, 0, 0, 0, 0, 0, 0]])
+def test_the_largest_sums_do_not_overflow(tuned, pattern):
+    from engine.runtime.tuned.matrices import Packed
+
+    row = torch.tensor(pattern * (64 // len(pattern))).float()
+    matrix = torch.stack([row, -row, torch.ones(64), -torch.ones(64)] * 8)
+    rows = torch.stack([row, -row, row * torch.linspace(0.9, 1, 64)])
+    product = Packed.of(matrix, torch.ones(64)).times(rows, 1)
+    torch.testing.assert_close(product[:2], rows[:2] @ matrix.t(), rtol=0.02, atol=1e-3)
+    torch.testing.assert_close(product[2], rows[2] @ matrix.t(), rtol=0.02, atol=0.3)
+
+
+@given(st.lists(st.tuples(st.integers(0, 40), st.integers(1, 9), st.integers(0, 9)), min_size=1))
+def test_texts_that_share_a_pass_get_what_each_would_alone(tuned, shapes):
+    decoder, texts = tuned.base.decoder, []
+    for n, (cached, text_rows, masks) in enumerate(shapes):
+        cache, windows = decoder.new_cache(), [Window(cached + 1, [None] * masks)]
+        if cached:
+            decoder.read(IDS[n : n + cached], cache)
+        x = decoder.embed(torch.tensor(IDS[2 * n : 2 * n + text_rows + masks]))
+        texts.append(Rows(x, *lay_out(cached, text_rows, windows), cache, text_rows))
+    together = decoder.forward_together(texts, tuned.lora)
+    for text, hidden in zip(texts, together, strict=True):
+        assert torch.equal(hidden, decoder.forward_together([text], tuned.lora)[0])
+
+
+def test_a_padded_batch_writes_what_each_prompt_would_alone(tuned):
+    recipe = Recipe(writing_batch=6, longest_answer=24)
+    examples = write_examples(tuned.base, recipe, [], ["Why?", "And why not?"], 600, lambda: None)
+    assert len(examples) > 2
+    for example in examples:
+        alone = engine.generate(tuned, example.question, Settings(max_tokens=24), baseline=True)
+        assert example.answer_ids == alone.output_ids
+
+
+def test_training_on_the_kernels_follows_the_exact_gradient(folder):
+    def gradient(precision):
+        description = read_description(Path(folder))
+        base = load_base(description.base_model, choose_placement("cpu", precision))
+        lora = read_lora(Path(folder), description, base)
+        decoder = fastest_for_training(base.decoder)
+        trainer = Trainer(decoder, lora, Recipe(rows_per_step=600))
+        example = Example("", IDS[:20], IDS[20:120])
+        windows = draw_windows(example, trainer.recipe, random.Random(0))
+        loss, _ = distillation_loss(decoder, trainer.lora, example, windows, trainer.recipe)
+        parts = torch.autograd.grad(loss, [trainer.lora.tensors[n] for n in sorted(lora.tensors)])
+        return decoder.path, torch.cat([part.flatten() for part in parts])
+
+    (path, ours), (_, exact) = gradient("int8"), gradient("float32")
+    assert path == "tuned kernels"
+    assert (ours - exact).norm() < 0.2 * exact.norm()
+
+
 def test_it_agrees_with_plain_pytorch(folder, tuned, monkeypatch):
     monkeypatch.setenv("MERCURY_TUNED", "0")
     plain = engine.load_model(folder, device="cpu", precision="int8")
+    if not cpu_has_vnni():
+        monkeypatch.setattr("engine.runtime.linear.quantise_rows", quantise_with_room)
     assert type(plain.base.decoder).__name__ == "Decoder"
 
     def logits(model):
@@ -78,12 +151,12 @@ def test_a_row_does_not_depend_on_the_rows_that_share_its_pass(tuned, chunks, ma
 def test_threads_share_the_work_without_changing_it(tuned, monkeypatch, threads):
     def logits(threads):
         decoder, windows = tuned.base.decoder, [Window(200, [None] * 9)]
-        monkeypatch.setattr("engine.runtime.tuned.decoder._THREADS", threads)
+        monkeypatch.setattr("engine.runtime.tuned.decoder.THREADS", threads)
         hidden = run_windows(decoder, tuned.lora, decoder.new_cache(), IDS[:200], windows)
         return decoder.logits(hidden)
 
     with ThreadPoolExecutor(threads) as helpers:
-        monkeypatch.setattr("engine.runtime.tuned.decoder._helpers", helpers)
+        monkeypatch.setattr("engine.runtime.tuned.matrices._helpers", helpers)
         alone = logits(1)
         assert all(torch.equal(logits(threads), alone) for _ in range(20))
 

@@ -1,13 +1,19 @@
-"""One thread runs the model, for the page and the API alike, in order of arrival."""
+"""One thread runs the model, for the page and the API alike, in order of arrival.
+
+Neighbours in the queue that can share their passes run together.
+"""
 
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from math import inf
 from threading import Condition, Event, Thread
 from typing import Any, Generic, Self, TypeVar
 
-from engine import PlaygroundError
+from engine import Model, PlaygroundError
+from engine.decoding.sharing import step_together
 
 Item = TypeVar("Item")
 Work = Callable[[Event], Iterable[Item]]
@@ -19,10 +25,19 @@ class BusyError(PlaygroundError):
     """The queue is full."""
 
 
+@dataclass(frozen=True)
+class Share:
+    model: Model
+    room: float  # of a pass, which has 1 in all
+
+
 class Job(Generic[Item]):
     """Work that yields items. It never waits for its reader, so its timings are the model's."""
 
-    def __init__(self, work: Work[Item], withdraw: Callable[["Job[Any]"], bool]) -> None:
+    def __init__(
+        self, work: Work[Item], withdraw: Callable[["Job[Any]"], bool], share: Share | None = None
+    ) -> None:
+        self.share = share
         self.cancelled = Event()
         self._steps = self._run(work)
         self._withdraw = withdraw
@@ -89,12 +104,17 @@ class Worker:
             return len(self._waiting) + len(self._running)
 
     def submit(
-        self, work: Work[Item], *, takes_turns: bool = False, admitted: bool = False
+        self,
+        work: Work[Item],
+        *,
+        takes_turns: bool = False,
+        admitted: bool = False,
+        share: Share | None = None,
     ) -> Job[Item]:
         """`takes_turns`: it requeues after each item. `admitted`: it continues a request."""
-        job = Job(work, self._withdraw)
+        job = Job(work, self._withdraw, share)
         with self._changed:
-            if self.load > MOST_WAITING and not admitted:
+            if len(self._waiting) + bool(self._running) > MOST_WAITING and not admitted:
                 raise BusyError(f"{MOST_WAITING} requests are waiting already. Try again shortly.")
             self._waiting.append((job, takes_turns))
             self._changed.notify()
@@ -129,6 +149,9 @@ class Worker:
                     return
                 job, takes_turns = self._waiting.popleft()
                 self._running.append(job)
+            if job.share:
+                self._serve_together([job], job.share.model, relieved)
+                continue
             while unfinished := job.advance():
                 is_wanted = self._waiting or relieved.is_set()
                 if takes_turns and is_wanted and not job.cancelled.is_set():
@@ -138,6 +161,23 @@ class Worker:
                 if unfinished:
                     self._waiting.append((job, takes_turns))
             if not unfinished:
+                job.finish()
+
+    def _serve_together(self, jobs: list[Job[Any]], model: Model, relieved: Event) -> None:
+        """Between passes, the head of the queue joins if it fits. Nobody is overtaken."""
+        while jobs:
+            with self._changed:
+                while self._waiting and not relieved.is_set():
+                    shares = [job.share for job in (*jobs, self._waiting[0][0])]
+                    if sum(s.room if s and s.model is model else inf for s in shares) > 1:
+                        break
+                    jobs.append(self._waiting.popleft()[0])
+                    self._running.append(jobs[-1])
+            unfinished = step_together(model, [job.advance for job in jobs])
+            for job in [job for job, goes_on in zip(jobs, unfinished, strict=True) if not goes_on]:
+                jobs.remove(job)
+                with self._changed:
+                    self._running.remove(job)
                 job.finish()
 
     def close(self) -> None:

@@ -1,6 +1,8 @@
 """Time a pass, memory and run-file size, at the usual size and at ten times that."""
 
+import argparse
 from itertools import pairwise
+from pathlib import Path
 from statistics import median
 
 import engine
@@ -12,6 +14,9 @@ _SIZES = ((400, 200), (4000, 2000))  # tokens of prompt, and of answer
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--save", type=Path, metavar="RUN.json", help="keeps the long run")
+    path = parser.parse_args().save
     model = engine.load_model()
     tokenizer = model.tokenizer
     tokenizer.end_ids = frozenset()  # so that every answer runs to its full length
@@ -27,6 +32,8 @@ def main() -> None:
             f"file {len(encode_run(run)) / 1e6:.2f} MB",
             flush=True,
         )
+    if path:
+        path.write_bytes(encode_run(run))
 
 
 if __name__ == "__main__":

@@ -15,6 +15,13 @@ from engine.models.base import load_base
 from engine.runtime.device import choose_placement
 
 FIXTURES = Path(__file__).parent / "fixtures"
+TUNABLE_SHAPE = {
+    "vocab_size": 288,
+    "hidden_size": 96,
+    "intermediate_size": 160,
+    "head_dim": 32,
+    "num_attention_heads": 6,
+}
 TEMPLATE = (
     "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|end|>{% endfor %}"
     "{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
@@ -120,7 +127,7 @@ def dictate(monkeypatch, model, text, *, guess=None, sureness=None, on_pass=None
 
     class Dictated:
         end_ids = tokenizer.end_ids
-        cheap_rows = 16
+        cheap_rows, sharers = 16, 1
 
         def __init__(self, model, prompt_ids, cache=None):
             self.prompt_ids = prompt_ids

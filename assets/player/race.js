@@ -24,6 +24,7 @@ class Race {
       lane?.take(event);
     }
     if (replay !== undefined) return this.transport.load(this.sharedClock(), replay);
+    this.transport.spareCores(true);
     for (const lane of this.lanes) {
       if (lane.timeline) lane.draw(lane.timeline.steps);
       else lane.say("Waits its turn, so that the two never share cores");

@@ -4,6 +4,7 @@ import { Playback } from "./playback.js";
 
 const COLOURS = ["state", "confidence", "step"];
 const SLOW_SECONDS_A_STEP = 0.7;
+const FEW_CORES = 4;
 
 export class Transport {
   constructor(root, drawStep) {
@@ -45,6 +46,12 @@ export class Transport {
     root.querySelector(".clock").textContent = `${step} / ${clock.steps} · ${clock.secondsAt(step).toFixed(1)} s`;
     root.querySelector('[data-action="play"]').setAttribute("aria-label", playing ? "Pause" : "Play");
     root.classList.toggle("playing", playing);
+    this.spareCores(!clock.ending);
+  }
+
+  /** While the model works on a small machine, nothing is drawn between its steps. */
+  spareCores(live) {
+    this.root.classList.toggle("sparing", live && navigator.hardwareConcurrency <= FEW_CORES);
   }
 
   /** Slow motion is at least four times slower, and slow enough to follow on any hardware. */

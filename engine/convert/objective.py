@@ -10,13 +10,13 @@ from torch import Tensor
 
 from engine.convert.examples import Example
 from engine.convert.recipe import Recipe
+from engine.decoding.readings import CANDIDATES
 from engine.runtime.decoder import Decoder
 from engine.runtime.lora import Lora
 from engine.runtime.windows import Window, run_windows
 from engine.score_entropy import MOST_MASKED, log_score, noise_rate, score_entropy
 
 HELD_OUT_OFFSETS = 4
-CANDIDATES = 32
 _HEAD_ROWS = 64  # at a time, so that logits fit in memory that the allocator reuses
 
 

@@ -11,7 +11,7 @@ class Recipe:
     rank: int = 16
     loss: str = LOSSES[0]
 
-    writing_share: float = 0.28  # of the time budget
+    writing_share: float = 0.33  # of the time budget
     writing_batch: int = 96
     longest_prompt: int = 192
     longest_answer: int = 176

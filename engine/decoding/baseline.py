@@ -1,10 +1,9 @@
 """Left to right, one token a pass, on the same runtime as diffusion."""
 
 from collections.abc import Generator
-from dataclasses import replace
 
-from engine.decoding.choice import choose
 from engine.decoding.context import Context
+from engine.decoding.readings import read_out
 from engine.frames import Canvas, Frame
 from engine.models.foreign import ForeignContext
 from engine.settings import Settings
@@ -15,6 +14,6 @@ def decode_baseline(
 ) -> Generator[Frame, None, None]:
     while True:
         logits, _ = context.predict(canvas.settled_ids())
-        (token,) = choose(logits, [canvas.front], settings)
+        (reading,) = read_out(logits, [canvas.front], settings)
         block = canvas.front // settings.block_length
-        yield Frame(block, settled=(replace(token, check="exact"),))
+        yield Frame(block, settled=(reading.token(check="exact"),))

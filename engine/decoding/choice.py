@@ -16,14 +16,17 @@ from engine.frames import Token
 from engine.settings import Settings
 
 COLDEST = 1e-4  # to divide by
-_ALTERNATIVES = 5
+ALTERNATIVES = 5
+OVERFLOW = "The model's numbers overflowed. Use --precision float32."
 _USUAL_NUCLEUS = 256  # most nuclei are smaller, which spares a sort of the vocabulary
 
 
 @lru_cache(maxsize=80)  # a position is guessed in pass after pass
 def _gumbel(seed: int, position: int, vocabulary: int, device: torch.device) -> Tensor:
-    uniform = np.random.default_rng([seed, position]).random(vocabulary, dtype=np.float32)
-    return torch.from_numpy(-np.log(-np.log(uniform.clip(1e-20)))).to(device)
+    (key,) = np.random.SeedSequence([seed, position]).generate_state(1, np.uint64).tolist()
+    luck = torch.Generator(device).manual_seed(key)
+    uniform = torch.rand(vocabulary, generator=luck, device=device)
+    return uniform.clamp_min_(1e-20).log_().neg_().log_().neg_()
 
 
 def temperature(settings: Settings, settled_share: float) -> float:
@@ -36,7 +39,7 @@ def keep_nucleus(logits: Tensor, temperatures: Tensor | float, top_p: float) -> 
         return logits
     probabilities = (logits / temperatures).softmax(-1)
     top = probabilities.topk(min(_USUAL_NUCLEUS, logits.shape[-1])).values
-    if top.sum(-1).min() < top_p:
+    if logits.device.type != "cpu" or top.sum(-1).min() < top_p:  # a GPU sorts faster than it asks
         top = probabilities.sort(descending=True).values
     last = (top.cumsum(-1) < top_p).sum(-1, keepdim=True).clamp_max(top.shape[-1] - 1)
     return logits.masked_fill(probabilities < top.gather(1, last), -torch.inf)
@@ -64,8 +67,8 @@ def describe(logits: Tensor, positions: Sequence[int], ids: Tensor) -> list[Toke
     probabilities = logits.softmax(-1)
     confidences = probabilities.gather(1, ids[:, None])[:, 0]
     if confidences.isnan().any():
-        raise PlaygroundError("The model's numbers overflowed. Use --precision float32.")
-    top = probabilities.topk(min(_ALTERNATIVES, logits.shape[-1]))
+        raise PlaygroundError(OVERFLOW)
+    top = probabilities.topk(min(ALTERNATIVES, logits.shape[-1]))
     columns = ids.tolist(), confidences.tolist(), top.indices.tolist(), top.values.tolist()
     return [
         Token(
@@ -76,7 +79,3 @@ def describe(logits: Tensor, positions: Sequence[int], ids: Tensor) -> list[Toke
         )
         for position, id_, confidence, others, odds_list in zip(positions, *columns, strict=True)
     ]
-
-
-def choose(logits: Tensor, positions: Sequence[int], settings: Settings) -> list[Token]:
-    return describe(logits, positions, add_noise(logits, positions, settings).argmax(-1))

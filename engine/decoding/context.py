@@ -6,10 +6,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from engine.decoding.sharing import current_round
 from engine.models.causal import CausalModel
 from engine.runtime.cache import Cache
 from engine.runtime.decoder import Decoder
-from engine.runtime.windows import Window, run_windows
+from engine.runtime.windows import Window, rows_of, run_windows
+
+_USUAL_REWIND = 16
 
 
 class TextCache:
@@ -25,7 +28,9 @@ class TextCache:
         if self._decoder is None or self._decoder() is not decoder:
             self.ids, self._cache, self._decoder = [], decoder.new_cache(), weakref.ref(decoder)
         shared = min(len(self.ids), len(text) - 1)
-        del self.ids[next((n for n in range(shared) if self.ids[n] != text[n]), shared) :]
+        same = max(shared - _USUAL_REWIND, 0)
+        same *= self.ids[:same] == list(text[:same])  # as a whole, far faster than id by id
+        del self.ids[next((n for n in range(same, shared) if self.ids[n] != text[n]), shared) :]
         self._cache.length = len(self.ids)
         return self._cache
 
@@ -40,6 +45,12 @@ class Context:
         self.cheap_rows = self._decoder.cheap_rows
         self._lora = model.lora
         self._known = cache or TextCache()
+
+    @property
+    def sharers(self) -> int:
+        """How many runs are in the coming pass."""
+        shared = current_round.get()
+        return shared.size if shared else 1
 
     def read_prompt_chunk(self, size: int) -> bool:
         """False once only the last token is left, which the first pass reads."""
@@ -63,8 +74,12 @@ class Context:
         cache = self._known.rewound(self._decoder, text)
         unread = [*text[cache.length :], *drafts]
         placed = [Window(len(self.prompt_ids) + window.start, window.tokens) for window in windows]
-        hidden = run_windows(self._decoder, self._lora, cache, unread, placed)
+        work = self._decoder, self._lora, cache, unread, placed
+        first_wanted = len(unread) - len(drafts) - 1
+        if shared := current_round.get():
+            logits = shared.logits(rows_of(*work), first_wanted)
+        else:
+            logits = self._decoder.logits(run_windows(*work)[first_wanted:])
         self._known.ids += unread
-        logits = self._decoder.logits(hidden[len(unread) - len(drafts) - 1 :])
         checks, *guesses = torch.split(logits, [len(drafts) + 1, *(len(w.tokens) for w in windows)])
         return checks, guesses

@@ -10,11 +10,10 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from torch import Tensor
+import numpy as np
 
-from engine.decoding.choice import add_noise, describe
+from engine.decoding.readings import SAMPLE, Reading
 from engine.frames import Token
-from engine.settings import Settings
 
 _COPY_CHANCES = (0.16, 0.45, 0.58, 0.69, 0.78, 0.84)  # after an echo of 1 to 6 tokens
 _ECHO_NATS = (1.4, 2.0, 2.5, 3.0)  # by distance: a far guess needs more help ...
@@ -24,7 +23,8 @@ _NATS_FOR_DOUBLING = -4.0
 
 @dataclass(frozen=True)
 class Guess:
-    logits: Tensor
+    reading: Reading
+    before: Reading  # of the position before, in the same pass
     distance: int  # its row in its window
 
 
@@ -39,17 +39,20 @@ def echoes(text: Sequence[int]) -> dict[int, int]:
     return found
 
 
-def draft_after(
-    text: Sequence[int], guess: Guess, position: int, settings: Settings
-) -> tuple[Token, float]:
-    """The draft for `position`, whose confidence is the model's own, and its chance to stand."""
-    distance = min(guess.distance, len(_TRUST) - 1)
+def draft_after(text: Sequence[int], guess: Guess) -> tuple[Token, float]:
+    """The draft, whose confidence is the model's own, and its chance to stand."""
+    reading, distance = guess.reading, min(guess.distance, len(_TRUST) - 1)
     nudges = {id_: _ECHO_NATS[distance] * math.sqrt(n) for id_, n in echoes(text).items()}
     nudges = {text[-1]: _NATS_FOR_DOUBLING} | nudges
-    scores = add_noise(guess.logits[None], [position], settings).clone()
-    scores[0, list(nudges)] += scores.new_tensor(list(nudges.values()))
-    chance, best = scores.softmax(-1).max(-1)
-    return describe(guess.logits[None], [position], best)[0], _TRUST[distance] * chance.item()
+    columns = list(range(len(reading.ids) + SAMPLE))
+    if reading.ids[SAMPLE] not in reading.ids[:SAMPLE]:
+        columns[-1] = SAMPLE
+    scores = (reading.log_probabilities + reading.noise)[columns]
+    scores += [nudges.get(id_, 0.0) for id_ in reading.ids[columns].tolist()]
+    best = int(scores.argmax())
+    return reading.token(columns[best]), _TRUST[distance] / float(
+        np.exp(scores - scores[best]).sum()
+    )
 
 
 def copies_after(text: Sequence[int]) -> Iterator[tuple[int, float]]:

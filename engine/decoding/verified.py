@@ -9,15 +9,14 @@ guesses everything around them.
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 
 import torch
-from torch import Tensor
 
 from engine.decoding.budget import Budget
-from engine.decoding.choice import add_noise, choose, describe
 from engine.decoding.context import Context
 from engine.decoding.drafts import Guess, copies_after, draft_after
+from engine.decoding.readings import ASKED, SAMPLE, Reading, read_out
 from engine.decoding.rows import NEAR, window_widths, worth_checking
 from engine.frames import Canvas, Frame, Token
 from engine.runtime.windows import Window
@@ -52,12 +51,18 @@ class _Verified:
         context, canvas, front = self._context, self._canvas, self._canvas.front
         chain, windows = self._plan(budget)
         base_logits, window_logits = context.predict(canvas.settled_ids(), chain, windows)
-        settled = check_drafts(base_logits, chain, front, budget, self._settings)
+        positions = [*range(front, front + len(base_logits))]
+        positions += [w.start + 1 + n for w in windows for n in range(len(w.tokens))]
+        logits = torch.cat([base_logits, *window_logits])
+        readings = iter(read_out(logits, positions, self._settings, chain))
+        checks = list(islice(readings, len(base_logits)))
+        settled = check_drafts(checks, budget)
 
         fresh: dict[int, Guess] = {}
-        for window, logits in zip(windows, window_logits, strict=True):
+        for window in windows:
+            own = list(islice(readings, len(window.tokens)))
             if window.start < front + len(settled):  # it saw no draft that fell
-                fresh |= _masked_guesses(window, logits)
+                fresh |= _masked_guesses(window, checks[window.start - front], own)
         self._guesses = {p: guess for p, guess in (self._guesses | fresh).items() if p > front}
 
         due = budget.due(len(settled))
@@ -74,6 +79,8 @@ class _Verified:
     def _plan(self, budget: Budget) -> tuple[list[int], list[Window]]:
         """The drafts to check, and the windows, in the order of their starts."""
         front, cheap = self._canvas.front, self._context.cheap_rows
+        if self._settings.steps_per_block == self._settings.block_length:
+            cheap = max(cheap // self._context.sharers, 1)  # only here is the text sure to stay
         room = self._settings.max_tokens - front
         # A pass that may settle tokens unchecked must guess them, and the drafts after them.
         reach = max(self._settings.lookahead, budget.due(1) - 1 + self._depth)
@@ -82,7 +89,7 @@ class _Verified:
         least_worth = 1 / max(cheap, wide_rows / 2)  # the longer the pass, the less one row adds
 
         candidates = islice(self._candidates(budget), min(_MOST_CHECKED, room - 1))
-        needed = min(max(budget.share - 1, 1), len(self._leading))
+        needed = min(max(budget.share - 1, int(cheap > 1)), len(self._leading))
         chain, standing = worth_checking(candidates, least_worth, needed)
         spare = cheap - 1 - len(chain) - wide_rows
         first = int(0 < wide_rows <= _AS_GOOD_AS_NEAR)
@@ -104,7 +111,7 @@ class _Verified:
         for position in range(settled[-1].position + 1, min(stop, self._settings.max_tokens)):
             if position not in self._guesses:
                 break
-            drafts.append(draft_after(text, self._guesses[position], position, self._settings))
+            drafts.append(draft_after(text, self._guesses[position]))
             text.append(drafts[-1][0].id)
         return drafts
 
@@ -115,41 +122,26 @@ class _Verified:
         far = range(front + self._depth, self._settings.max_tokens)
         drafts = near + [draft for at, draft in self._canvas.drafts.items() if at in far]
         guesses: list[Token] = []
-        if positions := sorted(position for position in fresh if position in far):
-            logits = torch.stack([fresh[position].logits for position in positions])
-            for token in choose(logits, positions, self._settings):
-                doubled = any(
-                    d.id == token.id and abs(d.position - token.position) == 1 for d in drafts
-                )
-                ends = token.id in self._context.end_ids
-                sure = token.confidence >= _SURE and not doubled and not ends
-                (drafts if sure else guesses).append(token)
+        for position in sorted(position for position in fresh if position in far):
+            token = fresh[position].reading.token()
+            doubled = any(d.id == token.id and abs(d.position - position) == 1 for d in drafts)
+            ends = token.id in self._context.end_ids
+            sure = token.confidence >= _SURE and not doubled and not ends
+            (drafts if sure else guesses).append(token)
         return drafts, guesses
 
 
-def check_drafts(
-    logits: Tensor, drafts: Sequence[int], front: int, budget: Budget, settings: Settings
-) -> list[Token]:
-    """The drafts that stand, then the base model's own token. `logits` has a row for each."""
-    positions = range(front, front + len(logits))
-    scores = add_noise(logits, positions, settings)
-    best_scores, best = scores.max(-1)
-    own_choices = best.tolist()
-    kept: list[int] = []
-    for index, draft in enumerate(drafts):
-        if draft != own_choices[index]:
-            shortfall = best_scores[index] - scores[index, draft]
-            if not (budget.needs(index) and shortfall < budget.tolerance):
-                break
-        kept.append(draft)
-    ids = [*kept, own_choices[len(kept)]]
-    tokens = describe(
-        logits[: len(ids)], positions[: len(ids)], torch.tensor(ids, device=logits.device)
-    )
-    return [
-        replace(token, check="exact" if token.id == own else "lenient")
-        for token, own in zip(tokens, own_choices, strict=False)
-    ]
+def check_drafts(checks: Sequence[Reading], budget: Budget) -> list[Token]:
+    """The drafts that stand, then the base model's own token. All but the last check has one."""
+    kept: list[Token] = []
+    for index, check in enumerate(checks[:-1]):
+        if check.ids[ASKED] == check.ids[SAMPLE]:
+            kept.append(check.token(check="exact"))
+        elif budget.needs(index) and check.shortfall < budget.tolerance:
+            kept.append(check.token(ASKED, "lenient"))
+        else:
+            break
+    return [*kept, checks[len(kept)].token(check="exact")]
 
 
 def _wide_window(canvas: Canvas, width: int) -> Window:
@@ -158,7 +150,8 @@ def _wide_window(canvas: Canvas, width: int) -> Window:
     return Window(canvas.front, [None, *shown])
 
 
-def _masked_guesses(window: Window, logits: Tensor) -> dict[int, Guess]:
-    """By position, for each masked one that the window predicts."""
-    predicted = enumerate(zip([*window.tokens[1:], None], logits, strict=True))
-    return {window.start + 1 + n: Guess(row, n) for n, (shown, row) in predicted if shown is None}
+def _masked_guesses(window: Window, start: Reading, rows: Sequence[Reading]) -> dict[int, Guess]:
+    """By position, for each masked one that the window predicts. `start` is the base's reading."""
+    guesses = (Guess(row, before, n) for n, (before, row) in enumerate(pairwise([start, *rows])))
+    predicted = zip([*window.tokens[1:], None], guesses, strict=True)
+    return {guess.reading.position: guess for shown, guess in predicted if shown is None}

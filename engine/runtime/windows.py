@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from engine.runtime.cache import Cache
-from engine.runtime.decoder import Decoder
+from engine.runtime.decoder import Decoder, Rows
 from engine.runtime.lora import Lora
 
 
@@ -38,6 +38,23 @@ def lay_out(cached: int, text_rows: int, windows: Sequence[Window]) -> tuple[Ten
     return torch.tensor(positions), torch.cat([sees_text, sees_window], 1)
 
 
+def rows_of(
+    decoder: Decoder,
+    lora: Lora | None,
+    cache: Cache,
+    text: Sequence[int],
+    windows: Sequence[Window],
+) -> Rows:
+    """The text's rows, then each window's."""
+    tokens = [*text, *(token for window in windows for token in window.tokens)]
+    ids = torch.tensor([-1 if token is None else token for token in tokens], device=decoder.device)
+    x = decoder.embed(ids.clamp_min(0))
+    if lora is not None and len(tokens) > len(text):
+        x = torch.where(ids[:, None] < 0, lora.mask_embedding, x)
+    positions, visible = lay_out(cache.length, len(text), windows)
+    return Rows(x, positions.to(decoder.device), visible.to(decoder.device), cache, len(text))
+
+
 def run_windows(
     decoder: Decoder,
     lora: Lora | None,
@@ -45,14 +62,6 @@ def run_windows(
     text: Sequence[int],
     windows: Sequence[Window],
 ) -> Tensor:
-    """Hidden states [rows, width]: the text's rows, then each window's. Keeps nothing cached."""
-    tokens = [*text, *(token for window in windows for token in window.tokens)]
-    ids = torch.tensor([-1 if token is None else token for token in tokens], device=decoder.device)
-    rows = decoder.embed(ids.clamp_min(0))
-    if len(tokens) == len(text):
-        lora = None
-    if lora is not None:
-        rows = torch.where(ids[:, None] < 0, lora.mask_embedding, rows)
-    positions, visible = lay_out(cache.length, len(text), windows)
-    positions, visible = positions.to(decoder.device), visible.to(decoder.device)
-    return decoder.forward(rows[None], positions[None], visible[None], cache, lora, len(text))[0]
+    """Hidden states [rows, width]. Keeps nothing cached."""
+    rows = rows_of(decoder, lora, cache, text, windows)
+    return decoder.forward_together([rows], lora if len(rows.x) > len(text) else None)[0]

@@ -190,15 +190,26 @@ def test_a_new_request_replaces_the_running_one(open_tab, dictate):
 
 
 @pytest.mark.parametrize(
-    ("scheme", "motion", "animation"),
-    [("light", "reduce", "none"), ("dark", "no-preference", "mp-shimmer")],
+    ("scheme", "motion", "cores", "animation"),
+    [
+        ("light", "reduce", 2, "none"),
+        ("dark", "no-preference", 8, "mp-shimmer"),
+        ("dark", "no-preference", 2, "none"),
+    ],
 )
-def test_a_phone_in_either_scheme(open_tab, dictate, scheme, motion, animation):
+def test_a_phone_in_either_scheme(open_tab, dictate, scheme, motion, cores, animation):
     dictate(LONG_TEXT, sureness=lambda _: 3.0, on_pass=lambda _: time.sleep(0.3))
     viewport = {"width": 360, "height": 740}
     tab = open_tab(viewport=viewport, color_scheme=scheme, reduced_motion=motion)
+    tab.canvas.evaluate(
+        "(_, value) => Object.defineProperty(navigator, 'hardwareConcurrency', { value })", cores
+    )
     tab.start()
     expect(tab.canvas.locator(".guess").last).to_have_css("animation-name", animation)
+    shades = tab.canvas.evaluate(
+        "node => [...node.querySelectorAll('.guess')].map(g => getComputedStyle(g).opacity)"
+    )
+    assert (set(shades) == {"1"}) == (motion == "reduce")
     expect(tab.canvas).to_be_in_viewport()
     tab.finish(tab.part("stop").click)
     for part in (tab.player, tab.prompt, tab.answer):

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from engine import Settings
 from engine.decoding.budget import Budget
-from engine.decoding.choice import choose
 from engine.decoding.drafts import Guess, copies_after, draft_after, echoes
+from engine.decoding.readings import read_out
 from engine.decoding.rows import window_widths, worth_checking
 from engine.decoding.samplers import Step, pick
 from engine.decoding.verified import check_drafts
@@ -24,6 +24,10 @@ PROBABILITIES = torch.tensor(
         [0.51, 0.49, 0.00, 0.00],
     ]
 )
+
+
+def choose(logits, positions, settings):
+    return [reading.token() for reading in read_out(logits, positions, settings)]
 
 
 def test_schedules_by_hand():
@@ -96,17 +100,18 @@ def test_budget_by_hand():
 )
 def test_a_check_grows_lenient_as_the_budget_shrinks(budget, expected):
     logits = torch.tensor([[9.0, 0, 0], [0, 9, 7], [9, 3, 0], [0, 0, 9]])
-    tokens = check_drafts(logits, [0, 2, 1], 0, budget, Settings())
+    tokens = check_drafts(read_out(logits, range(4), Settings(), [0, 2, 1]), budget)
     assert [(token.id, token.check) for token in tokens] == expected
 
 
 def test_drafts_lean_toward_echoes_and_away_from_doubling():
     assert echoes([1, 2, 3, 9, 2, 4, 1, 2]) == {3: 2, 4: 1}
-    guess = Guess(torch.tensor([0.1, 0.6, 0.3]).log(), 0)
-    token, chance = draft_after([0, 1], guess, 7, Settings())
+    before, reading = read_out(torch.tensor([[0.1, 0.6, 0.3]] * 2).log(), [6, 7], Settings())
+    guess = Guess(reading, before, 0)
+    token, chance = draft_after([0, 1], guess)
     assert (token.position, token.id, token.confidence) == (7, 2, 0.3)
     assert chance == pytest.approx(0.73, abs=0.001)  # 0.3 / (0.1 + 0.6 / e^4 + 0.3)
-    assert draft_after([1, 0, 1], guess, 7, Settings())[0].id == 0
+    assert draft_after([1, 0, 1], guess)[0].id == 0
 
 
 def test_copies_follow_the_longest_echo_and_grow_surer():

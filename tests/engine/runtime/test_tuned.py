@@ -21,24 +21,17 @@ from engine.runtime.decoder import Rows
 from engine.runtime.device import choose_placement, cpu_has_vnni
 from engine.runtime.fastest import fastest_for_training
 from engine.runtime.windows import Window, lay_out, run_windows
-from tests.tiny import write_adapter, write_base
+from tests.tiny import TUNABLE_SHAPE, write_adapter, write_base
 
 pytestmark = pytest.mark.skipif(
     not choose_placement("cpu", "int8").uses_own_int8, reason="needs AVX2"
 )
-SHAPE = {
-    "vocab_size": 288,
-    "hidden_size": 96,
-    "intermediate_size": 160,
-    "head_dim": 32,
-    "num_attention_heads": 6,
-}
 IDS = [(37 * n * n + n) % 250 for n in range(300)]
 
 
 @pytest.fixture(scope="module", params=["llama", "qwen2", "qwen3"])
 def folder(request, tmp_path_factory):
-    base = write_base(tmp_path_factory.mktemp("base"), request.param, spread=0.08, **SHAPE)
+    base = write_base(tmp_path_factory.mktemp("base"), request.param, spread=0.08, **TUNABLE_SHAPE)
     return str(write_adapter(tmp_path_factory.mktemp("adapter"), base))
 
 

@@ -1,0 +1,58 @@
+"""All that the host needs of a pass's logits, worked out on the device and fetched at once."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from engine.decoding.choice import ALTERNATIVES, OVERFLOW, add_noise
+from engine.errors import PlaygroundError
+from engine.frames import Check, Token
+from engine.settings import Settings
+
+CANDIDATES = 32
+SAMPLE, ASKED = -2, -1  # the columns after the candidates
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One row. Its columns are the likeliest tokens, the row's sample, and one asked about."""
+
+    position: int
+    ids: NDArray[np.int64]
+    log_probabilities: NDArray[np.float32]
+    noise: NDArray[np.float32]  # that sampling adds to a logit
+
+    def token(self, column: int = SAMPLE, check: Check | None = None) -> Token:
+        count = min(ALTERNATIVES, len(self.ids) + SAMPLE)
+        odds = [round(math.exp(value), 4) for value in self.log_probabilities[:count].tolist()]
+        confidence = round(math.exp(self.log_probabilities[column]), 4)
+        alternatives = tuple(zip(self.ids[:count].tolist(), odds, strict=True))
+        return Token(self.position, int(self.ids[column]), confidence, alternatives, check)
+
+    @property
+    def shortfall(self) -> float:
+        """In nats, of the token asked about against the sample."""
+        scores = self.log_probabilities + self.noise
+        return float(scores[SAMPLE] - scores[ASKED])
+
+
+def read_out(
+    logits: Tensor, positions: Sequence[int], settings: Settings, asked: Sequence[int] = ()
+) -> list[Reading]:
+    """`asked` has an id for each of the first rows."""
+    scores, log_probabilities = add_noise(logits, positions, settings), logits.log_softmax(-1)
+    questions = torch.tensor([*asked, *[0] * (len(logits) - len(asked))], device=logits.device)
+    likeliest = logits.topk(min(CANDIDATES, logits.shape[-1])).indices
+    ids = torch.cat([likeliest, scores.argmax(-1, keepdim=True), questions[:, None]], 1)
+    noise = scores.gather(1, ids) - logits.gather(1, ids)
+    # float32 holds whole numbers up to 16 million.
+    table = torch.stack([ids.float(), log_probabilities.gather(1, ids), noise]).cpu().numpy()
+    if np.isnan(table[1]).any():
+        raise PlaygroundError(OVERFLOW)
+    columns = table[0].astype(np.int64), table[1], np.nan_to_num(table[2], neginf=-np.inf)
+    return [Reading(*fields) for fields in zip(positions, *columns, strict=True)]

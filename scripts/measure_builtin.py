@@ -23,6 +23,7 @@ def passes(prompts: Prompts) -> None:
     variants: dict[str, Any] = {
         "as it is": nullcontext(),
         "without copies": patch("engine.decoding.verified.copies_after", lambda text: ()),
+        "without the picker": patch.object(type(model), "picker", None),
         "with 14 cheap rows": patch.object(type(model.weights[0].decoder), "cheap_rows", 14),
     }
     for variant, change in variants.items():

@@ -27,7 +27,8 @@ _SCRUB = """async () => {
     };
     const last = Number(scrubber.max);
     await move(last);
-    for (let step = last; step > last * 0.5; step -= Math.ceil(last / 200)) times.push(await move(step));
+    const stride = Math.ceil(last / 200);
+    for (let step = last; step > last / 2; step -= stride) times.push(await move(step));
     return times;
 }"""
 

@@ -127,7 +127,7 @@ def dictate(monkeypatch, model, text, *, guess=None, sureness=None, on_pass=None
 
     class Dictated:
         end_ids = tokenizer.end_ids
-        cheap_rows, sharers = 16, 1
+        cheap_rows, sharers, picker = 16, 1, None
 
         def __init__(self, model, prompt_ids, cache=None):
             self.prompt_ids = prompt_ids

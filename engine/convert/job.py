@@ -12,6 +12,7 @@ import torch
 
 from engine.convert.examples import Example, ExampleFile, write_examples
 from engine.convert.objective import held_out_accuracy
+from engine.convert.picking import fit_picker
 from engine.convert.recipe import LOSSES, Recipe
 from engine.convert.trainer import Trainer, new_lora
 from engine.errors import PlaygroundError, explain_out_of_memory
@@ -21,6 +22,7 @@ from engine.models.adapter import (
     Description,
     Training,
     adapter_folder,
+    picker_tensors,
     read_description,
     read_lora,
     save_adapter,
@@ -80,11 +82,12 @@ def convert(
     if earlier := source_adapter or output_adapter:
         description = read_description(earlier)
         lora = read_lora(earlier, description, base)
+        kept_picker = picker_tensors(earlier)  # in case this training is too short for its own
         recipe = replace(recipe, rank=description.rank, seed=len(description.trainings))
     else:
         widest = max(recipe.window_widths)
         description = Description(base_name, base.fingerprint, recipe.rank, widest, [])
-        lora = new_lora(base.decoder, recipe)
+        lora, kept_picker = new_lora(base.decoder, recipe), {}
 
     work = cache_folder() / "convert" / base.fingerprint[:16]
     examples = ExampleFile(work / f"examples-{_digest(seed_prompts)}.jsonl")
@@ -98,6 +101,7 @@ def convert(
         job = _Job(base, trainer, examples, checkpoint, minutes * 60, on_progress)
         job.write(seed_prompts)
         accuracy = job.train()
+        picker = fit_picker(split_examples(examples.examples)[0], trainer.notes(), recipe)
 
     command = ["convert", "--input", source, "--output", str(output), "--minutes", f"{minutes:g}"]
     command += [] if loss == LOSSES[0] else ["--loss", loss]
@@ -116,7 +120,7 @@ def convert(
     description = replace(
         description, base_model=base_name, trainings=[*description.trainings, training]
     )
-    save_adapter(output, trainer.lora, description)
+    save_adapter(output, trainer.lora, description, picker or kept_picker)
     checkpoint.unlink(missing_ok=True)
     return description
 

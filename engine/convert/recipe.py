@@ -36,3 +36,8 @@ class Recipe:
     gradient_clip: float = 1.0
     warmup_steps: int = 20
     decay_share: float = 0.6  # of the training time, linearly to zero
+
+    least_picker_guesses: int = 20_000
+    most_picker_guesses: int = 200_000  # the latest
+    picker_epochs: int = 5
+    picker_learning_rate: float = 8e-3

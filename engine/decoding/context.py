@@ -43,7 +43,7 @@ class Context:
         self.end_ids = model.tokenizer.end_ids
         self._decoder = model.base.decoder
         self.cheap_rows = self._decoder.cheap_rows
-        self._lora = model.lora
+        self.picker, self._lora = model.picker, model.lora
         self._known = cache or TextCache()
 
     @property

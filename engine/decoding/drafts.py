@@ -1,9 +1,9 @@
 """Makes a run of drafts hang together, and says how likely each is to pass the check.
 
 A window guesses each position on its own, so neighbours often guess the same word. Drafts are
-therefore picked in order, each nudged by the text before it: toward what followed the same words
-earlier (prompt lookup), and away from doubling. The numbers were fitted to the built-in model's
-answers to prompts that it was neither trained nor measured on.
+therefore picked in order, each given the text before it. An adapter with no picker gets fixed
+nudges: toward what followed the same words earlier (prompt lookup), and away from doubling. The
+numbers were fitted to answers to prompts that were neither trained nor measured on.
 """
 
 import math
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from engine.decoding.picker import Picker, features
 from engine.decoding.readings import SAMPLE, Reading
 from engine.frames import Token
 
@@ -39,20 +40,36 @@ def echoes(text: Sequence[int]) -> dict[int, int]:
     return found
 
 
-def draft_after(text: Sequence[int], guess: Guess) -> tuple[Token, float]:
+def draft_after(
+    prompt: Sequence[int], answer: Sequence[int], guess: Guess, picker: Picker | None = None
+) -> tuple[Token, float]:
     """The draft, whose confidence is the model's own, and its chance to stand."""
-    reading, distance = guess.reading, min(guess.distance, len(_TRUST) - 1)
-    nudges = {id_: _ECHO_NATS[distance] * math.sqrt(n) for id_, n in echoes(text).items()}
-    nudges = {text[-1]: _NATS_FOR_DOUBLING} | nudges
+    reading, text = guess.reading, [*prompt, *answer]
     columns = list(range(len(reading.ids) + SAMPLE))
     if reading.ids[SAMPLE] not in reading.ids[:SAMPLE]:
         columns[-1] = SAMPLE
-    scores = (reading.log_probabilities + reading.noise)[columns]
-    scores += [nudges.get(id_, 0.0) for id_ in reading.ids[columns].tolist()]
+    ids, odds, found = reading.ids[columns], reading.log_probabilities[columns], echoes(text)
+    if picker:
+        before = dict(
+            zip(
+                guess.before.ids[:SAMPLE].tolist(),
+                guess.before.log_probabilities.tolist(),
+                strict=False,
+            )
+        )
+        counts = picker.phrases.counts(answer, ids)
+        picked = picker.log_probabilities(
+            features(text, ids, odds, before, guess.distance, found, counts)
+        )
+        odds, trust = picked[:-1], 1 - math.exp(picked[-1])
+    else:
+        distance = min(guess.distance, len(_TRUST) - 1)
+        nudges = {id_: _ECHO_NATS[distance] * math.sqrt(n) for id_, n in found.items()}
+        nudges = {text[-1]: _NATS_FOR_DOUBLING} | nudges
+        odds, trust = odds + [nudges.get(id_, 0.0) for id_ in ids.tolist()], _TRUST[distance]
+    scores = odds + reading.noise[columns]
     best = int(scores.argmax())
-    return reading.token(columns[best]), _TRUST[distance] / float(
-        np.exp(scores - scores[best]).sum()
-    )
+    return reading.token(columns[best]), trust / float(np.exp(scores - scores[best]).sum())
 
 
 def copies_after(text: Sequence[int]) -> Iterator[tuple[int, float]]:

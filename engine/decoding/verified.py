@@ -106,13 +106,14 @@ class _Verified:
 
     def _draft(self, settled: Sequence[Token], stop: int) -> list[tuple[Token, float]]:
         """Drafts and their chances, from behind `settled` for as far as there are guesses."""
-        text = [*self._context.prompt_ids, *self._canvas.settled_ids(), *(t.id for t in settled)]
+        prompt, picker = self._context.prompt_ids, self._context.picker
+        answer = [*self._canvas.settled_ids(), *(token.id for token in settled)]
         drafts = []
         for position in range(settled[-1].position + 1, min(stop, self._settings.max_tokens)):
             if position not in self._guesses:
                 break
-            drafts.append(draft_after(text, self._guesses[position]))
-            text.append(drafts[-1][0].id)
+            drafts.append(draft_after(prompt, answer, self._guesses[position], picker))
+            answer.append(drafts[-1][0].id)
         return drafts
 
     def _look_far(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,9 @@ from typing import Any
 import safetensors.torch
 import torch
 from safetensors import SafetensorError
+from torch import Tensor
 
+from engine.decoding.picker import PHRASES, Picker, picker_shapes
 from engine.documents import decode_fields, read_fields
 from engine.errors import PlaygroundError
 from engine.files import ASSETS, write_atomically
@@ -20,9 +23,10 @@ from engine.runtime.decoder import Decoder
 from engine.runtime.lora import MASK_EMBEDDING, Lora
 
 FORMAT = "mercury-playground-adapter"
-VERSION = 1
+VERSION = 2  # version 1 had no picker
 DESCRIPTION_FILE = "adapter.json"
 WEIGHTS_FILE = "adapter.safetensors"
+_PICKER = "picker."
 BUILTIN_ADAPTER = ASSETS / "adapter"
 
 
@@ -80,9 +84,12 @@ def lora_shapes(decoder: Decoder, rank: int) -> dict[str, tuple[int, ...]]:
     return shapes
 
 
-def save_adapter(folder: Path, lora: Lora, description: Description) -> None:
+def save_adapter(
+    folder: Path, lora: Lora, description: Description, picker: Mapping[str, Tensor] | None = None
+) -> None:
     stored = Lora({name: tensor.detach() for name, tensor in lora.tensors.items()})
     tensors = stored.to(torch.device("cpu"), torch.bfloat16).tensors
+    tensors |= {_PICKER + name: tensor for name, tensor in (picker or {}).items()}
     write_atomically(folder / WEIGHTS_FILE, safetensors.torch.save(tensors))
     fields = {"format": FORMAT, "version": VERSION, **asdict(description)}
     write_atomically(folder / DESCRIPTION_FILE, (json.dumps(fields, indent=2) + "\n").encode())
@@ -100,11 +107,29 @@ def read_lora(folder: Path, description: Description, base: BaseModel) -> Lora:
             f"it was then) than {base.name} holds. Use its own base, or run `convert` with a new "
             "--output."
         )
-    try:
-        tensors = safetensors.torch.load((folder / WEIGHTS_FILE).read_bytes())
-    except (OSError, SafetensorError) as error:
-        raise _damaged(folder) from error
+    tensors = {name: t for name, t in _read_tensors(folder).items() if not name.startswith(_PICKER)}
     shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
     if shapes != lora_shapes(base.decoder, description.rank):
         raise _damaged(folder)
     return Lora(tensors)
+
+
+def picker_tensors(folder: Path) -> dict[str, Tensor]:
+    stored = _read_tensors(folder).items()
+    return {name.removeprefix(_PICKER): t for name, t in stored if name.startswith(_PICKER)}
+
+
+def read_picker(folder: Path) -> Picker | None:
+    if not (tensors := picker_tensors(folder)):
+        return None
+    shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
+    if len(shapes.pop(PHRASES, ())) != 1 or shapes != picker_shapes():
+        raise _damaged(folder)
+    return Picker({name: tensor.double().numpy() for name, tensor in tensors.items()})
+
+
+def _read_tensors(folder: Path) -> dict[str, Tensor]:
+    try:
+        return safetensors.torch.load((folder / WEIGHTS_FILE).read_bytes())
+    except (OSError, SafetensorError) as error:
+        raise _damaged(folder) from error

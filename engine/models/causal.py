@@ -4,7 +4,8 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
-from engine.models.adapter import adapter_fingerprint, read_description, read_lora
+from engine.decoding.picker import Picker
+from engine.models.adapter import adapter_fingerprint, read_description, read_lora, read_picker
 from engine.models.base import BaseModel, base_from
 from engine.models.hub import Report
 from engine.models.model import Model
@@ -38,12 +39,13 @@ class CausalModel(Model):
             precision=placement.precision,
         )
 
-    def read_weights(self, report: Report) -> tuple[BaseModel, Lora | None]:
+    def read_weights(self, report: Report) -> tuple[BaseModel, Lora | None, Picker | None]:
         base = base_from(
             self.identity.base_model, self._checkpoint, self.tokenizer, self.placement, report
         )
         lora = _placed_lora(self._adapter, base) if self._adapter else None
-        return replace(base, decoder=fastest(base.decoder, lora)), lora
+        picker = read_picker(self._adapter) if self._adapter else None
+        return replace(base, decoder=fastest(base.decoder, lora)), lora, picker
 
     def working(self) -> AbstractContextManager[None]:
         return self.base.decoder.working()
@@ -55,6 +57,10 @@ class CausalModel(Model):
     @property
     def lora(self) -> Lora | None:
         return self.weights[1]
+
+    @property
+    def picker(self) -> Picker | None:
+        return self.weights[2]
 
 
 def _placed_lora(adapter: Path, base: BaseModel) -> Lora:

@@ -1,0 +1,79 @@
+"""Fits the picker to the guesses that the adapter made while it trained."""
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from engine.convert.examples import Example
+from engine.convert.recipe import Recipe
+from engine.decoding.drafts import echoes
+from engine.decoding.phrases import Phrases
+from engine.decoding.picker import LAYERS, PHRASES, features
+
+_BATCH = 256
+
+
+def fit_picker(
+    examples: Sequence[Example], notes: Mapping[str, Tensor], recipe: Recipe
+) -> dict[str, Tensor]:
+    """Its tensors; none if there are too few guesses to learn from."""
+    if not notes or (notes["places"][:, 1] >= 0).sum() < recipe.least_picker_guesses:
+        return {}
+    text = np.concatenate([_as_text(example) for example in examples])
+    inputs, answers = _cases(examples, Phrases(text), notes, recipe.most_picker_guesses)
+    return _fit(inputs, answers, recipe) | {PHRASES: torch.from_numpy(text).int()}
+
+
+def _as_text(example: Example) -> NDArray[np.int64]:
+    return np.array([-1, *example.answer_ids])
+
+
+def _cases(
+    examples: Sequence[Example], phrases: Phrases, notes: Mapping[str, Tensor], most: int
+) -> tuple[Tensor, Tensor]:
+    """Features, and the right candidate's index. An answer's own phrases are not counted for it."""
+    places, owners = notes["places"].tolist(), notes["examples"].tolist()
+    guessed, odds = notes["ids"].long().numpy(), notes["log_probabilities"].float().numpy()
+    rows = [row for row in range(1, len(places)) if places[row][1] >= 0][-most:]
+    inputs, answers = [], []
+    for owner, own_rows in groupby(rows, owners.__getitem__):
+        example = examples[owner]
+        ids, own = example.prompt_ids + example.answer_ids, Phrases(_as_text(example))
+        for row in own_rows:
+            (position, distance, _), candidates = places[row], guessed[row]
+            text, answer = ids[:position], ids[len(example.prompt_ids) : position]
+            counts = phrases.counts(answer, candidates) - own.counts(answer, candidates)
+            before = dict(zip(guessed[row - 1].tolist(), odds[row - 1].tolist(), strict=True))
+            x = features(text, candidates, odds[row], before, distance, echoes(text), counts)
+            inputs.append(x.astype(np.float16))
+            answers.append([*candidates.tolist(), ids[position]].index(ids[position]))
+    return torch.from_numpy(np.stack(inputs)), torch.tensor(answers)
+
+
+@torch.enable_grad()
+def _fit(inputs: Tensor, answers: Tensor, recipe: Recipe) -> dict[str, Tensor]:
+    luck, tensors = torch.Generator().manual_seed(recipe.seed), {}
+    for n, shape in enumerate(LAYERS):
+        tensors[f"{n}.weight"] = torch.randn(shape, generator=luck) / shape[0] ** 0.5
+        tensors[f"{n}.bias"] = torch.zeros(shape[1])
+    optimiser = torch.optim.AdamW([tensor.requires_grad_() for tensor in tensors.values()])
+    steps = max(recipe.picker_epochs * len(inputs) // _BATCH, 100)
+    rate = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, recipe.picker_learning_rate, total_steps=steps, pct_start=0.1
+    )
+    for _ in range(steps):
+        batch = torch.randint(len(inputs), (_BATCH,), generator=luck)
+        x = inputs[batch].float()
+        for n in range(len(LAYERS)):
+            x = (x.relu() if n else x) @ tensors[f"{n}.weight"] + tensors[f"{n}.bias"]
+        logits = torch.cat([x[:, :, 0], x[:, :1, 1]], 1)
+        optimiser.zero_grad()
+        F.cross_entropy(logits, answers[batch]).backward()
+        optimiser.step()
+        rate.step()
+    return {name: tensor.detach() for name, tensor in tensors.items()}

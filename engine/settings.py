@@ -24,7 +24,7 @@ class Settings:
     schedule: str = "linear"
     steps: int | None = None  # the most passes a block may take; None is the block length
     block_length: int = 32
-    lookahead: int = 3
+    lookahead: int = 4
     max_tokens: int = MODES["chat"].max_tokens
     threshold: float = 0.9
     creativity: float = 0.0

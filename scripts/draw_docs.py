@@ -74,11 +74,9 @@ def main() -> None:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--disable-gpu"]
         )
-        # The endless shimmer would take a small machine's cores from the model.
         page = browser.new_page(
             viewport={"width": 1280, "height": 800},
             color_scheme="dark" if arguments.url else "light",
-            reduced_motion="reduce",
         )
         if arguments.url:
             record(page, arguments.url, arguments.output)

@@ -59,7 +59,8 @@ def scrubbing(exported: Path) -> None:
     with open_page(exported.resolve().as_uri()) as page:
         times = page.evaluate(_SCRUB)
     print(
-        f"a move, until drawn: median {median(times):.0f} ms, 95% {quantiles(times, n=20)[-1]:.0f}"
+        f"a move, until drawn: median {median(times):.0f} ms, "
+        f"95% within {quantiles(times, n=20)[-1]:.0f} ms"
     )
 
 

@@ -13,7 +13,7 @@ from engine.decoding.phrases import LONGEST, Phrases
 
 Floats = NDArray[np.float32]
 
-FEATURES = 18 + 3 * LONGEST
+FEATURES = 19 + 3 * LONGEST
 LAYERS = ((FEATURES, 48), (48, 48), (48, 2))  # inputs and outputs
 PHRASES = "phrases"
 _FLOOR = -12.0  # nats, for a token that a row did not list
@@ -48,7 +48,7 @@ def features(
     earlier, guessed = np.maximum(own[0], _FLOOR), np.maximum(log_probabilities, 2 * _FLOOR)
     followers, phrases = counts[:, :-1], counts[1:, -1:]
     shared = [
-        *(distance == 0, distance == 1, lead / 4, np.exp(lead), np.exp(guessed[0])),
+        *(distance == 0, distance == 1, distance == 2, lead / 4, np.exp(lead), np.exp(guessed[0])),
         *(max(echoes.values(), default=0) ** 0.5, np.log1p(len(echoes))),
         *np.log1p(phrases[:, 0]) / 3,
     ]

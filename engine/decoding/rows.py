@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-NEAR = 3  # the widest window behind a draft
-_GAINS = (0.6, 0.3, 0.15)  # tokens, by a row's place in its window
+NEAR = 4  # the widest window behind a draft
+_GAINS = (0.7, 0.45, 0.3, 0.2)  # tokens, by a row's place in its window
 
 
 def worth_checking(

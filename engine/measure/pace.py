@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 from statistics import median
 
+from engine.decoding.rows import NEAR
 from engine.generation import denoise, new_run
 from engine.measure.sweeps import BASELINE, DEFAULT_TOKENS, Order, Plan
 from engine.models.model import Model
@@ -47,7 +48,7 @@ def estimate(plan: Plan, orders: list[Order], pace: Pace) -> tuple[int, float]:
     for order in orders:
         settings = plan.settings_for(order)
         count = math.ceil(settings.max_tokens * settings.steps_per_block / settings.block_length)
-        narrow = settings.sampler == "verified" and settings.lookahead <= 3
+        narrow = settings.sampler == "verified" and settings.lookahead <= NEAR
         each = pace.narrow_pass if narrow and count * 3 > settings.max_tokens else pace.wide_pass
         if order.cell.sampler == BASELINE:
             count, each = settings.max_tokens, pace.baseline_pass

@@ -25,7 +25,7 @@ def test_verified_gives_exactly_the_text_of_transformers(exact):
     folder = model_folder(exact.base.name)
     tokenizer = AutoTokenizer.from_pretrained(folder)
     reference = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
-    for prompt, lookahead in zip(PROMPTS, (3, 32, 3), strict=True):
+    for prompt, lookahead in zip(PROMPTS, (4, 32, 2), strict=True):
         inputs = tokenizer.apply_chat_template(
             [{"role": "user", "content": prompt}], add_generation_prompt=True, return_tensors="pt"
         )
@@ -49,7 +49,7 @@ def test_verified_gives_the_baselines_text_at_creativity_0_7(exact):
 
 def test_the_adapter_saves_passes(builtin):
     runs = [engine.generate(builtin, prompt, Settings(max_tokens=64)) for prompt in PROMPTS[:2]]
-    assert sum(run.tokens_per_pass for run in runs) / len(runs) > 1.6
+    assert sum(run.tokens_per_pass for run in runs) / len(runs) > 2
 
 
 def test_the_adapter_is_small_enough_for_plain_git():

@@ -87,12 +87,12 @@ def test_the_cache_keeps_drafts_that_stood_and_forgets_the_rest(tiny):
     torch.testing.assert_close(logits[0], afresh[-1], atol=1e-4, rtol=1e-4)
 
 
-def test_good_drafts_settle_four_at_a_time_and_a_bad_one_is_taken_back(tiny, monkeypatch):
-    dictate(monkeypatch, tiny, "abcdefghijk", guess=lambda at, right: 5 if at == 6 else right)
+def test_good_drafts_settle_five_at_a_time_and_a_bad_one_is_taken_back(tiny, monkeypatch):
+    dictate(monkeypatch, tiny, "abcdefghijklm", guess=lambda at, right: 5 if at == 7 else right)
     run = engine.generate(tiny, "Hi")
-    assert [len(frame.settled) for frame in run.frames] == [1, 4, 2, 4, 1]
-    assert run.frames[2].taken_back == (6,)
-    assert (run.text, run.finish_reason) == ("abcdefghijk", "stop")
+    assert [len(frame.settled) for frame in run.frames] == [1, 5, 2, 5, 1]
+    assert run.frames[2].taken_back == (7,)
+    assert (run.text, run.finish_reason) == ("abcdefghijklm", "stop")
 
 
 def test_text_that_repeats_the_prompt_settles_beyond_the_drafts(tiny, monkeypatch):
@@ -110,7 +110,7 @@ def test_a_wide_view_drafts_sure_guesses_out_of_order_and_shows_them_to_the_mode
     predict = dictated.predict
     monkeypatch.setattr(dictated, "predict", lambda *a: seen.append(a[-1][0]) or predict(*a))
     first = engine.generate(tiny, "Hi", Settings(lookahead=32)).frames[0]
-    assert [token.position for token in first.drafted] == [1, 2, 3, 20]
+    assert [token.position for token in first.drafted] == [1, 2, 3, 4, 20]
     assert len(first.drafted) + len(first.guesses) == 32
     assert [at for at, id_ in enumerate(seen[1].tokens, seen[1].start) if id_ is not None] == [20]
 
@@ -154,7 +154,7 @@ def test_cancelling_keeps_the_partial_run(tiny, monkeypatch, how):
     next(frames), next(frames)
     cancel.set() if how == "event" else frames.close()
     assert list(frames) == []
-    assert (run.text, run.finish_reason, run.forward_passes) == ("abcde", "cancelled", 2)
+    assert (run.text, run.finish_reason, run.forward_passes) == ("abcdef", "cancelled", 2)
 
 
 def test_interleaved_runs_on_changing_threads_do_not_mix(tiny):
@@ -210,7 +210,7 @@ def test_running_out_of_memory_is_explained_and_keeps_the_run(tiny, monkeypatch)
     run = engine.new_run(tiny, "Hi")
     with pytest.raises(PlaygroundError, match=r"Ran out of memory .* Shorten the prompt"):
         list(engine.denoise(tiny, run))
-    assert (run.text, run.finish_reason) == ("abcde", "cancelled")
+    assert (run.text, run.finish_reason) == ("abcdef", "cancelled")
 
 
 def test_the_chunk_size_changes_how_the_prompt_is_read_and_not_the_answer(tiny, monkeypatch):

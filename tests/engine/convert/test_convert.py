@@ -1,6 +1,7 @@
 import itertools
 import math
 import random
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -19,7 +20,7 @@ from engine.convert.objective import (
 )
 from engine.convert.recipe import Recipe
 from engine.convert.trainer import Trainer, new_lora
-from engine.models.adapter import read_description
+from engine.models.adapter import picker_tensors, read_description
 from engine.models.base import load_base
 from engine.runtime.device import choose_placement
 from engine.runtime.windows import Window, run_windows
@@ -88,6 +89,7 @@ def test_a_restored_trainer_takes_the_same_next_step(tiny, tmp_path):
     first.step(examples, 0.5)
     second.step(examples, 0.5)
     torch.testing.assert_close(second.lora.tensors, first.lora.tensors)
+    torch.testing.assert_close(second.notes(), first.notes())
 
 
 def test_a_torn_example_file_loses_only_its_last_line(tmp_path):
@@ -116,9 +118,22 @@ def test_convert_writes_an_adapter_that_loads_and_can_be_continued(tmp_path, kin
     assert len(convert(str(output), tmp_path / "further", minutes=BRIEF).trainings) == 3
 
 
+def test_a_long_conversion_fits_a_picker_and_a_short_one_keeps_it(tiny_base, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("engine.convert.job.Recipe", partial(Recipe, least_picker_guesses=10))
+        convert(str(tiny_base), tmp_path, minutes=BRIEF)
+    fitted = picker_tensors(tmp_path)
+    assert engine.load_model(str(tmp_path)).picker
+    convert(str(tmp_path), tmp_path, minutes=1e-4)
+    torch.testing.assert_close(picker_tensors(tmp_path), fitted)
+
+
 def test_an_interrupted_conversion_resumes(tiny_base, tmp_path, monkeypatch):
+    reached = []
+
     def interrupt(progress):
-        if progress.phase == "training" and progress.seconds > 90:
+        if progress.phase == "training" and progress.window_rows > 20 * Recipe().rows_per_step:
+            reached.append(progress.seconds)
             raise KeyboardInterrupt
 
     # Each look at the clock costs a second, whatever the machine's speed.
@@ -126,11 +141,11 @@ def test_an_interrupted_conversion_resumes(tiny_base, tmp_path, monkeypatch):
     monkeypatch.setattr("engine.convert.job.time", clock)
     monkeypatch.setattr("engine.convert.examples.time", clock)
     with pytest.raises(KeyboardInterrupt):
-        convert(str(tiny_base), tmp_path / "out", minutes=2, on_progress=interrupt)
+        convert(str(tiny_base), tmp_path / "out", minutes=2.5, on_progress=interrupt)
     resumed = []
-    convert(str(tiny_base), tmp_path / "out", minutes=2, on_progress=resumed.append)
+    convert(str(tiny_base), tmp_path / "out", minutes=2.5, on_progress=resumed.append)
     assert resumed[0].phase == "training"
-    assert 80 < resumed[0].seconds < 95
+    assert reached[0] - 10 < resumed[0].seconds <= reached[0] + 1
     assert resumed[0].window_rows > 5 * Recipe().rows_per_step
     assert not any(tmp_path.rglob("checkpoint-*"))
 

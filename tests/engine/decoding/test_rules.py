@@ -125,7 +125,7 @@ def test_rows_go_where_they_are_worth_most():
     assert worth_checking(drafts, 0.2, 1) == ([7, 8], [0.9, 0.45])
     assert worth_checking(drafts, 0.95, 1) == ([7], [0.9])
     # The check stops after 0, 1 and 2 drafts with chances 0.1, 0.45 and 0.45.
-    assert window_widths([0.9, 0.45], 3, 0.2, spare_rows=0) == {1: 1, 2: 1}
-    assert window_widths([0.9, 0.45], 3, 0.1, spare_rows=0) == {1: 2, 2: 2}
+    assert window_widths([0.9, 0.45], 3, 0.25, spare_rows=0) == {1: 1, 2: 1}
+    assert window_widths([0.9, 0.45], 3, 0.2, spare_rows=0) == {1: 2, 2: 2}
     assert window_widths([0.9, 0.45], 3, 0.2, spare_rows=7) == {0: 1, 1: 3, 2: 3}
     assert window_widths([0.9, 0.45], 1, 0.2, spare_rows=7, first=1) == {1: 1, 2: 1}

@@ -26,8 +26,11 @@ def rebased(adapter, base, folder, **changes):
     return str(folder)
 
 
-def test_the_version_1_sample_opens(tmp_path):
-    model = engine.load_model(rebased(SAMPLE, SAMPLE / "base", tmp_path / "copy"))
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_versions_sample_opens(tmp_path, version):
+    sample = SAMPLE.with_name(f"adapter-v{version}")
+    model = engine.load_model(rebased(sample, SAMPLE / "base", tmp_path / "copy"))
+    assert (model.picker is not None) == (version == 2)
     assert len(engine.generate(model, "Hi", Settings(steps=1, max_tokens=4)).frames) == 1
 
 
@@ -45,7 +48,7 @@ def test_an_adapter_accepts_its_base_resharded(tiny, tiny_adapter, tmp_path):
 
 @pytest.mark.parametrize(
     ("changes", "complaint"),
-    [({"version": 2}, "Upgrade"), ({"rank": 3}, "damaged"), ({"trainings": 1}, "damaged")],
+    [({"version": 3}, "Upgrade"), ({"rank": 3}, "damaged"), ({"trainings": 1}, "damaged")],
 )
 def test_a_bad_description_is_refused(tiny_adapter, tiny_base, tmp_path, changes, complaint):
     with pytest.raises(PlaygroundError, match=complaint):

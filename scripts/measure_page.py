@@ -4,6 +4,7 @@ import argparse
 import time
 from pathlib import Path
 from statistics import median, quantiles
+from typing import Any
 
 import openai
 
@@ -36,7 +37,8 @@ _SCRUB = """async () => {
 def against_headless(rounds: int) -> None:
     """The same server gives the same answers through the API and on the first tab, in turn."""
     with own_server() as (url, _), open_page(url) as page:
-        client, ratios = openai.OpenAI(base_url=f"{url}/v1", api_key="none"), []
+        client: Any = openai.OpenAI(base_url=f"{url}/v1", api_key="none")
+        ratios = []
         for prompt in (_PROMPTS[0], *_PROMPTS * rounds):
             started = time.perf_counter()
             reply = client.chat.completions.create(

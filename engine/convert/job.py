@@ -4,7 +4,7 @@ import hashlib
 import math
 import shlex
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -82,12 +82,12 @@ def convert(
     if earlier := source_adapter or output_adapter:
         description = read_description(earlier)
         lora = read_lora(earlier, description, base)
-        kept_picker = picker_tensors(earlier)  # in case this training is too short for its own
+        picker: Mapping[str, torch.Tensor] = picker_tensors(earlier)
         recipe = replace(recipe, rank=description.rank, seed=len(description.trainings))
     else:
         widest = max(recipe.window_widths)
         description = Description(base_name, base.fingerprint, recipe.rank, widest, [])
-        lora, kept_picker = new_lora(base.decoder, recipe), {}
+        lora, picker = new_lora(base.decoder, recipe), {}
 
     work = cache_folder() / "convert" / base.fingerprint[:16]
     examples = ExampleFile(work / f"examples-{_digest(seed_prompts)}.jsonl")
@@ -101,7 +101,7 @@ def convert(
         job = _Job(base, trainer, examples, checkpoint, minutes * 60, on_progress)
         job.write(seed_prompts)
         accuracy = job.train()
-        picker = fit_picker(split_examples(examples.examples)[0], trainer.notes(), recipe)
+        picker = fit_picker(split_examples(examples.examples)[0], trainer.notes(), recipe, picker)
 
     command = ["convert", "--input", source, "--output", str(output), "--minutes", f"{minutes:g}"]
     command += [] if loss == LOSSES[0] else ["--loss", loss]
@@ -120,7 +120,7 @@ def convert(
     description = replace(
         description, base_model=base_name, trainings=[*description.trainings, training]
     )
-    save_adapter(output, trainer.lora, description, picker or kept_picker)
+    save_adapter(output, trainer.lora, description, picker)
     checkpoint.unlink(missing_ok=True)
     return description
 

@@ -16,21 +16,30 @@ from engine.decoding.phrases import Phrases
 from engine.decoding.picker import LAYERS, PHRASES, features
 
 _BATCH = 256
+_MOST_TOKENS = 1_000_000  # of phrases, whose index takes 48 bytes a token
 
 
 def fit_picker(
-    examples: Sequence[Example], notes: Mapping[str, Tensor], recipe: Recipe
-) -> dict[str, Tensor]:
-    """Its tensors; none if there are too few guesses to learn from."""
+    examples: Sequence[Example],
+    notes: Mapping[str, Tensor],
+    recipe: Recipe,
+    earlier: Mapping[str, Tensor],
+) -> Mapping[str, Tensor]:
+    """A picker's tensors: the `earlier` one's, if there are too few guesses to learn from."""
     if not notes or (notes["places"][:, 1] >= 0).sum() < recipe.least_picker_guesses:
-        return {}
-    text = np.concatenate([_as_text(example) for example in examples])
-    inputs, answers = _cases(examples, Phrases(text), notes, recipe.most_picker_guesses)
-    return _fit(inputs, answers, recipe) | {PHRASES: torch.from_numpy(text).int()}
+        return earlier
+    texts = [_as_text(example) for example in examples]
+    if earlier:  # but none twice, or an answer would meet its own phrases
+        known, before = {text.tobytes() for text in texts}, earlier[PHRASES].long().numpy()
+        answers = np.split(before, np.flatnonzero(before < 0))
+        texts = [text for text in answers if text.tobytes() not in known] + texts
+    text = np.concatenate(texts)
+    inputs, right = _cases(examples, Phrases(text), notes, recipe.most_picker_guesses)
+    return _fit(inputs, right, recipe) | {PHRASES: torch.from_numpy(text[-_MOST_TOKENS:]).int()}
 
 
 def _as_text(example: Example) -> NDArray[np.int64]:
-    return np.array([-1, *example.answer_ids])
+    return np.array([-1, *example.answer_ids], np.int64)
 
 
 def _cases(

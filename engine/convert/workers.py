@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from engine.runtime.decoder import Decoder
 
-Piece, Result = TypeVar("Piece"), TypeVar("Result")
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
 
 
 def side_by_side(

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.decoding.picker import Picker, features
+from engine.decoding.picker import Floats, Picker, features
 from engine.decoding.readings import SAMPLE, Reading
 from engine.frames import Token
 
@@ -44,32 +44,39 @@ def draft_after(
     prompt: Sequence[int], answer: Sequence[int], guess: Guess, picker: Picker | None = None
 ) -> tuple[Token, float]:
     """The draft, whose confidence is the model's own, and its chance to stand."""
-    reading, text = guess.reading, [*prompt, *answer]
+    reading = guess.reading
     columns = list(range(len(reading.ids) + SAMPLE))
     if reading.ids[SAMPLE] not in reading.ids[:SAMPLE]:
         columns[-1] = SAMPLE
-    ids, odds, found = reading.ids[columns], reading.log_probabilities[columns], echoes(text)
-    if picker:
-        before = dict(
-            zip(
-                guess.before.ids[:SAMPLE].tolist(),
-                guess.before.log_probabilities.tolist(),
-                strict=False,
-            )
-        )
-        counts = picker.phrases.counts(answer, ids)
-        picked = picker.log_probabilities(
-            features(text, ids, odds, before, guess.distance, found, counts)
-        )
-        odds, trust = picked[:-1], 1 - math.exp(picked[-1])
-    else:
-        distance = min(guess.distance, len(_TRUST) - 1)
-        nudges = {id_: _ECHO_NATS[distance] * math.sqrt(n) for id_, n in found.items()}
-        nudges = {text[-1]: _NATS_FOR_DOUBLING} | nudges
-        odds, trust = odds + [nudges.get(id_, 0.0) for id_ in ids.tolist()], _TRUST[distance]
+    odds, trust = (
+        _picked(picker, prompt, answer, guess, columns)
+        if picker
+        else _nudged([*prompt, *answer], guess, columns)
+    )
     scores = odds + reading.noise[columns]
     best = int(scores.argmax())
     return reading.token(columns[best]), trust / float(np.exp(scores - scores[best]).sum())
+
+
+def _picked(
+    picker: Picker, prompt: Sequence[int], answer: Sequence[int], guess: Guess, columns: list[int]
+) -> tuple[Floats, float]:
+    """Logits for the candidates, and the chance that one of them is right."""
+    text, reading, earlier = [*prompt, *answer], guess.reading, guess.before
+    ids, odds = reading.ids[columns], reading.log_probabilities[columns]
+    listed = earlier.ids[:SAMPLE].tolist(), earlier.log_probabilities[:SAMPLE].tolist()
+    before, counts = dict(zip(*listed, strict=True)), picker.phrases.counts(answer, ids)
+    x = features(text, ids, odds, before, guess.distance, echoes(text), counts)
+    picked = picker.log_probabilities(x)
+    return picked[:-1], 1 - math.exp(picked[-1])
+
+
+def _nudged(text: Sequence[int], guess: Guess, columns: list[int]) -> tuple[Floats, float]:
+    reading, distance = guess.reading, min(guess.distance, len(_TRUST) - 1)
+    nudges = {id_: _ECHO_NATS[distance] * math.sqrt(n) for id_, n in echoes(text).items()}
+    nudges = {text[-1]: _NATS_FOR_DOUBLING} | nudges
+    own = np.array([nudges.get(id_, 0.0) for id_ in reading.ids[columns].tolist()], np.float32)
+    return reading.log_probabilities[columns] + own, _TRUST[distance]
 
 
 def copies_after(text: Sequence[int]) -> Iterator[tuple[int, float]]:

@@ -101,7 +101,7 @@ class TunedDecoder(Decoder):
             own = cache.of_sequence(n) if batch > 1 else cache
             seen = torch.ones(rows, cache.length + rows) > 0 if visible is None else visible[n]
             texts.append(Rows(x[n], positions[n], seen, own, first_window_row))
-        return torch.stack(self.forward_together(texts, lora))
+        return torch.stack([*self.forward_together(texts, lora)])
 
     def forward_together(self, texts: Sequence[Rows], lora: Lora | None) -> Sequence[Tensor]:
         shape, sizes = self.shape, [len(text.x) for text in texts]
@@ -159,9 +159,8 @@ class TunedDecoder(Decoder):
 
     def logits(self, hidden: Tensor) -> Tensor:
         head: Any = self.head
-        return head.times(hidden.reshape(-1, hidden.shape[-1]), THREADS).view(
-            *hidden.shape[:-1], -1
-        )
+        logits: Tensor = head.times(hidden.reshape(-1, hidden.shape[-1]), THREADS)
+        return logits.view(*hidden.shape[:-1], -1)
 
     def _plan_for(self, rows: int, lora: Lora | None) -> _Plan:
         state, plan = self.state, self.state.plan

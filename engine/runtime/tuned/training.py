@@ -69,7 +69,7 @@ class TrainingDecoder(Decoder):
     @classmethod
     def beside(cls, decoder: Decoder) -> "TrainingDecoder":
         matrix: Any
-        parts = decoder.parts() | {"layers": []}
+        parts: dict[str, Any] = decoder.parts() | {"layers": []}
         for layer in decoder.layers:
             projections: dict[str, Linear] = {}
             for name, matrix in layer.projections.items():

@@ -46,7 +46,7 @@ def test_phrases_count_what_a_search_finds_and_never_span_two_answers(texts, end
         assert counts == [*map(found.count, range(3)), len(found)]
 
 
-def fitted(write):
+def fitted(write, earlier=None):
     """On windows that always guess the ids 0 to 31, and cannot tell them apart."""
     chance = random.Random(0)
     examples = [Example("", [40], write(chance)) for _ in range(120)]
@@ -58,7 +58,7 @@ def fitted(write):
         "ids": torch.arange(32).expand(len(rows), 32),
         "log_probabilities": torch.full((len(rows), 32), 1 / 32).log(),
     }
-    return fit_picker(examples, notes, RECIPE)
+    return fit_picker(examples, notes, RECIPE, earlier or {})
 
 
 @pytest.fixture(scope="module")
@@ -92,9 +92,15 @@ def test_it_does_not_learn_an_answer_from_that_answers_own_phrases():
     assert picked(tensors, seen)[2] < 0.2
 
 
+def test_training_further_keeps_the_earlier_answers_once():
+    earlier = {"phrases": torch.tensor([-1, 5, 5, -1, *range(12)])}
+    phrases = fitted(lambda chance: [*range(12)], earlier)["phrases"].tolist()
+    assert phrases == [-1, 5, 5, *[-1, *range(12)] * 120]
+
+
 def test_too_few_guesses_give_no_picker():
-    assert fit_picker([], {}, RECIPE) == {}
-    assert fit_picker([], {"places": torch.zeros(99, 3)}, RECIPE) == {}
+    assert fit_picker([], {}, RECIPE, {}) == {}
+    assert fit_picker([], {"places": torch.zeros(99, 3)}, RECIPE, {}) == {}
 
 
 def test_training_notes_the_guesses_that_decoding_would_see(tiny):

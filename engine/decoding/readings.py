@@ -15,6 +15,7 @@ from engine.frames import Check, Token
 from engine.settings import Settings
 
 CANDIDATES = 32
+_STRETCH = 64
 SAMPLE, ASKED = -2, -1  # the columns after the candidates
 
 
@@ -41,14 +42,28 @@ class Reading:
         return float(scores[SAMPLE] - scores[ASKED])
 
 
+def largest(scores: Tensor, count: int) -> Tensor:
+    """Their indices [rows, count]. A CPU finds a maximum much faster than its place."""
+    size = scores.shape[1]
+    if scores.device.type != "cpu" or size % _STRETCH or size <= count * _STRETCH:
+        return _places(scores, min(count, size))
+    starts = _STRETCH * _places(scores.unflatten(1, (-1, _STRETCH)).amax(-1), count)
+    indices = (starts[:, :, None] + torch.arange(_STRETCH)).flatten(1)
+    return indices.gather(1, _places(scores.gather(1, indices), count))
+
+
+def _places(scores: Tensor, count: int) -> Tensor:
+    """Of equal maxima the first wins, as in transformers."""
+    return scores.argmax(-1, keepdim=True) if count == 1 else scores.topk(count).indices
+
+
 def read_out(
     logits: Tensor, positions: Sequence[int], settings: Settings, asked: Sequence[int] = ()
 ) -> list[Reading]:
     """`asked` has an id for each of the first rows."""
     scores, log_probabilities = add_noise(logits, positions, settings), logits.log_softmax(-1)
     questions = torch.tensor([*asked, *[0] * (len(logits) - len(asked))], device=logits.device)
-    likeliest = logits.topk(min(CANDIDATES, logits.shape[-1])).indices
-    ids = torch.cat([likeliest, scores.argmax(-1, keepdim=True), questions[:, None]], 1)
+    ids = torch.cat([largest(logits, CANDIDATES), largest(scores, 1), questions[:, None]], 1)
     noise = scores.gather(1, ids) - logits.gather(1, ids)
     # float32 holds whole numbers up to 16 million.
     table = torch.stack([ids.float(), log_probabilities.gather(1, ids), noise]).cpu().numpy()

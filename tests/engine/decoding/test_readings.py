@@ -6,7 +6,7 @@ from torch.overrides import TorchFunctionMode
 
 import engine
 from engine import PlaygroundError, Settings
-from engine.decoding.readings import ASKED, read_out
+from engine.decoding.readings import ASKED, largest, read_out
 from engine.frames import Token
 
 
@@ -22,6 +22,15 @@ def test_a_draft_outside_the_nucleus_falls_short_by_any_tolerance():
     logits = torch.tensor([[0.1, 0.6, 0.3]]).log()
     (reading,) = read_out(logits, [0], Settings(creativity=1, top_p=0.8), asked=[0])
     assert reading.shortfall == math.inf
+
+
+@pytest.mark.parametrize("size", [5, 4096, 4097])
+def test_the_search_by_stretches_finds_what_a_plain_one_does(size):
+    scores = torch.randn(6, size, generator=torch.Generator().manual_seed(0))
+    scores[0, :40] += 9  # all in one stretch
+    assert torch.equal(largest(scores, 32), scores.topk(min(32, size)).indices)
+    tied = scores.round().clamp_max(1)
+    assert torch.equal(largest(tied, 1)[:, 0], tied.argmax(-1))
 
 
 def test_an_overflow_is_named():

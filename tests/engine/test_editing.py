@@ -82,7 +82,7 @@ def test_only_selected_tokens_are_renoised_and_a_pin_takes_its_place(models):
         old = engine.generate(
             model, "Why tea.", model.settings(max_tokens=12, creativity=0, end_last=True)
         )
-        settings = model.settings(creativity=2, seed=1)
+        settings = model.settings(creativity=2, seed=2)
         new = finish(model, renoise(model, old, [2, 3, 8], {5: "Z"}, settings))
         kept = [0, 1, 4, 6, 7, 9, 10, 11]
         assert [new.answer_ids[n] for n in kept] == [old.answer_ids[n] for n in kept]

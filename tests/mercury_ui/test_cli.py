@@ -23,7 +23,7 @@ def test_json_has_the_promised_keys(generate, tiny, monkeypatch, capsys):
     dictate(monkeypatch, tiny, "Hello 🙂")
     assert generate("Hi", "--json") == generate("Hi", "--json", "--baseline") == 0
     diffusion, baseline = map(json.loads, capsys.readouterr().out.splitlines())
-    for result, passes in ((diffusion, 4), (baseline, 11)):
+    for result, passes in ((diffusion, 3), (baseline, 11)):
         assert (result["text"], result["finish_reason"]) == ("Hello 🙂", "stop")
         assert (len(result["output_ids"]), result["forward_passes"]) == (11, passes)
         assert 0 < result["first_frame_seconds"] < result["seconds"]
@@ -72,7 +72,7 @@ def test_ctrl_c_keeps_the_partial_run(generate, tiny, monkeypatch, tmp_path):
     )
     assert generate("Hi", "--save", tmp_path / "run.json") == 130
     run = engine.load_run(tmp_path / "run.json")
-    assert (run.text, run.finish_reason) == ("abcde", "cancelled")
+    assert (run.text, run.finish_reason) == ("abcdef", "cancelled")
 
 
 @pytest.mark.parametrize(

@@ -123,7 +123,8 @@ def test_answers_are_those_of_plain_pytorch(plain, recorder, options):
 
     expected = answer()
     decoder = with_graphs(plain.base.decoder, plain.lora, recorder)
-    plain._weights, recorder.replays = (replace(plain.base, decoder=decoder), plain.lora), 0
+    plain._weights = replace(plain.base, decoder=decoder), plain.lora, plain.picker
+    recorder.replays = 0
     assert answer() == expected
     assert recorder.replays >= len(expected) > 1
 

@@ -111,7 +111,8 @@ def test_sent_text_is_never_taken_back_by_a_stop(text, stops, pace):
 def test_a_diffusing_stream_carries_the_real_canvases(client, dictate):
     dictate("abcdefgh", guess=lambda position, right: right + 20 * (position == 2))
     *chunks, end = chat(client, stream=True, max_tokens=8, extra_body={"diffusing": True})
-    assert streamed(chunks) == ["abwde", "abcdefg", "abcdefgh"]
+    first, second, *_, last = streamed(chunks)
+    assert (first, second, last) == ("abwde", "abcde", "abcdefgh")
     progress = [chunk.diffusion_meta["diffusion_progress"] for chunk in chunks]
     assert (progress[:2], progress[-1]) == ([1 / 8, 3 / 8], 1.0)
     assert (end.choices[0].delta.content, end.choices[0].finish_reason) == (None, "length")

@@ -4,7 +4,6 @@ import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import openai
 import pytest
 
 import engine
@@ -78,9 +77,9 @@ def test_a_shared_pass_that_fails_fails_its_requests_and_no_later_one(client, cr
     crowds.holding, crowds.error = True, MemoryError()
     with ThreadPoolExecutor(len(REQUESTS)) as pool:
         replies = [pool.submit(ask, client, number) for number in range(len(REQUESTS))]
-    for reply in replies:
-        with pytest.raises(openai.InternalServerError, match="memory"):
-            reply.result()
+    errors = [error for reply in replies if (error := reply.exception())]
+    assert len(errors) == sum(size for size in crowds if size > 1) > 1  # the last may come alone
+    assert all(error.status_code == 503 and "memory" in error.message for error in errors)
     assert ask(client, 0)[0][0].message.content
 
 

@@ -29,7 +29,8 @@ class TextCache:
             self.ids, self._cache, self._decoder = [], decoder.new_cache(), weakref.ref(decoder)
         shared = min(len(self.ids), len(text) - 1)
         same = max(shared - _USUAL_REWIND, 0)
-        same *= self.ids[:same] == list(text[:same])  # as a whole, far faster than id by id
+        if self.ids[:same] != list(text[:same]):  # as a whole, far faster than id by id
+            same = 0
         del self.ids[next((n for n in range(same, shared) if self.ids[n] != text[n]), shared) :]
         self._cache.length = len(self.ids)
         return self._cache

@@ -1,7 +1,7 @@
 """Frozen matrices, in floating point or int8. Both pass gradients to their input."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 import torch.nn.functional as F
@@ -18,9 +18,6 @@ class Linear:
 
     def __call__(self, x: Tensor) -> Tensor:
         return F.linear(x, self.weight, self.bias)
-
-    def dense_weight(self) -> Tensor:
-        return self.weight
 
 
 class Int8Linear(Linear):
@@ -43,7 +40,7 @@ class Int8Linear(Linear):
         if self._read:
             y, self._read = self._calibrate(rows, self._read()), None
         elif rows.requires_grad:
-            y = _Int8Product.apply(rows, self)
+            y = Int8Product.apply(rows, self)
         else:
             y = self.product(rows)
         if self.bias is not None:
@@ -57,9 +54,6 @@ class Int8Linear(Linear):
     def input_gradient(self, gradient: Tensor) -> Tensor:
         levels, row_scale = quantise_rows(gradient * self.output_scale)
         return _whole_product(levels, self.weight).mul(row_scale).mul_(self.channel_scale)
-
-    def dense_weight(self) -> Tensor:
-        return self.weight * self.output_scale[:, None] * self.channel_scale
 
     def _calibrate(self, rows: Tensor, stored: Tensor) -> Tensor:
         weight = stored.to(torch.float32, copy=True)
@@ -87,11 +81,17 @@ def quantise_rows(scratch: Tensor) -> tuple[Tensor, Tensor]:
     return scratch.div_(scale).round_().to(torch.int8), scale
 
 
-class _Int8Product(torch.autograd.Function):
+class _Int8Matrix(Protocol):
+    def product(self, rows: Tensor) -> Tensor: ...
+
+    def input_gradient(self, gradient: Tensor) -> Tensor: ...
+
+
+class Int8Product(torch.autograd.Function):
     """The backward product is int8 too, as in SwitchBack (arXiv 2304.13013)."""
 
     @staticmethod
-    def forward(context: Any, rows: Tensor, linear: Int8Linear) -> Tensor:
+    def forward(context: Any, rows: Tensor, linear: _Int8Matrix) -> Tensor:
         context.linear = linear
         return linear.product(rows)
 

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from engine.runtime.decoder import Decoder
-from engine.runtime.linear import Int8Linear, Linear
+from engine.runtime.linear import Int8Linear, Int8Product, Linear
 from engine.runtime.tuned.matrices import THREADS, Packed, one_torch_thread
 
 _MOST_WORKERS = 8  # each holds an example's activations
@@ -19,7 +19,7 @@ _EXACT_GRADIENTS = 32  # of the head's, in a row
 
 
 class _BothWays(Linear):
-    """The backward product is int8 too, as in SwitchBack (arXiv 2304.13013)."""
+    """Packed once for the product, and once more, transposed, for its gradient."""
 
     def __init__(self, matrix: Int8Linear) -> None:
         super().__init__(matrix.weight, matrix.bias)
@@ -30,7 +30,7 @@ class _BothWays(Linear):
         return Packed(self.weight.t().contiguous(), self._forward.gain, self._forward.scales, None)
 
     def __call__(self, x: Tensor) -> Tensor:
-        y: Tensor = _Product.apply(x, self)
+        y: Tensor = Int8Product.apply(x.reshape(-1, x.shape[-1]), self).view(*x.shape[:-1], -1)
         return y if self.bias is None else y + self.bias
 
     def product(self, rows: Tensor) -> Tensor:
@@ -48,20 +48,6 @@ class _Head(_BothWays):
         exact = (weights[:, None] @ F.embedding(peaks, self.weight).float())[:, 0]
         tail = super().input_gradient(gradient.scatter(1, peaks, 0))
         return tail.addcmul_(exact, self._forward.gain)
-
-
-class _Product(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, x: Tensor, matrix: _BothWays) -> Tensor:
-        context.matrix = matrix
-        y = matrix.product(x.reshape(-1, x.shape[-1]))
-        return y.resize_(*x.shape[:-1], y.shape[-1])  # a view could not be added to in place
-
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        (gradient,) = gradients
-        rows = context.matrix.input_gradient(gradient.reshape(-1, gradient.shape[-1]))
-        return rows.view(*gradient.shape[:-1], -1), None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 import os
 
 import pytest
+import torch
 from hypothesis import settings
 
 import engine
@@ -9,6 +10,8 @@ from tests.tiny import write_adapter, write_base
 
 # Each test has a cache folder of its own, but kernels need compiling only once.
 os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder() / "kernels"))
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

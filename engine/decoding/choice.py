@@ -13,6 +13,7 @@ from torch import Tensor
 
 from engine.errors import PlaygroundError
 from engine.frames import Token
+from engine.runtime.device import send
 from engine.settings import Settings
 
 COLDEST = 1e-4  # to divide by
@@ -56,7 +57,7 @@ def add_noise(
         return logits
     length = settings.block_length
     shares = [p % length / length if settled_share is None else settled_share for p in positions]
-    temperatures = logits.new_tensor([[temperature(settings, share)] for share in shares])
+    temperatures = send([[temperature(settings, s)] for s in shares], logits.dtype, logits.device)
     noise = [_gumbel(settings.seed, p, logits.shape[-1], logits.device) for p in positions]
     kept = keep_nucleus(logits, temperatures.clamp_min(COLDEST), settings.top_p)
     return kept.addcmul(torch.stack(noise), temperatures)

@@ -12,6 +12,7 @@ from torch import Tensor
 from engine.decoding.choice import ALTERNATIVES, OVERFLOW, add_noise
 from engine.errors import PlaygroundError
 from engine.frames import Check, Token
+from engine.runtime.device import send
 from engine.settings import Settings
 
 CANDIDATES = 32
@@ -62,7 +63,7 @@ def read_out(
 ) -> list[Reading]:
     """`asked` has an id for each of the first rows."""
     scores, log_probabilities = add_noise(logits, positions, settings), logits.log_softmax(-1)
-    questions = torch.tensor([*asked, *[0] * (len(logits) - len(asked))], device=logits.device)
+    questions = send([*asked, *[0] * (len(logits) - len(asked))], torch.int64, logits.device)
     ids = torch.cat([largest(logits, CANDIDATES), largest(scores, 1), questions[:, None]], 1)
     noise = scores.gather(1, ids) - logits.gather(1, ids)
     # float32 holds whole numbers up to 16 million.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 import torch.nn.functional as F
@@ -12,6 +12,9 @@ from torch import Tensor
 from engine.runtime.cache import Cache
 from engine.runtime.linear import Linear
 from engine.runtime.lora import Lora
+
+if TYPE_CHECKING:
+    from engine.runtime.windows import Window
 
 
 @dataclass(frozen=True)
@@ -133,7 +136,7 @@ class Decoder:
                 return y
             return lora.add_update(f"layers.{layer}.{name}", rows, y, first_window_row)
 
-        rotation = self._rotation(positions)
+        rotation = self.rotation(positions)
         bias = None if visible is None else self._attention_bias(visible)
         for index, layer in enumerate(self.layers):
             if (device := layer.mlp_norm.device) != x.device:
@@ -144,6 +147,12 @@ class Decoder:
             gate, up = project(index, "gate_up", self._norm(x, layer.mlp_norm)).chunk(2, -1)
             x = x + project(index, "down", F.silu(gate) * up)
         return self._norm(x.to(self.final_norm.device), self.final_norm)
+
+    def recorded_pass(
+        self, lora: Lora | None, cache: Cache, text: Sequence[int], windows: "Sequence[Window]"
+    ) -> Tensor | None:
+        """What `run_windows` returns, if there is a faster way to it than through `forward`."""
+        return None
 
     def forward_together(self, texts: Sequence[Rows], lora: Lora | None) -> Sequence[Tensor]:
         """Each text's hidden states [rows, width]."""
@@ -185,7 +194,7 @@ class Decoder:
         bias.masked_fill_(~visible, torch.finfo(self.dtype).min)
         return bias.repeat(1, self.shape.heads // self.shape.kv_heads, 1)[:, None]
 
-    def _rotation(self, positions: Tensor) -> tuple[Tensor, Tensor]:
+    def rotation(self, positions: Tensor) -> tuple[Tensor, Tensor]:
         angles = positions[:, :, None, None].float() * self.rotary_frequencies
         cos, sin = angles.cos() * self.rotary_scale, angles.sin() * self.rotary_scale
         return torch.cat([cos, cos], -1).to(self.dtype), torch.cat([-sin, sin], -1).to(self.dtype)

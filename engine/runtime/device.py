@@ -5,7 +5,7 @@ import gc
 import platform
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -119,10 +119,17 @@ def device_name(device: torch.device) -> str:
     return "Apple GPU" if device.type == "mps" else "CPU"
 
 
+def send(values: Sequence[object], dtype: torch.dtype, device: torch.device) -> torch.Tensor:
+    """Unlike `torch.tensor`, it does not wait for the work that a CUDA device has queued."""
+    return torch.tensor(values, dtype=dtype).to(device, non_blocking=device.type == "cuda")
+
+
 def memory_in_use(device: torch.device) -> int:
     """Bytes: what torch holds on a GPU, or the whole process's resident memory on a CPU."""
     if device.type == "cuda":
-        return sum(map(torch.cuda.memory_reserved, range(torch.cuda.device_count())))
+        # `memory_reserved` flattens and sorts every statistic, which takes a tenth of a pass.
+        stats = map(torch.cuda.memory_stats_as_nested_dict, range(torch.cuda.device_count()))
+        return sum(own["reserved_bytes"]["all"]["current"] for own in stats if own)
     if device.type == "mps":
         return torch.mps.driver_allocated_memory()
     return psutil.Process().memory_info().rss

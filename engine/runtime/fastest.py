@@ -3,7 +3,7 @@
 import os
 
 from engine.runtime.decoder import Decoder
-from engine.runtime.graphs import with_graphs
+from engine.runtime.graphs import can_fuse, with_graphs
 from engine.runtime.lora import Lora
 from engine.runtime.tuned import tune, tune_for_training
 
@@ -13,7 +13,7 @@ def fastest(decoder: Decoder, lora: Lora | None = None, *, graphs: bool = True) 
     if os.environ.get("MERCURY_TUNED") == "0":
         return decoder
     if decoder.device.type == "cuda":
-        return with_graphs(decoder, lora) if graphs else decoder
+        return with_graphs(decoder, lora, fused=can_fuse(decoder.device)) if graphs else decoder
     return tune(decoder)
 
 

@@ -18,9 +18,12 @@ class Lora:
     def mask_embedding(self) -> Tensor:
         return self.tensors[MASK_EMBEDDING]
 
+    def factors(self, projection: str) -> tuple[Tensor, Tensor]:
+        return self.tensors[f"{projection}.a"], self.tensors[f"{projection}.b"]
+
     def add_update(self, projection: str, x: Tensor, y: Tensor, first_row: int) -> Tensor:
         """`y` plus this projection's update of `x`, from `first_row` on."""
-        a, b = self.tensors[f"{projection}.a"], self.tensors[f"{projection}.b"]
+        a, b = self.factors(projection)
         if first_row == 0:
             return y + F.linear(F.linear(x, a), b)
         y[:, first_row:] += F.linear(F.linear(x[:, first_row:], a), b)

@@ -7,12 +7,18 @@ the text before the window and each other. Every row predicts the position after
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from engine.runtime.cache import Cache
 from engine.runtime.decoder import Decoder, Rows
 from engine.runtime.lora import Lora
+
+# The columns of a row table. A row attends to the slots before TEXT_SEEN, and to its window's.
+COLUMNS = 6
+ID, POSITION, TEXT_SEEN, WINDOW_START, WINDOW_STOP, SLOT = range(COLUMNS)
+_MASK = -1
 
 
 @dataclass(frozen=True)
@@ -21,21 +27,30 @@ class Window:
     tokens: Sequence[int | None]  # None is a mask
 
 
-def lay_out(cached: int, text_rows: int, windows: Sequence[Window]) -> tuple[Tensor, Tensor]:
-    """Each row's position [rows], and what it may attend to [rows, cached + rows]."""
-    text_end = cached + text_rows
-    positions = list(range(cached, text_end))
-    text_seen = [position + 1 for position in positions]
-    owners = [-1] * text_rows
-    for index, window in enumerate(windows):
-        width = len(window.tokens)
-        positions += range(window.start, window.start + width)
-        text_seen += [window.start] * width
-        owners += [index] * width
-    owner = torch.tensor(owners)
-    sees_text = torch.arange(text_end) < torch.tensor(text_seen)[:, None]
-    sees_window = owner[:, None] == owner[text_rows:]
-    return torch.tensor(positions), torch.cat([sees_text, sees_window], 1)
+def row_table(cached: int, text: Sequence[int], windows: Sequence[Window], rows: int = 0) -> Tensor:
+    """All that a pass needs to know of its rows: the text's, each window's, and spares to `rows`."""
+    table = [(id_, at, at + 1, 0, 0, at) for at, id_ in enumerate(text, cached)]
+    for window in windows:
+        first, start = cached + len(table), window.start
+        stop = first + len(window.tokens)
+        table += [
+            (_MASK if token is None else token, start + n, start, first, stop, first + n)
+            for n, token in enumerate(window.tokens)
+        ]
+    table += [(0, 0, 1, 0, 0, cached + n) for n in range(len(table), rows)]
+    return torch.from_numpy(np.array(table, np.int64))
+
+
+def visible_keys(table: Tensor, count: int) -> Tensor:
+    """[rows, count], bool."""
+    keys, columns = torch.arange(count, device=table.device), table.t()[:, :, None]
+    own = (keys >= columns[WINDOW_START]) & (keys < columns[WINDOW_STOP])
+    return own | (keys < columns[TEXT_SEEN])
+
+
+def embed_table(decoder: Decoder, table: Tensor, lora: Lora | None) -> Tensor:
+    x = decoder.embed(table[:, ID].clamp_min(0))
+    return x if lora is None else torch.where(table[:, ID, None] == _MASK, lora.mask_embedding, x)
 
 
 def rows_of(
@@ -45,14 +60,10 @@ def rows_of(
     text: Sequence[int],
     windows: Sequence[Window],
 ) -> Rows:
-    """The text's rows, then each window's."""
-    tokens = [*text, *(token for window in windows for token in window.tokens)]
-    ids = torch.tensor([-1 if token is None else token for token in tokens], device=decoder.device)
-    x = decoder.embed(ids.clamp_min(0))
-    if lora is not None and len(tokens) > len(text):
-        x = torch.where(ids[:, None] < 0, lora.mask_embedding, x)
-    positions, visible = lay_out(cache.length, len(text), windows)
-    return Rows(x, positions.to(decoder.device), visible.to(decoder.device), cache, len(text))
+    table = row_table(cache.length, text, windows).to(decoder.device)
+    x = embed_table(decoder, table, lora if len(table) > len(text) else None)
+    visible = visible_keys(table, cache.length + len(table))
+    return Rows(x, table[:, POSITION].contiguous(), visible, cache, len(text))
 
 
 def run_windows(
@@ -63,5 +74,7 @@ def run_windows(
     windows: Sequence[Window],
 ) -> Tensor:
     """Hidden states [rows, width]. Keeps nothing cached."""
+    if (hidden := decoder.recorded_pass(lora, cache, text, windows)) is not None:
+        return hidden
     rows = rows_of(decoder, lora, cache, text, windows)
     return decoder.forward_together([rows], lora if len(rows.x) > len(text) else None)[0]

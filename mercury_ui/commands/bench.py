@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> int:
     def report(name: str, rounds: list[dict[str, entrants.Timing]]) -> None:
         rows = bench.summarise(rounds, fastest_pass)
         lines = [json.dumps({"set": name, **row, **setup}) for row in rows]
-        print(*(lines if arguments.json else _table(name, rows)), sep="\n", flush=True)
+        print(*(lines if arguments.json else speed_table(name, rows)), sep="\n", flush=True)
 
     with ExitStack() as stack:
         field, every_round = _entrants(model, arguments.llama_server, stack), []
@@ -83,7 +83,7 @@ def _entrants(model: Model, llama: str | None, stack: ExitStack) -> dict[str, en
     return field | {"transformers": stack.enter_context(entrants.transformers_generate(model))}
 
 
-def _table(name: str, rows: list[dict[str, Any]]) -> list[str]:
+def speed_table(name: str, rows: list[dict[str, Any]]) -> list[str]:
     def spread(row: dict[str, Any], key: str, form: str) -> str:
         low, high = row[f"{key}_quartiles"]
         return f"{row[key]:{form}} ({low:{form}}-{high:{form}})"

@@ -2,8 +2,10 @@
 
 import sys
 import weakref
+from collections.abc import Sequence
 from dataclasses import dataclass
 from threading import Lock
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,24 +15,25 @@ from engine.runtime.cache import Cache
 from engine.runtime.decoder import Decoder
 from engine.runtime.graphs.passes import FixedPass
 from engine.runtime.graphs.recording import Recorder
+from engine.runtime.graphs.stack import Stack
 from engine.runtime.lora import Lora
+from engine.runtime.windows import Window, row_table
 
-_DIFFUSION_ROWS = (16, 64)
-LEAST_CAPACITY = 512  # attention reads a whole store, so a short text gets a small one
+ROWS = (1, 16, 32, 64, 128)
+CHEAP_ROWS = 32
 
 
 class _Store:
     """Room for one cache at a time, and the passes that were recorded on its addresses."""
 
-    def __init__(
-        self, decoder: Decoder, lora: Lora | None, capacity: int, record: Recorder
-    ) -> None:
-        self._layers = decoder.new_cache(capacity).layers
+    def __init__(self, stack: Stack, lora: Lora | None, capacity: int, record: Recorder) -> None:
+        self._layers = stack.decoder.new_cache(capacity).layers
         self._tenant: weakref.ref[Cache] | None = None
         # The baseline's single row does none of the adapter's work.
-        self.passes = {1: FixedPass(decoder, None, self._layers, 1, record)}
-        for rows in _DIFFUSION_ROWS if lora else ():
-            self.passes[rows] = FixedPass(decoder, lora, self._layers, rows, record)
+        self.passes = {
+            rows: FixedPass(stack, lora if rows > 1 else None, self._layers, rows, record)
+            for rows in ROWS
+        }
 
     def admit(self, cache: Cache) -> None:
         """Moves `cache` in. The one that was here leaves with a copy."""
@@ -38,8 +41,9 @@ class _Store:
             return
         if self._tenant and (leaving := self._tenant()) and self._holds(leaving):
             leaving.layers = [layer.clone() for layer in self._layers]
-        for ours, theirs in zip(self._layers, cache.layers, strict=True):
-            ours.zero_()[:, :, :, : cache.length] = theirs[:, :, :, : cache.length]
+        torch._foreach_zero_(self._layers)  # a NaN left behind would get through a mask
+        for ours, theirs in zip(self._layers, cache.layers, strict=True) if cache.length else ():
+            ours[:, :, :, : cache.length] = theirs[:, :, :, : cache.length]
         cache.layers, self._tenant = list(self._layers), weakref.ref(cache)
 
     def _holds(self, cache: Cache) -> bool:
@@ -49,36 +53,31 @@ class _Store:
 class Recordings:
     """A store for each power of two of length. The least is recorded now, the others when met."""
 
-    def __init__(self, decoder: Decoder, lora: Lora | None, record: Recorder) -> None:
-        self.lock, self.failed = Lock(), False
-        self._decoder, self._lora, self._record = decoder, lora, record
+    def __init__(self, stack: Stack, lora: Lora | None, record: Recorder) -> None:
+        self.stack, self.lora, self.lock, self.failed = stack, lora, Lock(), False
+        self._record = record
         self._stores: dict[int, _Store] = {}
-        self._store_for(LEAST_CAPACITY)
+        self._add_store(stack.least_capacity)
 
-    def ready_pass(self, rows: int, lora: Lora | None, cache: Cache) -> FixedPass | None:
-        sizes = [1] if lora is None else []
-        if self._lora is not None and (lora is None or lora is self._lora):
-            sizes += _DIFFUSION_ROWS
-        size = next((size for size in sizes if size >= rows), None)
+    def store_for(self, cached: int) -> _Store | None:
         # The longest pass decides, so a text does not move to and fro between two stores.
-        if size is None or not (store := self._store_for(cache.length + _DIFFUSION_ROWS[-1])):
-            return None
-        store.admit(cache)
-        return store.passes[size]
-
-    def _store_for(self, length: int) -> _Store | None:
-        capacity = max(LEAST_CAPACITY, 1 << (length - 1).bit_length())
+        capacity = max(self.stack.least_capacity, 1 << (cached + ROWS[-1] - 1).bit_length())
         if capacity not in self._stores and not self.failed:
             try:
-                # Its tensors outlive this pass, which may be running in inference mode.
-                with torch.inference_mode(False), torch.no_grad():
-                    store = _Store(self._decoder, self._lora, capacity, self._record)
-                self._stores[capacity] = store
+                self._add_store(capacity)
             except RuntimeError as error:  # out of memory, too
                 self.failed = True
-                notice = f"Running without CUDA graphs, which is slower ({first_line(error)})."
-                print(notice, file=sys.stderr)
+                announce_fallback("CUDA graphs on long texts", error)
         return self._stores.get(capacity)
+
+    def _add_store(self, capacity: int) -> None:
+        # Its tensors outlive this pass, which may be running in inference mode.
+        with torch.inference_mode(False), torch.no_grad():
+            self._stores[capacity] = _Store(self.stack, self.lora, capacity, self._record)
+
+
+def announce_fallback(lost: str, error: Exception) -> None:
+    print(f"Running without {lost}, which is slower ({first_line(error)}).", file=sys.stderr)
 
 
 @dataclass(frozen=True)
@@ -89,24 +88,40 @@ class GraphedDecoder(Decoder):
 
     @property
     def path(self) -> str:
-        return super().path if self.recordings.failed else "CUDA graphs"
+        return self.recordings.stack.path
 
-    def forward(
-        self,
-        x: Tensor,
-        positions: Tensor,
-        visible: Tensor | None,
-        cache: Cache,
-        lora: Lora | None = None,
-        first_window_row: int = 0,
-    ) -> Tensor:
-        batch, rows, _ = x.shape
-        with self.recordings.lock:  # an eager pass too: its cache must not be moved meanwhile
-            if (
-                batch > 1
-                or visible is None
-                or not (fixed := self.recordings.ready_pass(rows, lora, cache))
-            ):
-                return super().forward(x, positions, visible, cache, lora, first_window_row)
-            text_rows = rows if lora is None else first_window_row
-            return fixed(x, positions, visible, cache.length, text_rows)
+    @property
+    def cheap_rows(self) -> int:
+        return CHEAP_ROWS
+
+    def logits(self, hidden: Tensor) -> Tensor:
+        return self.recordings.stack.logits(hidden)
+
+    def read(self, ids: Sequence[int], cache: Cache) -> Tensor:
+        parts = []
+        for start in range(0, len(ids), ROWS[-1]):
+            part = ids[start : start + ROWS[-1]]
+            if (hidden := self.recorded_pass(None, cache, part, [])) is None:
+                hidden = super().read(part, cache)
+            else:
+                cache.keep(len(part))
+            parts.append(hidden)
+        return torch.cat(parts)
+
+    def recorded_pass(
+        self, lora: Lora | None, cache: Cache, text: Sequence[int], windows: Sequence[Window]
+    ) -> Tensor | None:
+        rows = len(text) + sum(len(window.tokens) for window in windows)
+        adapted = rows > len(text)
+        size = next((size for size in ROWS[adapted:] if size >= rows), None)
+        if size is None or (adapted and lora is not self.recordings.lora):
+            return None
+        with self.recordings.lock:
+            if not (store := self.recordings.store_for(cache.length)):
+                return None
+            store.admit(cache)
+            return store.passes[size](row_table(cache.length, text, windows, size))[:rows]
+
+    def forward(self, *arguments: Any, **options: Any) -> Tensor:
+        with self.recordings.lock:  # its cache must not be moved meanwhile
+            return super().forward(*arguments, **options)

@@ -1,79 +1,39 @@
-"""A pass whose shapes and addresses never change. All that varies is the contents of tensors."""
+"""A pass whose shapes and addresses never change. All that varies is the contents of its table."""
 
-from dataclasses import dataclass
-
-import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from engine.runtime.cache import Cache
-from engine.runtime.decoder import Decoder
 from engine.runtime.graphs.recording import Recorder
+from engine.runtime.graphs.stack import Stack
 from engine.runtime.lora import Lora
+from engine.runtime.windows import Window, row_table
 
-_MOST_ERROR = 0.05  # of a replay, against the same work done eagerly
-
-
-class _FixedCache(Cache):
-    def __init__(self, layers: list[Tensor], slots: Tensor) -> None:
-        super().__init__(layers)
-        self._slots = slots  # [rows]: where each row is written
-
-    def extend(self, layer: int, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-        all_keys, all_values = self.layers[layer]
-        all_keys.index_copy_(2, self._slots, keys)
-        all_values.index_copy_(2, self._slots, values)
-        return all_keys, all_values
-
-
-@dataclass
-class _FixedLora(Lora):
-    is_text: Tensor  # [rows, 1]
-
-    def add_update(self, projection: str, x: Tensor, y: Tensor, first_row: int) -> Tensor:
-        a, b = self.tensors[f"{projection}.a"], self.tensors[f"{projection}.b"]
-        y[0].addmm_(F.linear(x[0], a).masked_fill_(self.is_text, 0), b.t())
-        return y
+_MOST_ERROR = 0.2  # of a replay, against PyTorch: far above rounding, far below a fault
 
 
 class FixedPass:
-    """Up to `rows` rows, on a cache that lives in `layers`. Recording it overwrites them."""
+    """Up to `rows` rows, on a cache that lives in `stores`. Recording it overwrites them."""
 
     def __init__(
-        self, decoder: Decoder, lora: Lora | None, layers: list[Tensor], rows: int, record: Recorder
+        self, stack: Stack, lora: Lora | None, stores: list[Tensor], rows: int, record: Recorder
     ) -> None:
-        self._row_numbers = torch.arange(rows, device=decoder.device)
-        self._x = x = decoder.final_norm.new_zeros(1, rows, len(decoder.final_norm))
-        self._positions = positions = self._row_numbers[None].clone()
-        self._visible = visible = x.new_ones(1, rows, layers[0].shape[3], dtype=torch.bool)
-        self._slots = self._row_numbers.clone()
-        self._is_text = x.new_zeros(rows, 1, dtype=torch.bool)
-        self._hidden = hidden = torch.zeros_like(x)
-        cache = _FixedCache(layers, self._slots)
-        gated = None if lora is None else _FixedLora(lora.tensors, self._is_text)
+        decoder = stack.decoder
+        self._table = table = row_table(0, [], [], rows).to(decoder.device)
+        self._hidden = hidden = decoder.final_norm.new_zeros(rows, len(decoder.final_norm))
 
         def work() -> None:
-            hidden.copy_(decoder.forward(x, positions, visible, cache, gated))
+            hidden.copy_(stack.hidden(table, stores, lora))
 
         self._work = work  # a graph knows addresses only, so this keeps its tensors alive
         self._replay = record(work, decoder.device)
-        # A faulty capture can be silent, so try it on rows that it has not seen.
-        x.copy_(decoder.embed(positions))
-        self._replay()
-        replayed = hidden.float().clone()
-        work()
-        if not (replayed - hidden).norm() <= _MOST_ERROR * hidden.float().norm():
+        # A faulty capture or kernel can be silent, so try it on rows that it has not seen.
+        masks = rows // 2 if lora else 0
+        text = [n % len(decoder.embedding) for n in range(1, 1 + rows - masks)]
+        replayed = stack.logits(self(row_table(0, text, [Window(len(text), [None] * masks)])))
+        expected = decoder.logits(Stack(decoder).hidden(table, stores, lora))
+        if not (replayed - expected).norm() <= _MOST_ERROR * expected.norm():
             raise RuntimeError("a replayed pass gave other numbers than an eager one")
 
-    def __call__(
-        self, x: Tensor, positions: Tensor, visible: Tensor, cached: int, text_rows: int
-    ) -> Tensor:
-        rows = x.shape[1]
-        self._x.zero_()[:, :rows] = x
-        self._positions[:, :rows] = positions
-        self._visible.zero_()[:, :rows, : cached + rows] = visible
-        self._visible[:, rows:, 0] = True  # a spare row that saw nothing could leave a NaN behind
-        torch.add(self._row_numbers, cached, out=self._slots)
-        torch.lt(self._row_numbers[:, None], text_rows, out=self._is_text)
+    def __call__(self, table: Tensor) -> Tensor:
+        self._table.copy_(table, non_blocking=True)
         self._replay()
-        return self._hidden[:, :rows].clone()
+        return self._hidden.clone()

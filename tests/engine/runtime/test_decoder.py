@@ -5,7 +5,7 @@ from transformers import AutoModelForCausalLM
 from engine.models.base import load_base
 from engine.runtime.device import choose_placement
 from engine.runtime.linear import Int8Linear
-from engine.runtime.windows import Window, lay_out, run_windows
+from engine.runtime.windows import POSITION, Window, row_table, run_windows, visible_keys
 from tests.tiny import write_base
 
 IDS = list(range(10, 50))
@@ -65,9 +65,9 @@ def test_int8_passes_gradients_to_its_input():
 
 
 def test_a_window_sees_the_text_before_it_and_itself():
-    positions, visible = lay_out(1, 2, [Window(2, [None, None]), Window(3, [None])])
-    assert positions.tolist() == [1, 2, 2, 3, 3]
-    assert visible.int().tolist() == [
+    table = row_table(1, [8, 9], [Window(2, [None, None]), Window(3, [None])])
+    assert table[:, POSITION].tolist() == [1, 2, 2, 3, 3]
+    assert visible_keys(table, 6).int().tolist() == [
         [1, 1, 0, 0, 0, 0],
         [1, 1, 1, 0, 0, 0],
         [1, 1, 0, 1, 1, 0],

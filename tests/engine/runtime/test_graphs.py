@@ -1,5 +1,6 @@
 """The GPU path, against plain PyTorch. On a CPU, a tape of operations stands for the CUDA graph."""
 
+import sys
 from dataclasses import replace
 
 import pytest
@@ -10,11 +11,11 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 import engine
 from engine import Settings
 from engine.runtime.graphs import with_graphs
-from engine.runtime.graphs.decoder import LEAST_CAPACITY
 from engine.runtime.graphs.recording import record_on_gpu
+from engine.runtime.graphs.stack import Stack
 from engine.runtime.windows import Window, run_windows
 
-IDS = [(37 * n * n + n) % 250 for n in range(700)]
+IDS = [(37 * n * n + n) % 250 for n in range(2400)]
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 
 
@@ -71,18 +72,29 @@ def recorder(plain):
     return Counting(plain.device.type)
 
 
+@pytest.fixture(params=[False, True], ids=["pytorch", "fused"])
+def graphed(request, plain, recorder):
+    if request.param and plain.device.type == "cpu":
+        pytest.skip("a tape cannot hold Triton's kernels")
+    decoder = with_graphs(plain.base.decoder, plain.lora, recorder, fused=request.param)
+    assert decoder.path == "CUDA graphs" + " of fused kernels" * request.param
+    return decoder
+
+
 def assert_close(ours, expected):
     torch.testing.assert_close(ours, expected, atol=2e-4, rtol=2e-4)
 
 
 @pytest.mark.parametrize(
     ("text_rows", "widths", "replays"),
-    [(1, [], 1), (5, [], 1), (0, [1], 1), (3, [3, 2], 1), (8, [8], 1), (9, [8], 1), (33, [32], 0)],
+    [(1, [], 1), (5, [], 1), (0, [1], 1), (3, [3, 2], 1), (8, [8], 1), (9, [8], 1), (65, [64], 0)],
 )
-def test_a_pass_is_one_replay_unless_it_is_too_wide(plain, recorder, text_rows, widths, replays):
+def test_a_pass_is_one_replay_unless_it_is_too_wide(
+    plain, graphed, recorder, text_rows, widths, replays
+):
     windows = [Window(90 + n, [None] * width) for n, width in enumerate(widths)]
     results = []
-    for decoder in plain.base.decoder, with_graphs(plain.base.decoder, plain.lora, recorder):
+    for decoder in plain.base.decoder, graphed:
         cache = decoder.new_cache()
         decoder.read(IDS[:90], cache)
         recorder.replays = 0
@@ -91,10 +103,9 @@ def test_a_pass_is_one_replay_unless_it_is_too_wide(plain, recorder, text_rows, 
     assert recorder.replays == replays
 
 
-def test_texts_that_take_turns_and_outgrow_a_store_keep_their_rows(plain, recorder):
-    eager = plain.base.decoder
-    decoder = with_graphs(eager, plain.lora, recorder)
-    texts, sizes = (IDS, IDS[::-1]), [LEAST_CAPACITY - 90, 1, 20, 1, 1, 7, 40, 1, 80, 1, 3]
+def test_texts_that_take_turns_and_outgrow_a_store_keep_their_rows(plain, graphed):
+    eager, decoder, least = plain.base.decoder, graphed, graphed.recordings.stack.least_capacity
+    texts, sizes = (IDS, IDS[::-1]), [least - 150, 1, 20, 1, 1, 7, 40, 1, 80, 1, 3]
     caches, rows = [decoder.new_cache() for _ in texts], [[], []]
     with torch.inference_mode():
         for size in sizes:
@@ -116,14 +127,15 @@ def test_texts_that_take_turns_and_outgrow_a_store_keep_their_rows(plain, record
         {"settings": Settings(max_tokens=16, block_length=8, steps=4, sampler="confidence")},
     ],
 )
-def test_answers_are_those_of_plain_pytorch(plain, recorder, options):
+def test_answers_are_those_of_plain_pytorch(plain, graphed, recorder, options, monkeypatch):
+    monkeypatch.setattr(type(plain.base.decoder), "cheap_rows", graphed.cheap_rows)
+
     def answer():
         run = engine.new_run(plain, "Hello there", **options)
         return [[token.id for token in frame.settled] for frame in engine.denoise(plain, run)]
 
     expected = answer()
-    decoder = with_graphs(plain.base.decoder, plain.lora, recorder)
-    plain._weights = replace(plain.base, decoder=decoder), plain.lora, plain.picker
+    plain._weights = replace(plain.base, decoder=graphed), plain.lora, plain.picker
     recorder.replays = 0
     assert answer() == expected
     assert recorder.replays >= len(expected) > 1
@@ -147,6 +159,20 @@ def test_a_failed_capture_falls_back_with_one_notice(plain, record, capsys):
     assert decoder.path == "plain PyTorch"
 
 
+def test_without_triton_graphs_hold_pytorchs_kernels(plain, recorder, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "engine.runtime.graphs.fused", None)
+    assert with_graphs(plain.base.decoder, plain.lora, recorder, fused=True).path == "CUDA graphs"
+    assert capsys.readouterr().err.count("Running without fused kernels") == 1
+
+
+def test_a_long_text_whose_capture_fails_goes_on_eagerly(plain, recorder, capsys):
+    eager, ids = plain.base.decoder, IDS[: Stack.least_capacity + 200]
+    decoder = with_graphs(eager, plain.lora, recorder)
+    recorder.record = records_nothing
+    assert_close(decoder.read(ids, decoder.new_cache()), eager.read(ids, eager.new_cache()))
+    assert capsys.readouterr().err.count("Running without CUDA graphs on long texts") == 1
+
+
 def test_quantised_matrices_are_not_recorded(tiny_adapter):
     model = engine.load_model(str(tiny_adapter), device="cpu", precision="int8")
     assert with_graphs(model.base.decoder, model.lora, record_on_tape) is model.base.decoder
@@ -154,4 +180,4 @@ def test_quantised_matrices_are_not_recorded(tiny_adapter):
 
 @needs_cuda
 def test_a_gpu_uses_graphs_unasked(tiny_adapter):
-    assert engine.load_model(str(tiny_adapter)).base.decoder.path == "CUDA graphs"
+    assert engine.load_model(str(tiny_adapter)).base.decoder.path.startswith("CUDA graphs")

@@ -17,10 +17,9 @@ from engine.convert.recipe import Recipe
 from engine.convert.trainer import Trainer
 from engine.models.adapter import read_description, read_lora
 from engine.models.base import load_base
-from engine.runtime.decoder import Rows
 from engine.runtime.device import choose_placement, cpu_has_vnni
 from engine.runtime.fastest import fastest_for_training
-from engine.runtime.windows import Window, lay_out, run_windows
+from engine.runtime.windows import Window, rows_of, run_windows
 from tests.tiny import TUNABLE_SHAPE, write_adapter, write_base
 
 pytestmark = pytest.mark.skipif(
@@ -69,8 +68,7 @@ def test_texts_that_share_a_pass_get_what_each_would_alone(tuned, shapes):
         cache, windows = decoder.new_cache(), [Window(cached + 1, [None] * masks)]
         if cached:
             decoder.read(IDS[n : n + cached], cache)
-        x = decoder.embed(torch.tensor(IDS[2 * n : 2 * n + text_rows + masks]))
-        texts.append(Rows(x, *lay_out(cached, text_rows, windows), cache, text_rows))
+        texts.append(rows_of(decoder, tuned.lora, cache, IDS[2 * n :][:text_rows], windows))
     together = decoder.forward_together(texts, tuned.lora)
     for text, hidden in zip(texts, together, strict=True):
         assert torch.equal(hidden, decoder.forward_together([text], tuned.lora)[0])

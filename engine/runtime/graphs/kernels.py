@@ -1,0 +1,173 @@
+"""Triton kernels for a pass of a few rows, whose time goes into starting kernels, not into sums.
+
+Rows always go in tiles of 16, so no row's arithmetic depends on how many share its pass.
+`table` is `windows.row_table`'s.
+"""
+
+import triton
+import triton.language as tl
+
+from engine.runtime import windows
+
+TILE = tl.constexpr(16)  # the least that the tensor cores take
+COLUMNS = tl.constexpr(windows.COLUMNS)
+TEXT_SEEN, SLOT = tl.constexpr(windows.TEXT_SEEN), tl.constexpr(windows.SLOT)
+WINDOW_START, WINDOW_STOP = tl.constexpr(windows.WINDOW_START), tl.constexpr(windows.WINDOW_STOP)
+
+
+@triton.jit
+def _rows_at(matrix, rows, row_count, columns, width: tl.constexpr):
+    inside = (rows < row_count)[:, None] & (columns < width)[None, :]
+    return tl.load(matrix + rows[:, None] * width + columns[None, :], inside, 0.0)
+
+
+@triton.jit
+def _add_product(total, x, matrix):
+    return tl.dot(x, tl.trans(matrix), total, input_precision="ieee")
+
+
+@triton.jit
+def norm(x, weight, out, epsilon, width: tl.constexpr, padded: tl.constexpr):
+    at = tl.arange(0, padded)
+    row = tl.program_id(0) * width + at
+    values = tl.load(x + row, at < width, 0.0)
+    gain = tl.load(weight + at, at < width, 0.0).to(tl.float32)
+    scale = tl.rsqrt(tl.sum(values * values) / width + epsilon)
+    tl.store(out + row, values * scale * gain, at < width)
+
+
+@triton.jit
+def _finish(total, bias, low, b, columns, stop, rank: tl.constexpr):
+    if b is not None:
+        total = _add_product(
+            total, low, _rows_at(b, columns, stop, tl.arange(0, low.shape[1]), rank)
+        )
+    if bias is not None:
+        total += tl.load(bias + columns, columns < stop, 0.0).to(tl.float32)[None, :]
+    return total
+
+
+@triton.jit(do_not_specialize=["row_count"])
+def product(
+    x,  # [rows, inputs]
+    weight,  # [outputs, inputs]; if gated, the gates' rows and then as many more
+    bias,
+    a,  # the adapter's, for window rows
+    b,
+    table,
+    out,  # [rows, outputs]
+    row_count,
+    inputs: tl.constexpr,
+    outputs: tl.constexpr,
+    rank: tl.constexpr,
+    padded_rank: tl.constexpr,
+    gated: tl.constexpr,
+    add: tl.constexpr,
+    breadth: tl.constexpr,  # outputs a program
+    step: tl.constexpr,  # inputs at a time
+):
+    rows = tl.program_id(0) * TILE + tl.arange(0, TILE)
+    columns = tl.program_id(1) * breadth + tl.arange(0, breadth)
+    total, up = tl.zeros((TILE, breadth), tl.float32), tl.zeros((TILE, breadth), tl.float32)
+    low = tl.zeros((TILE, padded_rank), tl.float32)
+    for start in range(0, inputs, step):
+        at = start + tl.arange(0, step)
+        part = _rows_at(x, rows, row_count, at, inputs)
+        total = _add_product(total, part, _rows_at(weight, columns, outputs, at, inputs))
+        if gated:
+            up = _add_product(
+                up, part, _rows_at(weight, outputs + columns, 2 * outputs, at, inputs)
+            )
+        if a is not None:  # each program works this out again, which is faster than waiting for it
+            low = _add_product(low, part, _rows_at(a, tl.arange(0, padded_rank), rank, at, inputs))
+    if a is not None:
+        in_window = tl.load(table + rows * COLUMNS + WINDOW_STOP, rows < row_count, 0) > 0
+        low = tl.where(in_window[:, None], low, 0.0)
+    rounded = low.to(x.dtype.element_ty)
+    total = _finish(total, bias, rounded, b, columns, outputs, rank)
+    if gated:
+        up = _finish(up, bias, rounded, b, outputs + columns, 2 * outputs, rank)
+        total = total * tl.sigmoid(total) * up
+    if add:
+        total += _rows_at(out, rows, row_count, columns, outputs)
+    inside = (rows < row_count)[:, None] & (columns < outputs)[None, :]
+    tl.store(out + rows[:, None] * outputs + columns[None, :], total, inside)
+
+
+@triton.jit
+def rotate(
+    qkv,  # [rows, heads + 2 kv heads, size]: queries turn in place
+    gains,  # Qwen3's norm of queries and keys
+    cos,  # [rows, size]
+    signed_sin,
+    table,
+    store,  # [2, kv heads, capacity, size]: gets the keys and values
+    capacity,
+    epsilon,
+    heads: tl.constexpr,
+    kv_heads: tl.constexpr,
+    size: tl.constexpr,
+    padded: tl.constexpr,
+):
+    row, head, at = tl.program_id(0), tl.program_id(1), tl.arange(0, padded)
+    inside, opposite = at < size, (at + size // 2) % size
+    own = qkv + (row * (heads + 2 * kv_heads) + head) * size
+    x = tl.load(own + at, inside, 0.0).to(tl.float32)
+    if head < heads + kv_heads:
+        other = tl.load(own + opposite, inside, 0.0).to(tl.float32)
+        if gains is not None:
+            scale = tl.rsqrt(tl.sum(x * x) / size + epsilon)
+            x *= scale * tl.load(gains + head * size + at, inside, 0.0).to(tl.float32)
+            other *= scale * tl.load(gains + head * size + opposite, inside, 0.0).to(tl.float32)
+        x *= tl.load(cos + row * size + at, inside, 0.0).to(tl.float32)
+        x += other * tl.load(signed_sin + row * size + at, inside, 0.0).to(tl.float32)
+    tl.debug_barrier()  # every thread has read before any writes
+    if head < heads:
+        tl.store(own + at, x, inside)
+    else:
+        slot = tl.load(table + row * COLUMNS + SLOT)
+        tl.store(store + ((head - heads) * capacity + slot) * size + at, x, inside)
+
+
+@triton.jit(do_not_specialize=["row_count"])
+def attend(
+    qkv,
+    store,
+    table,
+    out,  # [rows, heads, size]
+    row_count,
+    capacity,
+    scale,
+    heads: tl.constexpr,
+    kv_heads: tl.constexpr,
+    size: tl.constexpr,
+    padded: tl.constexpr,
+    step: tl.constexpr,  # keys at a time
+):
+    """With a running softmax (FlashAttention, arXiv 2205.14135), as far as any row can see."""
+    rows, head = tl.program_id(0) * TILE + tl.arange(0, TILE), tl.program_id(1)
+    real, at = rows < row_count, tl.arange(0, padded)
+    text_seen = tl.load(table + rows * COLUMNS + TEXT_SEEN, real, 1).to(tl.int32)[:, None]
+    first = tl.load(table + rows * COLUMNS + WINDOW_START, real, 0).to(tl.int32)[:, None]
+    stop = tl.load(table + rows * COLUMNS + WINDOW_STOP, real, 0).to(tl.int32)[:, None]
+    end = tl.max(tl.maximum(text_seen, stop))
+    queries = _rows_at(
+        qkv, rows * (heads + 2 * kv_heads) + head, row_count * (heads + 2 * kv_heads), at, size
+    )
+    keys = store + head // (heads // kv_heads) * capacity * size
+    values = keys + kv_heads * capacity * size
+
+    peak, weight = tl.full((TILE,), -1e30, tl.float32), tl.zeros((TILE,), tl.float32)
+    mixed = tl.zeros((TILE, padded), tl.float32)
+    for start in range(0, end, step):
+        slots = start + tl.arange(0, step)
+        seen = (slots[None, :] < text_seen) | ((slots[None, :] >= first) & (slots[None, :] < stop))
+        scores = _add_product(None, queries, _rows_at(keys, slots, end, at, size))
+        scores = tl.where(seen, scores * scale, -float("inf"))
+        higher = tl.maximum(peak, tl.max(scores, 1))
+        fading, odds = tl.exp(peak - higher), tl.exp(scores - higher[:, None])
+        own = _rows_at(values, slots, end, at, size)
+        mixed = tl.dot(odds.to(own.dtype), own, mixed * fading[:, None], input_precision="ieee")
+        peak, weight = higher, weight * fading + tl.sum(odds, 1)
+    places = (rows[:, None] * heads + head) * size + at[None, :]
+    tl.store(out + places, mixed / weight[:, None], real[:, None] & (at < size)[None, :])

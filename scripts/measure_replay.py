@@ -39,8 +39,9 @@ _ENTRANTS = {bench.OURS: False, bench.BASELINE: True}
 
 
 @contextmanager
-def _reading_with(function: Any) -> Iterator[None]:
+def _reading_with(model: Model, function: Any) -> Iterator[None]:
     with (
+        patch.object(type(model.weights[0].decoder), "cheap_rows", CHEAP_ROWS),
         patch("engine.decoding.verified.read_out", function),
         patch("engine.decoding.baseline.read_out", function),
     ):
@@ -64,8 +65,7 @@ def record(folder: Path, data: Path, count: int) -> None:
 
     sets = {name: [task.prompt for task in public_tasks(data, name, count)] for name in FILES}
     (folder / "prompts.json").write_text(json.dumps(sets))
-    decoder = type(model.weights[0].decoder)
-    with _reading_with(noting), patch.object(decoder, "cheap_rows", CHEAP_ROWS):
+    with _reading_with(model, noting):
         for prompt, baseline in product(chain(*sets.values()), _ENTRANTS.values()):
             rows.clear()
             run = engine.generate(model, prompt, _SETTINGS, baseline=baseline)
@@ -105,7 +105,7 @@ def replaying(model: Model, folder: Path, baseline: bool) -> entrants.Entrant:
                 raise SystemExit("The passes differ from the recorded ones. Record them again.")
             return recorded
 
-        with _reading_with(swapped):
+        with _reading_with(model, swapped):
             return replace(entrants.ours(model, baseline)(run), text=None)
 
     return answer

@@ -30,6 +30,7 @@ from engine.measure import bench, entrants
 from engine.models.adapter import BUILTIN_ADAPTER, DESCRIPTION_FILE
 from engine.models.hub import model_folder
 from engine.models.weights import Checkpoint
+from engine.runtime.device import choose_placement
 from engine.runtime.graphs.decoder import CHEAP_ROWS
 from mercury_ui.commands.bench import speed_table
 from scripts.public_prompts import FILES, public_tasks
@@ -80,7 +81,8 @@ def record(folder: Path, data: Path, count: int) -> None:
 def random_twin(base: Path, folder: Path) -> Path:
     """The built-in adapter, on random weights."""
     loader: Any = AutoModelForCausalLM
-    twin = loader.from_config(AutoConfig.from_pretrained(base), dtype=torch.bfloat16)
+    with choose_placement().device:
+        twin = loader.from_config(AutoConfig.from_pretrained(base), dtype=torch.bfloat16)
     twin.save_pretrained(shutil.copytree(base, folder / "base"))
     path = shutil.copytree(BUILTIN_ADAPTER, folder / "adapter") / DESCRIPTION_FILE
     own = {

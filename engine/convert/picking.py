@@ -16,7 +16,7 @@ from engine.decoding.phrases import Phrases
 from engine.decoding.picker import LAYERS, PHRASES, features
 
 _BATCH = 256
-_MOST_TOKENS = 1_000_000  # of phrases, whose index takes 48 bytes a token
+_MOST_TOKENS = 1_000_000  # of phrases, whose index takes about 30 bytes a token
 
 
 def fit_picker(
@@ -57,8 +57,8 @@ def _cases(
             (position, distance, _), candidates = places[row], guessed[row]
             text, answer = ids[:position], ids[len(example.prompt_ids) : position]
             counts = phrases.counts(answer, candidates) - own.counts(answer, candidates)
-            before = dict(zip(guessed[row - 1].tolist(), odds[row - 1].tolist(), strict=True))
-            x = features(text, candidates, odds[row], before, distance, echoes(text), counts)
+            listed, before = (candidates, odds[row]), (guessed[row - 1], odds[row - 1])
+            x = features(text, listed, before, distance, echoes(text), counts)
             inputs.append(x.astype(np.float16))
             answers.append([*candidates.tolist(), ids[position]].index(ids[position]))
     return torch.from_numpy(np.stack(inputs)), torch.tensor(answers)

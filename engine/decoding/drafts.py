@@ -8,9 +8,10 @@ numbers were fitted to answers to prompts that were neither trained nor measured
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from engine.decoding.picker import Floats, Picker, features
 from engine.decoding.readings import SAMPLE, Reading
@@ -21,9 +22,10 @@ _ECHO_NATS = (1.4, 2.0, 2.5, 3.0)  # by distance: a far guess needs more help ..
 _TRUST = (1.0, 0.94, 0.88, 0.82)  # ... and is surer than it should be
 _NATS_FOR_DOUBLING = -4.0
 
+Columns = NDArray[np.int64]
 
-@dataclass(frozen=True)
-class Guess:
+
+class Guess(NamedTuple):
     reading: Reading
     before: Reading  # of the position before, in the same pass
     distance: int  # its row in its window
@@ -32,7 +34,8 @@ class Guess:
 def echoes(text: Sequence[int]) -> dict[int, int]:
     """What followed the end of `text` earlier on, by id, with how many tokens matched there."""
     found: dict[int, int] = {}
-    for end in [index for index, id_ in enumerate(text[:-1]) if id_ == text[-1]]:
+    end = -1
+    while (end := text.index(text[-1], end + 1)) < len(text) - 1:
         length, longest = 1, min(len(_COPY_CHANCES), end + 1)
         while length < longest and text[end - length] == text[-1 - length]:
             length += 1
@@ -45,8 +48,9 @@ def draft_after(
 ) -> tuple[Token, float]:
     """The draft, whose confidence is the model's own, and its chance to stand."""
     reading = guess.reading
-    columns = list(range(len(reading.ids) + SAMPLE))
-    if reading.ids[SAMPLE] not in reading.ids[:SAMPLE]:
+    listed = reading.ids.tolist()
+    columns = np.arange(len(listed) + SAMPLE)
+    if listed[SAMPLE] not in listed[:SAMPLE]:
         columns[-1] = SAMPLE
     odds, trust = (
         _picked(picker, prompt, answer, guess, columns)
@@ -55,23 +59,23 @@ def draft_after(
     )
     scores = odds + reading.noise[columns]
     best = int(scores.argmax())
-    return reading.token(columns[best]), trust / float(np.exp(scores - scores[best]).sum())
+    return reading.token(int(columns[best])), trust / float(np.exp(scores - scores[best]).sum())
 
 
 def _picked(
-    picker: Picker, prompt: Sequence[int], answer: Sequence[int], guess: Guess, columns: list[int]
+    picker: Picker, prompt: Sequence[int], answer: Sequence[int], guess: Guess, columns: Columns
 ) -> tuple[Floats, float]:
     """Logits for the candidates, and the chance that one of them is right."""
     text, reading, earlier = [*prompt, *answer], guess.reading, guess.before
     ids, odds = reading.ids[columns], reading.log_probabilities[columns]
-    listed = earlier.ids[:SAMPLE].tolist(), earlier.log_probabilities[:SAMPLE].tolist()
-    before, counts = dict(zip(*listed, strict=True)), picker.phrases.counts(answer, ids)
-    x = features(text, ids, odds, before, guess.distance, echoes(text), counts)
+    before = earlier.ids[:SAMPLE], earlier.log_probabilities[:SAMPLE]
+    counts = picker.phrases.counts(answer, ids)
+    x = features(text, (ids, odds), before, guess.distance, echoes(text), counts)
     picked = picker.log_probabilities(x)
     return picked[:-1], 1 - math.exp(picked[-1])
 
 
-def _nudged(text: Sequence[int], guess: Guess, columns: list[int]) -> tuple[Floats, float]:
+def _nudged(text: Sequence[int], guess: Guess, columns: Columns) -> tuple[Floats, float]:
     reading, distance = guess.reading, min(guess.distance, len(_TRUST) - 1)
     nudges = {id_: _ECHO_NATS[distance] * math.sqrt(n) for id_, n in echoes(text).items()}
     nudges = {text[-1]: _NATS_FOR_DOUBLING} | nudges

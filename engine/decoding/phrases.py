@@ -1,21 +1,25 @@
 """How often each token followed each short phrase, in a text."""
 
 from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.compiled import import_kernels
+
 LONGEST = 5  # tokens of a phrase
-_ID_BITS = np.uint64(20)
-_MIX = np.uint64(0x9E3779B97F4A7C15)
-_WEIGHTS = _MIX ** np.arange(1, LONGEST + 1, dtype=np.uint64)
+# A key is a hash of the phrase, latest token first, with the id that followed in its low bits.
+ID_BITS = np.uint64(20)
+WEIGHTS = np.uint64(0x9E3779B97F4A7C15) ** np.arange(1, LONGEST + 1, dtype=np.uint64)
 
 
-def _phrase_keys(backwards: NDArray[np.int64]) -> NDArray[np.uint64]:
-    """Of ids [..., LONGEST], latest first: a hash for each length from 0, with room for an id."""
-    hashes = ((backwards + 2).astype(np.uint64) * _WEIGHTS).cumsum(-1)
-    empty = np.zeros_like(hashes[..., :1])
-    return np.concatenate([empty, hashes], -1) >> _ID_BITS << _ID_BITS
+@cache
+def kernels() -> Any:
+    sources = [Path(__file__), *Path(__file__).parent.glob("picker*.py")]
+    return import_kernels("engine.decoding.picker_kernels", sources)
 
 
 class Phrases:
@@ -23,13 +27,15 @@ class Phrases:
         """-1 stands between answers."""
         padded = np.concatenate([np.full(LONGEST, -1), text])
         backwards = np.lib.stride_tricks.sliding_window_view(padded, LONGEST)[:-1, ::-1]
-        backwards = np.where(np.minimum.accumulate(backwards, 1) < 0, -1, backwards)
-        keys = _phrase_keys(backwards)[text >= 0] | text[text >= 0, None].astype(np.uint64)
-        self._keys = np.sort(keys, axis=None)
+        backwards = np.where(np.minimum.accumulate(backwards, 1) < 0, -1, backwards)[text >= 0]
+        keys = np.zeros((len(backwards), LONGEST + 1), np.uint64)
+        keys[:, 1:] = ((backwards + 2).astype(np.uint64) * WEIGHTS).cumsum(1) >> ID_BITS << ID_BITS
+        keys |= text[text >= 0, None].astype(np.uint64)
+        self._keys, counts = np.unique(keys, return_counts=True)
+        self._totals = np.concatenate([[0], counts.cumsum()]).astype(np.int32)
+        self._count = kernels().phrase_counts
 
     def counts(self, end: Sequence[int], ids: NDArray[np.int64]) -> NDArray[np.int64]:
         """After the last 0 to LONGEST tokens of `end`: each of `ids`, and then any token at all."""
-        backwards = np.array([*end[: -LONGEST - 1 : -1], *[-1] * LONGEST][:LONGEST])
-        spans = np.array([[*ids, 0], [*(ids + 1), (1 << int(_ID_BITS)) - 1]], np.uint64)
-        first, stop = self._keys.searchsorted(_phrase_keys(backwards)[:, None] | spans[:, None])
-        return np.asarray(stop - first)
+        backwards = np.array([*end[: -LONGEST - 1 : -1], *[-1] * LONGEST], np.int64)
+        return self._count(self._keys, self._totals, backwards, ids)

@@ -9,15 +9,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.decoding.phrases import LONGEST, Phrases
+from engine.decoding.phrases import LONGEST, Phrases, kernels
 
 Floats = NDArray[np.float32]
+Listed = tuple[NDArray[np.int64], Floats]  # ids, and their log-probabilities
 
 FEATURES = 19 + 3 * LONGEST
 LAYERS = ((FEATURES, 48), (48, 48), (48, 2))  # inputs and outputs
 PHRASES = "phrases"
-_FLOOR = -12.0  # nats, for a token that a row did not list
-_RECENT = 8
 
 
 def picker_shapes() -> dict[str, tuple[int, ...]]:
@@ -28,38 +27,15 @@ def picker_shapes() -> dict[str, tuple[int, ...]]:
 
 def features(
     text: Sequence[int],
-    ids: NDArray[np.int64],
-    log_probabilities: Floats,
-    before: Mapping[int, float],
+    candidates: Listed,
+    before: Listed,
     distance: int,
     echoes: Mapping[int, int],
     counts: NDArray[np.int64],
 ) -> Floats:
-    """[candidates, FEATURES]. `before`: the log-probabilities that the row before gave."""
-    candidates, seen, recent = ids.tolist(), set(text), text[-_RECENT:]
-    lead = max(before.get(text[-1], _FLOOR), _FLOOR)  # low if the window expected another word
-    own = np.array(
-        [
-            (before.get(id_, _FLOOR), echoes.get(id_, 0), id_ in recent, id_ in seen)
-            for id_ in candidates
-        ],
-        np.float32,
-    ).T
-    earlier, guessed = np.maximum(own[0], _FLOOR), np.maximum(log_probabilities, 2 * _FLOOR)
-    followers, phrases = counts[:, :-1], counts[1:, -1:]
-    shared = [
-        *(distance == 0, distance == 1, distance == 2, lead / 4, np.exp(lead), np.exp(guessed[0])),
-        *(max(echoes.values(), default=0) ** 0.5, np.log1p(len(echoes))),
-        *np.log1p(phrases[:, 0]) / 3,
-    ]
-    columns = (
-        [guessed / 4, np.exp(guessed), earlier / 4, np.exp(earlier), own[1] > 0, np.sqrt(own[1])],
-        [ids == text[-1], ids == text[-min(2, len(text))], own[2], own[3]],
-        np.log1p(followers) / 3,
-        followers[1:] / (phrases + 1),
-        np.repeat(np.array(shared)[:, None], len(ids), 1),
-    )
-    return np.concatenate(columns, dtype=np.float32).T
+    """[candidates, FEATURES]. `before`: what the row before listed."""
+    ids, found = np.array(text, np.int64), np.array([[*echoes], [*echoes.values()]], np.int64)
+    return kernels().features(ids, *candidates, *before, distance, found, counts)
 
 
 class Picker:
@@ -74,6 +50,4 @@ class Picker:
         """Of each candidate being the base's choice, and last, of none being."""
         for weight, bias in self._layers[:-1]:
             x = np.maximum(x @ weight + bias, 0)
-        outputs = x @ self._layers[-1][0] + self._layers[-1][1]
-        logits = np.append(outputs[:, 0], outputs[0, 1])
-        return np.asarray(logits - np.logaddexp.reduce(logits))
+        return kernels().log_softmax(x @ self._layers[-1][0] + self._layers[-1][1])

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -20,8 +20,7 @@ _STRETCH = 64
 SAMPLE, ASKED = -2, -1  # the columns after the candidates
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
     """One row. Its columns are the likeliest tokens, the row's sample, and one asked about."""
 
     position: int
@@ -30,17 +29,21 @@ class Reading:
     noise: NDArray[np.float32]  # that sampling adds to a logit
 
     def token(self, column: int = SAMPLE, check: Check | None = None) -> Token:
-        count = min(ALTERNATIVES, len(self.ids) + SAMPLE)
-        odds = [round(math.exp(value), 4) for value in self.log_probabilities[:count].tolist()]
-        confidence = round(math.exp(self.log_probabilities[column]), 4)
-        alternatives = tuple(zip(self.ids[:count].tolist(), odds, strict=True))
-        return Token(self.position, int(self.ids[column]), confidence, alternatives, check)
+        ids, values = self.ids.tolist(), self.log_probabilities.tolist()
+        listed = range(min(ALTERNATIVES, len(ids) + SAMPLE))
+        alternatives = tuple([(ids[n], _probability(values[n])) for n in listed])
+        return Token(self.position, ids[column], _probability(values[column]), alternatives, check)
 
     @property
     def shortfall(self) -> float:
         """In nats, of the token asked about against the sample."""
         scores = self.log_probabilities + self.noise
         return float(scores[SAMPLE] - scores[ASKED])
+
+
+def _probability(logarithm: float) -> float:
+    """To four places, in a third of the time that `round(…, 4)` takes."""
+    return round(math.exp(logarithm) * 1e4) / 1e4
 
 
 def largest(scores: Tensor, count: int) -> Tensor:
@@ -65,10 +68,10 @@ def read_out(
     scores, log_probabilities = add_noise(logits, positions, settings), logits.log_softmax(-1)
     questions = send([*asked, *[0] * (len(logits) - len(asked))], torch.int64, logits.device)
     ids = torch.cat([largest(logits, CANDIDATES), largest(scores, 1), questions[:, None]], 1)
-    noise = scores.gather(1, ids) - logits.gather(1, ids)
+    noise = (scores.gather(1, ids) - logits.gather(1, ids)).nan_to_num_(neginf=-math.inf)
     # float32 holds whole numbers up to 16 million.
     table = torch.stack([ids.float(), log_probabilities.gather(1, ids), noise]).cpu().numpy()
     if np.isnan(table[1]).any():
         raise PlaygroundError(OVERFLOW)
-    columns = table[0].astype(np.int64), table[1], np.nan_to_num(table[2], neginf=-np.inf)
+    columns = table[0].astype(np.int64), table[1], table[2]
     return [Reading(*fields) for fields in zip(positions, *columns, strict=True)]

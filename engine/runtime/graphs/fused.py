@@ -11,7 +11,7 @@ from engine.runtime.lora import Lora
 from engine.runtime.windows import POSITION, embed_table
 
 _TILE = kernels.TILE.value
-_STEP_BYTES, _STAGES, _WARPS = 256, 5, 2
+_STEP_BYTES, _STAGES, _PARTS, _WARPS, _EARLY, _FETCH, _GATED = 128, 3, 4, 4, True, True, 16
 _MOST_PROGRAMS = 512  # a larger matrix gets broader ones, which read the rows less often
 _KEY_BYTES = 16384  # at a time
 
@@ -51,7 +51,9 @@ class FusedStack(Stack):
 
     def _norm(self, x: Tensor, weight: Tensor) -> Tensor:
         out, epsilon = weight.new_empty(x.shape), self.decoder.shape.norm_epsilon
-        kernels.norm[(len(x),)](x, weight, out, epsilon, len(weight), next_power_of_2(len(weight)))
+        kernels.norm[(len(x),)](
+            x, weight, out, epsilon, len(weight), next_power_of_2(len(weight)), **_launch(x.device)
+        )
         return out
 
     def _attend(
@@ -66,14 +68,37 @@ class FusedStack(Stack):
         padded = max(next_power_of_2(shape.head_size), _TILE)
         sizes = shape.heads, shape.kv_heads, shape.head_size, padded
         kernels.rotate[rows, shape.heads + 2 * shape.kv_heads](
-            qkv, gains, *rotation, table, store, capacity, shape.norm_epsilon, *sizes, num_warps=1
+            qkv,
+            gains,
+            *rotation,
+            table,
+            store,
+            capacity,
+            shape.norm_epsilon,
+            *sizes,
+            num_warps=1,
+            **_launch(qkv.device),
         )
         out = qkv.new_empty(rows, shape.heads * shape.head_size)
         step = min(_KEY_BYTES // (padded * qkv.itemsize), 128)
         kernels.attend[cdiv(rows, _TILE), shape.heads](
-            qkv, store, table, out, rows, capacity, shape.head_size**-0.5, *sizes, step
+            qkv,
+            store,
+            table,
+            out,
+            rows,
+            capacity,
+            shape.head_size**-0.5,
+            *sizes,
+            step,
+            **_launch(qkv.device),
         )
         return out
+
+
+def _launch(device: torch.device) -> dict[str, bool]:
+    early = _EARLY and device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 9
+    return {"early": early, "launch_pdl": early}
 
 
 def _product(
@@ -89,9 +114,20 @@ def _product(
     (rows, inputs), outputs = x.shape, out.shape[1]
     (a, b), rank = (update, len(update[0])) if update else ((None, None), 0)
     breadth = _TILE if outputs <= _TILE * _MOST_PROGRAMS else 2 * _TILE
+    breadth = _GATED if gated else breadth
     kernels.product[cdiv(rows, _TILE), cdiv(outputs, breadth)](
         *(x, matrix.weight, matrix.bias, a, b, table, out, rows, inputs, outputs),
-        *(rank, next_power_of_2(max(rank, _TILE)), gated, add, breadth, _STEP_BYTES // x.itemsize),
+        *(
+            rank,
+            next_power_of_2(max(rank, _TILE)),
+            gated,
+            add,
+            breadth,
+            _PARTS,
+            _STEP_BYTES // x.itemsize,
+        ),
+        **_launch(x.device),
+        fetch=_FETCH,
         num_warps=_WARPS,
         num_stages=_STAGES,
     )

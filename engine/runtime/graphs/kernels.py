@@ -6,6 +6,7 @@ Rows always go in tiles of 16, so no row's arithmetic depends on how many share 
 
 import triton
 import triton.language as tl
+from triton.language.extra.cuda import gdc_launch_dependents, gdc_wait
 
 from engine.runtime import windows
 
@@ -16,22 +17,47 @@ WINDOW_START, WINDOW_STOP = tl.constexpr(windows.WINDOW_START), tl.constexpr(win
 
 
 @triton.jit
+def _take_over(early: tl.constexpr):
+    """An `early` kernel starts while the one before it runs (programmatic dependent launch).
+
+    Before this call it may read weights only. After it, the next kernel may start.
+    """
+    if early:
+        gdc_wait()
+        gdc_launch_dependents()
+
+
+@triton.jit
+def _prefetch(matrix, first_row, stop, rows: tl.constexpr, width: tl.constexpr):
+    """Into the L2 cache, a line of 64 numbers a thread."""
+    for start in tl.static_range(0, rows * width, 64 * 256):
+        at = tl.minimum(start + 64 * tl.arange(0, 256), rows * width - 1)
+        lines = matrix + tl.minimum(first_row * width + at, stop * width - 1)
+        tl.inline_asm_elementwise(
+            "prefetch.global.L2 [$1]; // $0", "=r,l", [lines], tl.int32, is_pure=False, pack=1
+        )
+
+
+@triton.jit
 def _rows_at(matrix, rows, row_count, columns, width: tl.constexpr):
-    inside = (rows < row_count)[:, None] & (columns < width)[None, :]
-    return tl.load(matrix + rows[:, None] * width + columns[None, :], inside, 0.0)
+    """[rows, columns], or for columns [parts, n], [parts, rows, n]."""
+    rows, columns = rows[:, None], tl.expand_dims(columns, -2)
+    return tl.load(matrix + rows * width + columns, (rows < row_count) & (columns < width), 0.0)
 
 
 @triton.jit
 def _add_product(total, x, matrix):
-    return tl.dot(x, tl.trans(matrix), total, input_precision="ieee")
+    turned = tl.permute(matrix, 0, 2, 1) if len(matrix.shape) == 3 else tl.trans(matrix)
+    return tl.dot(x, turned, total, input_precision="ieee")
 
 
 @triton.jit
-def norm(x, weight, out, epsilon, width: tl.constexpr, padded: tl.constexpr):
+def norm(x, weight, out, epsilon, width: tl.constexpr, padded: tl.constexpr, early: tl.constexpr):
     at = tl.arange(0, padded)
     row = tl.program_id(0) * width + at
-    values = tl.load(x + row, at < width, 0.0)
     gain = tl.load(weight + at, at < width, 0.0).to(tl.float32)
+    _take_over(early)
+    values = tl.load(x + row, at < width, 0.0)
     scale = tl.rsqrt(tl.sum(values * values) / width + epsilon)
     tl.store(out + row, values * scale * gain, at < width)
 
@@ -64,14 +90,28 @@ def product(
     gated: tl.constexpr,
     add: tl.constexpr,
     breadth: tl.constexpr,  # outputs a program
-    step: tl.constexpr,  # inputs at a time
+    parts: tl.constexpr,  # of the sum, each on a warp of its own
+    step: tl.constexpr,  # inputs of a part at a time
+    early: tl.constexpr,
+    fetch: tl.constexpr,
 ):
     rows = tl.program_id(0) * TILE + tl.arange(0, TILE)
     columns = tl.program_id(1) * breadth + tl.arange(0, breadth)
-    total, up = tl.zeros((TILE, breadth), tl.float32), tl.zeros((TILE, breadth), tl.float32)
-    low = tl.zeros((TILE, padded_rank), tl.float32)
-    for start in range(0, inputs, step):
-        at = start + tl.arange(0, step)
+    if early and fetch:
+        _prefetch(weight, tl.program_id(1) * breadth, outputs, breadth, inputs)
+        if gated:
+            _prefetch(weight, outputs + tl.program_id(1) * breadth, 2 * outputs, breadth, inputs)
+        if a is not None:
+            _prefetch(a, tl.program_id(1) % rank, rank, 1, inputs)
+            _prefetch(b, tl.program_id(1) * breadth, outputs, breadth, rank)
+            if gated:
+                _prefetch(b, outputs + tl.program_id(1) * breadth, 2 * outputs, breadth, rank)
+    _take_over(early)
+    total = tl.zeros((parts, TILE, breadth), tl.float32)
+    up = tl.zeros((parts, TILE, breadth), tl.float32)
+    low = tl.zeros((parts, TILE, padded_rank), tl.float32)
+    for start in range(0, inputs, parts * step):
+        at = start + step * tl.arange(0, parts)[:, None] + tl.arange(0, step)[None, :]
         part = _rows_at(x, rows, row_count, at, inputs)
         total = _add_product(total, part, _rows_at(weight, columns, outputs, at, inputs))
         if gated:
@@ -80,6 +120,7 @@ def product(
             )
         if a is not None:  # each program works this out again, which is faster than waiting for it
             low = _add_product(low, part, _rows_at(a, tl.arange(0, padded_rank), rank, at, inputs))
+    total, up, low = tl.sum(total, 0), tl.sum(up, 0), tl.sum(low, 0)
     if a is not None:
         in_window = tl.load(table + rows * COLUMNS + WINDOW_STOP, rows < row_count, 0) > 0
         low = tl.where(in_window[:, None], low, 0.0)
@@ -108,7 +149,9 @@ def rotate(
     kv_heads: tl.constexpr,
     size: tl.constexpr,
     padded: tl.constexpr,
+    early: tl.constexpr,
 ):
+    _take_over(early)
     row, head, at = tl.program_id(0), tl.program_id(1), tl.arange(0, padded)
     inside, opposite = at < size, (at + size // 2) % size
     own = qkv + (row * (heads + 2 * kv_heads) + head) * size
@@ -143,8 +186,10 @@ def attend(
     size: tl.constexpr,
     padded: tl.constexpr,
     step: tl.constexpr,  # keys at a time
+    early: tl.constexpr,
 ):
     """With a running softmax (FlashAttention, arXiv 2205.14135), as far as any row can see."""
+    _take_over(early)
     rows, head = tl.program_id(0) * TILE + tl.arange(0, TILE), tl.program_id(1)
     real, at = rows < row_count, tl.arange(0, padded)
     text_seen = tl.load(table + rows * COLUMNS + TEXT_SEEN, real, 1).to(tl.int32)[:, None]

@@ -1,14 +1,11 @@
 """The tuned path: a whole int8 pass in compiled code, for CPUs with AVX2 or AVX-512 VNNI."""
 
-import hashlib
 import sys
 from functools import cache
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
+from engine.compiled import import_kernels
 from engine.errors import first_line
-from engine.files import cache_folder
 from engine.runtime.decoder import Decoder
 from engine.runtime.linear import Int8Linear
 from engine.runtime.tuned.target import PANEL
@@ -42,16 +39,7 @@ def _compiles() -> bool:
 
 @cache
 def _compile() -> None:
-    """numba notices a change to the kernels' own file only, so the folder is named for them all."""
-    config: Any = import_module("numba").config
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    chosen = config.CACHE_DIR
-    root = Path(chosen) if chosen else cache_folder() / "kernels"
-    config.CACHE_DIR = str(root / f"{hashlib.sha256(sources).hexdigest()[:16]}-{PANEL}")
-    try:
-        import_module("engine.runtime.tuned.kernels")
-    finally:
-        config.CACHE_DIR = chosen
+    import_kernels("engine.runtime.tuned.kernels", Path(__file__).parent.glob("*.py"), f"-{PANEL}")
 
 
 def _suits(decoder: Decoder) -> bool:

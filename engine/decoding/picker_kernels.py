@@ -1,0 +1,88 @@
+"""The picker's inner loops. In numpy, a pass's four drafts would outlast a GPU's whole pass."""
+
+import math
+from typing import Any
+
+import numba
+import numpy as np
+
+from engine.decoding.phrases import ID_BITS, LONGEST, WEIGHTS
+from engine.decoding.picker import FEATURES
+
+_FLOOR = -12.0  # nats, for a token that a row did not list
+_RECENT = 8
+
+
+@numba.njit("i8[:, :](u8[::1], i4[::1], i8[::1], i8[:])", cache=True)
+def phrase_counts(keys: Any, totals: Any, backwards: Any, ids: Any) -> Any:
+    """`totals[n]` counts all that came before `keys[n]`."""
+    counts, mixed = np.zeros((LONGEST + 1, len(ids) + 1), np.int64), np.uint64(0)
+    for length in range(LONGEST + 1):
+        if length:
+            mixed += np.uint64(backwards[length - 1] + 2) * WEIGHTS[length - 1]
+        least = mixed >> ID_BITS << ID_BITS
+        first = np.searchsorted(keys, least)
+        stop = np.searchsorted(keys, least | ((np.uint64(1) << ID_BITS) - np.uint64(1)))
+        counts[length, -1] = totals[stop] - totals[first]
+        for n, id_ in enumerate(ids):
+            key = least | np.uint64(id_)
+            at = first + np.searchsorted(keys[first:stop], key)
+            if at < stop and keys[at] == key:
+                counts[length, n] = totals[at + 1] - totals[at]
+    return counts
+
+
+@numba.njit(cache=True)
+def _look_up(id_: int, ids: Any, values: Any, least: float) -> float:
+    for n in range(len(ids)):
+        if ids[n] == id_:
+            return max(float(values[n]), least)
+    return least
+
+
+@numba.njit("f4[:, ::1](i8[::1], i8[:], f4[:], i8[:], f4[:], i8, i8[:, :], i8[:, :])", cache=True)
+def features(
+    text: Any,
+    ids: Any,
+    odds: Any,
+    ids_before: Any,
+    odds_before: Any,
+    distance: int,
+    echoes: Any,  # [2, count]: ids and lengths
+    counts: Any,
+) -> Any:
+    x, last = np.empty((len(ids), FEATURES), np.float32), text[-1]
+    lead = _look_up(
+        last, ids_before, odds_before, _FLOOR
+    )  # low if the window expected another word
+    longest_echo = echoes[1].max() if echoes.shape[1] else 0
+    for n, id_ in enumerate(ids):
+        guessed, earlier = max(odds[n], 2 * _FLOOR), _look_up(id_, ids_before, odds_before, _FLOOR)
+        echo, row = _look_up(id_, echoes[0], echoes[1], 0.0), x[n]
+        row[0], row[1] = guessed / 4, math.exp(guessed)
+        row[2], row[3] = earlier / 4, math.exp(earlier)
+        row[4], row[5] = echo > 0, math.sqrt(echo)
+        row[6], row[7] = id_ == last, id_ == text[-min(2, len(text))]
+        row[8], row[9] = id_ in text[-_RECENT:], id_ in text
+        for length in range(LONGEST + 1):
+            row[10 + length] = math.log1p(counts[length, n]) / 3
+            if length:
+                row[10 + LONGEST + length] = counts[length, n] / (counts[length, -1] + 1)
+    shared = x[0, 11 + 2 * LONGEST :]
+    shared[0], shared[1], shared[2] = distance == 0, distance == 1, distance == 2
+    shared[3], shared[4], shared[5] = lead / 4, math.exp(lead), x[0, 1]
+    shared[6], shared[7] = math.sqrt(longest_echo), math.log1p(echoes.shape[1])
+    for length in range(1, LONGEST + 1):
+        shared[7 + length] = math.log1p(counts[length, -1]) / 3
+    for n in range(1, len(ids)):
+        for at in range(len(shared)):
+            x[n, FEATURES - len(shared) + at] = shared[at]
+    return x
+
+
+@numba.njit("f4[::1](f4[:, ::1])", cache=True)
+def log_softmax(outputs: Any) -> Any:
+    """Over each candidate's first output, and the first candidate's second."""
+    logits = np.append(outputs[:, 0], outputs[0, 1])
+    logits -= logits.max()
+    return logits - np.log(np.exp(logits).sum())

@@ -3,6 +3,7 @@
 from pathlib import Path
 from weakref import WeakSet
 
+import pytest
 import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
@@ -15,6 +16,8 @@ from engine.models.base import load_base
 from engine.runtime.device import choose_placement
 
 FIXTURES = Path(__file__).parent / "fixtures"
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+DEVICES = ["cpu", pytest.param("cuda", marks=needs_cuda)]
 TUNABLE_SHAPE = {
     "vocab_size": 288,
     "hidden_size": 96,

@@ -93,8 +93,9 @@ def convert(
     examples = ExampleFile(work / f"examples-{_digest(seed_prompts)}.jsonl")
     checkpoint = work / f"checkpoint-{_digest([str(output.resolve()), repr(description), loss])}"
     remedy = "Close other programs, or choose a smaller model. The same command resumes."
-    trainee = fastest_for_training(base.decoder)
-    base = replace(base, decoder=fastest(base.decoder, graphs=False))
+    with explain_out_of_memory("preparing to train", remedy):
+        trainee = fastest_for_training(base.decoder)
+        base = replace(base, decoder=fastest(base.decoder, graphs=False))
     threads = torch.get_num_threads()
     with explain_out_of_memory("training", remedy), trainee.working(), keeping_freed_memory():
         trainer = Trainer(trainee, lora, recipe)

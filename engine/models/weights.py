@@ -18,7 +18,7 @@ from engine.models.catalogue import Size
 from engine.models.hub import Report, read_object, weight_files
 from engine.runtime.decoder import Decoder, Layer, Shape
 from engine.runtime.device import Placement
-from engine.runtime.linear import Int8Linear, Linear
+from engine.runtime.linear import Int8Head, Int8Linear, Linear
 from engine.runtime.memory import free_bytes, spread, weight_bytes
 from engine.runtime.quantised import LibraryLinear
 
@@ -202,7 +202,7 @@ def build_decoder(checkpoint: Checkpoint, placement: Placement, report: Report) 
         embedding=embedding,
         layers=[layer(index, device) for index, device in enumerate(layer_devices)],
         final_norm=read("model.norm.weight", width).to(last, dtype),
-        head=Int8Linear(lambda: head, head.shape, None)
+        head=Int8Head(lambda: head, head.shape, None)
         if placement.uses_own_int8
         else Linear(head.to(last, dtype)),
         rotary_frequencies=frequencies.to(first, torch.float32),

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from engine.runtime.device import cpu_has_vnni
 
+_EXACT_GRADIENTS = 32  # of the head's, in a row
+
 
 class Linear:
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
@@ -66,6 +68,21 @@ class Int8Linear(Linear):
         self.weight, output_scale = quantise_rows(weight.div_(self.channel_scale))
         self.output_scale = output_scale[:, 0]
         return exact
+
+
+class Int8Head(Int8Linear):
+    def input_gradient(self, gradient: Tensor) -> Tensor:
+        return softmax_gradient(self, gradient, super().input_gradient)
+
+
+def softmax_gradient(
+    head: Int8Linear, gradient: Tensor, rounded: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """On one scale with its peaks, a softmax's long tail would round to zero, so they go apart."""
+    peaks = gradient.abs().topk(min(_EXACT_GRADIENTS, gradient.shape[1]), sorted=False).indices
+    weights = gradient.gather(1, peaks) * head.output_scale[peaks]
+    exact = (weights[:, None] @ F.embedding(peaks, head.weight).float())[:, 0]
+    return rounded(gradient.scatter(1, peaks, 0)).addcmul_(exact, head.channel_scale)
 
 
 def _whole_product(levels: Tensor, matrix: Tensor) -> Tensor:

@@ -28,7 +28,7 @@ class Window:
 
 
 def row_table(cached: int, text: Sequence[int], windows: Sequence[Window], rows: int = 0) -> Tensor:
-    """All that a pass needs to know of its rows: the text's, each window's, and spares to `rows`."""
+    """All that a pass must know of its rows: the text's, each window's, and spares to `rows`."""
     table = [(id_, at, at + 1, 0, 0, at) for at, id_ in enumerate(text, cached)]
     for window in windows:
         first, start = cached + len(table), window.start

@@ -17,7 +17,7 @@ WINDOW_START, WINDOW_STOP = tl.constexpr(windows.WINDOW_START), tl.constexpr(win
 
 
 @triton.jit
-def _take_over(early: tl.constexpr):
+def _take_over(early: tl.constexpr) -> None:
     """An `early` kernel starts while the one before it runs (programmatic dependent launch).
 
     Before this call it may read weights only. After it, the next kernel may start.
@@ -28,7 +28,13 @@ def _take_over(early: tl.constexpr):
 
 
 @triton.jit
-def _prefetch(matrix, first_row, stop, rows: tl.constexpr, width: tl.constexpr):
+def _prefetch(
+    matrix: tl.tensor,
+    first_row: tl.tensor,
+    stop: tl.tensor,
+    rows: tl.constexpr,
+    width: tl.constexpr,
+) -> None:
     """Into the L2 cache, a line of 64 numbers a thread."""
     for start in tl.static_range(0, rows * width, 64 * 256):
         at = tl.minimum(start + 64 * tl.arange(0, 256), rows * width - 1)
@@ -39,20 +45,34 @@ def _prefetch(matrix, first_row, stop, rows: tl.constexpr, width: tl.constexpr):
 
 
 @triton.jit
-def _rows_at(matrix, rows, row_count, columns, width: tl.constexpr):
+def _rows_at(
+    matrix: tl.tensor,
+    rows: tl.tensor,
+    row_count: tl.tensor,
+    columns: tl.tensor,
+    width: tl.constexpr,
+) -> tl.tensor:
     """[rows, columns], or for columns [parts, n], [parts, rows, n]."""
     rows, columns = rows[:, None], tl.expand_dims(columns, -2)
     return tl.load(matrix + rows * width + columns, (rows < row_count) & (columns < width), 0.0)
 
 
 @triton.jit
-def _add_product(total, x, matrix):
+def _add_product(total: tl.tensor, x: tl.tensor, matrix: tl.tensor) -> tl.tensor:
     turned = tl.permute(matrix, 0, 2, 1) if len(matrix.shape) == 3 else tl.trans(matrix)
     return tl.dot(x, turned, total, input_precision="ieee")
 
 
 @triton.jit
-def norm(x, weight, out, epsilon, width: tl.constexpr, padded: tl.constexpr, early: tl.constexpr):
+def norm(
+    x: tl.tensor,
+    weight: tl.tensor,
+    out: tl.tensor,
+    epsilon: tl.tensor,
+    width: tl.constexpr,
+    padded: tl.constexpr,
+    early: tl.constexpr,
+) -> None:
     at = tl.arange(0, padded)
     row = tl.program_id(0) * width + at
     gain = tl.load(weight + at, at < width, 0.0).to(tl.float32)
@@ -63,7 +83,15 @@ def norm(x, weight, out, epsilon, width: tl.constexpr, padded: tl.constexpr, ear
 
 
 @triton.jit
-def _finish(total, bias, low, b, columns, stop, rank: tl.constexpr):
+def _finish(
+    total: tl.tensor,
+    bias: tl.tensor,
+    low: tl.tensor,
+    b: tl.tensor,
+    columns: tl.tensor,
+    stop: tl.tensor,
+    rank: tl.constexpr,
+) -> tl.tensor:
     if b is not None:
         total = _add_product(
             total, low, _rows_at(b, columns, stop, tl.arange(0, low.shape[1]), rank)
@@ -75,14 +103,14 @@ def _finish(total, bias, low, b, columns, stop, rank: tl.constexpr):
 
 @triton.jit(do_not_specialize=["row_count"])
 def product(
-    x,  # [rows, inputs]
-    weight,  # [outputs, inputs]; if gated, the gates' rows and then as many more
-    bias,
-    a,  # the adapter's, for window rows
-    b,
-    table,
-    out,  # [rows, outputs]
-    row_count,
+    x: tl.tensor,  # [rows, inputs]
+    weight: tl.tensor,  # [outputs, inputs]; if gated, the gates' rows and then as many more
+    bias: tl.tensor,
+    a: tl.tensor,  # the adapter's, for window rows
+    b: tl.tensor,
+    table: tl.tensor,
+    out: tl.tensor,  # [rows, outputs]
+    row_count: tl.tensor,
     inputs: tl.constexpr,
     outputs: tl.constexpr,
     rank: tl.constexpr,
@@ -94,7 +122,7 @@ def product(
     step: tl.constexpr,  # inputs of a part at a time
     early: tl.constexpr,
     fetch: tl.constexpr,
-):
+) -> None:
     rows = tl.program_id(0) * TILE + tl.arange(0, TILE)
     columns = tl.program_id(1) * breadth + tl.arange(0, breadth)
     if early and fetch:
@@ -137,20 +165,20 @@ def product(
 
 @triton.jit
 def rotate(
-    qkv,  # [rows, heads + 2 kv heads, size]: queries turn in place
-    gains,  # Qwen3's norm of queries and keys
-    cos,  # [rows, size]
-    signed_sin,
-    table,
-    store,  # [2, kv heads, capacity, size]: gets the keys and values
-    capacity,
-    epsilon,
+    qkv: tl.tensor,  # [rows, heads + 2 kv heads, size]: queries turn in place
+    gains: tl.tensor,  # Qwen3's norm of queries and keys
+    cos: tl.tensor,  # [rows, size]
+    signed_sin: tl.tensor,
+    table: tl.tensor,
+    store: tl.tensor,  # [2, kv heads, capacity, size]: gets the keys and values
+    capacity: tl.tensor,
+    epsilon: tl.tensor,
     heads: tl.constexpr,
     kv_heads: tl.constexpr,
     size: tl.constexpr,
     padded: tl.constexpr,
     early: tl.constexpr,
-):
+) -> None:
     _take_over(early)
     row, head, at = tl.program_id(0), tl.program_id(1), tl.arange(0, padded)
     inside, opposite = at < size, (at + size // 2) % size
@@ -174,20 +202,20 @@ def rotate(
 
 @triton.jit(do_not_specialize=["row_count"])
 def attend(
-    qkv,
-    store,
-    table,
-    out,  # [rows, heads, size]
-    row_count,
-    capacity,
-    scale,
+    qkv: tl.tensor,
+    store: tl.tensor,
+    table: tl.tensor,
+    out: tl.tensor,  # [rows, heads, size]
+    row_count: tl.tensor,
+    capacity: tl.tensor,
+    scale: tl.tensor,
     heads: tl.constexpr,
     kv_heads: tl.constexpr,
     size: tl.constexpr,
     padded: tl.constexpr,
     step: tl.constexpr,  # keys at a time
     early: tl.constexpr,
-):
+) -> None:
     """With a running softmax (FlashAttention, arXiv 2205.14135), as far as any row can see."""
     _take_over(early)
     rows, head = tl.program_id(0) * TILE + tl.arange(0, TILE), tl.program_id(1)

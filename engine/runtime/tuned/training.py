@@ -6,16 +6,14 @@ from functools import cached_property
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from engine.runtime.decoder import Decoder
-from engine.runtime.linear import Int8Linear, Int8Product, Linear
+from engine.runtime.linear import Int8Linear, Int8Product, Linear, softmax_gradient
 from engine.runtime.tuned.matrices import THREADS, Packed, one_torch_thread
 
 _MOST_WORKERS = 8  # each holds an example's activations
 _ATTENTION_ROWS = 64
-_EXACT_GRADIENTS = 32  # of the head's, in a row
 
 
 class _BothWays(Linear):
@@ -41,13 +39,12 @@ class _BothWays(Linear):
 
 
 class _Head(_BothWays):
+    def __init__(self, matrix: Int8Linear) -> None:
+        super().__init__(matrix)
+        self._plain = matrix
+
     def input_gradient(self, gradient: Tensor) -> Tensor:
-        """On one scale with its peaks, a softmax's long tail would round to zero."""
-        peaks = gradient.abs().topk(_EXACT_GRADIENTS, sorted=False).indices
-        weights = gradient.gather(1, peaks) * self._forward.scales[peaks]
-        exact = (weights[:, None] @ F.embedding(peaks, self.weight).float())[:, 0]
-        tail = super().input_gradient(gradient.scatter(1, peaks, 0))
-        return tail.addcmul_(exact, self._forward.gain)
+        return softmax_gradient(self._plain, gradient, super().input_gradient)
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,14 @@ import engine
 from engine import Message, PlaygroundError
 from engine.decoding.denoisers import BlockDenoiser, FullDenoiser
 from engine.runs import encode_run
-from tests.tiny import FIXTURES, write_gemma
+from tests.tiny import DEVICES, FIXTURES, write_gemma
 
 FAMILIES = ("llada", "dream", "qwen3-mdlm", "qwen3-bd3lm")
 SAMPLERS = {"low_confidence": "confidence", "maskgit_plus": "confidence", "topk_margin": "margin"}
 
 
 def load(folder, **options):
-    return engine.load_model(str(folder), device="cpu", **{"precision": "float32"} | options)
+    return engine.load_model(str(folder), **{"device": "cpu", "precision": "float32"} | options)
 
 
 def expected(family):
@@ -53,8 +53,9 @@ def assert_replays(model, case):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_every_run_replays_canvas_by_canvas(family):
-    model, facts = load(FIXTURES / family), expected(family)
+@pytest.mark.parametrize("device", DEVICES)
+def test_every_run_replays_canvas_by_canvas(family, device):
+    model, facts = load(FIXTURES / family, device=device), expected(family)
     assert model.identity.family == family
     assert len(facts["runs"]) == 3
     for case in facts["runs"]:

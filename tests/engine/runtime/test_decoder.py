@@ -4,7 +4,7 @@ from transformers import AutoModelForCausalLM
 
 from engine.models.base import load_base
 from engine.runtime.device import choose_placement
-from engine.runtime.linear import Int8Linear
+from engine.runtime.linear import Int8Head, Int8Linear
 from engine.runtime.windows import POSITION, Window, row_table, run_windows, visible_keys
 from tests.tiny import write_base
 
@@ -61,6 +61,16 @@ def test_int8_passes_gradients_to_its_input():
     linear = Int8Linear(weight.clone, weight.shape, None)
     linear(torch.randn(50, 32))
     linear(x.requires_grad_()).backward(upstream)
+    assert (x.grad - upstream @ weight).norm() / x.grad.norm() < 0.02
+
+
+def test_the_int8_head_keeps_a_softmaxs_tail_in_its_gradient():
+    torch.manual_seed(0)
+    weight, upstream = torch.randn(2000, 32) + 1, torch.full((1, 2000), 1 / 1999)
+    upstream[0, 0] = -1
+    head, x = Int8Head(weight.clone, weight.shape, None), torch.randn(1, 32, requires_grad=True)
+    head(torch.randn(50, 32))
+    head(x).backward(upstream)
     assert (x.grad - upstream @ weight).norm() / x.grad.norm() < 0.02
 
 

@@ -7,13 +7,12 @@ import engine
 from engine import Settings
 from engine.runtime.graphs.stack import Stack
 from engine.runtime.windows import Window, row_table
-from tests.tiny import write_adapter, write_base
+from tests.tiny import needs_cuda, write_adapter, write_base
 
 pytest.importorskip("triton")
 from engine.runtime.graphs.fused import FusedStack
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-needs_cuda = pytest.mark.skipif(DEVICE == "cpu", reason="needs CUDA")
 IDS = [(37 * n * n + n) % 250 for n in range(200)]
 CACHED = 120  # so that a pass's rows lie on both sides of attention's first step
 

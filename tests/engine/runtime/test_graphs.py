@@ -14,9 +14,9 @@ from engine.runtime.graphs import with_graphs
 from engine.runtime.graphs.recording import record_on_gpu
 from engine.runtime.graphs.stack import Stack
 from engine.runtime.windows import Window, run_windows
+from tests.tiny import DEVICES, needs_cuda
 
 IDS = [(37 * n * n + n) % 250 for n in range(2400)]
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 
 
 class Tape(TorchDispatchMode):
@@ -61,7 +61,7 @@ class Counting:
         return counted
 
 
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=needs_cuda)])
+@pytest.fixture(params=DEVICES)
 def plain(request, tiny_adapter, monkeypatch):
     monkeypatch.setenv("MERCURY_TUNED", "0")
     return engine.load_model(str(tiny_adapter), device=request.param, precision="float32")

@@ -49,5 +49,5 @@ class Picker:
     def log_probabilities(self, x: Floats) -> Floats:
         """Of each candidate being the base's choice, and last, of none being."""
         for weight, bias in self._layers[:-1]:
-            x = np.maximum(x @ weight + bias, 0)
-        return kernels().log_softmax(x @ self._layers[-1][0] + self._layers[-1][1])
+            x = np.maximum(x.dot(weight) + bias, 0)
+        return kernels().log_softmax(x.dot(self._layers[-1][0]) + self._layers[-1][1])

@@ -51,7 +51,7 @@ def features(
     echoes: Any,  # [2, count]: ids and lengths
     counts: Any,
 ) -> Any:
-    x, last = np.empty((len(ids), FEATURES), np.float32), text[-1]
+    x, last = np.zeros((len(ids), FEATURES), np.float32), text[-1]
     lead = _look_up(
         last, ids_before, odds_before, _FLOOR
     )  # low if the window expected another word
@@ -65,6 +65,8 @@ def features(
         row[6], row[7] = id_ == last, id_ == text[-min(2, len(text))]
         row[8], row[9] = id_ in text[-_RECENT:], id_ in text
         for length in range(LONGEST + 1):
+            if not counts[length, n]:
+                break  # nor did it follow any longer phrase
             row[10 + length] = math.log1p(counts[length, n]) / 3
             if length:
                 row[10 + LONGEST + length] = counts[length, n] / (counts[length, -1] + 1)

@@ -28,23 +28,6 @@ def _take_over(early: tl.constexpr) -> None:
 
 
 @triton.jit
-def _prefetch(
-    matrix: tl.tensor,
-    first_row: tl.tensor,
-    stop: tl.tensor,
-    rows: tl.constexpr,
-    width: tl.constexpr,
-) -> None:
-    """Into the L2 cache, a line of 64 numbers a thread."""
-    for start in tl.static_range(0, rows * width, 64 * 256):
-        at = tl.minimum(start + 64 * tl.arange(0, 256), rows * width - 1)
-        lines = matrix + tl.minimum(first_row * width + at, stop * width - 1)
-        tl.inline_asm_elementwise(
-            "prefetch.global.L2 [$1]; // $0", "=r,l", [lines], tl.int32, is_pure=False, pack=1
-        )
-
-
-@triton.jit
 def _rows_at(
     matrix: tl.tensor,
     rows: tl.tensor,
@@ -117,27 +100,18 @@ def product(
     padded_rank: tl.constexpr,
     gated: tl.constexpr,
     add: tl.constexpr,
+    height: tl.constexpr,  # rows a program
     breadth: tl.constexpr,  # outputs a program
     parts: tl.constexpr,  # of the sum, each on a warp of its own
     step: tl.constexpr,  # inputs of a part at a time
     early: tl.constexpr,
-    fetch: tl.constexpr,
 ) -> None:
-    rows = tl.program_id(0) * TILE + tl.arange(0, TILE)
+    rows = tl.program_id(0) * height + tl.arange(0, height)
     columns = tl.program_id(1) * breadth + tl.arange(0, breadth)
-    if early and fetch:
-        _prefetch(weight, tl.program_id(1) * breadth, outputs, breadth, inputs)
-        if gated:
-            _prefetch(weight, outputs + tl.program_id(1) * breadth, 2 * outputs, breadth, inputs)
-        if a is not None:
-            _prefetch(a, tl.program_id(1) % rank, rank, 1, inputs)
-            _prefetch(b, tl.program_id(1) * breadth, outputs, breadth, rank)
-            if gated:
-                _prefetch(b, outputs + tl.program_id(1) * breadth, 2 * outputs, breadth, rank)
     _take_over(early)
-    total = tl.zeros((parts, TILE, breadth), tl.float32)
-    up = tl.zeros((parts, TILE, breadth), tl.float32)
-    low = tl.zeros((parts, TILE, padded_rank), tl.float32)
+    total = tl.zeros((parts, height, breadth), tl.float32)
+    up = tl.zeros((parts, height, breadth), tl.float32)
+    low = tl.zeros((parts, height, padded_rank), tl.float32)
     for start in range(0, inputs, parts * step):
         at = start + step * tl.arange(0, parts)[:, None] + tl.arange(0, step)[None, :]
         part = _rows_at(x, rows, row_count, at, inputs)

@@ -12,7 +12,6 @@ from engine.runtime.windows import POSITION, embed_table
 
 _TILE = kernels.TILE.value
 _STEP_BYTES, _STAGES, _PARTS = 128, 3, 4  # within the 99 KB of shared memory of smaller GPUs
-_TALL_FROM = 10**9
 _MOST_PROGRAMS = 512  # a larger matrix gets broader ones, which read the rows less often
 _KEY_BYTES = 16384  # at a time
 
@@ -115,11 +114,10 @@ def _product(
     (rows, inputs), outputs = x.shape, out.shape[1]
     (a, b), rank = (update, len(update[0])) if update else ((None, None), 0)
     breadth = _TILE if outputs <= _TILE * _MOST_PROGRAMS else 2 * _TILE
-    height = 2 * _TILE if rows > _TILE and outputs >= _TALL_FROM else _TILE
     sizes = inputs, outputs, rank, next_power_of_2(max(rank, _TILE))
-    kernels.product[cdiv(rows, height), cdiv(outputs, breadth)](
+    kernels.product[cdiv(rows, _TILE), cdiv(outputs, breadth)](
         *(x, matrix.weight, matrix.bias, a, b, table, out, rows, *sizes, gated, add),
-        *(height, breadth, _PARTS, _STEP_BYTES // x.itemsize),
+        *(breadth, _PARTS, _STEP_BYTES // x.itemsize),
         **_launch(x.device),
         num_warps=_PARTS,
         num_stages=_STAGES,

@@ -100,18 +100,17 @@ def product(
     padded_rank: tl.constexpr,
     gated: tl.constexpr,
     add: tl.constexpr,
-    height: tl.constexpr,  # rows a program
     breadth: tl.constexpr,  # outputs a program
     parts: tl.constexpr,  # of the sum, each on a warp of its own
     step: tl.constexpr,  # inputs of a part at a time
     early: tl.constexpr,
 ) -> None:
-    rows = tl.program_id(0) * height + tl.arange(0, height)
+    rows = tl.program_id(0) * TILE + tl.arange(0, TILE)
     columns = tl.program_id(1) * breadth + tl.arange(0, breadth)
     _take_over(early)
-    total = tl.zeros((parts, height, breadth), tl.float32)
-    up = tl.zeros((parts, height, breadth), tl.float32)
-    low = tl.zeros((parts, height, padded_rank), tl.float32)
+    total = tl.zeros((parts, TILE, breadth), tl.float32)
+    up = tl.zeros((parts, TILE, breadth), tl.float32)
+    low = tl.zeros((parts, TILE, padded_rank), tl.float32)
     for start in range(0, inputs, parts * step):
         at = start + step * tl.arange(0, parts)[:, None] + tl.arange(0, step)[None, :]
         part = _rows_at(x, rows, row_count, at, inputs)

@@ -16,7 +16,7 @@ from engine.decoding.phrases import Phrases
 from engine.decoding.picker import LAYERS, PHRASES, features
 
 _BATCH = 256
-_MOST_TOKENS = 1_000_000  # of phrases, whose index takes about 30 bytes a token
+_MOST_TOKENS = 1_000_000  # of phrases, whose index takes up to 72 bytes a token
 
 
 def fit_picker(

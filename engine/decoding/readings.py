@@ -42,7 +42,7 @@ class Reading(NamedTuple):
 
 
 def _probability(logarithm: float) -> float:
-    """To four places, in a third of the time that `round(…, 4)` takes."""
+    """To four places. `round(…, 4)` is slower."""
     return round(math.exp(logarithm) * 1e4) / 1e4
 
 

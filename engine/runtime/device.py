@@ -127,7 +127,7 @@ def send(values: Sequence[object], dtype: torch.dtype, device: torch.device) -> 
 def memory_in_use(device: torch.device) -> int:
     """Bytes: what torch holds on a GPU, or the whole process's resident memory on a CPU."""
     if device.type == "cuda":
-        # `memory_reserved` flattens and sorts every statistic, which takes a tenth of a pass.
+        # `memory_reserved` flattens and sorts every statistic, which is slow beside a pass.
         stats = map(torch.cuda.memory_stats_as_nested_dict, range(torch.cuda.device_count()))
         return sum(own["reserved_bytes"]["all"]["current"] for own in stats if own)
     if device.type == "mps":

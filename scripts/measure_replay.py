@@ -12,7 +12,6 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import chain, islice, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -108,7 +107,7 @@ def replaying(model: Model, folder: Path, baseline: bool) -> entrants.Entrant:
             return recorded
 
         with _reading_with(model, swapped):
-            return replace(entrants.ours(model, baseline)(run), text=None)
+            return entrants.ours(model, baseline)(run)
 
     return answer
 

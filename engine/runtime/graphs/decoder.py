@@ -42,8 +42,9 @@ class _Store:
         if self._tenant and (leaving := self._tenant()) and self._holds(leaving):
             leaving.layers = [layer.clone() for layer in self._layers]
         torch._foreach_zero_(self._layers)  # a NaN left behind would get through a mask
-        for ours, theirs in zip(self._layers, cache.layers, strict=True) if cache.length else ():
-            ours[:, :, :, : cache.length] = theirs[:, :, :, : cache.length]
+        if cache.length:
+            for ours, theirs in zip(self._layers, cache.layers, strict=True):
+                ours[:, :, :, : cache.length] = theirs[:, :, :, : cache.length]
         cache.layers, self._tenant = list(self._layers), weakref.ref(cache)
 
     def _holds(self, cache: Cache) -> bool:
@@ -113,7 +114,8 @@ class GraphedDecoder(Decoder):
     ) -> Tensor | None:
         rows = len(text) + sum(len(window.tokens) for window in windows)
         adapted = rows > len(text)
-        size = next((size for size in ROWS[adapted:] if size >= rows), None)
+        sizes = ROWS[1:] if adapted else ROWS  # the single row has no adapter
+        size = next((size for size in sizes if size >= rows), None)
         if size is None or (adapted and lora is not self.recordings.lora):
             return None
         with self.recordings.lock:

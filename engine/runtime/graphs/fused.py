@@ -19,6 +19,7 @@ _KEY_BYTES = 16384  # at a time
 class FusedStack(Stack):
     path = "CUDA graphs of fused kernels"
     least_capacity = 2048  # attention reads only what is in use
+    most_error = 0.2  # these kernels round otherwise than PyTorch's; a fault is far larger
 
     def hidden(self, table: Tensor, stores: list[Tensor], lora: Lora | None) -> Tensor:
         decoder = self.decoder

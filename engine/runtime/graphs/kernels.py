@@ -119,7 +119,7 @@ def product(
             up = _add_product(
                 up, part, _rows_at(weight, outputs + columns, 2 * outputs, at, inputs)
             )
-        if a is not None:  # each program works this out again, which is faster than waiting for it
+        if a is not None:  # each program works this out again, which spares a kernel
             low = _add_product(low, part, _rows_at(a, tl.arange(0, padded_rank), rank, at, inputs))
     total, up, low = tl.sum(total, 0), tl.sum(up, 0), tl.sum(low, 0)
     if a is not None:

@@ -7,8 +7,6 @@ from engine.runtime.graphs.stack import Stack
 from engine.runtime.lora import Lora
 from engine.runtime.windows import Window, row_table
 
-_MOST_ERROR = 0.2  # of a replay, against PyTorch: far above rounding, far below a fault
-
 
 class FixedPass:
     """Up to `rows` rows, on a cache that lives in `stores`. Recording it overwrites them."""
@@ -30,7 +28,7 @@ class FixedPass:
         text = [n % len(decoder.embedding) for n in range(1, 1 + rows - masks)]
         replayed = stack.logits(self(row_table(0, text, [Window(len(text), [None] * masks)])))
         expected = decoder.logits(Stack(decoder).hidden(table, stores, lora))
-        if not (replayed - expected).norm() <= _MOST_ERROR * expected.norm():
+        if not (replayed - expected).norm() <= stack.most_error * expected.norm():
             raise RuntimeError("a replayed pass gave other numbers than an eager one")
 
     def __call__(self, table: Tensor) -> Tensor:

@@ -16,6 +16,7 @@ class Stack:
 
     path = "CUDA graphs"
     least_capacity = 512  # attention reads a whole store, so a short text gets a small one
+    most_error = 0.05  # of a replay, against an eager pass
 
     def __init__(self, decoder: Decoder) -> None:
         self.decoder = decoder
@@ -25,9 +26,8 @@ class Stack:
         x, visible = embed_table(self.decoder, table, lora), visible_keys(table, stores[0].shape[3])
         cache = _FixedCache(stores, table[:, SLOT].contiguous())
         gated = lora and _FixedLora(lora.tensors, table[:, WINDOW_STOP, None] == 0)
-        return self.decoder.forward(x[None], table[None, :, POSITION], visible[None], cache, gated)[
-            0
-        ]
+        positions = table[None, :, POSITION]
+        return self.decoder.forward(x[None], positions, visible[None], cache, gated)[0]
 
     def logits(self, hidden: Tensor) -> Tensor:
         return self.decoder.logits(hidden)

@@ -1,8 +1,11 @@
 """The built-in model's tokens a pass, its agreement with transformers, and quantising's cost."""
 
-from contextlib import nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from statistics import fmean
+from functools import partial
+from itertools import product
+from statistics import fmean, median
 from typing import Any
 from unittest.mock import patch
 
@@ -12,6 +15,8 @@ from transformers import AutoModelForCausalLM
 
 import engine
 from engine import Model, Run, Settings
+from engine.measure import entrants
+from engine.measure.bench import BASELINE, take_turns
 from engine.models.hub import model_folder
 from scripts.public_prompts import FILES, data_parser, public_tasks
 
@@ -19,21 +24,33 @@ Prompts = dict[str, list[str]]
 
 
 def passes(prompts: Prompts) -> None:
+    """What each source of drafts is worth. The variants take turns on each prompt."""
     model = engine.load_model()
-    variants: dict[str, Any] = {
-        "as it is": nullcontext(),
-        "without copies": patch("engine.decoding.verified.copies_after", lambda text: ()),
-        "without the picker": patch.object(type(model), "picker", None),
-        "with 14 cheap rows": patch.object(type(model.weights[0].decoder), "cheap_rows", 14),
+    variants: dict[str, Callable[[], AbstractContextManager[object]]] = {
+        "as it is": nullcontext,
+        "without copies": lambda: patch("engine.decoding.verified.copies_after", lambda *_: ()),
+        "copies alone": lambda: patch("engine.decoding.verified.window_widths", lambda *_: {}),
+        "without the picker": lambda: patch.object(type(model), "picker", None),
     }
-    for variant, change in variants.items():
-        with change:
-            means = {
-                name: fmean(engine.generate(model, text).tokens_per_pass for text in texts)
-                for name, texts in prompts.items()
-            }
-        means["mean"] = fmean(means.values())
-        print(variant, *(f"{name} {mean:.2f}" for name, mean in means.items()), sep=", ")
+
+    def changed(variant: str, run: Run) -> entrants.Timing:
+        with variants[variant]():
+            return entrants.ours(model, baseline=False)(run)
+
+    field: dict[str, entrants.Entrant] = {name: partial(changed, name) for name in variants}
+    field[BASELINE] = entrants.ours(model, baseline=True)
+    list(take_turns(field, [engine.new_run(model, "Hi", Settings())]))  # to warm up
+    sets = {
+        name: list(take_turns(field, [engine.new_run(model, text, Settings()) for text in texts]))
+        for name, texts in prompts.items()
+    }
+    sets["all"] = [timings for rounds in sets.values() for timings in rounds]
+    for variant, (name, rounds) in product(variants, sets.items()):
+        pairs = [(timings[variant], timings[BASELINE]) for timings in rounds]
+        pace = fmean(own.tokens / own.passes for own, _ in pairs)
+        lead = median(a.tokens / a.seconds / (b.tokens / b.seconds) for a, b in pairs)
+        same = sum(own.text == plain.text for own, plain in pairs)
+        print(f"{variant}, {name}: {pace:.2f} tokens a pass, lead {lead:.2f}, {same} identical")
 
 
 def exactness(prompts: Prompts) -> None:
@@ -86,8 +103,9 @@ def main() -> None:
     figures = {figure.__name__: figure for figure in (passes, exactness, precisions)}
     parser = data_parser(__doc__, 10)
     parser.add_argument("figure", choices=figures)
+    parser.add_argument("--offset", type=int, default=0, help="take each prompt's Nth successor")
     arguments = parser.parse_args()
-    tasks = {name: public_tasks(arguments.data, name, arguments.count) for name in FILES}
+    tasks = {n: public_tasks(arguments.data, n, arguments.count, arguments.offset) for n in FILES}
     figures[arguments.figure]({name: [t.prompt for t in own] for name, own in tasks.items()})
 
 

@@ -13,13 +13,13 @@ FILES = {
 }
 
 
-def public_tasks(data: Path, name: str, count: int) -> list[Task]:
+def public_tasks(data: Path, name: str, count: int, offset: int = 0) -> list[Task]:
     tasks = read_tasks(data / FILES[name])
     if name == "mbpp":  # only ids 11 to 510 are its test set; the others seeded training
         ids = [row["task_id"] for row in json.loads((data / FILES[name]).read_bytes())]
         seeds = {task.prompt for task, id_ in zip(tasks, ids, strict=True) if not 11 <= id_ <= 510}
         tasks = [task for task in tasks if task.prompt not in seeds]  # one test task repeats a seed
-    return [tasks[index * len(tasks) // count] for index in range(count)]
+    return [tasks[(index * len(tasks) // count + offset) % len(tasks)] for index in range(count)]
 
 
 def data_parser(description: str | None, count: int) -> argparse.ArgumentParser:

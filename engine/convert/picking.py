@@ -11,7 +11,7 @@ from torch import Tensor
 
 from engine.convert.examples import Example
 from engine.convert.recipe import Recipe
-from engine.decoding.drafts import echoes
+from engine.decoding.copies import echoes
 from engine.decoding.phrases import Phrases
 from engine.decoding.picker import LAYERS, PHRASES, features
 

@@ -7,17 +7,17 @@ numbers were fitted to answers to prompts that were neither trained nor measured
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.decoding.copies import echoes
 from engine.decoding.picker import Floats, Picker, features
 from engine.decoding.readings import SAMPLE, Reading
 from engine.frames import Token
 
-_COPY_CHANCES = (0.16, 0.45, 0.58, 0.69, 0.78, 0.84)  # after an echo of 1 to 6 tokens
 _ECHO_NATS = (1.4, 2.0, 2.5, 3.0)  # by distance: a far guess needs more help ...
 _TRUST = (1.0, 0.94, 0.88, 0.82)  # ... and is surer than it should be
 _NATS_FOR_DOUBLING = -4.0
@@ -29,18 +29,6 @@ class Guess(NamedTuple):
     reading: Reading
     before: Reading  # of the position before, in the same pass
     distance: int  # its row in its window
-
-
-def echoes(text: Sequence[int]) -> dict[int, int]:
-    """What followed the end of `text` earlier on, by id, with how many tokens matched there."""
-    found: dict[int, int] = {}
-    end = -1
-    while (end := text.index(text[-1], end + 1)) < len(text) - 1:
-        length, longest = 1, min(len(_COPY_CHANCES), end + 1)
-        while length < longest and text[end - length] == text[-1 - length]:
-            length += 1
-        found[text[end + 1]] = max(found.get(text[end + 1], 0), length)
-    return found
 
 
 def draft_after(
@@ -81,12 +69,3 @@ def _nudged(text: Sequence[int], guess: Guess, columns: Columns) -> tuple[Floats
     nudges = {text[-1]: _NATS_FOR_DOUBLING} | nudges
     own = np.array([nudges.get(id_, 0.0) for id_ in reading.ids[columns].tolist()], np.float32)
     return reading.log_probabilities[columns] + own, _TRUST[distance]
-
-
-def copies_after(text: Sequence[int]) -> Iterator[tuple[int, float]]:
-    """Goes on as the longest echo did, for places that no window guessed: ids and chances."""
-    text = list(text)
-    while found := echoes(text):
-        text.append(max(reversed(found), key=found.__getitem__))
-        rivals = list(found.values()).count(found[text[-1]])
-        yield text[-1], _COPY_CHANCES[found[text[-1]] - 1] / math.sqrt(rivals)

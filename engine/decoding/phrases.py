@@ -33,9 +33,18 @@ class Phrases:
         keys |= text[text >= 0, None].astype(np.uint64)
         self._keys, counts = np.unique(keys, return_counts=True)
         self._totals = np.concatenate([[0], counts.cumsum()]).astype(np.int32)
-        self._count = kernels().phrase_counts
+        self._kernels = kernels()
 
     def counts(self, end: Sequence[int], ids: NDArray[np.int64]) -> NDArray[np.int64]:
         """After the last 0 to LONGEST tokens of `end`: each of `ids`, and then any token at all."""
-        backwards = np.array([*end[: -LONGEST - 1 : -1], *[-1] * LONGEST], np.int64)
-        return self._count(self._keys, self._totals, backwards, ids)
+        return self._kernels.phrase_counts(self._keys, self._totals, _backwards(end), ids)
+
+    def chances(self, end: Sequence[int], ids: Sequence[int]) -> dict[int, float]:
+        """To follow `end`: of `ids`, and of the commonest token after each phrase that ends it."""
+        table, asked = (self._keys, self._totals), np.array(ids, np.int64)
+        found, chances = self._kernels.phrase_chances(*table, _backwards(end), asked)
+        return dict(zip(found.tolist(), chances.tolist(), strict=True))
+
+
+def _backwards(end: Sequence[int]) -> NDArray[np.int64]:
+    return np.array([*end[: -LONGEST - 1 : -1], *[-1] * LONGEST], np.int64)

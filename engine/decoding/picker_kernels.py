@@ -11,18 +11,26 @@ from engine.decoding.picker import FEATURES
 
 _FLOOR = -12.0  # nats, for a token that a row did not list
 _RECENT = 8
+_SMOOTHING = 6.0  # what the shorter phrase weighs, in counts
+_ID_MASK = (np.uint64(1) << ID_BITS) - np.uint64(1)
+
+
+@numba.njit(cache=True)
+def _span(keys: Any, backwards: Any, length: int) -> tuple[Any, Any, Any]:
+    """A phrase's least key, and where its keys start and stop."""
+    mixed = np.uint64(0)
+    for n in range(length):
+        mixed += np.uint64(backwards[n] + 2) * WEIGHTS[n]
+    least = mixed >> ID_BITS << ID_BITS
+    return least, np.searchsorted(keys, least), np.searchsorted(keys, least | _ID_MASK)
 
 
 @numba.njit("i8[:, :](u8[::1], i4[::1], i8[::1], i8[:])", cache=True)
 def phrase_counts(keys: Any, totals: Any, backwards: Any, ids: Any) -> Any:
     """`totals[n]` counts all that came before `keys[n]`."""
-    counts, mixed = np.zeros((LONGEST + 1, len(ids) + 1), np.int64), np.uint64(0)
+    counts = np.zeros((LONGEST + 1, len(ids) + 1), np.int64)
     for length in range(LONGEST + 1):
-        if length:
-            mixed += np.uint64(backwards[length - 1] + 2) * WEIGHTS[length - 1]
-        least = mixed >> ID_BITS << ID_BITS
-        first = np.searchsorted(keys, least)
-        stop = np.searchsorted(keys, least | ((np.uint64(1) << ID_BITS) - np.uint64(1)))
+        least, first, stop = _span(keys, backwards, length)
         counts[length, -1] = totals[stop] - totals[first]
         for n, id_ in enumerate(ids):
             key = least | np.uint64(id_)
@@ -30,6 +38,20 @@ def phrase_counts(keys: Any, totals: Any, backwards: Any, ids: Any) -> Any:
             if at < stop and keys[at] == key:
                 counts[length, n] = totals[at + 1] - totals[at]
     return counts
+
+
+@numba.njit("Tuple((i8[::1], f8[::1]))(u8[::1], i4[::1], i8[::1], i8[::1])", cache=True)
+def phrase_chances(keys: Any, totals: Any, backwards: Any, ids: Any) -> tuple[Any, Any]:
+    """Each phrase's counts are smoothed toward the chances after the next shorter one."""
+    for length in range(1, LONGEST + 1):
+        _, first, stop = _span(keys, backwards, length)
+        if first < stop:
+            commonest = first + (totals[first + 1 : stop + 1] - totals[first:stop]).argmax()
+            ids = np.append(ids, np.int64(keys[commonest] & _ID_MASK))
+    counts, chances = phrase_counts(keys, totals, backwards, ids), np.zeros(len(ids))
+    for row in counts[1:]:
+        chances = (row[:-1] + _SMOOTHING * chances) / (row[-1] + _SMOOTHING)
+    return ids, chances
 
 
 @numba.njit(cache=True)
@@ -52,9 +74,7 @@ def features(
     counts: Any,
 ) -> Any:
     x, last = np.zeros((len(ids), FEATURES), np.float32), text[-1]
-    lead = _look_up(
-        last, ids_before, odds_before, _FLOOR
-    )  # low if the window expected another word
+    lead = _look_up(last, ids_before, odds_before, _FLOOR)  # low if it expected another word
     longest_echo = echoes[1].max() if echoes.shape[1] else 0
     for n, id_ in enumerate(ids):
         guessed, earlier = max(odds[n], 2 * _FLOOR), _look_up(id_, ids_before, odds_before, _FLOOR)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 NEAR = 4  # the widest window behind a draft
-_GAINS = (0.7, 0.45, 0.3, 0.2)  # tokens, by a row's place in its window
+_GAINS = (0.5, 0.35, 0.25, 0.15)  # tokens beyond what copies would give, by place in the window
 
 
 def worth_checking(

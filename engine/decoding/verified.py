@@ -15,7 +15,8 @@ import torch
 
 from engine.decoding.budget import Budget
 from engine.decoding.context import Context
-from engine.decoding.drafts import Guess, copies_after, draft_after
+from engine.decoding.copies import copies_after
+from engine.decoding.drafts import Guess, draft_after
 from engine.decoding.readings import ASKED, SAMPLE, Reading, read_out
 from engine.decoding.rows import NEAR, window_widths, worth_checking
 from engine.frames import Canvas, Frame, Token
@@ -101,8 +102,9 @@ class _Verified:
             yield id_, budget.chance_to_stand(index, chance)
         # A copy that stood leniently would be likely to start a loop.
         if not (budget.tolerance and budget.needs(len(self._leading))):
-            text = [*self._context.prompt_ids, *self._canvas.settled_ids()]
-            yield from copies_after([*text, *(id_ for id_, _ in self._leading)])
+            prompt, picker = self._context.prompt_ids, self._context.picker
+            answer = [*self._canvas.settled_ids(), *(id_ for id_, _ in self._leading)]
+            yield from copies_after(prompt, answer, picker.phrases if picker else None)
 
     def _draft(self, settled: Sequence[Token], stop: int) -> list[tuple[Token, float]]:
         """Drafts and their chances, from behind `settled` for as far as there are guesses."""

@@ -63,6 +63,11 @@ class Race:
                 f"It settled {ours.tokens_per_pass:.2f} tokens a pass, and a pass took {cost:.2f}× "
                 "as long as the baseline's."
             )
+            if copies := _copies(ours):
+                lines.append(
+                    f"Lookups, not diffusion, supplied {copies} of its {ours.token_count} tokens: "
+                    "they were copied from earlier text or from the training answers, and checked."
+                )
         if self.finished and not self.identical and self.same_weights:
             doubtful = ours.checks["lenient"] + ours.checks["unchecked"]
             lines.append(
@@ -116,6 +121,18 @@ class Race:
 
 def _seconds_a_pass(run: Run) -> float:
     return max(run.frames[-1].seconds - run.frames[0].seconds, 1e-9) / (run.forward_passes - 1)
+
+
+def _copies(run: Run) -> int:
+    """Tokens that passed a check without having been drafts. Refining hides which those were."""
+    if run.settings.sampler != "verified" or run.settings.refine:
+        return 0
+    canvas, count = run.blank_canvas(), 0
+    for frame in run.frames:
+        checked = [token for token in frame.settled if token.check in ("exact", "lenient")]
+        count += sum(token.position not in canvas.drafts for token in checked[:-1])
+        canvas.apply(frame)  # the last one checked was the base model's own
+    return count
 
 
 def words_of(text: str) -> list[str]:

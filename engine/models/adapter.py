@@ -119,11 +119,13 @@ def picker_tensors(folder: Path) -> dict[str, Tensor]:
     return {name.removeprefix(_PICKER): t for name, t in stored if name.startswith(_PICKER)}
 
 
-def read_picker(folder: Path) -> Picker | None:
+def read_picker(folder: Path, vocabulary: int) -> Picker | None:
     if not (tensors := picker_tensors(folder)):
         return None
     shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
     if len(shapes.pop(PHRASES, ())) != 1 or shapes != picker_shapes():
+        raise _damaged(folder)
+    if (tensors[PHRASES] >= vocabulary).any():
         raise _damaged(folder)
     return Picker({name: tensor.double().numpy() for name, tensor in tensors.items()})
 

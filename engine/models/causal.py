@@ -44,7 +44,7 @@ class CausalModel(Model):
             self.identity.base_model, self._checkpoint, self.tokenizer, self.placement, report
         )
         lora = _placed_lora(self._adapter, base) if self._adapter else None
-        picker = read_picker(self._adapter) if self._adapter else None
+        picker = read_picker(self._adapter, len(base.decoder.embedding)) if self._adapter else None
         return replace(base, decoder=fastest(base.decoder, lora)), lora, picker
 
     def working(self) -> AbstractContextManager[None]:

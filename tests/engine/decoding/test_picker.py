@@ -126,6 +126,26 @@ def test_a_picker_is_saved_with_its_adapter_and_changes_no_checked_answer(
         assert ours.output_ids == without.output_ids
         assert [f.drafted for f in ours.frames] != [f.drafted for f in without.frames]
 
-    save_adapter(tmp_path, tiny.lora, read_description(tiny_adapter), {"0.bias": torch.zeros(3)})
+
+@pytest.mark.parametrize("damage", [{"0.bias": torch.zeros(3)}, {"phrases": torch.tensor([264])}])
+def test_a_damaged_picker_is_refused(tiny, tiny_adapter, counting, tmp_path, damage):
+    save_adapter(tmp_path, tiny.lora, read_description(tiny_adapter), counting | damage)
     with pytest.raises(PlaygroundError, match="damaged"):
         engine.load_model(str(tmp_path), device="cpu", precision="float32")
+
+
+def test_a_known_answer_is_copied_but_a_wrong_copy_never_settles(
+    tiny, tiny_adapter, counting, tmp_path
+):
+    def answer(known, steps):
+        phrases = {"phrases": torch.tensor([-1, *known] * 30)}
+        save_adapter(tmp_path, tiny.lora, read_description(tiny_adapter), counting | phrases)
+        model = engine.load_model(str(tmp_path), device="cpu", precision="float32")
+        return engine.generate(model, "Hi", Settings(max_tokens=32, steps=steps))
+
+    truth = engine.generate(tiny, "Hi", Settings(max_tokens=32), baseline=True).output_ids
+    assert (run := answer(truth, 32)).output_ids == truth
+    assert len(run.frames[0].settled) == 9  # 8 copies, before any window has guessed
+    misleading = [*truth[:2], *[263] * 30]
+    assert answer(misleading, 32).output_ids == truth
+    assert 263 not in answer(misleading, 16).output_ids[:4]

@@ -2,6 +2,7 @@
 
 from itertools import islice
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -9,7 +10,9 @@ from hypothesis import strategies as st
 
 from engine import Settings
 from engine.decoding.budget import Budget
-from engine.decoding.drafts import Guess, copies_after, draft_after, echoes
+from engine.decoding.copies import copies_after, echoes
+from engine.decoding.drafts import Guess, draft_after
+from engine.decoding.phrases import Phrases
 from engine.decoding.readings import read_out
 from engine.decoding.rows import window_widths, worth_checking
 from engine.decoding.samplers import Step, pick
@@ -115,9 +118,19 @@ def test_drafts_lean_toward_echoes_and_away_from_doubling():
 
 
 def test_copies_follow_the_longest_echo_and_grow_surer():
-    copies = copies_after([1, 2, 3, 9, 2, 4, 1, 2])
-    assert list(islice(copies, 3)) == [(3, 0.45), (9, 0.58), (2, 0.69)]
-    assert list(copies_after([1, 2, 3])) == []
+    ids, chances = zip(*islice(copies_after([1, 2, 3, 9, 2, 4], [1, 2]), 3), strict=True)
+    assert ids == (3, 9, 2)
+    assert chances == pytest.approx((0.45 / 1.55, 1.1 / 2.1, 2 / 3))  # first, 4 echoes too
+    assert list(copies_after([1, 2], [3])) == []
+
+
+def test_copies_follow_the_training_answers_unless_an_echo_is_surer():
+    phrases = Phrases(np.array([-1, 7, 8, 9] * 6))
+    # Seen 6 times of 6, each of the five phrases halves the doubt.
+    assert list(copies_after([1], [], phrases)) == [(7, 31 / 32), (8, 31 / 32), (9, 31 / 32)]
+    assert next(copies_after([1], [5, 8], phrases)) == (9, 0.5)
+    assert next(copies_after([8, 9, 1], [5, 8], phrases)) == (9, pytest.approx(0.6 / 1.1))
+    assert next(copies_after([4, 5, 8, 3], [4, 5, 8], phrases)) == (3, pytest.approx(1.1 / 2.1))
 
 
 def test_rows_go_where_they_are_worth_most():
@@ -125,7 +138,7 @@ def test_rows_go_where_they_are_worth_most():
     assert worth_checking(drafts, 0.2, 1) == ([7, 8], [0.9, 0.45])
     assert worth_checking(drafts, 0.95, 1) == ([7], [0.9])
     # The check stops after 0, 1 and 2 drafts with chances 0.1, 0.45 and 0.45.
-    assert window_widths([0.9, 0.45], 3, 0.25, spare_rows=0) == {1: 1, 2: 1}
-    assert window_widths([0.9, 0.45], 3, 0.2, spare_rows=0) == {1: 2, 2: 2}
+    assert window_widths([0.9, 0.45], 3, 0.2, spare_rows=0) == {1: 1, 2: 1}
+    assert window_widths([0.9, 0.45], 3, 0.15, spare_rows=0) == {1: 2, 2: 2}
     assert window_widths([0.9, 0.45], 3, 0.2, spare_rows=7) == {0: 1, 1: 3, 2: 3}
     assert window_widths([0.9, 0.45], 1, 0.2, spare_rows=7, first=1) == {1: 1, 2: 1}

@@ -48,6 +48,16 @@ def test_a_worse_answer_and_a_stopped_race_are_called_so(tiny):
     assert (stopped.speedup, "no winner" in stopped.verdict()) == (None, True)
 
 
+def test_tokens_that_were_copied_are_not_credited_to_diffusion(tiny, monkeypatch):
+    def said(text):
+        dictate(monkeypatch, tiny, text)
+        return " ".join(raced(tiny, tiny)[0].explanations())
+
+    assert "Lookups" not in said("0123456789ABC")
+    # The second pass checks its 4 drafts and 4 copies. The third has room for one draft only.
+    assert "Lookups, not diffusion, supplied 4 of its 12 tokens" in said("0101010101010")
+
+
 def test_word_diff_by_hand():
     assert word_diff("the cat sat 在这", "the dog sat 在那") == [
         ("same", "the "),

@@ -6,11 +6,14 @@ It reads a JSON request a line, and answers each with a line.
 import json
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import AutoModelForCausalLM
 
+from engine.models.hub import read_object
+from engine.models.weights import stock_config
 from engine.runtime.device import memory_in_use
 
 
@@ -29,7 +32,10 @@ class _Clock:
 
 def main(folder: str, device: str, precision: str) -> None:
     loader: Any = AutoModelForCausalLM
-    network = loader.from_pretrained(folder, dtype=getattr(torch, precision)).to(device)
+    fields, dtype = read_object(Path(folder) / "config.json"), getattr(torch, precision)
+    config = stock_config(fields["model_type"], fields, folder)
+    network = loader.from_pretrained(folder, config=config, dtype=dtype, use_kernels=False)
+    network.to(device)
     for line in sys.stdin:
         request, clock, started = json.loads(line), _Clock(), time.perf_counter()
         ids = torch.tensor([request["prompt_ids"]], device=device)

@@ -142,9 +142,10 @@ def require_fit(name: str, size: Size, placement: Placement) -> None:
         return
     device = placement.device
     smaller = [p for p in ("int8", "int4") if fits(size, Placement(device, p))]
+    holder = "CPU" if device.type == "cpu" else "GPU"
     remedy = f"Use --precision {smaller[0]}" if smaller else "Close other programs"
     raise PlaygroundError(
         f"{name} is too large: in {placement.precision} it needs about "
-        f"{needed_bytes(size, placement) / 1e9:,.1f} GB of memory, and the {device.type.upper()} "
+        f"{needed_bytes(size, placement) / 1e9:,.1f} GB of memory, and the {holder} "
         f"has {room_for_a_model(device) / 1e9:,.1f} GB free. {remedy}, or choose a smaller model."
     )

@@ -29,6 +29,10 @@ class StockModel(Model):
 
     def __init__(self, name: str, folder: Path, placement: Placement) -> None:
         fields, placement = read_object(folder / "config.json"), placement.for_transformers()
+        if fields.get("quantization_config"):
+            raise PlaygroundError(
+                f"{name} is stored quantised. Choose an unquantised checkpoint, and --precision."
+            )
         super().__init__(self.size_of(fields, name), placement)
         self._folder = folder
         self.config = stock_config(fields["model_type"], fields, name)
@@ -76,8 +80,10 @@ class StockModel(Model):
             with explain_out_of_memory(f"loading {name}", "Choose a smaller model or --precision."):
                 network, found = getattr(transformers, self.loader).from_pretrained(
                     self._folder,
+                    config=self.config,
                     dtype=placement.dtype,
                     trust_remote_code=False,
+                    use_kernels=False,  # on a GPU it would fetch them from the hub
                     use_safetensors=True,
                     output_loading_info=True,
                     **options,

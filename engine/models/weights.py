@@ -88,7 +88,7 @@ def causal_config(fields: dict[str, Any], name: str) -> Any:
 
 def stock_config(model_type: str, fields: dict[str, Any], name: str) -> Any:
     """transformers' own configuration class, whatever remote code the fields name."""
-    own = {key: value for key, value in fields.items() if key not in ("model_type", "auto_map")}
+    own = {key: value for key, value in _inert(fields).items() if key != "model_type"}
     try:
         config = AutoConfig.for_model(model_type, **copy.deepcopy(own))
     except Exception as error:  # its checks raise many kinds
@@ -98,6 +98,15 @@ def stock_config(model_type: str, fields: dict[str, Any], name: str) -> Any:
     if model_type in MODEL_TYPES and config.hidden_act != "silu":
         raise PlaygroundError(f"{name} uses {config.hidden_act}, not silu. Choose another model.")
     return config
+
+
+def _inert(fields: dict[str, Any]) -> dict[str, Any]:
+    """Without the fields, at any depth, that can make transformers fetch code from the hub."""
+    return {
+        key: _inert(value) if isinstance(value, dict) else value
+        for key, value in fields.items()
+        if key not in ("auto_map", "quantization_config") and not key.endswith("_implementation")
+    }
 
 
 def context_of(config: Any) -> int:

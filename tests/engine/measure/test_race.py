@@ -1,3 +1,4 @@
+import json
 import threading
 from dataclasses import replace
 
@@ -93,6 +94,23 @@ def test_any_other_causal_model_writes_what_transformers_would(tiny, tmp_path):
     assert "on transformers" in race.explanations()[-1]
     with pytest.raises(PlaygroundError, match=r"For the baseline .* context of 32"):
         new_race(tiny, rival, "Hi", Settings(max_tokens=100))
+
+
+@pytest.mark.parametrize("fields", [{}, {"attn_implementation": "nobody/kernel"}])
+def test_transformers_fetches_no_kernels_from_the_hub(tiny, tmp_path, monkeypatch, fields):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    path = write_base(tmp_path, "gemma", head_dim=8) / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | fields))
+    network = load_baseline(tiny, str(tmp_path)).weights
+    assert (network.use_kernels, network.config._attn_implementation) == (False, "sdpa")
+
+
+def test_a_baseline_that_is_stored_quantised_is_refused(tiny, tmp_path):
+    path = write_base(tmp_path, "gemma", head_dim=8) / "config.json"
+    fields = {"quantization_config": {"quant_method": "mxfp4"}}
+    path.write_text(json.dumps(json.loads(path.read_text()) | fields))
+    with pytest.raises(PlaygroundError, match="stored quantised"):
+        load_baseline(tiny, str(tmp_path))
 
 
 def test_a_masked_model_is_no_baseline(tiny, tmp_path):

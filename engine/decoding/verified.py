@@ -57,7 +57,7 @@ class _Verified:
         logits = torch.cat([base_logits, *window_logits])
         readings = iter(read_out(logits, positions, self._settings, chain))
         checks = list(islice(readings, len(base_logits)))
-        settled = check_drafts(checks, budget)
+        settled = check_drafts(checks, budget, len(self._leading))
 
         fresh: dict[int, Guess] = {}
         for window in windows:
@@ -100,11 +100,9 @@ class _Verified:
     def _candidates(self, budget: Budget) -> Iterator[tuple[int, float]]:
         for index, (id_, chance) in enumerate(self._leading):
             yield id_, budget.chance_to_stand(index, chance)
-        # A copy that stood leniently would be likely to start a loop.
-        if not (budget.tolerance and budget.needs(len(self._leading))):
-            prompt, picker = self._context.prompt_ids, self._context.picker
-            answer = [*self._canvas.settled_ids(), *(id_ for id_, _ in self._leading)]
-            yield from copies_after(prompt, answer, picker.phrases if picker else None)
+        prompt, picker = self._context.prompt_ids, self._context.picker
+        answer = [*self._canvas.settled_ids(), *(id_ for id_, _ in self._leading)]
+        yield from copies_after(prompt, answer, picker.phrases if picker else None)
 
     def _draft(self, settled: Sequence[Token], stop: int) -> list[tuple[Token, float]]:
         """Drafts and their chances, from behind `settled` for as far as there are guesses."""
@@ -134,13 +132,16 @@ class _Verified:
         return drafts, guesses
 
 
-def check_drafts(checks: Sequence[Reading], budget: Budget) -> list[Token]:
-    """The drafts that stand, then the base model's own token. All but the last check has one."""
+def check_drafts(checks: Sequence[Reading], budget: Budget, drafts: int) -> list[Token]:
+    """What stands, then the base model's own token. The last check has nothing to judge.
+
+    Copies follow the `drafts`. One that stood leniently would be likely to start a loop.
+    """
     kept: list[Token] = []
     for index, check in enumerate(checks[:-1]):
         if check.ids[ASKED] == check.ids[SAMPLE]:
             kept.append(check.token(check="exact"))
-        elif budget.needs(index) and check.shortfall < budget.tolerance:
+        elif index < drafts and budget.needs(index) and check.shortfall < budget.tolerance:
             kept.append(check.token(ASKED, "lenient"))
         else:
             break

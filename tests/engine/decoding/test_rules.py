@@ -103,8 +103,14 @@ def test_budget_by_hand():
 )
 def test_a_check_grows_lenient_as_the_budget_shrinks(budget, expected):
     logits = torch.tensor([[9.0, 0, 0], [0, 9, 7], [9, 3, 0], [0, 0, 9]])
-    tokens = check_drafts(read_out(logits, range(4), Settings(), [0, 2, 1]), budget)
+    tokens = check_drafts(read_out(logits, range(4), Settings(), [0, 2, 1]), budget, 3)
     assert [(token.id, token.check) for token in tokens] == expected
+
+
+def test_a_copy_is_checked_strictly_however_short_the_budget():
+    checks = read_out(torch.tensor([[9.0, 8], [9, 8], [9, 8]]), range(3), Settings(), [1, 1])
+    tokens = check_drafts(checks, Budget(32, 4), drafts=1)
+    assert [(token.id, token.check) for token in tokens] == [(1, "lenient"), (0, "exact")]
 
 
 def test_drafts_lean_toward_echoes_and_away_from_doubling():

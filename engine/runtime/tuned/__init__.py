@@ -1,4 +1,4 @@
-"""The tuned path: a whole int8 pass in compiled code, for CPUs with AVX2 or AVX-512 VNNI."""
+"""The tuned path: a whole int8 pass in compiled code, for CPUs with AVX2 or AVX-512."""
 
 import sys
 from functools import cache
@@ -8,7 +8,7 @@ from engine.compiled import import_kernels
 from engine.errors import first_line
 from engine.runtime.decoder import Decoder
 from engine.runtime.linear import Int8Linear
-from engine.runtime.tuned.target import PANEL
+from engine.runtime.tuned.target import PANEL, VNNI
 
 
 def tune(decoder: Decoder) -> Decoder:
@@ -39,7 +39,8 @@ def _compiles() -> bool:
 
 @cache
 def _compile() -> None:
-    import_kernels("engine.runtime.tuned.kernels", Path(__file__).parent.glob("*.py"), f"-{PANEL}")
+    variant = "-vnni" if VNNI else f"-{PANEL}"
+    import_kernels("engine.runtime.tuned.kernels", Path(__file__).parent.glob("*.py"), variant)
 
 
 def _suits(decoder: Decoder) -> bool:

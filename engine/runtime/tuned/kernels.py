@@ -14,6 +14,7 @@ import numpy as np
 from engine.runtime.tuned.lanes import (
     add_neighbour,
     add_next_group,
+    add_other_half,
     call_address,
     fetch,
     fetch_add,
@@ -34,6 +35,7 @@ from engine.runtime.tuned.lanes import (
     total,
 )
 from engine.runtime.tuned.target import (
+    AVX512,
     BLOCK,
     BLOCK_BYTES,
     FLOAT_TILE,
@@ -151,7 +153,27 @@ def _quantise_for_avx2(
     floats(facts)[0] = peak / 127 * factor
 
 
-_quantise = _quantise_for_vnni if VNNI else _quantise_for_avx2
+@compiled
+def _quantise_for_avx512(
+    row: int, gain: int, size: int, factor: float, levels: int, facts: int
+) -> None:
+    """The same, with a whole block in a register."""
+    peaks = splat(1e-30)
+    for at in range(0, size, BLOCK):
+        block = load(row, at) * load(gain, at)
+        singles, pairs = magnitude(block), magnitude(add_neighbour(block))
+        eights = add_next_group(add_neighbour(add_other_half(singles)))
+        peaks = larger(peaks, larger(larger(singles, pairs), eights * splat(0.5)))
+    peak = largest(peaks)
+    for at in range(0, size, BLOCK):
+        block = nearest(load(row, at) * load(gain, at) * splat(127 / peak))
+        store_levels(levels + _row_bytes(at), block)
+        eights = add_next_group(add_neighbour(add_other_half(block)))
+        store_shorts(levels + _row_bytes(at) + BLOCK, eights * splat(-128.0))
+    floats(facts)[0] = peak / 127 * factor
+
+
+_quantise = _quantise_for_vnni if VNNI else _quantise_for_avx512 if AVX512 else _quantise_for_avx2
 
 
 @compiled

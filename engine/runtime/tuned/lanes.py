@@ -110,7 +110,7 @@ def _plus_partner(distance: int) -> Any:
     )
 
 
-add_neighbour, add_next_group = _plus_partner(1), _plus_partner(4)
+add_neighbour, add_next_group, add_other_half = map(_plus_partner, (1, 4, LANES // 2))
 
 
 @primitive(lanes(types.float32))

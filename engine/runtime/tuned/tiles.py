@@ -17,6 +17,7 @@ from engine.runtime.tuned.lanes import (
     repeat,
 )
 from engine.runtime.tuned.target import (
+    AVX512,
     BLOCK,
     BLOCK_BYTES,
     FLOAT_TILE,
@@ -64,7 +65,8 @@ def _emit_int8_tile(builder: Any, count: int, weights: Any, rows: Any, output: A
     target, target_stride, adds, ahead = output
     sums = [[_variable(builder, INTS) for _ in range(_VECTORS)] for _ in range(count)]
     starts = [builder.add(row_levels, builder.mul(row_stride, _INT64(r))) for r in range(count)]
-    step, emit = (GROUP, _emit_group) if VNNI else (BLOCK, _emit_block)
+    emit_block = _emit_avx512_block if AVX512 else _emit_avx2_block
+    step, emit = (GROUP, _emit_group) if VNNI else (BLOCK, emit_block)
     with cgutils.for_range(builder, builder.udiv(inputs, _INT64(step))) as loop:
         lines = step * PANEL // 64
         line_step = builder.udiv(prefetch_step, _INT64(GROUP * PANEL // 64))
@@ -86,7 +88,7 @@ def _emit_int8_tile(builder: Any, count: int, weights: Any, rows: Any, output: A
             builder.load(pointer(builder, row_facts, _FLOAT, 2 * row + n, 4)) for n in (0, 1)
         )
         excess = repeat(builder, builder.shl(builder.fptosi(level_sum, _INT32), _INT32(7)))
-        excess = excess if VNNI else INTS(None)  # AVX2 took it off block by block
+        excess = excess if VNNI else INTS(None)  # else taken off block by block
         start = builder.add(target, builder.mul(target_stride, _INT64(4 * row)))
         for vector, slot in enumerate(row_sums):
             exact = builder.sitofp(builder.sub(builder.load(slot), excess), FLOATS)
@@ -111,11 +113,29 @@ def _emit_group(builder: Any, columns: Any, levels: Any, sums: Any) -> None:
         builder.store(builder.asm(kind, code, "=v,0,v,v", operands, False), slot)
 
 
-def _emit_block(builder: Any, columns: Any, levels: Any, sums: Any) -> None:
-    """The weights fill the registers, so the 32-bit sums stay in memory.
+def _emit_avx512_block(builder: Any, columns: Any, levels: Any, sums: Any) -> None:
+    """The 16-bit sums start at minus the weights' excess. They may wrap, but end in range."""
+    *groups, start = (
+        builder.bitcast(
+            repeat(builder, builder.load(pointer(builder, levels, _INT32, n, 4))), _SHORTS
+        )
+        for n in range(BLOCK_BYTES // 4)
+    )
 
-    The 16-bit sums start at minus the weights' excess. They may wrap on the way, but end in range.
-    """
+    def apply(name: str, result: Any, *operands: Any) -> Any:
+        kind = ir.FunctionType(result, [operand.type for operand in operands])
+        return builder.asm(kind, f"{name} $2, $1, $0", "=v,v,v", operands, False)
+
+    for vector, slot in enumerate(sums):
+        short_sum = start
+        for column, group in zip(columns[vector::_VECTORS], groups, strict=True):
+            short_sum = builder.add(short_sum, apply("vpmaddubsw", _SHORTS, column, group))
+        widened = apply("vpmaddwd", INTS, short_sum, _SHORTS(1))
+        builder.store(builder.add(builder.load(slot), widened), slot)
+
+
+def _emit_avx2_block(builder: Any, columns: Any, levels: Any, sums: Any) -> None:
+    """Likewise, but the weights fill the registers, so the 32-bit sums stay in memory."""
     code = ["vpbroadcastd 16($0), %ymm12"]
     for group in range(BLOCK // GROUP):
         code.append(f"vpbroadcastd {GROUP * group}($0), %ymm14")

@@ -1,6 +1,8 @@
 """The compiled path, against plain PyTorch."""
 
 import random
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -42,7 +44,7 @@ def tuned(folder):
 
 
 def quantise_with_room(rows):
-    """AVX2's scale, at which 16 bits hold the sums of a block of 16."""
+    """The scale without VNNI, at which 16 bits hold the sums of a block of 16."""
     blocks = rows.view(len(rows), -1, 4, 2, 2)
     bounds = rows.abs(), blocks.sum(4).abs(), blocks.abs().sum((2, 4)) / 2
     scale = torch.cat([bound.flatten(1) for bound in bounds], 1).amax(1, keepdim=True) / 127
@@ -150,6 +152,27 @@ def test_threads_share_the_work_without_changing_it(tuned, monkeypatch, threads)
         monkeypatch.setattr("engine.runtime.tuned.matrices._helpers", helpers)
         alone = logits(1)
         assert all(torch.equal(logits(threads), alone) for _ in range(20))
+
+
+@pytest.mark.parametrize("instructions", ["avx512", "avx2"])
+def test_the_kernels_of_older_processors_are_right_too(instructions, monkeypatch):
+    from engine.runtime.tuned.target import AVX512, VNNI
+
+    if not {"avx512": VNNI, "avx2": AVX512}[instructions]:
+        pytest.skip("this processor has nothing newer")
+    monkeypatch.setenv("ATEN_CPU_CAPABILITY", instructions)
+    program = (
+        "import sys, pytest, torch\n"
+        "torch.cpu._is_vnni_supported = lambda: False\n"
+        "from engine.runtime.tuned.target import AVX512\n"
+        f"assert AVX512 == {instructions == 'avx512'}\n"
+        "sys.exit(pytest.main(sys.argv[1:]))"
+    )
+    chosen = "llama and (overflow or plain_pytorch or share_its_pass)"
+    command = [sys.executable, "-c", program, __file__, "-n", "0", "-k", chosen]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "7 passed" in result.stdout
 
 
 def test_real_answers_are_the_baselines_in_int8(builtin):

@@ -18,4 +18,4 @@ BLOCK = 16  # inputs
 BLOCK_BYTES = BLOCK if VNNI else BLOCK + 4  # its levels, then where its two 16-bit sums start
 TILE_ROWS = 8
 FLOAT_TILE = 8
-CHEAP_ROWS = 14 if VNNI else 7  # that hide behind the wait for memory, on 2 cores
+CHEAP_ROWS = 10 if VNNI else 7  # that hide behind the wait for memory, on 2 cores

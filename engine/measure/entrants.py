@@ -22,7 +22,7 @@ from engine.generation import denoise
 from engine.models.hub import model_folder
 from engine.models.model import Model
 from engine.runs import Run
-from engine.runtime.device import float_precision
+from engine.runtime.device import float_precision, return_freed_memory
 
 _START_SECONDS = 120
 
@@ -120,6 +120,7 @@ def _gguf_of(model: Model) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_gguf(model.identity.base_model, path.with_suffix(".partial"))
         path.with_suffix(".partial").replace(path)
+        return_freed_memory()  # or the conversion's would be reported as ours
     return path
 
 

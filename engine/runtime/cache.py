@@ -3,7 +3,10 @@
 import torch
 from torch import Tensor
 
+from engine.runtime.device import trim_heap
+
 _GROWTH_ROWS = 128
+_LARGE_BYTES = 2 << 20
 
 
 class Cache:
@@ -36,6 +39,8 @@ class Cache:
             grown = store.new_zeros(*store.shape[:3], capacity, store.shape[4])
             grown[:, :, :, : self.length] = store[:, :, :, : self.length]
             self.layers[layer] = store = grown
+            if store.is_cpu and store.nbytes > _LARGE_BYTES:
+                trim_heap()  # no later store fits the hole that the outgrown one leaves
         return store
 
     def keep(self, rows: int) -> None:

@@ -1,3 +1,7 @@
+import platform
+import subprocess
+import sys
+
 import pytest
 import torch
 
@@ -40,6 +44,25 @@ def test_a_pass_follows_its_layers_from_device_to_device(monkeypatch):
     logits = decoder.logits(decoder.read_blocks([1, 2, 3], cache, torch.tensor([0, 0, 1])))
     assert (logits.device.type, logits.shape) == ("meta", (3, 256))
     assert [store.device.type for store in cache.layers] == ["cpu", "meta"]
+
+
+GROW_A_CACHE = """
+import psutil, torch
+from engine.runtime.cache import Cache
+
+torch.ones(30 << 20, dtype=torch.uint8)  # once freed, glibc puts blocks up to this size in its heap
+memory = psutil.Process().memory_info
+before, cache = memory().rss, Cache([torch.zeros(2, 1, 5, 0, 64) for _ in range(16)])
+for _ in range(16):
+    cache.reserve(cache.length + 256)
+    cache.keep(256)
+print((memory().rss - before) / sum(store.nbytes for store in cache.layers))
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the heap is glibc's")
+def test_a_growing_cache_holds_no_more_memory_than_its_size():
+    assert float(subprocess.check_output([sys.executable, "-c", GROW_A_CACHE])) < 1.1
 
 
 @pytest.mark.parametrize(("precision", "agreement"), [("int8", 0.85), ("int4", 0.7)])

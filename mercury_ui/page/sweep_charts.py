@@ -11,6 +11,7 @@ from mercury_ui.page.charts import AMBER, GREY, LEGEND, TEAL, VIOLET, figure
 
 _COLOURS = (VIOLET, TEAL, "#e0639b", "#4a9df0", "#9bb83a", "#d97a4a")
 _SYMBOLS = ("circle", "diamond", "triangle-up", "cross", "pentagon", "x")
+_LABEL_WIDTH, _LABEL_HEIGHT = 0.05, 0.07  # as shares of the plotted range
 
 
 def trade_off(points: Sequence[Point], measure: str) -> go.Figure:
@@ -22,6 +23,9 @@ def trade_off(points: Sequence[Point], measure: str) -> go.Figure:
         )
     ]
     diffusion = [point for point in rated if not point.is_baseline]
+    quality = QUALITIES[measure]
+    off_the_curve = "top right" if quality.higher_is_better else "top left"
+    labelled = _with_room_for_a_label(rated, measure, bend)
     diffusion.sort(key=lambda point: (point.cell.series, point.cell.creativity))
     for index, ((sampler, creativity), grouped) in enumerate(
         groupby(diffusion, lambda point: (point.cell.series, point.cell.creativity))
@@ -29,8 +33,8 @@ def trade_off(points: Sequence[Point], measure: str) -> go.Figure:
         series = list(grouped)
         marker = {"color": _COLOURS[index % 6], "symbol": _SYMBOLS[index % 6], "size": 11}
         trace = _measured(series, measure, f"{sampler}, creativity {creativity:g}", marker)
-        labels = [str(point.cell.steps) for point in series]
-        traces.append(trace.update(mode="markers+text", text=labels, textposition="top right"))
+        labels = [str(point.cell.steps) if point in labelled else "" for point in series]
+        traces.append(trace.update(mode="markers+text", text=labels, textposition=off_the_curve))
     baselines = [point for point in rated if point.is_baseline]
     traces.append(
         _measured(baselines, measure, "Baseline", {"color": AMBER, "symbol": "square", "size": 12})
@@ -38,7 +42,6 @@ def trade_off(points: Sequence[Point], measure: str) -> go.Figure:
     if bend:
         ring = {"symbol": "circle-open", "size": 26, "color": AMBER, "line_width": 2.5}
         traces.append(_scatter([bend], measure, "Knee").update(marker=ring, hoverinfo="skip"))
-    quality = QUALITIES[measure]
     better = "higher" if quality.higher_is_better else "lower"
     chart = figure(
         traces,
@@ -50,6 +53,24 @@ def trade_off(points: Sequence[Point], measure: str) -> go.Figure:
     return chart.update_layout(
         height=420, margin_t=90, legend=LEGEND, hovermode="closest", yaxis=axis
     )
+
+
+def _with_room_for_a_label(
+    points: Sequence[Point], measure: str, bend: Point | None
+) -> list[Point]:
+    """Where labels would overlap, the knee keeps its own, then the point with most steps."""
+    speeds, scores = [p.speed for p in points], [p.goodness(measure) for p in points]
+    width = _LABEL_WIDTH * (max(speeds, default=0) - min(speeds, default=0))
+    height = _LABEL_HEIGHT * (max(scores, default=0) - min(scores, default=0))
+    kept: list[Point] = []
+    for point in sorted(points, key=lambda p: (p != bend, -p.cell.steps)):
+        if not point.is_baseline and all(
+            abs(point.speed - other.speed) > width
+            or abs(point.goodness(measure) - other.goodness(measure)) > height
+            for other in kept
+        ):
+            kept.append(point)
+    return kept
 
 
 def _scatter(points: Sequence[Point], measure: str, name: str) -> go.Scatter:
@@ -75,7 +96,8 @@ def _measured(
         error_x=bars("tokens_per_second"),
         error_y=bars(measure),
         customdata=[astuple(point.cell) for point in points],
-        hovertemplate=f"{name}<br>%{{y}} at %{{x:.1f}} a second<br>Click to play<extra></extra>",
+        hovertext=[name if p.is_baseline else f"{name}, {p.cell.steps} steps" for p in points],
+        hovertemplate="%{hovertext}<br>%{y} at %{x:.1f} a second<br>Click to play<extra></extra>",
     )
 
 

@@ -4,7 +4,7 @@ from mercury_ui.page.sweep_charts import trade_off
 
 
 def point(steps, speed, perplexity):
-    values = {"tokens_per_second": speed, "perplexity": perplexity}
+    values = {"tokens_per_second": speed, "perplexity": perplexity, "repetition": 0}
     figures = {name: Figure(value, value, value) for name, value in values.items()}
     return Point(Cell("verified", 0, steps), 1, figures)
 

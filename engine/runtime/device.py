@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 
 import psutil
 import torch
@@ -147,17 +148,22 @@ def return_freed_memory() -> None:
 
 def trim_heap() -> None:
     """Hands the pages of glibc's freed blocks back to the system."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL("libc.so.6").malloc_trim(0)
+    if glibc := _glibc():
+        glibc.malloc_trim(0)
+
+
+@cache  # without glibc, `libc_ver` reads Python's whole executable
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL("libc.so.6") if platform.libc_ver()[0] == "glibc" else None
 
 
 @contextmanager
 def keeping_freed_memory() -> Iterator[None]:
     """glibc returns large blocks at once, and each training step would fault them in again."""
-    if platform.libc_ver()[0] != "glibc":
+    if not (glibc := _glibc()):
         yield
         return
-    mallopt = ctypes.CDLL("libc.so.6").mallopt
+    mallopt = glibc.mallopt
     mallopt(_MMAP_THRESHOLD, 32 << 20)  # the most that it would choose by itself
     mallopt(_TRIM_THRESHOLD, (1 << 31) - 1)
     mallopt(_TOP_PAD, 64 << 20)  # a thread's heaps have this size, and go when they are empty

@@ -8,10 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import torch
-
 from engine.convert.recipe import Recipe
-from engine.decoding.context import TextCache
+from engine.convert.teacher import complete, sampling
 from engine.files import whole_lines
 from engine.messages import Message
 from engine.models.base import BaseModel
@@ -25,7 +23,6 @@ _OPENINGS = (
     *("How do I", "How can", "Compare", "List", "Give me", "Write a short story", "Write a poem"),
     *("Write an email", "Write a", "Imagine you are", "Can you", "Suggest", "Translate", "", ""),
 )
-_SPARE_ROWS = 16  # so that a batch's cache never has to grow
 _QUESTION_TOKENS = 36
 _QUESTION_TEMPERATURE = 0.9
 _BRIEF_SHARE = 0.6  # are cut to one sentence: people say less than the model does
@@ -70,8 +67,8 @@ def write_examples(
 
     openings = chance.choices(_OPENINGS, k=batch - len(questions))
     starts = [base.tokenizer.encode_open_question(opening) for opening in openings]
-    noise = torch.Generator(base.decoder.device).manual_seed(chance.getrandbits(63))
-    endings = _complete(base, starts, _QUESTION_TOKENS, started + seconds / 2, on_step, noise)
+    choose = sampling(_QUESTION_TEMPERATURE, chance.getrandbits(63))
+    endings = complete(base, starts, _QUESTION_TOKENS, started + seconds / 2, on_step, choose)
     for opening, ending in zip(openings, endings, strict=True):
         question = opening + base.tokenizer.decode(ending)
         if ending[-1] not in base.tokenizer.end_ids:  # cut short: keep its whole sentences
@@ -89,58 +86,7 @@ def write_examples(
     if not encoded:
         return []
     prompt_ids = list(encoded.values())
-    answers = _complete(base, prompt_ids, recipe.longest_answer, started + seconds, on_step)
+    answers = complete(base, prompt_ids, recipe.longest_answer, started + seconds, on_step)
     examples = [Example(*fields) for fields in zip(encoded, prompt_ids, answers, strict=True)]
     chance.shuffle(examples)
     return [example for example in examples if len(example.answer_ids) > 1]
-
-
-@torch.no_grad()
-def _complete(
-    base: BaseModel,
-    prompts: Sequence[list[int]],
-    max_tokens: int,
-    deadline: float,
-    on_step: Callable[[], None],
-    noise: torch.Generator | None = None,
-) -> list[list[int]]:
-    """Decodes a left-padded batch: sampled with `noise`, else greedily."""
-    decoder, device = base.decoder, base.decoder.device
-    longest = max(map(len, prompts))
-    cache = decoder.new_cache(longest + max_tokens + _SPARE_ROWS, batch=len(prompts))
-    known, last_rows = TextCache(), []  # the chat template's start is read once
-    for sequence, prompt in enumerate(prompts):
-        own = known.rewound(decoder, prompt)
-        last_rows.append(decoder.read(prompt[own.length :], own)[-1])
-        known.ids = list(prompt)
-        cache.place(sequence, longest - len(prompt), own)
-        on_step()
-    cache.keep(longest)
-    hidden = torch.stack(last_rows)
-    padding = torch.tensor([longest - len(prompt) for prompt in prompts], device=device)
-
-    outputs: list[list[int]] = [[] for _ in prompts]
-    rows = outputs  # those still in the batch
-    for step in range(1, max_tokens + 1):
-        logits = decoder.logits(hidden)
-        tokens = logits.argmax(-1)
-        if noise is not None:
-            likely = logits.topk(min(50, logits.shape[-1]))
-            odds = (likely.values / _QUESTION_TEMPERATURE).softmax(-1)
-            tokens = likely.indices.gather(1, torch.multinomial(odds, 1, generator=noise))[:, 0]
-        for row, token in zip(rows, tokens.tolist(), strict=True):
-            if not row or row[-1] not in base.tokenizer.end_ids:
-                row.append(token)
-        on_step()
-        live = [n for n, row in enumerate(rows) if row[-1] not in base.tokenizer.end_ids]
-        if not live or step == max_tokens or (step >= 8 and time.monotonic() > deadline):
-            break
-        if len(live) <= 0.85 * len(rows):  # by then, copying the cache pays
-            kept = torch.tensor(live, device=device)
-            cache.select(kept)
-            rows, tokens, padding = [rows[n] for n in live], tokens[kept], padding[kept]
-        visible = torch.arange(cache.length + 1, device=device) >= padding[:, None, None]
-        positions = (cache.length - padding)[:, None]
-        hidden = decoder.forward(decoder.embed(tokens[:, None]), positions, visible, cache)[:, 0]
-        cache.keep(1)
-    return outputs

@@ -57,6 +57,8 @@ class Cache:
         share.length = self.length
         return share
 
-    def select(self, sequences: Tensor) -> None:
+    def drop(self, sequence: int) -> None:
+        """Removes a sequence from the batch. The last one takes its place, so only it is copied."""
         for layer, store in enumerate(self.layers):
-            self.layers[layer] = store.index_select(1, sequences)
+            store[:, sequence, :, : self.length] = store[:, -1, :, : self.length]
+            self.layers[layer] = store[:, :-1]

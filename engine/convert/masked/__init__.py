@@ -1,0 +1,1 @@
+"""Training a whole-canvas adapter for a masked language model."""

@@ -1,0 +1,105 @@
+"""Builds our encoder from a ModernBERT checkpoint."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from engine.models.catalogue import Size
+from engine.models.hub import Report
+from engine.models.weights import Checkpoint
+from engine.runtime.device import Placement
+from engine.runtime.encoder import Encoder, EncoderLayer
+from engine.runtime.linear import Int8Linear, Linear
+from engine.runtime.lora import Lora
+from engine.runtime.quantised import LibraryLinear
+
+MODEL_TYPE = "modernbert"
+_STORED_NAMES = {"qkv": "attn.Wqkv", "out": "attn.Wo", "gate_up": "mlp.Wi", "down": "mlp.Wo"}
+_ATTENTION_KINDS = ("full_attention", "sliding_attention")
+
+
+def fits_our_encoder(config: Any) -> bool:
+    """Whether this is ModernBERT as published. transformers runs other masked LMs."""
+    return (
+        config.model_type == MODEL_TYPE
+        and not (config.attention_bias or config.mlp_bias or config.norm_bias)
+        and not config.classifier_bias
+        and config.decoder_bias
+        and config.tie_word_embeddings
+        and config.hidden_activation == config.classifier_activation == "gelu"
+        and all(config.rope_parameters[k]["rope_type"] == "default" for k in _ATTENTION_KINDS)
+    )
+
+
+def projection_shapes(config: Any) -> dict[str, tuple[int, int]]:
+    """The (outputs, inputs) of each matrix in a layer."""
+    width, inner = config.hidden_size, config.intermediate_size
+    return {
+        "qkv": (3 * width, width),
+        "out": (width, width),
+        "gate_up": (2 * inner, width),
+        "down": (width, inner),
+    }
+
+
+def encoder_size(config: Any) -> Size:
+    """How many weights the model has."""
+    each = sum(outputs * inputs for outputs, inputs in projection_shapes(config).values())
+    matrices = config.num_hidden_layers * each
+    return Size(matrices + config.vocab_size * config.hidden_size, matrices)
+
+
+def build_encoder(
+    checkpoint: Checkpoint, placement: Placement, report: Report, merged: Lora | None = None
+) -> Encoder:
+    """Reads the weights, with the `merged` adapter added into them so that it costs no time."""
+    config, device, dtype = checkpoint.config, placement.device, placement.dtype
+    width, layers = config.hidden_size, config.num_hidden_layers
+
+    def read(name: str, *shape: int) -> Tensor:
+        return checkpoint.tensor(name, *shape).to(device, dtype)
+
+    def projection(index: int, name: str, shape: tuple[int, int]) -> Linear:
+        def weight() -> Tensor:
+            report(f"Reading layer {index + 1} of {layers}", index / layers)
+            stored = f"model.layers.{index}.{_STORED_NAMES[name]}.weight"
+            matrix = checkpoint.tensor(stored, *shape).float()
+            if merged:
+                a, b = merged.factors(f"layers.{index}.{name}")
+                matrix.addmm_(b.float(), a.float())
+            # Every reader of the residual stream subtracts its mean. If no writer adds one,
+            # the CPU kernels can use their RMS norm in place of a layer norm.
+            return matrix - matrix.mean(0) if name in ("out", "down") else matrix
+
+        if placement.uses_library:
+            return LibraryLinear(weight(), None, placement, device)
+        if placement.uses_own_int8:
+            return Int8Linear(weight, torch.Size(shape), None)
+        return Linear(weight().to(device, dtype))
+
+    def layer(index: int) -> EncoderLayer:
+        prefix = f"model.layers.{index}"
+        return EncoderLayer(
+            read(f"{prefix}.attn_norm.weight", width) if index else None,
+            read(f"{prefix}.mlp_norm.weight", width),
+            {name: projection(index, name, s) for name, s in projection_shapes(config).items()},
+            is_local=config.layer_types[index] == "sliding_attention",
+        )
+
+    head_size = width // config.num_attention_heads
+    exponents = torch.arange(0, head_size, 2) / head_size
+    thetas = torch.tensor([[config.rope_parameters[k]["rope_theta"]] for k in _ATTENTION_KINDS])
+    return Encoder(
+        heads=config.num_attention_heads,
+        norm_epsilon=config.norm_eps,
+        local_reach=config.local_attention // 2,
+        rotary_frequencies=(1 / thetas**exponents).to(device),
+        embedding=read("model.embeddings.tok_embeddings.weight", config.vocab_size, width),
+        embedding_norm=read("model.embeddings.norm.weight", width),
+        layers=[layer(index) for index in range(layers)],
+        final_norm=read("model.final_norm.weight", width),
+        head_dense=Linear(read("head.dense.weight", width, width)),
+        head_norm=read("head.norm.weight", width),
+        output_bias=read("decoder.bias", config.vocab_size),
+    )

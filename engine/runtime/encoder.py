@@ -1,0 +1,126 @@
+"""ModernBERT (arXiv 2412.13663) in plain PyTorch: every token attends in both directions."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, fields
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from engine.runtime.linear import Linear
+from engine.runtime.lora import Lora
+
+
+@dataclass(frozen=True)
+class EncoderLayer:
+    """One layer's weights."""
+
+    attention_norm: Tensor | None  # the first layer has none
+    mlp_norm: Tensor
+    projections: dict[str, Linear]  # qkv, out, gate_up, down
+    is_local: bool  # whether a token sees its neighbours only
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """The network, from token ids to logits. It is the reference for the CPU kernels."""
+
+    heads: int
+    norm_epsilon: float
+    local_reach: int  # how many tokens to each side a local layer sees
+    rotary_frequencies: Tensor  # [2, head size / 2]: of global layers, then of local ones
+    embedding: Tensor  # [vocabulary, width]; the output layer shares it
+    embedding_norm: Tensor
+    layers: list[EncoderLayer]
+    final_norm: Tensor
+    head_dense: Linear
+    head_norm: Tensor
+    output_bias: Tensor  # [vocabulary]
+
+    @property
+    def device(self) -> torch.device:
+        """Where the weights are."""
+        return self.embedding.device
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """The type of the activations."""
+        return self.final_norm.dtype
+
+    @property
+    def workers(self) -> int:
+        """How many independent passes it takes to fill the device."""
+        return 1
+
+    def parts(self) -> dict[str, Any]:
+        """The fields from which a faster kind of encoder is built."""
+        return {part.name: getattr(self, part.name) for part in fields(Encoder)}
+
+    def pass_context(self) -> AbstractContextManager[None]:
+        """A context manager to hold while running a pass and sampling from it."""
+        return nullcontext()
+
+    def embed(self, ids: Tensor) -> Tensor:
+        """The rows that enter the first layer."""
+        return self.norm(F.embedding(ids, self.embedding).to(self.dtype), self.embedding_norm)
+
+    def forward(
+        self, ids: Tensor, lengths: Tensor | None = None, lora: Lora | None = None
+    ) -> Tensor:
+        """From ids [batch, rows] to hidden states [batch, rows, width].
+
+        In a batch that is padded on the right, `lengths` says where each text ends.
+        """
+        batch, rows = ids.shape
+        visible = self.visibility(rows)[:, None, None]  # [2, batch, heads, rows, keys]
+        if lengths is not None:
+            is_text = torch.arange(rows, device=self.device) < lengths[:, None]
+            itself = torch.eye(rows, dtype=torch.bool, device=self.device)  # so no row is blind
+            visible = visible & is_text[:, None, None] | itself
+        angles = self.rotary_angles(rows)[:, :, None]
+        cos = torch.cat([angles.cos(), angles.cos()], -1).to(self.dtype)
+        signed_sin = torch.cat([-angles.sin(), angles.sin()], -1).to(self.dtype)
+
+        def project(index: int, name: str, x: Tensor) -> Tensor:
+            y = self.layers[index].projections[name](x)
+            return y if lora is None else lora.add_update(f"layers.{index}.{name}", x, y, 0)
+
+        x = self.embed(ids)
+        for index, layer in enumerate(self.layers):
+            kind = int(layer.is_local)
+            normed = x if layer.attention_norm is None else self.norm(x, layer.attention_norm)
+            qkv = project(index, "qkv", normed).view(batch, rows, 3 * self.heads, -1)
+            both, values = qkv.split([2 * self.heads, self.heads], 2)
+            turned = both.roll(both.shape[-1] // 2, -1)
+            both = torch.addcmul(both * cos[kind], turned, signed_sin[kind])
+            queries, keys = both.transpose(1, 2).chunk(2, 1)
+            mixed = F.scaled_dot_product_attention(
+                queries, keys, values.transpose(1, 2), attn_mask=visible[kind]
+            )
+            x = x + project(index, "out", mixed.transpose(1, 2).flatten(2))
+            gate, up = project(index, "gate_up", self.norm(x, layer.mlp_norm)).chunk(2, -1)
+            x = x + project(index, "down", F.gelu(gate) * up)
+        return self.norm(x, self.final_norm)
+
+    def head_features(self, hidden: Tensor) -> Tensor:
+        """What the output layer reads: a token's logit is this times its embedding, plus a bias."""
+        return self.norm(F.gelu(self.head_dense(hidden)), self.head_norm)
+
+    def output_layer(self, token_ids: Tensor) -> Linear:
+        """From `head_features` to the logits of these tokens."""
+        return Linear(self.embedding[token_ids].to(self.dtype), self.output_bias[token_ids])
+
+    def visibility(self, rows: int) -> Tensor:
+        """Which keys each row sees [2, rows, rows]: in a global layer, then in a local one."""
+        positions = torch.arange(rows, device=self.device)
+        near = (positions[:, None] - positions).abs() <= self.local_reach
+        return torch.stack([torch.ones_like(near), near])
+
+    def rotary_angles(self, rows: int) -> Tensor:
+        """[2, rows, head size / 2]: for global layers, then for local ones."""
+        return torch.arange(rows, device=self.device)[:, None] * self.rotary_frequencies[:, None]
+
+    def norm(self, x: Tensor, weight: Tensor) -> Tensor:
+        """Layer normalisation, without a bias."""
+        return F.layer_norm(x, x.shape[-1:], weight, eps=self.norm_epsilon)

@@ -3,15 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from engine.errors import PlaygroundError
-from engine.frames import Frame, Token
-from engine.messages import Message
-from engine.runs import Run, load_run, save_run
-from engine.settings import Settings
+from engine.core.errors import PlaygroundError
+from engine.core.frames import Frame, Token
+from engine.core.messages import Message
+from engine.core.runs import Run, load_run, save_run
+from engine.core.settings import Settings
 
 if TYPE_CHECKING:
-    from engine.generation import denoise, generate, new_run
-    from engine.models.loading import load_model
+    from engine.actions.generation import denoise, generate, new_run
+    from engine.actions.loading import load_model
     from engine.models.model import Model
 
 __all__ = [
@@ -33,10 +33,10 @@ __all__ = [
 # These import torch, which takes seconds, so they load on first use.
 _HEAVY = {
     "Model": "engine.models.model",
-    "load_model": "engine.models.loading",
-    "denoise": "engine.generation",
-    "generate": "engine.generation",
-    "new_run": "engine.generation",
+    "load_model": "engine.actions.loading",
+    "denoise": "engine.actions.generation",
+    "generate": "engine.actions.generation",
+    "new_run": "engine.actions.generation",
 }
 
 

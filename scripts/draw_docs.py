@@ -11,10 +11,10 @@ from typing import Any
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
-from engine.measure.points import summarise
-from engine.measure.sweeps import Sweep
-from engine.saved import open_saved
-from mercury_ui.page.sweep_charts import trade_off
+from engine.measure.saved import open_saved
+from engine.measure.sweep.plan import Sweep
+from engine.measure.sweep.points import summarise
+from mercury_ui.views.sweep_charts import trade_off
 
 _SHORTEST_SECONDS = 0.12
 

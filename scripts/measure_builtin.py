@@ -15,8 +15,8 @@ from transformers import AutoModelForCausalLM
 
 import engine
 from engine import Model, Run, Settings
-from engine.measure import entrants
-from engine.measure.bench import BASELINE, take_turns
+from engine.measure.bench import entrants
+from engine.measure.bench.table import BASELINE, take_turns
 from engine.models.hub import model_folder
 from scripts.public_prompts import FILES, data_parser, public_tasks
 
@@ -28,8 +28,8 @@ def passes(prompts: Prompts) -> None:
     model = engine.load_model()
     variants: dict[str, Callable[[], AbstractContextManager[object]]] = {
         "as it is": nullcontext,
-        "without copies": lambda: patch("engine.decoding.verified.copies_after", lambda *_: ()),
-        "copies alone": lambda: patch("engine.decoding.verified.window_widths", lambda *_: {}),
+        "without copies": lambda: patch("engine.decoding.verified.loop.look_up", lambda *_: ()),
+        "copies alone": lambda: patch("engine.decoding.verified.loop.window_widths", lambda *_: {}),
         "without the picker": lambda: patch.object(type(model), "picker", None),
     }
 

@@ -7,8 +7,8 @@ from statistics import median
 
 import engine
 from engine import Message
-from engine.files import ASSETS
-from engine.runs import encode_run
+from engine.core.files import ASSETS
+from engine.core.runs import encode_run
 
 _SIZES = ((400, 200), (4000, 2000))  # tokens of prompt, and of answer
 

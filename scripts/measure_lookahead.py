@@ -5,7 +5,7 @@ from statistics import fmean
 
 import engine
 from engine import Settings
-from engine.settings import WIDE_LOOKAHEAD
+from engine.core.settings import WIDE_LOOKAHEAD
 from scripts.public_prompts import FILES, data_parser, public_tasks
 
 _BANDS = (range(4), range(4, 8), range(8, 16), range(16, 32))  # unsettled positions before it

@@ -8,7 +8,7 @@ from typing import Any
 
 import openai
 
-from engine.settings import WIDE_LOOKAHEAD
+from engine.core.settings import WIDE_LOOKAHEAD
 from scripts.serving import open_page, own_server, press_generate
 
 _PROMPTS = (

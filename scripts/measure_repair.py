@@ -5,7 +5,7 @@ from threading import Event
 
 import engine
 from engine import Model, Run, Settings
-from engine.revision import first_fault, is_mended, repair, repair_settings
+from engine.actions.revision import first_fault, is_mended, repair, repair_settings
 from scripts.public_prompts import data_parser, public_tasks
 
 

@@ -25,13 +25,14 @@ from transformers import AutoConfig, AutoModelForCausalLM
 import engine
 from engine import Model, Run, Settings
 from engine.decoding.readings import Reading, read_out
-from engine.measure import bench, entrants
-from engine.models.adapter import BUILTIN_ADAPTER, DESCRIPTION_FILE
+from engine.measure.bench import entrants
+from engine.measure.bench import table as bench
+from engine.models.adapter_files import BUILTIN_ADAPTER, DESCRIPTION_FILE
 from engine.models.hub import model_folder
 from engine.models.weights import Checkpoint
+from engine.runtime.backends.cuda.decoder import CHEAP_ROWS
 from engine.runtime.device import choose_placement
-from engine.runtime.graphs.decoder import CHEAP_ROWS
-from mercury_ui.commands.bench import speed_table
+from mercury_ui.cli.commands.bench import speed_table
 from scripts.public_prompts import FILES, public_tasks
 
 _SETTINGS = Settings(max_tokens=96)
@@ -41,8 +42,8 @@ _ENTRANTS = {bench.OURS: False, bench.BASELINE: True}
 @contextmanager
 def _reading_with(model: Model, function: Any) -> Iterator[None]:
     with (
-        patch.object(type(model.weights[0].decoder), "cheap_rows", CHEAP_ROWS),
-        patch("engine.decoding.verified.read_out", function),
+        patch.object(type(model.base.decoder), "cheap_rows", CHEAP_ROWS),
+        patch("engine.decoding.verified.loop.read_out", function),
         patch("engine.decoding.baseline.read_out", function),
     ):
         yield
@@ -118,7 +119,7 @@ def replay(folder: Path) -> None:
         print(
             bench.hardware(model.device),
             model.placement.precision,
-            model.weights[0].decoder.path,
+            model.base.decoder.path,
             sep=", ",
         )
         weights = bench.bytes_a_pass(model.size, model.placement)

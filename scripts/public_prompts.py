@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from engine.prompts import Task, read_tasks
+from engine.core.prompts import Task, read_tasks
 
 FILES = {
     "mbpp": "mbpp/sanitized-mbpp.json",

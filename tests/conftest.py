@@ -5,7 +5,7 @@ import torch
 from hypothesis import settings
 
 import engine
-from engine.files import cache_folder
+from engine.core.files import cache_folder
 from tests.tiny import write_adapter, write_base
 
 # Each test has a cache folder of its own, but kernels need compiling only once.

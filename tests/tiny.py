@@ -1,5 +1,6 @@
 """Small random checkpoints in the real layout, and a model whose words the test dictates."""
 
+from dataclasses import replace
 from pathlib import Path
 from weakref import WeakSet
 
@@ -9,10 +10,10 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-from engine.convert.recipe import Recipe
-from engine.convert.trainer import new_lora
-from engine.models.adapter import Description, save_adapter
-from engine.models.base import load_base
+from engine.convert.drafter.recipe import DrafterRecipe
+from engine.convert.drafter.trainer import new_lora
+from engine.models.adapter_files import Description, save_adapter
+from engine.models.causal_lm import load_causal_lm
 from engine.runtime.device import choose_placement
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -60,8 +61,8 @@ def write_base(folder, kind="llama", seed=0, shard="1GB", spread=0.3, **options)
 
 
 def write_adapter(folder, base_folder):
-    base = load_base(str(base_folder), choose_placement("cpu", "float32"))
-    lora = new_lora(base.decoder, Recipe(rank=2))
+    base = load_causal_lm(str(base_folder), choose_placement("cpu", "float32"))
+    lora = new_lora(base.decoder, DrafterRecipe(rank=2))
     noise = torch.Generator().manual_seed(1)
     for tensor in lora.tensors.values():
         tensor += torch.randn(tensor.shape, generator=noise) * 0.1
@@ -129,14 +130,13 @@ def dictate(monkeypatch, model, text, *, guess=None, sureness=None, on_pass=None
     sureness = sureness or (lambda position: 30.0)
 
     class Dictated:
-        end_ids = tokenizer.end_ids
-        cheap_rows, sharers, picker = 16, 1, None
+        cheap_rows, batch_size = 16, 1
 
-        def __init__(self, model, prompt_ids, cache=None):
+        def __init__(self, prompt_ids, cache=None):
             self.prompt_ids = prompt_ids
             self.ids = tokenizer.encode(text(prompt_ids) if callable(text) else text)
 
-        def read_prompt_chunk(self, size):
+        def prefill(self, size):
             return False
 
         def right(self, position):
@@ -155,4 +155,5 @@ def dictate(monkeypatch, model, text, *, guess=None, sureness=None, on_pass=None
                     row[guess(position, self.right(position))] = sureness(position)
             return checks, guesses
 
-    monkeypatch.setattr("engine.decoding.loops.Context", Dictated)
+    monkeypatch.setattr(model, "new_predictor", Dictated)
+    monkeypatch.setattr(model, "_weights", replace(model.weights, picker=None))

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from engine.checks.blocks import find_code, whole_file
-from engine.checks.findings import Finding
-from engine.checks.languages import guess_language, language_named
+from engine.checks.base.blocks import find_code, whole_file
+from engine.checks.base.findings import Finding
+from engine.checks.base.languages import guess_language, language_named
+from engine.checks.code.syntax import check_block
 from engine.checks.maths.equalities import check_maths
-from engine.checks.syntax import check_block
-from engine.files import read_text
-from engine.runs import Run
+from engine.core.files import read_text
+from engine.core.runs import Run
 
 _MARKDOWN_ENDINGS = ("", ".md", ".markdown", ".mdx", ".txt", ".text", ".tex")
 

@@ -1,19 +1,37 @@
-"""Left to right, one token a pass, on the same runtime as diffusion."""
+"""The autoregressive baseline: left to right, one token a pass."""
 
-from collections.abc import Generator
+from collections.abc import Sequence
+from typing import Protocol
 
-from engine.decoding.context import Context
+from torch import Tensor
+
+from engine.core.frames import Canvas, Frame
+from engine.core.settings import Settings
+from engine.decoding.driver import Loop
 from engine.decoding.readings import read_out
-from engine.frames import Canvas, Frame
-from engine.models.foreign import ForeignContext
-from engine.settings import Settings
 
 
-def decode_baseline(
-    context: Context | ForeignContext, canvas: Canvas, settings: Settings
-) -> Generator[Frame, None, None]:
-    while True:
-        logits, _ = context.predict(canvas.settled_ids())
-        (reading,) = read_out(logits, [canvas.front], settings)
-        block = canvas.front // settings.block_length
-        yield Frame(block, settled=(reading.token(check="exact"),))
+class NextTokenPredictor(Protocol):
+    """What the baseline asks of a model."""
+
+    def prefill(self, size: int) -> bool:
+        """Caches more of the prompt. False once there is no more."""
+
+    def predict(self, settled: Sequence[int]) -> tuple[Tensor, list[Tensor]]:
+        """First, the logits [1, vocabulary] of the token that follows `settled`."""
+
+
+class BaselineLoop(Loop):
+    """Samples with the same noise as diffusion does, so that their answers can be compared."""
+
+    def __init__(self, predictor: NextTokenPredictor, settings: Settings) -> None:
+        self._predictor, self._settings = predictor, settings
+
+    def prefill(self, size: int) -> bool:
+        return self._predictor.prefill(size)
+
+    def next_frame(self, canvas: Canvas) -> Frame:
+        logits, _ = self._predictor.predict(canvas.settled_ids())
+        (reading,) = read_out(logits, [canvas.front], self._settings)
+        block = canvas.front // self._settings.block_length
+        return Frame(block, settled=(reading.token(check="exact"),))

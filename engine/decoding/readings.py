@@ -9,11 +9,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from engine.decoding.choice import ALTERNATIVES, OVERFLOW, add_noise
-from engine.errors import PlaygroundError
-from engine.frames import Check, Token
+from engine.core.errors import PlaygroundError
+from engine.core.frames import Check, Token
+from engine.core.settings import Settings
+from engine.decoding.sampling import ALTERNATIVES, OVERFLOW, add_noise
 from engine.runtime.device import send
-from engine.settings import Settings
 
 CANDIDATES = 32
 _STRETCH = 64

@@ -7,31 +7,44 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from engine.frames import Token
-from engine.score_entropy import analytic_step, log_score
-from engine.settings import Settings
-
-# (probabilities [masks, vocabulary], the token chosen for each mask, seed) -> a score for each
-Scorer = Callable[[Tensor, Sequence[Token], int], list[float]]
+from engine.core.frames import Token
+from engine.core.settings import Settings
+from engine.decoding.score_entropy import analytic_step, log_score
 
 
-def by_confidence(probabilities: Tensor, tokens: Sequence[Token], seed: int) -> list[float]:
-    ids = torch.tensor([[token.id] for token in tokens], device=probabilities.device)
-    return probabilities.gather(1, ids)[:, 0].tolist()
+@dataclass(frozen=True)
+class MaskGuesses:
+    """What one pass guessed for a block's masks."""
+
+    probabilities: Tensor  # [masks, columns]
+    columns: Tensor  # [masks]: the column that was sampled for each
+    tokens: Sequence[Token]  # the same samples, with their positions and ids
 
 
-def by_margin(probabilities: Tensor, tokens: Sequence[Token], seed: int) -> list[float]:
-    best, second = probabilities.topk(2).values.unbind(-1)
+Scorer = Callable[[MaskGuesses, int], list[float]]  # given the seed, a score for each mask
+
+
+def by_confidence(guesses: MaskGuesses, seed: int) -> list[float]:
+    """The probability of the sampled token."""
+    return guesses.probabilities.gather(1, guesses.columns[:, None])[:, 0].tolist()
+
+
+def by_margin(guesses: MaskGuesses, seed: int) -> list[float]:
+    """How far the likeliest token leads the next (arXiv 2502.06768)."""
+    best, second = guesses.probabilities.topk(2).values.unbind(-1)
     return (best - second).tolist()
 
 
-def by_entropy(probabilities: Tensor, tokens: Sequence[Token], seed: int) -> list[float]:
+def by_entropy(guesses: MaskGuesses, seed: int) -> list[float]:
+    """The negative entropy of the whole distribution."""
+    probabilities = guesses.probabilities
     return (probabilities * probabilities.clamp_min(1e-30).log()).sum(-1).tolist()
 
 
-def at_random(probabilities: Tensor, tokens: Sequence[Token], seed: int) -> list[float]:
+def at_random(guesses: MaskGuesses, seed: int) -> list[float]:
+    """A number that depends on the seed and the position alone."""
     # The third key keeps this apart from the noise that picks the token.
-    return [np.random.default_rng([seed, token.position, 1]).random() for token in tokens]
+    return [np.random.default_rng([seed, token.position, 1]).random() for token in guesses.tokens]
 
 
 SCORERS: dict[str, Scorer] = {
@@ -44,7 +57,7 @@ SCORERS: dict[str, Scorer] = {
 
 
 @dataclass(frozen=True)
-class Step:
+class ScheduleStep:
     """Where the schedule stands."""
 
     due: int  # how many masks to fill
@@ -53,18 +66,18 @@ class Step:
 
 
 def pick(
-    probabilities: Tensor,
-    tokens: Sequence[Token],
-    step: Step,
+    guesses: MaskGuesses,
+    step: ScheduleStep,
     settings: Settings,
     end_ids: Container[int] = (),
 ) -> list[Token]:
     """The tokens that this step fills in, in position order."""
+    tokens = guesses.tokens
     if settings.sampler == "sedd":
-        scores = _unmasking_luck(probabilities, tokens, step, settings.seed)
+        scores = _sedd_draws(guesses, step, settings.seed)
         due = len(tokens) if step.dt == step.t else sum(score > 0 for score in scores)
     else:
-        scores, due = SCORERS[settings.sampler](probabilities, tokens, settings.seed), step.due
+        scores, due = SCORERS[settings.sampler](guesses, settings.seed), step.due
     if settings.end_last:
         scores = [-np.inf if t.id in end_ids else s for t, s in zip(tokens, scores, strict=True)]
     if settings.sampler == "threshold":  # Fast-dLLM, arXiv 2505.22618
@@ -73,10 +86,9 @@ def pick(
     return [tokens[index] for index in sorted(best)]
 
 
-def _unmasking_luck(
-    probabilities: Tensor, tokens: Sequence[Token], step: Step, seed: int
-) -> list[float]:
+def _sedd_draws(guesses: MaskGuesses, step: ScheduleStep, seed: int) -> list[float]:
     """Above 0 where SEDD's reverse step takes a position out of the mask state."""
+    probabilities, tokens = guesses.probabilities, guesses.tokens
     masked = torch.full((len(tokens),), probabilities.shape[1], device=probabilities.device)
     scores = log_score(probabilities.log(), masked, step.t)
     stays = analytic_step(scores, masked, step.t, step.dt)[:, -1].tolist()

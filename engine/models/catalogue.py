@@ -2,8 +2,14 @@
 
 from dataclasses import dataclass
 
+from engine.core.identity import ModelSize
+
 BUILTIN = "builtin"
 BUILTIN_BASE = "HuggingFaceTB/SmolLM2-360M-Instruct"
+BUILTIN_MASKED = "builtin-masked"
+MODERNBERT = "modernbert"
+SUDOKU = "sudoku"
+# Each is defined in a module of `families`. When a model is detected, the first to claim it wins.
 FAMILY_NAMES = (
     *("adapter", "llada", "dream", "qwen3-mdlm", "qwen3-bd3lm", "sdar"),
     *("masked-lm", "diffusion-gemma"),
@@ -11,69 +17,70 @@ FAMILY_NAMES = (
 
 
 @dataclass(frozen=True)
-class Size:
-    parameters: float
-    matrices: float  # those of the parameters that int8 and int4 shrink
-
-
-@dataclass(frozen=True)
-class Entry:
+class CatalogueEntry:
     name: str
     title: str
     hub_id: str
     family: str
-    size: Size
+    size: ModelSize
     download_gb: float
     licence: str
     baseline: str  # its autoregressive parent, or the nearest peer
     about: str
+    asset: str = ""  # the folder in assets/ that holds what we ship of it
 
 
-_QWEN3_SMALL = Size(0.6e9, 0.44e9)
+_QWEN3_SMALL = ModelSize(0.6e9, 0.44e9)
 _UNCONFIRMED = "Apache-2.0 (unconfirmed)"
 
 _ENTRIES = (
-    Entry(
-        BUILTIN, "Built-in", BUILTIN_BASE, "adapter", Size(0.36e9, 0.31e9), 0.7, "Apache-2.0",
-        BUILTIN_BASE, "SmolLM2 with our adapter. Small and quick, and it checks its drafts.",
+    CatalogueEntry(
+        BUILTIN, "Built-in", BUILTIN_BASE, "adapter", ModelSize(0.36e9, 0.31e9), 0.7, "Apache-2.0",
+        BUILTIN_BASE, "SmolLM2 with our adapter. Small and quick, and it verifies its drafts.",
+        asset="adapter",
     ),
-    Entry(
+    CatalogueEntry(
+        SUDOKU, "Sudoku", "", "sudoku", ModelSize(24e3, 0), 0, "Apache-2.0", SUDOKU,
+        "A tiny network of our own, which shows why the order of filling matters.", asset="sudoku",
+    ),
+    CatalogueEntry(
         "qwen3-bd3lm", "Qwen3 0.6B BD3LM", "dllm-hub/Qwen3-0.6B-diffusion-bd3lm-v0.1",
         "qwen3-bd3lm", _QWEN3_SMALL, 1.5, _UNCONFIRMED,
         "Qwen/Qwen3-0.6B", "Block diffusion with an exact cache.",
     ),
-    Entry(
+    CatalogueEntry(
         "qwen3-mdlm", "Qwen3 0.6B MDLM", "dllm-hub/Qwen3-0.6B-diffusion-mdlm-v0.1",
         "qwen3-mdlm", _QWEN3_SMALL, 1.5, "Apache-2.0",
         "Qwen/Qwen3-0.6B", "The smallest chat model that sees the whole canvas.",
     ),
-    Entry(
-        "sdar", "SDAR 1.7B", "JetLM/SDAR-1.7B-Chat", "sdar", Size(2.0e9, 1.41e9), 4.1, _UNCONFIRMED,
-        "Qwen/Qwen3-1.7B", "Blocks of four, with an exact cache.",
+    CatalogueEntry(
+        "sdar", "SDAR 1.7B", "JetLM/SDAR-1.7B-Chat", "sdar", ModelSize(2.0e9, 1.41e9), 4.1,
+        _UNCONFIRMED, "Qwen/Qwen3-1.7B", "Blocks of four, with an exact cache.",
     ),
-    Entry(
-        "dream", "Dream 7B", "Dream-org/Dream-v0-Instruct-7B", "dream", Size(7.6e9, 6.5e9), 15,
+    CatalogueEntry(
+        "dream", "Dream 7B", "Dream-org/Dream-v0-Instruct-7B", "dream", ModelSize(7.6e9, 6.5e9), 15,
         _UNCONFIRMED, "Qwen/Qwen2.5-7B-Instruct", "Converted from Qwen2.5. Sees the whole canvas.",
     ),
-    Entry(
-        "llada", "LLaDA 8B", "GSAI-ML/LLaDA-8B-Instruct", "llada", Size(8.0e9, 7.0e9), 16, "MIT",
-        "Qwen/Qwen2.5-7B-Instruct", "Trained as a diffusion model. Sees the whole canvas.",
+    CatalogueEntry(
+        "llada", "LLaDA 8B", "GSAI-ML/LLaDA-8B-Instruct", "llada", ModelSize(8.0e9, 7.0e9), 16,
+        "MIT", "Qwen/Qwen2.5-7B-Instruct", "Trained as a diffusion model. Sees the whole canvas.",
     ),
-    Entry(
+    CatalogueEntry(
         # Its experts are not plain matrices, so quantising spares little.
         "diffusion-gemma", "DiffusionGemma 26B", "google/diffusiongemma-26B-A4B-it",
-        "diffusion-gemma", Size(26e9, 2e9), 52, _UNCONFIRMED,
+        "diffusion-gemma", ModelSize(26e9, 2e9), 52, _UNCONFIRMED,
         "google/gemma-4-26B-A4B-it", "Its noise is random tokens, not masks.",
     ),
-    Entry(
-        "roberta", "RoBERTa base", "FacebookAI/roberta-base", "masked-lm", Size(0.125e9, 0.085e9),
-        0.5, "MIT", "openai-community/gpt2", "For the Edit tab only. Sees the whole canvas.",
+    CatalogueEntry(
+        "roberta", "RoBERTa base", "FacebookAI/roberta-base", "masked-lm",
+        ModelSize(0.125e9, 0.085e9), 0.5, "MIT", "openai-community/gpt2",
+        "For the Edit tab only. Sees the whole canvas.",
     ),
 )  # fmt: skip
 CATALOGUE = {entry.name: entry for entry in _ENTRIES}
 
 
-def find_entry(name: str) -> Entry | None:
+def find_entry(name: str) -> CatalogueEntry | None:
     """By catalogue name or hub id. The built-in model's base, alone, is no diffusion model."""
     by_id = {entry.hub_id.lower(): entry for entry in _ENTRIES if entry.name != BUILTIN}
     return CATALOGUE.get(name) or by_id.get(name.lower())

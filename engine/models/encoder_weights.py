@@ -1,20 +1,24 @@
 """Builds our encoder from a ModernBERT checkpoint."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from engine.models.catalogue import Size
-from engine.models.hub import Report
-from engine.models.weights import Checkpoint
+from engine.core.errors import PlaygroundError
+from engine.core.files import ASSETS
+from engine.core.identity import ModelSize
+from engine.models.hub import Report, read_object
+from engine.models.tokenizer import Tokenizer
+from engine.models.weights import Checkpoint, stock_config
 from engine.runtime.device import Placement
 from engine.runtime.encoder import Encoder, EncoderLayer
 from engine.runtime.linear import Int8Linear, Linear
 from engine.runtime.lora import Lora
 from engine.runtime.quantised import LibraryLinear
 
-MODEL_TYPE = "modernbert"
+ENCODER_TYPE = "modernbert"
 _STORED_NAMES = {"qkv": "attn.Wqkv", "out": "attn.Wo", "gate_up": "mlp.Wi", "down": "mlp.Wo"}
 _ATTENTION_KINDS = ("full_attention", "sliding_attention")
 
@@ -22,7 +26,7 @@ _ATTENTION_KINDS = ("full_attention", "sliding_attention")
 def fits_our_encoder(config: Any) -> bool:
     """Whether this is ModernBERT as published. transformers runs other masked LMs."""
     return (
-        config.model_type == MODEL_TYPE
+        config.model_type == ENCODER_TYPE
         and not (config.attention_bias or config.mlp_bias or config.norm_bias)
         and not config.classifier_bias
         and config.decoder_bias
@@ -43,17 +47,50 @@ def projection_shapes(config: Any) -> dict[str, tuple[int, int]]:
     }
 
 
-def encoder_size(config: Any) -> Size:
+def encoder_size(config: Any) -> ModelSize:
     """How many weights the model has."""
     each = sum(outputs * inputs for outputs, inputs in projection_shapes(config).values())
     matrices = config.num_hidden_layers * each
-    return Size(matrices + config.vocab_size * config.hidden_size, matrices)
+    return ModelSize(matrices + config.vocab_size * config.hidden_size, matrices)
 
 
-def build_encoder(
-    checkpoint: Checkpoint, placement: Placement, report: Report, merged: Lora | None = None
+def encoder_checkpoint(folder: Path, name: str) -> Checkpoint:
+    """The files of a model that `fits_our_encoder`."""
+    config = stock_config(ENCODER_TYPE, read_object(folder / "config.json"), name)
+    if not fits_our_encoder(config):
+        raise PlaygroundError(
+            f"{name} differs from ModernBERT as published. Choose answerdotai/ModernBERT-base."
+        )
+    return Checkpoint(folder, config)
+
+
+def load_encoder(
+    checkpoint: Checkpoint,
+    tokenizer: Tokenizer,
+    placement: Placement,
+    report: Report,
+    merged: Lora | None = None,
 ) -> Encoder:
     """Reads the weights, with the `merged` adapter added into them so that it costs no time."""
+    encoder = _build_encoder(checkpoint, placement, report, merged)
+    if placement.uses_own_int8:  # int8 matrices take their scales from the first text they see
+        sample = (ASSETS / "writing" / "calibration.txt").read_text(encoding="utf-8")
+        request, text = sample.strip().split("\n", 1)
+        ids, mask = tokenizer.encode_plain(text), tokenizer.mask_id or 0
+        # None of the first third is masked, then every other token, then all.
+        ids = [mask if 3 * n // len(ids) > n % 2 else id_ for n, id_ in enumerate(ids)]
+        encoder.reader(encode_request(tokenizer, request))([*ids, tokenizer.closing_id or 0])
+    return encoder
+
+
+def encode_request(tokenizer: Tokenizer, request: str) -> list[int]:
+    """A request as a whole-canvas adapter reads it: a document of its own, on one line."""
+    return [*tokenizer.encode_document(" ".join(request.split())), tokenizer.closing_id or 0]
+
+
+def _build_encoder(
+    checkpoint: Checkpoint, placement: Placement, report: Report, merged: Lora | None
+) -> Encoder:
     config, device, dtype = checkpoint.config, placement.device, placement.dtype
     width, layers = config.hidden_size, config.num_hidden_layers
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,9 @@ from huggingface_hub import snapshot_download
 from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
 from tqdm import tqdm
 
-from engine.errors import PlaygroundError, first_line
-from engine.files import read_text
+from engine.core.errors import PlaygroundError, first_line
+from engine.core.files import read_text
+from engine.core.notices import notices
 
 Report = Callable[[str, float], None]  # what is going on, and the share of it that is done
 
@@ -44,7 +44,7 @@ def model_folder(name: str, report: Report | None = None) -> Path:
         return _complete(Path(name).expanduser())
     if folder := _cached(name):
         return folder
-    print(f"Downloading {name}; this happens once.", file=sys.stderr)
+    notices.info(f"Downloading {name}; this happens once.")
     folder = _download(name, _WANTED, report)
     if missing := _missing_files(folder):
         raise PlaygroundError(

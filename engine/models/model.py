@@ -1,67 +1,138 @@
-"""What every model has in common. Its weights come and go; the rest is light."""
+"""What every model has in common: it starts runs, and makes their frames."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import Any
+from threading import Event
+from typing import Any, Generic, Protocol, TypeVar
 from weakref import WeakSet
 
 import torch
+from torch import Tensor
 
-from engine.errors import PlaygroundError, explain_out_of_memory
-from engine.models.catalogue import Size
+from engine.core.errors import ContextError, PlaygroundError, explain_out_of_memory
+from engine.core.frames import Frame
+from engine.core.identity import ModelIdentity, ModelSize
+from engine.core.messages import Message
+from engine.core.runs import Run
+from engine.core.settings import SETTINGS, Settings
+from engine.decoding.driver import Loop, drive
+from engine.decoding.predictor import PromptCache
+from engine.models.catalogue import BUILTIN_BASE, find_entry
 from engine.models.hub import Report
 from engine.models.tokenizer import Tokenizer
-from engine.runs import ModelIdentity
 from engine.runtime.device import Placement, return_freed_memory
 from engine.runtime.memory import free_bytes, needed_bytes, weight_bytes
-from engine.settings import SAMPLERS, Settings
 
-UNCHECKED_SAMPLERS = tuple(sampler for sampler in SAMPLERS if sampler != "verified")
+Weights = TypeVar("Weights")
+Result = TypeVar("Result")
 
-_loaded: "WeakSet[Model]" = WeakSet()
+_MOST_LETTERS_A_TOKEN = 64  # on average; so a huge prompt is refused without being tokenised
+
+_loaded: "WeakSet[Model[Any]]" = WeakSet()
 
 
-class Model(ABC):
-    """Where two models do not fit together, loading one unloads the other until it is next used."""
+class Writer(Protocol):
+    """Whatever can answer a prompt: a model on this machine, or one on another server."""
+
+    identity: ModelIdentity
+    defaults: Settings
+
+    @property
+    def is_loaded(self) -> bool:
+        """Whether it can answer without reading weights first."""
+
+    @property
+    def default_baseline(self) -> str | None:
+        """The model that it races unless told otherwise. None if it is its own baseline."""
+
+    @property
+    def judge(self) -> "Model[Any] | None":
+        """Itself, if it can say how likely a text is."""
+
+    def load(self, report: Report | None = None) -> None:
+        """Gets ready to answer."""
+
+    def blank_run(
+        self,
+        messages: list[Message],
+        settings: Settings,
+        baseline: bool,
+        prefix_ids: Sequence[int],
+        raw: bool,
+    ) -> Run:
+        """A run with no frames yet. It raises `PlaygroundError` for what it cannot answer."""
+
+    def frames(
+        self, run: Run, cancel: Event, cache: PromptCache | None = None
+    ) -> Generator[Frame, None, None]:
+        """Decodes `run`, and sets its finish reason."""
+
+    def messages_for_baseline(self, messages: Sequence[Message]) -> list[Message]:
+        """The same request, put so that a chat model understands it."""
+
+
+class Model(ABC, Generic[Weights]):
+    """A model on this machine. Each family subclasses it, and says how it decodes in `new_loop`.
+
+    Where two models do not fit together, loading one unloads the other until it is next used.
+    """
 
     identity: ModelIdentity
     tokenizer: Tokenizer
-    context: int
+    context: int  # the most tokens of prompt and answer together
     samplers: tuple[str, ...] = ()
+    extra_settings: tuple[str, ...] = ()  # those that most models lack
     defaults = Settings()  # its authors' own
     chats = True
     fills_gaps = True
     sees_all = False  # every position of the canvas, to the right too
-    has_prefix_cache = False
     writes_left_to_right = False
     prompt_shares_a_block = False
 
-    def __init__(self, size: Size, placement: Placement) -> None:
+    def __init__(self, size: ModelSize, placement: Placement) -> None:
         self.size = size
         self.placement = placement
-        self._weights: Any = None
+        self._weights: Weights | None = None
         self._retired = False
 
+    # What a family defines.
+
     @abstractmethod
-    def read_weights(self, report: Report) -> Any: ...
+    def read_weights(self, report: Report) -> Weights:
+        """Reads the weights from disk, onto the device."""
 
-    @property
-    def device(self) -> torch.device:
-        return self.placement.device
+    @abstractmethod
+    def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
+        """The loop that decodes this run."""
 
-    @property
-    def weights(self) -> Any:
-        self.load()
-        return self._weights
-
-    @property
-    def is_loaded(self) -> bool:
-        return self._weights is not None
-
-    def working(self) -> AbstractContextManager[None]:
-        """To stand around each pass."""
+    def pass_context(self) -> AbstractContextManager[None]:
+        """A context manager to hold while running a pass and sampling from it."""
         return nullcontext()
+
+    def answer_logits(self, ids: list[int], first_row: int) -> Iterator[Tensor]:
+        """For a `judge`: the next token's logits after each id from `first_row` on, in chunks."""
+        raise PlaygroundError(f"{self.identity.name} cannot score a text. Choose a causal model.")
+
+    @property
+    def judge(self) -> "Model[Any] | None":
+        """Itself, if it has `answer_logits`."""
+        return None
+
+    def batch_share(self, run: Run) -> float | None:
+        """How much of a batch the run takes up, from 0 to 1. None if it is best run alone."""
+        return None
+
+    def step_together(self, steps: Sequence[Callable[[], Result]]) -> list[Result]:
+        """Calls each of `steps`, which advance runs whose `batch_share` add up to 1 at most."""
+        return [step() for step in steps]
+
+    def messages_for_baseline(self, messages: Sequence[Message]) -> list[Message]:
+        """The same request, put so that a chat model understands it."""
+        return list(messages)
+
+    # Runs.
 
     def settings(self, **changes: Any) -> Settings:
         """The model's own defaults, with these changes."""
@@ -83,10 +154,97 @@ class Model(ABC):
                 f"{name} cannot run the {settings.sampler} sampler. Choose "
                 f"{', '.join(self.samplers)}."
             )
-        if settings.prefix_cache and not self.has_prefix_cache:
-            raise PlaygroundError(f"{name} has no approximate prefix cache. Turn it off.")
+        for key, setting in SETTINGS.items():
+            if getattr(settings, key) and not self.has_setting(key):
+                raise PlaygroundError(f"{name} has no {setting.label.lower()}. Turn it off.")
+
+    def has_setting(self, name: str) -> bool:
+        """False for an extra setting that this model lacks."""
+        return not SETTINGS[name].is_extra or name in self.extra_settings
+
+    def encode_prompt(self, messages: Sequence[Message], raw: bool = False) -> list[int]:
+        """The ids that come before the answer. `raw` leaves out the chat template."""
+        self.refuse_if_huge(sum(len(message.content) + 16 for message in messages))
+        if raw:
+            return self.tokenizer.encode_document("\n\n".join(m.content for m in messages))
+        return self.tokenizer.encode_chat(messages)
+
+    def refuse_if_huge(self, letters: int) -> None:
+        """Refuses a text that cannot fit the context, before time is spent tokenising it."""
+        if letters > _MOST_LETTERS_A_TOKEN * self.context:
+            raise ContextError(
+                f"The text's {letters:,} characters do not fit the model's context of "
+                f"{self.context:,} tokens. Shorten the prompt."
+            )
+
+    def blank_run(
+        self,
+        messages: list[Message],
+        settings: Settings,
+        baseline: bool,
+        prefix_ids: Sequence[int],
+        raw: bool,
+    ) -> Run:
+        """A run with no frames yet. It raises `PlaygroundError` for what it cannot answer."""
+        self.check(settings, baseline)
+        prompt_ids = self.encode_prompt(messages, raw)
+        given = len(prompt_ids) + len(prefix_ids)
+        room = self.context - given
+        if room < settings.max_tokens:
+            lower = f", or lower the answer length (max tokens) to {room:,}" if room > 0 else ""
+            raise ContextError(
+                f"The prompt's {given:,} tokens and an answer of {settings.max_tokens:,} do "
+                f"not fit the model's context of {self.context:,}. Shorten the prompt{lower}."
+            )
+        return Run(
+            messages=messages,
+            settings=settings,
+            model=self.identity,
+            baseline=baseline,
+            prompt_ids=prompt_ids,
+            prefix_ids=list(prefix_ids),
+            raw=raw,
+            block_offset=given % settings.block_length if self.prompt_shares_a_block else 0,
+            pieces={id_: self.tokenizer.piece(id_) for id_ in prefix_ids},
+        )
+
+    def frames(
+        self, run: Run, cancel: Event, cache: PromptCache | None = None
+    ) -> Generator[Frame, None, None]:
+        """Decodes `run`, and sets its finish reason."""
+        if not cancel.is_set():
+            loop = self.new_loop(run, cancel, cache)
+            yield from drive(loop, run, self.tokenizer, self.device, self.pass_context, cancel)
+
+    @property
+    def default_baseline(self) -> str | None:
+        """None where it is its own. A model outside the catalogue meets the built-in one's base."""
+        if self.writes_left_to_right:
+            return None
+        entry = find_entry(self.identity.name)
+        return entry.baseline if entry else BUILTIN_BASE
+
+    # Memory.
+
+    @property
+    def device(self) -> torch.device:
+        """Where it runs."""
+        return self.placement.device
+
+    @property
+    def weights(self) -> Weights:
+        """What `read_weights` gave. Asking for them loads them."""
+        self.load()
+        assert self._weights is not None
+        return self._weights
+
+    @property
+    def is_loaded(self) -> bool:
+        """Whether the weights are in memory."""
+        return self._weights is not None
 
     def load(self, report: Report | None = None) -> None:
+        """Reads the weights if they are not in memory, and unloads other models to make room."""
         if self.is_loaded:
             return
         name = self.identity.name
@@ -105,6 +263,7 @@ class Model(ABC):
         _loaded.add(self)
 
     def unload(self) -> None:
+        """Frees the weights until they are next needed."""
         self._weights = None
         _loaded.discard(self)
         return_freed_memory()
@@ -133,11 +292,11 @@ def room_for_a_model(device: torch.device) -> float:
     return sum(free_bytes(device).values()) + sum(held)
 
 
-def fits(size: Size, placement: Placement) -> bool:
+def fits(size: ModelSize, placement: Placement) -> bool:
     return needed_bytes(size, placement) <= room_for_a_model(placement.device)
 
 
-def require_fit(name: str, size: Size, placement: Placement) -> None:
+def require_fit(name: str, size: ModelSize, placement: Placement) -> None:
     if fits(size, placement):
         return
     device = placement.device

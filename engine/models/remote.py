@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -10,11 +10,16 @@ from threading import Event
 from typing import Any
 from urllib.parse import urlsplit
 
+from engine.core.errors import PlaygroundError, first_line
+from engine.core.frames import Frame, Token
+from engine.core.identity import ModelIdentity
+from engine.core.messages import Message
+from engine.core.runs import Run
+from engine.core.settings import Settings
+from engine.decoding.predictor import PromptCache
 from engine.decoding.relay import relay
-from engine.errors import PlaygroundError, first_line
-from engine.frames import Frame, Token
-from engine.runs import REMOTE, ModelIdentity, Run
-from engine.settings import Settings
+from engine.models.catalogue import BUILTIN_BASE
+from engine.models.hub import Report
 
 OWNER = "mercury-playground"  # in a model list, it marks another copy of this app
 DEFAULT_TIMEOUT = 60.0
@@ -58,12 +63,17 @@ def parse_endpoint(text: str, timeout: float = DEFAULT_TIMEOUT) -> Endpoint:
 
 
 class RemoteModel:
+    """A `Writer` that asks another server."""
+
     defaults = Settings()
+    is_loaded = True
+    default_baseline = BUILTIN_BASE
+    judge = None
 
     def __init__(
         self, endpoint: Endpoint, waiting: Callable[[], AbstractContextManager[None]] = nullcontext
     ) -> None:
-        """`waiting` stands around each request, so that its caller can lend out its cores."""
+        """`waiting` is held during each request, so that the caller can lend out its cores."""
         import openai  # takes a second, and most runs never need it
 
         self._endpoint, self._waiting = endpoint, waiting
@@ -87,14 +97,44 @@ class RemoteModel:
         self._model = endpoint.model or str(listed[0].id)
         self._is_playground = any(getattr(m, "owned_by", None) == OWNER for m in listed or ())
         self.identity = ModelIdentity(
-            endpoint.name, REMOTE, self._without_key(self._model), "", None, "Remote", endpoint.name
+            name=endpoint.name,
+            family="remote",
+            base_model=self._without_key(self._model),
+            base_fingerprint="",
+            adapter_fingerprint=None,
+            device="Remote",
+            precision=endpoint.name,
+            canvas="chunks",
         )
 
-    def load(self) -> None:
+    def load(self, report: Report | None = None) -> None:
         """The server holds the weights."""
 
-    def stream(self, run: Run, cancel: Event) -> Generator[Frame, None, None]:
-        """Also sets the run's finish reason and token count, as the server gives them."""
+    def blank_run(
+        self,
+        messages: list[Message],
+        settings: Settings,
+        baseline: bool,
+        prefix_ids: Sequence[int],
+        raw: bool,
+    ) -> Run:
+        """A run with no frames yet. The server does the tokenising, so it has no ids."""
+        return Run(
+            messages=messages,
+            settings=settings,
+            model=self.identity,
+            baseline=baseline,
+            prompt_ids=[],
+        )
+
+    def messages_for_baseline(self, messages: Sequence[Message]) -> list[Message]:
+        """The same messages, since it is a chat model itself."""
+        return list(messages)
+
+    def frames(
+        self, run: Run, cancel: Event, cache: PromptCache | None = None
+    ) -> Generator[Frame, None, None]:
+        """Yields a frame for each chunk. The finish reason and token count are the server's."""
         settings, reason = run.settings, None
         chunks = relay(partial(self._request, run), cancel, wait_for_exit=False)
         try:

@@ -11,8 +11,8 @@ from typing import Any
 import transformers
 from jinja2 import TemplateError
 
-from engine.errors import PlaygroundError, first_line
-from engine.messages import Message
+from engine.core.errors import PlaygroundError, first_line
+from engine.core.messages import Message
 from engine.models.hub import read_object
 
 _MARKER = "\ue000"  # a private-use character: no template holds it

@@ -13,8 +13,8 @@ from torch import Tensor
 from transformers import AutoConfig
 from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
 
-from engine.errors import PlaygroundError, first_line
-from engine.models.catalogue import Size
+from engine.core.errors import PlaygroundError, first_line
+from engine.core.identity import ModelSize
 from engine.models.hub import Report, read_object, weight_files
 from engine.runtime.decoder import Decoder, Layer, Shape
 from engine.runtime.device import Placement
@@ -23,6 +23,7 @@ from engine.runtime.memory import free_bytes, spread, weight_bytes
 from engine.runtime.quantised import LibraryLinear
 
 MODEL_TYPES = ("llama", "mistral", "qwen2", "qwen3")
+_FINGERPRINTED = ("_proj.weight", ".Wo.weight")  # Llama's and Qwen's matrices; ModernBERT's
 
 
 class Checkpoint:
@@ -62,7 +63,7 @@ class Checkpoint:
         """Tells fine-tunes of one architecture apart, however they are sharded or typed."""
         digest = hashlib.sha256()
         for name, (path, key) in sorted(self.files.items()):
-            if name.endswith("_proj.weight"):
+            if name.endswith(_FINGERPRINTED):
                 with safe_open(path, "pt") as file:
                     first_row = file.get_slice(key)[:1].to(torch.bfloat16)
                     digest.update(name.encode() + first_row.float().numpy().tobytes())
@@ -134,19 +135,19 @@ def _matrix_shapes(config: Any) -> dict[str, dict[str, tuple[int, int]]]:
     }
 
 
-def stack_size(config: Any) -> Size:
+def stack_size(config: Any) -> ModelSize:
     shapes = [shape for parts in _matrix_shapes(config).values() for shape in parts.values()]
     matrices = config.num_hidden_layers * sum(map(math.prod, shapes))
     tables = config.vocab_size * config.hidden_size * (1 if config.tie_word_embeddings else 2)
-    return Size(matrices + tables, matrices)
+    return ModelSize(matrices + tables, matrices)
 
 
 def _devices(config: Any, placement: Placement) -> list[torch.device]:
     """For the embedding, each layer and the head."""
     layers = config.num_hidden_layers
     each = stack_size(config).matrices / layers
-    table = weight_bytes(Size(config.vocab_size * config.hidden_size, 0), placement)
-    parts = [table, *[weight_bytes(Size(each, each), placement)] * layers, table]
+    table = weight_bytes(ModelSize(config.vocab_size * config.hidden_size, 0), placement)
+    parts = [table, *[weight_bytes(ModelSize(each, each), placement)] * layers, table]
     return spread(parts, free_bytes(placement.device))
 
 

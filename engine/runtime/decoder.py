@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -13,8 +13,13 @@ from engine.runtime.cache import Cache
 from engine.runtime.linear import Linear
 from engine.runtime.lora import Lora
 
-if TYPE_CHECKING:
-    from engine.runtime.windows import Window
+
+@dataclass(frozen=True)
+class Window:
+    """Positions that the adapter denoises together. They see each other, and the text before."""
+
+    start: int  # the sequence position of its first row
+    tokens: Sequence[int | None]  # None is a mask
 
 
 @dataclass(frozen=True)
@@ -87,8 +92,8 @@ class Decoder:
         """What a faster kind of decoder is built from."""
         return {part.name: getattr(self, part.name) for part in fields(Decoder)}
 
-    def working(self) -> AbstractContextManager[None]:
-        """To stand around a pass and the choosing of its tokens."""
+    def pass_context(self) -> AbstractContextManager[None]:
+        """A context manager to hold while running a pass and sampling from it."""
         return nullcontext()
 
     def new_cache(self, capacity: int = 0, batch: int = 1) -> Cache:
@@ -149,7 +154,7 @@ class Decoder:
         return self._norm(x.to(self.final_norm.device), self.final_norm)
 
     def recorded_pass(
-        self, lora: Lora | None, cache: Cache, text: Sequence[int], windows: "Sequence[Window]"
+        self, lora: Lora | None, cache: Cache, text: Sequence[int], windows: Sequence[Window]
     ) -> Tensor | None:
         """What `run_windows` returns, if there is a faster way to it than through `forward`."""
         return None

@@ -13,8 +13,8 @@ from functools import cache
 import psutil
 import torch
 
-from engine.errors import PlaygroundError
-from engine.settings import PRECISIONS
+from engine.core.errors import PlaygroundError
+from engine.core.settings import PRECISIONS
 
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # from malloc.h
 _FLOAT_TYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}

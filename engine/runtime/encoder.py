@@ -1,5 +1,6 @@
 """ModernBERT (arXiv 2412.13663) in plain PyTorch: every token attends in both directions."""
 
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, fields
 from typing import Any
@@ -66,18 +67,20 @@ class Encoder:
         return self.norm(F.embedding(ids, self.embedding).to(self.dtype), self.embedding_norm)
 
     def forward(
-        self, ids: Tensor, lengths: Tensor | None = None, lora: Lora | None = None
+        self, ids: Tensor, prompt_rows: Tensor, lengths: Tensor, lora: Lora | None = None
     ) -> Tensor:
         """From ids [batch, rows] to hidden states [batch, rows, width].
 
-        In a batch that is padded on the right, `lengths` says where each text ends.
+        Each text ends at its `lengths`, and is padded from there. Its first `prompt_rows` see only
+        each other, so that they need not be computed again when the rest changes.
         """
         batch, rows = ids.shape
-        visible = self.visibility(rows)[:, None, None]  # [2, batch, heads, rows, keys]
-        if lengths is not None:
-            is_text = torch.arange(rows, device=self.device) < lengths[:, None]
-            itself = torch.eye(rows, dtype=torch.bool, device=self.device)  # so no row is blind
-            visible = visible & is_text[:, None, None] | itself
+        positions = torch.arange(rows, device=self.device)
+        reach = torch.where(
+            positions < prompt_rows[:, None], prompt_rows[:, None], lengths[:, None]
+        )
+        in_reach = (positions < reach[:, :, None]) | (positions == positions[:, None])
+        visible = self.visibility(rows)[:, None, None] & in_reach[:, None]  # for each kind of layer
         angles = self.rotary_angles(rows)[:, :, None]
         cos = torch.cat([angles.cos(), angles.cos()], -1).to(self.dtype)
         signed_sin = torch.cat([-angles.sin(), angles.sin()], -1).to(self.dtype)
@@ -95,13 +98,25 @@ class Encoder:
             turned = both.roll(both.shape[-1] // 2, -1)
             both = torch.addcmul(both * cos[kind], turned, signed_sin[kind])
             queries, keys = both.transpose(1, 2).chunk(2, 1)
-            mixed = F.scaled_dot_product_attention(
-                queries, keys, values.transpose(1, 2), attn_mask=visible[kind]
-            )
+            mixed = self.attend(queries, keys, values.transpose(1, 2), visible[kind])
             x = x + project(index, "out", mixed.transpose(1, 2).flatten(2))
             gate, up = project(index, "gate_up", self.norm(x, layer.mlp_norm)).chunk(2, -1)
             x = x + project(index, "down", F.gelu(gate) * up)
         return self.norm(x, self.final_norm)
+
+    def attend(self, queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor) -> Tensor:
+        """Attention over [batch, heads, rows, head size]."""
+        return F.scaled_dot_product_attention(queries, keys, values, attn_mask=visible)
+
+    def reader(self, prompt_ids: Sequence[int]) -> Callable[[Sequence[int]], Tensor]:
+        """A function from the ids that follow this prompt to their hidden states [rows, width]."""
+
+        def read(ids: Sequence[int]) -> Tensor:
+            text = torch.tensor([[*prompt_ids, *ids]], device=self.device)
+            prompt_rows, length = text.new_tensor([[len(prompt_ids)], [text.shape[1]]])
+            return self.forward(text, prompt_rows, length)[0, len(prompt_ids) :]
+
+        return read
 
     def head_features(self, hidden: Tensor) -> Tensor:
         """What the output layer reads: a token's logit is this times its embedding, plus a bias."""

@@ -50,12 +50,12 @@ class Int8Linear(Linear):
         return y.view(*x.shape[:-1], -1)
 
     def product(self, rows: Tensor) -> Tensor:
-        levels, row_scale = quantise_rows(rows * self.channel_scale)
-        return _whole_product(levels, self.weight.t()).mul(row_scale).mul_(self.output_scale)
+        int8s, row_scale = quantise_rows(rows * self.channel_scale)
+        return _whole_product(int8s, self.weight.t()).mul(row_scale).mul_(self.output_scale)
 
     def input_gradient(self, gradient: Tensor) -> Tensor:
-        levels, row_scale = quantise_rows(gradient * self.output_scale)
-        return _whole_product(levels, self.weight).mul(row_scale).mul_(self.channel_scale)
+        int8s, row_scale = quantise_rows(gradient * self.output_scale)
+        return _whole_product(int8s, self.weight).mul(row_scale).mul_(self.channel_scale)
 
     def _calibrate(self, rows: Tensor, stored: Tensor) -> Tensor:
         weight = stored.to(torch.float32, copy=True)
@@ -85,15 +85,15 @@ def softmax_gradient(
     return rounded(gradient.scatter(1, peaks, 0)).addcmul_(exact, head.channel_scale)
 
 
-def _whole_product(levels: Tensor, matrix: Tensor) -> Tensor:
+def _whole_product(int8s: Tensor, matrix: Tensor) -> Tensor:
     if cpu_has_vnni():
-        return torch._int_mm(levels, matrix)
-    rows = levels.float()  # a few columns at a time, so that they stay in the processor's cache
+        return torch._int_mm(int8s, matrix)
+    rows = int8s.float()  # a few columns at a time, so that they stay in the processor's cache
     return torch.cat([rows @ columns.float() for columns in matrix.split(256, 1)], 1)
 
 
 def quantise_rows(scratch: Tensor) -> tuple[Tensor, Tensor]:
-    """int8 levels and a scale for each row. Overwrites its argument."""
+    """int8 values and a scale for each row. Overwrites its argument."""
     scale = scratch.abs().amax(-1, keepdim=True).clamp_min_(1e-30).div_(127)
     return scratch.div_(scale).round_().to(torch.int8), scale
 

@@ -14,6 +14,19 @@ class Lora:
     # The mask embedding, and "layers.N.PROJECTION.a" [rank, inputs] and ".b" [outputs, rank].
     tensors: dict[str, Tensor]
 
+    @classmethod
+    def untrained(cls, shapes: dict[str, tuple[int, ...]], seed: int) -> "Lora":
+        """An adapter that changes nothing yet: each A is random, and all else is zero."""
+        generator = torch.Generator().manual_seed(seed)
+        return cls(
+            {
+                name: torch.randn(shape, generator=generator) / shape[1] ** 0.5
+                if name.endswith(".a")
+                else torch.zeros(shape)
+                for name, shape in shapes.items()
+            }
+        )
+
     @property
     def mask_embedding(self) -> Tensor:
         return self.tensors[MASK_EMBEDDING]
@@ -25,7 +38,7 @@ class Lora:
         """`y` plus this projection's update of `x`, from `first_row` on."""
         a, b = self.factors(projection)
         if first_row == 0:
-            return y + F.linear(F.linear(x, a), b)
+            return F.linear(F.linear(x, a), b).add_(y)
         y[:, first_row:] += F.linear(F.linear(x[:, first_row:], a), b)
         return y
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import torch
 
-from engine.models.catalogue import Size
+from engine.core.identity import ModelSize
 from engine.runtime.device import Placement
 
 _QUANTISED_BYTES = {"int8": 1.0, "int4": 0.53}  # with their scales
@@ -14,13 +14,13 @@ _WORKING_SHARE = 0.1  # of the weights, for the cache and activations ...
 _WORKING_BYTES = 0.5e9  # ... on top of this
 
 
-def weight_bytes(size: Size, placement: Placement) -> float:
+def weight_bytes(size: ModelSize, placement: Placement) -> float:
     floating = placement.dtype.itemsize
     matrices = size.matrices * _QUANTISED_BYTES.get(placement.precision, floating)
     return matrices + (size.parameters - size.matrices) * floating
 
 
-def needed_bytes(size: Size, placement: Placement) -> float:
+def needed_bytes(size: ModelSize, placement: Placement) -> float:
     return weight_bytes(size, placement) * (1 + _WORKING_SHARE) + _WORKING_BYTES
 
 

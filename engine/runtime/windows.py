@@ -5,26 +5,19 @@ the text before the window and each other. Every row predicts the position after
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from engine.runtime.cache import Cache
-from engine.runtime.decoder import Decoder, Rows
+from engine.runtime.decoder import Decoder, Rows, Window
 from engine.runtime.lora import Lora
 
 # The columns of a row table. A row attends to the slots before TEXT_SEEN, and to its window's.
 COLUMNS = 6
 ID, POSITION, TEXT_SEEN, WINDOW_START, WINDOW_STOP, SLOT = range(COLUMNS)
 _MASK = -1
-
-
-@dataclass(frozen=True)
-class Window:
-    start: int  # the sequence position of its first row
-    tokens: Sequence[int | None]  # None is a mask
 
 
 def row_table(cached: int, text: Sequence[int], windows: Sequence[Window], rows: int = 0) -> Tensor:

@@ -3,20 +3,14 @@
 from dataclasses import dataclass, replace
 
 from engine import Message, Model, Run, Settings, new_run
-from engine.editing import fill_blanks
-from engine.generation import refuse_if_huge
+from engine.actions.editing import fill_blanks
+from engine.actions.revision import fresh_seed
+from engine.core.settings import LARGEST_SEED, auto_steps, quality_steps
 from engine.models.catalogue import find_entry
-from engine.revision import fresh_seed
-from engine.settings import LARGEST_SEED, auto_steps, quality_steps
-from mercury_ui.api.errors import ApiError
-from mercury_ui.api.schema import MOST_CHOICES, ChatRequest, Request, TextRequest
+from mercury_ui.api.schema import MOST_CHOICES, SHARED_FIELDS, ChatRequest, Request, TextRequest
+from mercury_ui.server.errors import ApiError
 
 FORMATS = {"chat": "text", "code": "code", "math": "latex"}
-# These mean in a request what they mean in Settings.
-SHARED_FIELDS = (
-    *("sampler", "schedule", "block_length", "lookahead", "threshold", "top_p"),
-    *("cooling", "end_last", "refine", "prefix_cache"),
-)
 _EFFORT_LEVELS = {"none": 2, "minimal": 2, "instant": 2, "low": 3, "medium": 4, "high": 5}
 _USUAL_TOKENS = 1024
 _USUAL_GAP = 32
@@ -52,7 +46,7 @@ def text_orders(model: Model, request: TextRequest) -> list[Order]:
         raise ApiError(400, message, "format", "unsupported_parameter")
     settings, orders = _settings(model, request), []
     for prompt in request.prompt:
-        refuse_if_huge(model, len(prompt) + len(request.suffix))
+        model.refuse_if_huge(len(prompt) + len(request.suffix))
         order = _text_order(model, request, prompt, settings)
         orders += _choices(request, replace(order, echo=prompt if request.echo else ""))
     return orders

@@ -14,16 +14,15 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from engine import Model, PlaygroundError
-from engine.decoding.sharing import room_needed
-from engine.errors import ContextError
+from engine.core.errors import ContextError
 from engine.models.remote import OWNER
 from mercury_ui.api import schema
-from mercury_ui.api.errors import ApiError
 from mercury_ui.api.orders import Order, chat_orders, text_orders
 from mercury_ui.api.replies import Json, Reply
 from mercury_ui.api.text import write
-from mercury_ui.host import Host
-from mercury_ui.worker import BusyError, Share, Worker
+from mercury_ui.server.errors import ApiError
+from mercury_ui.server.host import Host
+from mercury_ui.server.worker import BatchShare, BusyError, Worker
 
 LARGEST_BODY = 4_000_000
 _RETRY_SECONDS = 5
@@ -152,8 +151,8 @@ class _Completion(Response):
                 await whole(scope, _never, send)
 
     async def _run(self, index: int, order: Order, send: Send) -> None:
-        room = room_needed(self._model, order.run)
-        share = Share(self._model, room) if room else None
+        room = self._model.batch_share(order.run)
+        share = BatchShare(self._model, room) if room else None
         work = partial(write, self._model, order)
         job = self._worker.submit(work, admitted=index > 0, share=share)
         try:

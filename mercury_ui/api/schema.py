@@ -3,10 +3,18 @@
 import json
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    create_model,
+    field_validator,
+    model_validator,
+)
 
-from engine.settings import LONGEST_BLOCK, MOST_CREATIVITY
-from mercury_ui.api.errors import ApiError
+from engine.core.settings import MOST_CREATIVITY, SETTINGS
+from mercury_ui.server.errors import ApiError
 
 MOST_CHOICES = 16
 
@@ -32,10 +40,12 @@ _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
 # These label a request, and ask nothing of the answer.
 _LABELS = ("user", "metadata", "safety_identifier", "prompt_cache_key", "parallel_tool_calls")
 
-Share = Annotated[float, Field(ge=0, le=1)]
-Temperature = Annotated[float, Field(ge=0, le=MOST_CREATIVITY)]
 Count = Annotated[int, Field(ge=1, le=10**9)]
-Width = Annotated[int, Field(ge=1, le=LONGEST_BLOCK)]
+
+# The settings that mean in a request what they mean in `Settings`.
+SHARED_FIELDS = tuple(
+    name for name, own in SETTINGS.items() if not (own.api_field or own.command_line_only)
+)
 
 
 class _Strict(BaseModel):
@@ -76,15 +86,20 @@ class StreamOptions(_Strict):
     include_obfuscation: Literal[False] = False
 
 
-class Request(_Strict):
+_fields: dict[str, Any] = {name: (SETTINGS[name].annotation | None, None) for name in SHARED_FIELDS}
+_SharedFields: Any = create_model("SharedFields", __base__=_Strict, **_fields)
+
+
+class Request(_SharedFields):
+    """What both kinds of completion take."""
+
     model: str = ""
     max_tokens: Count | None = None
     max_completion_tokens: Count | None = None
-    temperature: Temperature | None = None
-    top_p: Share | None = None
+    temperature: Annotated[float, Field(ge=0, le=MOST_CREATIVITY)] | None = None
     seed: int | None = None
     n: Annotated[int, Field(ge=1, le=MOST_CHOICES)] = 1
-    stop: Annotated[list[Annotated[str, Field(max_length=1000)]], Field(max_length=16)] = []
+    stop: list[Annotated[str, Field(max_length=1000)]] = Field([], max_length=16)
     stream: bool = False
     stream_options: StreamOptions = StreamOptions()
 
@@ -92,18 +107,8 @@ class Request(_Strict):
     reasoning_effort: Literal["instant", "none", "minimal", "low", "medium", "high"] | None = None
 
     diffusion_steps: Count | Literal["auto"] | None = None
-    creativity: Temperature | None = None
     quality_level: Annotated[int, Field(ge=1, le=5)] | None = None
     format: Literal["text", "code", "latex"] = "text"
-    sampler: str | None = None
-    schedule: str | None = None
-    block_length: Width | None = None
-    lookahead: Width | None = None
-    threshold: Share | None = None
-    cooling: Share | None = None
-    end_last: bool | None = None
-    refine: Annotated[int, Field(ge=0, le=LONGEST_BLOCK)] | None = None
-    prefix_cache: bool | None = None
 
     @field_validator("stop", "prompt", mode="before", check_fields=False)
     @classmethod

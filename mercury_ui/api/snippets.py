@@ -5,8 +5,9 @@ import shlex
 from typing import Any
 
 from engine import Model, Settings
-from mercury_ui.access import KEY_VARIABLE
-from mercury_ui.api.orders import FORMATS, SHARED_FIELDS
+from mercury_ui.api.orders import FORMATS
+from mercury_ui.api.schema import SHARED_FIELDS
+from mercury_ui.server.access import KEY_VARIABLE
 
 
 def _fields(model: Model, prompt: str, settings: Settings) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -21,7 +22,8 @@ def _fields(model: Model, prompt: str, settings: Settings) -> tuple[dict[str, An
     }
     ours: dict[str, Any] = {"diffusion_steps": settings.steps_per_block}
     for name in SHARED_FIELDS:
-        if (value := getattr(settings, name)) != getattr(model.defaults, name):
+        value = getattr(settings, name)
+        if name != "creativity" and value != getattr(model.defaults, name):
             ours[name] = value
     return standard, ours | ({} if settings.mode == "chat" else {"format": FORMATS[settings.mode]})
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from threading import Event
 
 from engine import Model, denoise
-from engine.frames import Canvas
+from engine.core.frames import Canvas
 from mercury_ui.api.orders import Order
 
 

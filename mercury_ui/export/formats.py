@@ -1,9 +1,9 @@
 """Which export a file ending asks for."""
 
 from engine import PlaygroundError
-from engine.measure.spreadsheet import sweep_csv
-from engine.measure.sweeps import Sweep
-from engine.saved import Saved, encode_saved
+from engine.measure.saved import Saved, encode_saved
+from engine.measure.sweep.plan import Sweep
+from engine.measure.sweep.spreadsheet import sweep_csv
 from mercury_ui.export.gif import export_gif
 from mercury_ui.export.html import export_html
 

@@ -11,8 +11,8 @@ from itertools import pairwise
 from PIL import Image, ImageDraw
 
 from engine import Run
-from engine.frames import Canvas
-from engine.measure.race import Race
+from engine.core.frames import Canvas
+from engine.measure.race.result import Race
 from mercury_ui.export.fonts import font_for
 
 _SIZE = (1120, 630)

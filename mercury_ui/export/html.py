@@ -7,13 +7,13 @@ import re
 from html import escape
 
 from engine import Run
-from engine.files import ASSETS
-from engine.measure.race import Race
+from engine.core.files import ASSETS
+from engine.measure.race.result import Race
 from mercury_ui.export.fonts import bundled_font
-from mercury_ui.page.answer_view import describe_answer
-from mercury_ui.page.feed import replay
-from mercury_ui.page.messages import message
-from mercury_ui.page.race_card import describe_race
+from mercury_ui.views.answer import describe_answer
+from mercury_ui.views.feed import replay
+from mercury_ui.views.messages import message
+from mercury_ui.views.race import describe_race
 
 _STYLESHEETS = ("palette", "shared", "answer", "code", "results", "export")
 _KATEX = ASSETS / "vendor" / "katex"

@@ -1,24 +1,26 @@
 """The whole page."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from html import escape
 
 import gradio as gr
 from anyio import to_thread
 
-from engine.files import ASSETS
+from engine.core.files import ASSETS
+from engine.core.notices import notices
 from engine.runtime.device import unusable_gpu_notice
-from mercury_ui.host import Host
-from mercury_ui.page.messages import Update, message
-from mercury_ui.page.model_list import stronger_model
-from mercury_ui.page.studio import Studio
-from mercury_ui.page.widgets import Updates, listen, static, widget
-from mercury_ui.tabs.compare import Compare
-from mercury_ui.tabs.conversation import Conversation
-from mercury_ui.tabs.edit import Edit
-from mercury_ui.tabs.explore import Explore
-from mercury_ui.tabs.models import Models
-from mercury_ui.tabs.saved import SavedRuns
+from mercury_ui.page.parts.model_list import stronger_model
+from mercury_ui.page.parts.studio import Studio
+from mercury_ui.page.plumbing.widgets import Updates, listen, static, widget
+from mercury_ui.page.tabs.compare import Compare
+from mercury_ui.page.tabs.conversation import Conversation
+from mercury_ui.page.tabs.edit import Edit
+from mercury_ui.page.tabs.explore import Explore
+from mercury_ui.page.tabs.models import Models
+from mercury_ui.page.tabs.saved import SavedRuns
+from mercury_ui.server.host import Host
+from mercury_ui.server.notices import NOTICES
+from mercury_ui.views.messages import Update, message
 
 _UPLOAD_SECONDS = (3600, 3600)  # how often uploads are swept, and how old they may get
 
@@ -36,8 +38,10 @@ class Playground(Studio):
         return super().fit() | {self.offer: message(**stronger_model(self.host))}
 
 
-def build_page(host: Host, mode: str, notices: Sequence[str]) -> gr.Blocks:
+def build_page(host: Host, mode: str) -> gr.Blocks:
     """`mode` picks the tab that opens first."""
+    if unusable := unusable_gpu_notice():
+        notices.warning(unusable)
     with gr.Blocks(
         title="Mercury Playground",
         analytics_enabled=False,
@@ -45,8 +49,7 @@ def build_page(host: Host, mode: str, notices: Sequence[str]) -> gr.Blocks:
         delete_cache=_UPLOAD_SECONDS,
     ) as page:
         static(_fragment("masthead"))
-        for notice in filter(None, [unusable_gpu_notice(), *notices]):
-            static(f'<p class="notice" role="status">{escape(notice)}</p>')
+        warnings = static("")
         with gr.Tabs(selected=mode, elem_classes="modes") as tabs:
             with gr.Tab("Playground", id="chat"):
                 playground = Playground(host, "playground", "chat")
@@ -110,8 +113,13 @@ def build_page(host: Host, mode: str, notices: Sequence[str]) -> gr.Blocks:
             show_progress="hidden",
             show_progress_on=playground.notice,
         )
+        page.load(_warnings, None, warnings, queue=False, show_progress="hidden")
         page.unload(leave)
     return page
+
+
+def _warnings() -> str:
+    return "".join(f'<p class="notice" role="status">{escape(w)}</p>' for w in NOTICES.warnings)
 
 
 def _fragment(name: str) -> str:

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from mercury_ui.host import Host
-from mercury_ui.server import create_app
-from mercury_ui.worker import Worker
+from mercury_ui.page.app import create_app
+from mercury_ui.server.host import Host
+from mercury_ui.server.worker import Worker
 from tests import tiny
 from tests.browser.driver import PATIENCE_MS, Tab
 from tests.serving import serve

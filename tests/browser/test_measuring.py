@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from engine.saved import open_saved
+from engine.measure.saved import open_saved
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 

@@ -38,7 +38,7 @@ def test_real_repair_mends_a_marked_error(open_tab, dictate, monkeypatch):
     expect(tab.answer.locator(".faulty .syntax-fault")).to_have_text("*")
     expect(tab.answer.locator(".complaint")).to_have_text("invalid syntax")
     monkeypatch.undo()  # the repair is the real model's
-    monkeypatch.setattr("engine.revision.secrets.randbelow", lambda _: 1)
+    monkeypatch.setattr("engine.actions.revision.secrets.randbelow", lambda _: 1)
     assert press(tab, "Repair").startswith("```python\ndef double(x):\n")
     expect(tab.answer.locator(".repair")).to_contain_text("Repaired on try")
     expect(tab.answer.locator(".diff del").first).to_contain_text("y = x * * 2")

@@ -3,10 +3,10 @@
 from playwright.sync_api import expect
 
 from engine.models.remote import Endpoint
-from mercury_ui.access import Access
-from mercury_ui.host import Host
-from mercury_ui.server import create_app
-from mercury_ui.worker import Worker
+from mercury_ui.page.app import create_app
+from mercury_ui.server.access import Access
+from mercury_ui.server.host import Host
+from mercury_ui.server.worker import Worker
 from tests.browser.driver import Tab
 from tests.serving import serve
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from mercury_ui.choice import recall
+from mercury_ui.server.choice import recall
 from tests.tiny import FIXTURES, write_gemma
 
 
@@ -13,7 +13,7 @@ from tests.tiny import FIXTURES, write_gemma
 def switches_are_undone(host, monkeypatch):
     """Other tests share the built-in model, so it is not freed."""
     monkeypatch.setattr(host.model, "retire", lambda: None)
-    for name in ("model", "editor", "pace"):
+    for name in ("model", "editor", "pass_times"):
         monkeypatch.setattr(host, name, getattr(host, name))
 
 

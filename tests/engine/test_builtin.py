@@ -6,7 +6,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import engine
 from engine import Settings
-from engine.files import ASSETS
+from engine.core.files import ASSETS
 from engine.models.hub import model_folder
 
 PROMPTS = [

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 import engine
 from engine import PlaygroundError, Settings
-from engine.editing import branch, fill_blanks, parse_blanks, renoise
-from engine.revision import rerun
+from engine.actions.editing import branch, fill_blanks, parse_blanks, renoise
+from engine.actions.revision import rerun
 from tests.tiny import FIXTURES, dictate, write_gemma
 
 

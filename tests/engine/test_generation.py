@@ -11,9 +11,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import engine
 from engine import Message, PlaygroundError, Settings
-from engine.decoding.context import Context
-from engine.frames import Canvas
-from engine.settings import SAMPLERS
+from engine.core.frames import Canvas
+from engine.core.settings import SAMPLERS
+from engine.decoding.predictor import Predictor
 from tests.tiny import dictate
 
 any_settings = st.builds(
@@ -63,7 +63,7 @@ def test_any_settings_combine_whatever_is_guessed(tiny, settings, wrong, early_e
             guess=lambda at, right: end if at in early_ends else 5 if at in wrong else right,
             sureness=lambda at: 2.0 + at * 7 % 11,
         )
-        monkeypatch.setattr(engine.decoding.loops.Context, "cheap_rows", cheap_rows)
+        monkeypatch.setattr(tiny.new_predictor, "cheap_rows", cheap_rows)
         assert_well_formed(engine.generate(tiny, "Hi", settings), end_ids)
 
 
@@ -77,8 +77,8 @@ def test_verified_at_full_steps_is_the_baseline(tiny, settings):
 
 def test_the_cache_keeps_drafts_that_stood_and_forgets_the_rest(tiny):
     prompt = list(range(300 - 264, 264)) * 2  # longer than one chunk
-    context = Context(tiny, prompt)
-    while context.read_prompt_chunk(256):
+    context = Predictor(tiny, prompt)
+    while context.prefill(256):
         pass
     context.predict([], [7, 8, 9])
     logits, _ = context.predict([7, 8, 20, 21])
@@ -106,7 +106,7 @@ def test_a_wide_view_drafts_sure_guesses_out_of_order_and_shows_them_to_the_mode
     tiny, monkeypatch
 ):
     dictate(monkeypatch, tiny, "xy" * 30, sureness=lambda at: 30.0 if at == 20 else 1.0)
-    dictated, seen = engine.decoding.loops.Context, []
+    dictated, seen = tiny.new_predictor, []
     predict = dictated.predict
     monkeypatch.setattr(dictated, "predict", lambda *a: seen.append(a[-1][0]) or predict(*a))
     first = engine.generate(tiny, "Hi", Settings(lookahead=32)).frames[0]

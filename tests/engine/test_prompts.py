@@ -1,7 +1,7 @@
 import pytest
 
 from engine import PlaygroundError
-from engine.prompts import Task, read_prompts, read_tasks
+from engine.core.prompts import Task, read_prompts, read_tasks
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])

@@ -4,9 +4,9 @@ import pytest
 
 import engine
 from engine import Message, PlaygroundError, Run, Settings
-from engine.conversation import next_turn
-from engine.decoding.context import TextCache
-from engine.revision import continuation, is_mended, repair, retry_settings
+from engine.actions.conversation import next_turn
+from engine.actions.revision import continuation, is_mended, repair, retry_settings
+from engine.decoding.predictor import PromptCache
 from tests.tiny import dictate
 
 BROKEN = "```py\na = 1\nb = 2\nc = = 3\n```"
@@ -94,7 +94,7 @@ def test_a_special_tokens_name_in_a_message_stays_text(tiny):
 
 
 def test_a_new_turn_reads_only_what_is_new(tiny, tiny_adapter, monkeypatch):
-    kind, rows, cache, settings = type(tiny.base.decoder), [], TextCache(), Settings(max_tokens=6)
+    kind, rows, cache, settings = type(tiny.base.decoder), [], PromptCache(), Settings(max_tokens=6)
     read = kind.read
     monkeypatch.setattr(kind, "read", lambda d, ids, c: rows.append(len(ids)) or read(d, ids, c))
     first, _ = next_turn(tiny, [], "x" * 200, settings)

@@ -1,7 +1,7 @@
 import pytest
 
 from engine import PlaygroundError, Settings
-from engine.settings import auto_steps, quality_steps
+from engine.core.settings import auto_steps, quality_steps
 
 
 @pytest.mark.parametrize(

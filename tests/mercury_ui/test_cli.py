@@ -118,7 +118,10 @@ def test_convert_shows_progress_and_accuracy(tiny_base, tmp_path, capsys):
     ("statement", "unwanted"),
     [
         ("import mercury_ui.cli", {"torch", "gradio"}),
-        ("from engine import *; import engine.convert.job", {"gradio", "fastapi", "plotly"}),
+        (
+            "from engine import *; import engine.convert.training.job",
+            {"gradio", "fastapi", "plotly"},
+        ),
     ],
 )
 def test_layers_import_only_what_they_need(statement, unwanted):

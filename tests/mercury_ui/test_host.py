@@ -8,11 +8,11 @@ import torch
 import engine
 from engine import PlaygroundError
 from engine.runtime.device import Placement
-from mercury_ui.choice import Choice, recall, remember
-from mercury_ui.commands.serve import _remembered
-from mercury_ui.host import Host
-from mercury_ui.page.model_list import stronger_model
-from mercury_ui.worker import Worker
+from mercury_ui.cli.commands.serve import _remembered
+from mercury_ui.page.parts.model_list import stronger_model
+from mercury_ui.server.choice import Choice, recall, remember
+from mercury_ui.server.host import Host
+from mercury_ui.server.worker import Worker
 from tests.tiny import FIXTURES, make_room_for_one
 
 DREAM = Choice(str(FIXTURES / "dream"), precision="float32")

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.checks.answer import check_answer
-from mercury_ui.page.live_code import token_segments
-from mercury_ui.page.markdown import render_markdown
+from mercury_ui.views.live_code import token_segments
+from mercury_ui.views.markdown import render_markdown
 
 
 class Rendered(HTMLParser):

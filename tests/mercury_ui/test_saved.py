@@ -10,9 +10,9 @@ import pytest
 from PIL import Image
 
 from engine import PlaygroundError
-from engine.saved import encode_saved, open_saved
-from mercury_ui import library
+from engine.measure.saved import encode_saved, open_saved
 from mercury_ui.cli import main
+from mercury_ui.server import library
 from tests.tiny import dictate
 
 ROOT = Path(__file__).parents[2]
@@ -108,7 +108,7 @@ def test_a_stopped_sweep_resumes_and_prints_a_line_a_step_count(
         return 1.0
 
     scored = []
-    monkeypatch.setattr("engine.measure.sweep.log_perplexity", interrupt_third)
+    monkeypatch.setattr("engine.measure.sweep.runner.log_perplexity", interrupt_third)
     flags = [
         "--steps",
         "3,16",

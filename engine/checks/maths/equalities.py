@@ -2,7 +2,7 @@
 
 import re
 
-from engine.checks.findings import Finding, line_and_column
+from engine.checks.base.findings import Finding, line_and_column
 from engine.checks.maths.judge import judge
 from engine.checks.maths.lexer import lex
 from engine.checks.maths.sides import Equality, find_equalities

@@ -7,7 +7,7 @@ from itertools import combinations
 import sympy
 from sympy import Expr
 
-from engine.checks.findings import Verdict
+from engine.checks.base.findings import Verdict
 from engine.checks.maths import values
 from engine.checks.maths.expressions import Expression
 from engine.checks.maths.sides import Equality, Side

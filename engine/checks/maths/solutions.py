@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sympy import Expr
 
-from engine.checks.findings import Verdict
+from engine.checks.base.findings import Verdict
 from engine.checks.maths import values
 from engine.checks.maths.expressions import Expression
 from engine.checks.maths.judge import DISOWNED, last_place, readings_of

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from engine.checks.blocks import find_code
+from engine.checks.base.blocks import find_code
 
 HIDDEN = "\0"
 

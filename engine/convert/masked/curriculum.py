@@ -6,7 +6,7 @@ from functools import cache
 
 from pydantic import BaseModel
 
-from engine.files import ASSETS
+from engine.core.files import ASSETS
 
 _SLOT = re.compile(r"\{([a-z ]+)\}")
 _ARTICLE_BEFORE_VOWEL = re.compile(r"\ba (?=[aeiou])(?!uni)")
@@ -34,6 +34,7 @@ class Curriculum(BaseModel):
 
     words: dict[str, list[str]]
     kinds: dict[str, Kind]
+    sample_names: list[str]  # words that a text can only have taken from a sample
 
     def draw_kind(self, generator: random.Random) -> Kind:
         """A kind of writing, each as often as its share says."""

@@ -5,13 +5,15 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from torch import Tensor
 
 from engine.convert.masked.curriculum import curriculum
-from engine.convert.teacher import Choose, complete, sampling
-from engine.messages import Message
-from engine.models.base import BaseModel
+from engine.convert.training.teacher import Choose, complete, sampling
+from engine.core.messages import Message
+from engine.measure.sweep.quality import word_stems
+from engine.models.causal_lm import CausalLm
 
 _SYSTEM = Message("system", "You write short, simple prose.")
 _BATCH = 64
@@ -24,26 +26,28 @@ _NOT_PROSE = re.compile(r"[\[\]*#_<>|]|\d\. |sentence|\bAI assistant|^(Sure|Here
 
 
 @dataclass(frozen=True)
-class Example:
+class WritingExample:
     """A request as a user might put it, and the text that answers it."""
 
     request: str
     text: str
 
 
-def write_examples(
-    teacher: BaseModel,
+def batch_size_for(seconds: float) -> int:
+    """A short budget is better spent on a few whole texts than on many first words."""
+    return max(4, min(_BATCH, int(seconds)))
+
+
+def write_short_pieces(
+    teacher: CausalLm,
     requests: Sequence[str],
     seed: str,
     seconds: float,
     on_step: Callable[[], None],
-) -> list[Example]:
+) -> list[WritingExample]:
     """One batch of examples: for these requests or, with none, for one kind in the curriculum."""
     generator, course = random.Random(seed), curriculum()
-    # A short budget is better spent on a few whole texts than on many first words.
-    size = max(4, min(_BATCH, int(seconds)))
     if requests:
-        requests = requests[:size]
         chats = [[_SYSTEM, Message("user", request)] for request in requests]
     else:
         kind = course.draw_kind(generator)
@@ -53,16 +57,18 @@ def write_examples(
             Message("user", kind.instruction.format(sample.topic)),
             Message("assistant", sample.text),
         ]
-        topics = [course.draw_topic(kind, generator) for _ in range(size)]
+        topics = [course.draw_topic(kind, generator) for _ in range(batch_size_for(seconds))]
         chats = [[*shown, Message("user", kind.instruction.format(topic))] for topic in topics]
         requests = [generator.choice(kind.phrasings).format(topic) for topic in topics]
     prompts = [teacher.tokenizer.encode_chat(chat) for chat in chats]
     choose = _without_repeats(sampling(_TEMPERATURE, generator.getrandbits(63)))
     answers = complete(teacher, prompts, _LONGEST, time.monotonic() + seconds, on_step, choose)
     return [
-        Example(request, text)
+        WritingExample(request, text)
         for request, answer in zip(requests, answers, strict=True)
-        if len(answer) >= _SHORTEST and (text := tidy(teacher.tokenizer.decode(answer)))
+        if len(answer) >= _SHORTEST
+        and (text := tidy(teacher.tokenizer.decode(answer)))
+        and keeps_to_request(request, text)
     ]
 
 
@@ -75,6 +81,25 @@ def tidy(written: str) -> str | None:
     end = max((text.rfind(mark) + len(mark) for mark in _SENTENCE_ENDS if mark in text), default=0)
     text = text[:end]
     return text if text and not _NOT_PROSE.search(text) and text.count('"') % 2 == 0 else None
+
+
+def keeps_to_request(request: str, text: str) -> bool:
+    """False if the text strays from its topic, or borrows from a sample shown to the teacher."""
+    asked, written = word_stems(request) - _template_stems(), word_stems(text)
+    borrowed = (written - asked) & _sample_stems()
+    return not borrowed and 2 * len(asked & written) >= min(len(asked), 6)
+
+
+@cache
+def _template_stems() -> set[str]:
+    """The words of a request that say what kind of text is wanted, and not what it is about."""
+    kinds = curriculum().kinds.values()
+    return word_stems(" ".join(phrasing for kind in kinds for phrasing in kind.phrasings))
+
+
+@cache
+def _sample_stems() -> set[str]:
+    return word_stems(" ".join(curriculum().sample_names))
 
 
 def _without_repeats(choose: Choose) -> Choose:

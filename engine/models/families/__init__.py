@@ -1,45 +1,16 @@
-"""The public diffusion families. Adding one is a file here and a line in each table."""
+"""One module for each kind of model. Each lists its own under `FAMILIES`, and is found here."""
 
-import re
-from pathlib import Path
-from typing import Any, Protocol
+from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules
 
-from engine.models.catalogue import Size
-from engine.models.families.diffusion_gemma import DiffusionGemma
-from engine.models.families.dream import DREAM
-from engine.models.families.llada import LLADA
-from engine.models.families.masked_lm import MaskedLm, is_masked_lm
-from engine.models.families.qwen3 import BD3LM, MDLM, SDAR
-from engine.models.model import Model
-from engine.models.stock import StockFamily
-from engine.runtime.device import Placement
+from engine.models.catalogue import FAMILY_NAMES
+from engine.models.family import Family
 
 
-class Family(Protocol):
-    def size(self, fields: dict[str, Any], name: str) -> Size: ...
-
-    def open(self, name: str, folder: Path, placement: Placement) -> Model: ...
-
-
-FAMILIES: dict[str, Family] = {
-    "llada": LLADA,
-    "dream": DREAM,
-    "qwen3-mdlm": MDLM,
-    "qwen3-bd3lm": BD3LM,
-    "sdar": SDAR,
-    "masked-lm": StockFamily(MaskedLm),
-    "diffusion-gemma": StockFamily(DiffusionGemma),
-}
-_BY_MODEL_TYPE = {
-    "llada": "llada",
-    "Dream": "dream",
-    "sdar": "sdar",
-    "diffusion_gemma": "diffusion-gemma",
-}
-
-
-def detect_family(fields: dict[str, Any], name: str) -> str | None:
-    model_type = str(fields.get("model_type"))
-    if model_type == "a2d-qwen3":  # the two share one config, so only the name tells them apart
-        return f"qwen3-{['mdlm', *re.findall('bd3lm|mdlm', name.lower())][-1]}"
-    return _BY_MODEL_TYPE.get(model_type) or ("masked-lm" if is_masked_lm(model_type) else None)
+@cache
+def families() -> dict[str, Family]:
+    """Every family by name: those of the catalogue in its order, and then plain causal models."""
+    modules = [import_module(f"{__name__}.{found.name}") for found in iter_modules(__path__)]
+    found = {family.name: family for module in modules for family in module.FAMILIES}
+    return {name: found[name] for name in FAMILY_NAMES} | found

@@ -1,25 +1,47 @@
-"""DiffusionGemma, through transformers' own class. It has one sampler and one canvas length."""
+"""DiffusionGemma, through transformers' own class. It has one sampler and one canvas length.
 
-from pathlib import Path
+We run its own `generate`, and watch it through its draft streamer. Its noise is random tokens: a
+frame's drafts are the samples that the step kept, and its guesses are the random tokens that the
+next step really reads.
+"""
 
-from engine.errors import PlaygroundError
-from engine.models.stock import StockModel
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from threading import Event
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from engine.core.errors import PlaygroundError
+from engine.core.frames import Canvas, Frame
+from engine.core.runs import Run
+from engine.core.settings import Settings
+from engine.decoding.driver import Loop
+from engine.decoding.predictor import PromptCache
+from engine.decoding.relay import relay
+from engine.decoding.sampling import COLDEST, describe
+from engine.models.family import ModelSource
+from engine.models.transformers_model import TransformersModel
 from engine.runtime.device import Placement
-from engine.settings import Settings
 
 _FIXED = ("block_length", "schedule", "top_p", "end_last", "refine")
 
 
-class DiffusionGemma(StockModel):
+class DiffusionGemma(TransformersModel):
+    """Settings that its own sampler does not have are refused."""
+
     family = "diffusion-gemma"
     loader = "AutoModelForImageTextToText"
     samplers = ("entropy",)
     fills_gaps = False
 
-    def __init__(self, name: str, folder: Path, placement: Placement) -> None:
-        super().__init__(name, folder, placement)
+    def __init__(self, source: ModelSource, placement: Placement) -> None:
+        super().__init__(source, placement)
         if self.config.model_type != "diffusion_gemma":
-            raise PlaygroundError(f"{name} is no DiffusionGemma model. Check --family.")
+            raise PlaygroundError(f"{source.name} is no DiffusionGemma model. Check --family.")
+        self.identity = replace(self.identity, canvas="random tokens")
         self.defaults = Settings(
             sampler="entropy",
             steps=48,
@@ -27,6 +49,9 @@ class DiffusionGemma(StockModel):
             creativity=0.8,
             cooling=0.5,
         )
+
+    def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
+        return _WatchingLoop(self.weights, self.tokenizer.end_ids, run, cancel)
 
     def check(self, settings: Settings, baseline: bool = False) -> None:
         super().check(settings, baseline)
@@ -36,3 +61,98 @@ class DiffusionGemma(StockModel):
                     f"DiffusionGemma's own sampler has a fixed {field.replace('_', ' ')}. Leave it "
                     f"at {own}."
                 )
+
+
+@dataclass(frozen=True)
+class _Step:
+    logits: Tensor  # [canvas, vocabulary], before temperature
+    ids: Tensor
+    kept: list[bool] | None  # None once the canvas is final
+
+
+class _WatchingLoop(Loop):
+    def __init__(self, network: Any, end_ids: frozenset[int], run: Run, cancel: Event) -> None:
+        self._end_ids, self._run = end_ids, run
+        self._steps = relay(partial(_generate, network, run), cancel, wait_for_exit=True)
+
+    def next_frame(self, canvas: Canvas) -> Frame | None:
+        if not (step := next(self._steps, None)):
+            return None
+        block = self._run.block_of(canvas.front)
+        span = self._run.block_span(block)
+        tokens = describe(step.logits[: len(span)], span, step.ids[: len(span)])
+        if step.kept is None:
+            ends = (n + 1 for n, token in enumerate(tokens) if token.id in self._end_ids)
+            final = [replace(token, check="unchecked") for token in tokens[: next(ends, None)]]
+            return canvas.frame_toward(block, final)
+        drafts = [token for token, kept in zip(tokens, step.kept, strict=False) if kept]
+        noise = [token for token, kept in zip(tokens, step.kept, strict=False) if not kept]
+        return canvas.frame_toward(block, (), drafts, noise)
+
+    def close(self) -> None:
+        self._steps.close()
+
+
+def _generate(network: Any, run: Run, emit: Callable[[_Step], None]) -> None:
+    settings = run.settings
+    hottest = max(settings.creativity, 2 * COLDEST)
+    coldest = min(max(hottest * (1 - settings.cooling), COLDEST), hottest * 0.999)  # must be lower
+    streamer = _Streamer(emit, hottest, coldest, settings.steps_per_block)
+    prompt = torch.tensor([run.prompt_ids + run.prefix_ids], device=network.device)
+    # The streamer is not told the noise, so the sampler and the decoder's input are watched too.
+    prepare = network._prepare_sampler
+    network._prepare_sampler = lambda config: streamer.watch(prepare(config))
+    hook = network.model.register_forward_pre_hook(streamer.before_pass, with_kwargs=True)
+    try:
+        with torch.random.fork_rng():
+            torch.manual_seed(settings.seed)
+            network.generate(
+                prompt,
+                streamer=streamer,
+                max_new_tokens=settings.max_tokens,
+                max_denoising_steps=settings.steps_per_block,
+                t_max=hottest,
+                t_min=coldest,
+                disable_compile=True,
+            )
+    finally:
+        hook.remove()
+        del network._prepare_sampler
+
+
+class _Streamer:
+    """A step is reported once it is known whether its canvas goes on or is final."""
+
+    _takes_logits = True
+
+    def __init__(
+        self, emit: Callable[[_Step], None], hottest: float, coldest: float, steps: int
+    ) -> None:
+        self._emit = emit
+        self._temperatures = [hottest - (hottest - coldest) * n / steps for n in range(steps)]
+        self._step = 0
+        self._logits: Tensor | None = None
+
+    def watch(self, sampler: Any) -> Any:
+        self._sampler = sampler
+        return sampler
+
+    def put_draft(self, logits: Tensor) -> None:
+        self._logits = logits[0].float() * self._temperatures[self._step]
+        self._step += 1
+
+    def before_pass(self, module: Any, arguments: Any, keywords: dict[str, Any]) -> None:
+        if self._logits is not None:
+            kept = self._sampler.accepted_token_mask[0].tolist()
+            self._emit(_Step(self._logits, keywords["decoder_input_ids"][0].cpu(), kept))
+
+    def put(self, ids: Tensor) -> None:
+        if self._logits is not None:  # the first call brings the prompt
+            self._emit(_Step(self._logits, ids[0], None))
+        self._logits, self._step = None, 0
+
+    def end(self) -> None:
+        """The loop's reader has seen the last canvas already."""
+
+
+FAMILIES = (DiffusionGemma.as_family(lambda source: source.model_type == "diffusion_gemma"),)

@@ -1,9 +1,9 @@
 """Dream: Qwen2 with full attention, whose rows still predict the next position."""
 
-from engine.models.masked import Stack
-from engine.settings import Settings
+from engine.core.settings import Settings
+from engine.models.families.masked_decoder import MaskedDecoderSpec
 
-DREAM = Stack(
+DREAM = MaskedDecoderSpec(
     name="dream",
     stock_type="qwen2",
     # Its authors use no blocks, but end tokens then flood the canvas and answers come out empty.
@@ -15,3 +15,5 @@ DREAM = Stack(
     logit_shift=1,
     ranks_after_temperature=True,
 )
+
+FAMILIES = (DREAM.as_family(lambda source: source.model_type == "Dream"),)

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from engine.models.masked import Stack
-from engine.settings import Settings
+from engine.core.settings import Settings
+from engine.models.families.masked_decoder import MaskedDecoderSpec
 
 _TOP_LEVEL = {"wte": "model.embed_tokens", "ln_f": "model.norm", "ff_out": "lm_head"}
 _IN_A_BLOCK = {
@@ -46,7 +46,7 @@ def _llama_fields(fields: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-LLADA = Stack(
+LLADA = MaskedDecoderSpec(
     name="llada",
     stock_type="llama",
     defaults=Settings(sampler="confidence", max_tokens=128),
@@ -57,3 +57,5 @@ LLADA = Stack(
     stock_fields=_llama_fields,
     rename=_llama_name,
 )
+
+FAMILIES = (LLADA.as_family(lambda source: source.model_type == "llada"),)

@@ -1,35 +1,70 @@
 """Any BERT-style model, as a denoiser of the whole canvas."""
 
-from pathlib import Path
+from collections.abc import Sequence
+from threading import Event
 
+import torch
+from torch import Tensor
 from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
-from engine.errors import PlaygroundError
-from engine.models.model import UNCHECKED_SAMPLERS
-from engine.models.stock import StockModel
+from engine.core.errors import PlaygroundError
+from engine.core.frames import Canvas
+from engine.core.runs import Run
+from engine.core.settings import CLASSIC_SAMPLERS, Settings
+from engine.decoding.classic import ClassicLoop
+from engine.decoding.denoiser import Denoiser
+from engine.decoding.driver import Loop
+from engine.decoding.predictor import PromptCache
+from engine.decoding.refine import with_refining
+from engine.models.family import ModelSource
+from engine.models.transformers_model import TransformersModel
 from engine.runtime.device import Placement
-from engine.settings import Settings
 
 
-def is_masked_lm(model_type: str) -> bool:
-    """transformers lists a few encoder-decoder models there too."""
-    return MODEL_FOR_MASKED_LM_MAPPING_NAMES.get(model_type, "").endswith("ForMaskedLM")
+class MaskedLm(TransformersModel):
+    """It fills gaps, but was never trained to write on an empty canvas."""
 
-
-class MaskedLm(StockModel):
     family = "masked-lm"
     loader = "AutoModelForMaskedLM"
     spare_tensors = ("pooler.", "seq_relationship.")  # from other training tasks
-    samplers = UNCHECKED_SAMPLERS
+    samplers = CLASSIC_SAMPLERS
     defaults = Settings(sampler="confidence", max_tokens=32)
     chats = False
     sees_all = True
 
-    def __init__(self, name: str, folder: Path, placement: Placement) -> None:
-        super().__init__(name, folder, placement)
+    def __init__(self, source: ModelSource, placement: Placement) -> None:
+        super().__init__(source, placement)
         mask_id, end_id = self.tokenizer.mask_id, self.tokenizer.closing_id
         if mask_id is None or end_id is None:
-            raise PlaygroundError(f"{name} has no mask token or end token. Check --family.")
+            raise PlaygroundError(f"{source.name} has no mask token or end token. Check --family.")
         self.mask_id, self.end_id = mask_id, end_id
         # One position is for the closing token, and RoBERTa counts positions from 2.
         self.context -= 3
+
+    def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
+        denoiser = MaskedLmDenoiser(self, run)
+        return with_refining(ClassicLoop(denoiser, run), denoiser, run)
+
+
+class MaskedLmDenoiser(Denoiser):
+    """A BERT-style encoder reads the whole canvas between its opening and closing tokens."""
+
+    def __init__(self, model: MaskedLm, run: Run) -> None:
+        super().__init__(model.tokenizer, run)
+        self.banned_ids = model.tokenizer.special_ids
+        self._model = model
+
+    def guess(self, canvas: Canvas, masks: Sequence[int], block: range) -> Tensor:
+        model = self._model
+        ids = self._given + self._ids(canvas, self._run.settings.max_tokens, model.mask_id)
+        ids += [] if ids[-1] == model.end_id else [model.end_id]
+        logits = model.weights(torch.tensor([ids], device=model.device)).logits[0]
+        return logits[[len(self._given) + position for position in masks]].float()
+
+
+def _is_masked_lm(source: ModelSource) -> bool:
+    """transformers lists a few encoder-decoder models there too."""
+    return MODEL_FOR_MASKED_LM_MAPPING_NAMES.get(source.model_type, "").endswith("ForMaskedLM")
+
+
+FAMILIES = (MaskedLm.as_family(_is_masked_lm),)

@@ -1,11 +1,15 @@
 """Three families on the stock Qwen3 stack."""
 
+import re
 from dataclasses import replace
+from pathlib import Path
 
-from engine.models.masked import Stack
-from engine.settings import Settings
+from engine.core.settings import Settings
+from engine.models.families.masked_decoder import MaskedDecoderSpec
+from engine.models.family import ModelSource
+from engine.models.hub import is_folder
 
-MDLM = Stack(
+MDLM = MaskedDecoderSpec(
     name="qwen3-mdlm",
     stock_type="qwen3",
     defaults=Settings(sampler="confidence", schedule="rounded"),
@@ -20,4 +24,20 @@ SDAR = replace(
     defaults=Settings(sampler="confidence", block_length=4),
     attention="shared blocks",
     mask_token="<|MASK|>",
+)
+
+
+def _variant(source: ModelSource) -> str | None:
+    """MDLM and BD3LM share one config, so only the name tells them apart."""
+    if source.model_type != "a2d-qwen3":
+        return None
+    name = source.location
+    place = f"{Path(name).expanduser().resolve()} {name}" if is_folder(name) else name
+    return str(["mdlm", *re.findall("bd3lm|mdlm", place.lower())][-1])
+
+
+FAMILIES = (
+    MDLM.as_family(lambda source: _variant(source) == "mdlm"),
+    BD3LM.as_family(lambda source: _variant(source) == "bd3lm"),
+    SDAR.as_family(lambda source: source.model_type == "sdar"),
 )

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.checks.answer import check_code, check_file
-from engine.checks.blocks import find_code
+from engine.checks.base.blocks import find_code
 
 # A sound program, and an edit that breaks its second line.
 PROGRAMS = {

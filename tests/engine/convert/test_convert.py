@@ -9,21 +9,23 @@ import torch
 
 import engine
 from engine import PlaygroundError, Settings
-from engine.convert.examples import Example, ExampleFile, write_examples
-from engine.convert.job import convert, split_examples
-from engine.convert.objective import (
+from engine.convert.conversion import convert
+from engine.convert.drafter.examples import ChatExample, write_chat_examples
+from engine.convert.drafter.objective import (
     Target,
     draw_windows,
     held_out_accuracy,
     list_targets,
     score_entropy_loss,
 )
-from engine.convert.recipe import Recipe
-from engine.convert.trainer import Trainer, new_lora
-from engine.models.adapter import picker_tensors, read_description
-from engine.models.base import load_base
+from engine.convert.drafter.recipe import DrafterRecipe
+from engine.convert.drafter.trainer import DrafterTrainer, new_lora
+from engine.convert.training.job import ExampleFile, split_examples
+from engine.models.adapter_files import picker_tensors, read_description
+from engine.models.causal_lm import load_causal_lm
+from engine.runtime.decoder import Window
 from engine.runtime.device import choose_placement
-from engine.runtime.windows import Window, run_windows
+from engine.runtime.windows import run_windows
 from mercury_ui.cli import main
 from tests.tiny import write_base
 
@@ -31,8 +33,8 @@ BRIEF = 0.02  # minutes
 
 
 def some_examples(base, prompts=()):
-    recipe = Recipe(writing_batch=6, longest_answer=24)
-    return write_examples(base, recipe, [], prompts, 600, lambda: None)
+    recipe = DrafterRecipe(writing_batch=6, longest_answer=24)
+    return write_chat_examples(base, recipe, [], prompts, 600, lambda: None)
 
 
 def test_batched_answers_are_the_models_own(tiny):
@@ -45,7 +47,7 @@ def test_batched_answers_are_the_models_own(tiny):
 
 def test_targets_by_hand():
     windows = [Window(10, [None, None, 7, None]), Window(13, [None, None])]
-    assert list_targets(windows, 15, Recipe()) == [
+    assert list_targets(windows, 15, DrafterRecipe()) == [
         Target(0, 11, 1.0),
         Target(2, 13, math.exp(-2 / 4)),
         Target(3, 14, math.exp(-2 / 4)),
@@ -54,8 +56,8 @@ def test_targets_by_hand():
 
 
 def test_windows_reveal_the_true_text_but_never_their_first_row():
-    example = Example("", list(range(5)), list(range(5, 900)))
-    windows = draw_windows(example, Recipe(), random.Random(0))
+    example = ChatExample("", list(range(5)), list(range(5, 900)))
+    windows = draw_windows(example, DrafterRecipe(), random.Random(0))
     assert max(len(window.tokens) for window in windows) == 32
     assert all(window.tokens[0] is None and window.start >= 5 for window in windows)
     shown = [(at, id_) for w in windows for at, id_ in enumerate(w.tokens, w.start) if id_]
@@ -65,10 +67,10 @@ def test_windows_reveal_the_true_text_but_never_their_first_row():
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16", "int8"])
 def test_training_teaches_the_adapter(tiny_base, precision):
-    base = load_base(str(tiny_base), choose_placement("cpu", precision))
+    base = load_causal_lm(str(tiny_base), choose_placement("cpu", precision))
     examples = some_examples(base)[:1]
-    recipe = Recipe(learning_rate=0.02, rows_per_step=30, warmup_steps=2)
-    trainer = Trainer(base.decoder, new_lora(base.decoder, recipe), recipe)
+    recipe = DrafterRecipe(learning_rate=0.02, rows_per_step=30, warmup_steps=2)
+    trainer = DrafterTrainer(base.decoder, new_lora(base.decoder, recipe), recipe)
     before = held_out_accuracy(base.decoder, trainer.working_lora(), examples)
     for step in range(120):
         trainer.step(examples, step / 120)
@@ -79,25 +81,25 @@ def test_training_teaches_the_adapter(tiny_base, precision):
 def test_a_restored_trainer_takes_the_same_next_step(tiny, tmp_path):
     decoder, recipe, examples = (
         tiny.base.decoder,
-        Recipe(rows_per_step=30),
+        DrafterRecipe(rows_per_step=30),
         some_examples(tiny.base),
     )
-    first, second = (Trainer(decoder, new_lora(decoder, recipe), recipe) for _ in range(2))
+    first, second = (DrafterTrainer(decoder, new_lora(decoder, recipe), recipe) for _ in range(2))
     first.step(examples, 0)
     first.save(tmp_path / "checkpoint")
     second.restore(tmp_path / "checkpoint")
     first.step(examples, 0.5)
     second.step(examples, 0.5)
     torch.testing.assert_close(second.lora.tensors, first.lora.tensors)
-    torch.testing.assert_close(second.notes(), first.notes())
+    torch.testing.assert_close(second.extra_state(), first.extra_state())
 
 
 def test_a_torn_example_file_loses_only_its_last_line(tmp_path):
-    path, example = tmp_path / "examples.jsonl", Example("q", [1], [2, 3])
-    ExampleFile(path).add([example])
+    path, example = tmp_path / "examples.jsonl", ChatExample("q", [1], [2, 3])
+    ExampleFile(path, ChatExample).add([example])
     path.write_bytes(path.read_bytes() + b'{"question": "cut')
-    ExampleFile(path).add([example])
-    assert ExampleFile(path).examples == [example, example]
+    ExampleFile(path, ChatExample).add([example])
+    assert ExampleFile(path, ChatExample).examples == [example, example]
 
 
 def test_held_out_examples_stay_held_out_as_more_are_written():
@@ -110,17 +112,21 @@ def test_held_out_examples_stay_held_out_as_more_are_written():
 @pytest.mark.parametrize("kind", ["llama", "qwen3"])
 def test_convert_writes_an_adapter_that_loads_and_can_be_continued(tmp_path, kind):
     base, output = str(write_base(tmp_path / "base", kind)), tmp_path / "adapter"
-    (training,) = convert(base, output, minutes=BRIEF).trainings
+    training = convert(base, output, minutes=BRIEF)
     assert training.window_rows > 0
     assert f"--input {base}" in training.command
     assert engine.load_model(str(output)).identity.family == "adapter"
-    assert len(convert(base, output, minutes=BRIEF).trainings) == 2
-    assert len(convert(str(output), tmp_path / "further", minutes=BRIEF).trainings) == 3
+    convert(base, output, minutes=BRIEF)
+    convert(str(output), tmp_path / "further", minutes=BRIEF)
+    assert [len(read_description(f).trainings) for f in (output, tmp_path / "further")] == [2, 3]
 
 
 def test_a_long_conversion_fits_a_picker_and_a_short_one_keeps_it(tiny_base, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("engine.convert.job.Recipe", partial(Recipe, least_picker_guesses=10))
+        patch.setattr(
+            "engine.convert.drafter.conversion.DrafterRecipe",
+            partial(DrafterRecipe, least_picker_guesses=10),
+        )
         convert(str(tiny_base), tmp_path, minutes=BRIEF)
     fitted = picker_tensors(tmp_path)
     assert engine.load_model(str(tmp_path)).picker
@@ -132,21 +138,25 @@ def test_an_interrupted_conversion_resumes(tiny_base, tmp_path, monkeypatch):
     reached = []
 
     def interrupt(progress):
-        if progress.phase == "training" and progress.window_rows > 20 * Recipe().rows_per_step:
+        if (
+            progress.phase == "training"
+            and progress.window_rows > 20 * DrafterRecipe().rows_per_step
+        ):
             reached.append(progress.seconds)
             raise KeyboardInterrupt
 
     # Each look at the clock costs a second, whatever the machine's speed.
     clock = SimpleNamespace(monotonic=itertools.count().__next__)
-    monkeypatch.setattr("engine.convert.job.time", clock)
-    monkeypatch.setattr("engine.convert.examples.time", clock)
+    monkeypatch.setattr("engine.convert.training.job.time", clock)
+    monkeypatch.setattr("engine.convert.drafter.examples.time", clock)
+    monkeypatch.setattr("engine.convert.training.teacher.time", clock)
     with pytest.raises(KeyboardInterrupt):
         convert(str(tiny_base), tmp_path / "out", minutes=2.5, on_progress=interrupt)
     resumed = []
     convert(str(tiny_base), tmp_path / "out", minutes=2.5, on_progress=resumed.append)
     assert resumed[0].phase == "training"
     assert reached[0] - 10 < resumed[0].seconds <= reached[0] + 1
-    assert resumed[0].window_rows > 5 * Recipe().rows_per_step
+    assert resumed[0].window_rows > 5 * DrafterRecipe().rows_per_step
     assert not any(tmp_path.rglob("checkpoint-*"))
 
 
@@ -169,8 +179,10 @@ def test_the_score_entropy_loss_is_weighted_cross_entropy_and_trains(tiny, tiny_
     loss = score_entropy_loss(decoder, tiny.lora, example, [window], [0.25])
     assert loss.item() == pytest.approx(masked.item() / 0.25, rel=1e-4)
 
-    recipe = Recipe(loss="score-entropy", learning_rate=0.02, rows_per_step=60, warmup_steps=2)
-    trainer = Trainer(decoder, new_lora(decoder, recipe), recipe)
+    recipe = DrafterRecipe(
+        loss="score-entropy", learning_rate=0.02, rows_per_step=60, warmup_steps=2
+    )
+    trainer = DrafterTrainer(decoder, new_lora(decoder, recipe), recipe)
     before = held_out_accuracy(decoder, trainer.working_lora(), [example])
     for step in range(100):
         trainer.step([example], step / 100)

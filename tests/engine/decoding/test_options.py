@@ -10,11 +10,17 @@ from hypothesis import strategies as st
 
 import engine
 from engine import Settings, Token
-from engine.decoding.choice import add_noise, keep_nucleus
-from engine.decoding.samplers import Step, pick
-from engine.schedules import floored, rounded
-from engine.score_entropy import analytic_step, log_score, noise_level, noise_rate, score_entropy
-from engine.settings import SAMPLERS
+from engine.core.schedules import floored, rounded
+from engine.core.settings import SAMPLERS
+from engine.decoding.samplers import MaskGuesses, ScheduleStep, pick
+from engine.decoding.sampling import add_noise, keep_nucleus
+from engine.decoding.score_entropy import (
+    analytic_step,
+    log_score,
+    noise_level,
+    noise_rate,
+    score_entropy,
+)
 from tests.tiny import FIXTURES, dictate
 
 SEDD = json.loads((FIXTURES / "sedd" / "expected.json").read_bytes())
@@ -49,9 +55,8 @@ def test_sedds_losses_match_its_authors(case):
 
 def test_sedd_unmasks_a_share_of_dt_over_t():
     tokens = [Token(position, 0, 1.0, ()) for position in range(2000)]
-    picked = pick(
-        torch.full((2000, 4), 0.25), tokens, Step(1, 0.5, 0.125), Settings(sampler="sedd")
-    )
+    guesses = MaskGuesses(torch.full((2000, 4), 0.25), torch.zeros(2000, dtype=int), tokens)
+    picked = pick(guesses, ScheduleStep(1, 0.5, 0.125), Settings(sampler="sedd"))
     assert len(picked) == pytest.approx(500, abs=60)
 
 

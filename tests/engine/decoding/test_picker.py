@@ -8,24 +8,25 @@ from hypothesis import strategies as st
 
 import engine
 from engine import PlaygroundError, Settings
-from engine.convert.examples import Example
-from engine.convert.objective import distillation_loss
-from engine.convert.picking import fit_picker
-from engine.convert.recipe import Recipe
-from engine.decoding.context import Context
-from engine.decoding.drafts import Guess, draft_after
-from engine.decoding.phrases import LONGEST, Phrases
-from engine.decoding.picker import Picker
+from engine.convert.drafter.examples import ChatExample
+from engine.convert.drafter.objective import distillation_loss
+from engine.convert.drafter.picking import fit_picker
+from engine.convert.drafter.recipe import DrafterRecipe
+from engine.decoding.predictor import Predictor
 from engine.decoding.readings import read_out
-from engine.models.adapter import read_description, save_adapter
-from engine.runtime.windows import Window
+from engine.decoding.verified.drafts import Guess, draft_after
+from engine.decoding.verified.ngrams import NGrams
+from engine.decoding.verified.picker import Picker
+from engine.decoding.verified.picker_kernels import LONGEST
+from engine.models.adapter_files import read_description, save_adapter
+from engine.runtime.decoder import Window
 
-RECIPE = Recipe(least_picker_guesses=100)
+RECIPE = DrafterRecipe(least_picker_guesses=100)
 answers = st.lists(st.integers(0, 2), max_size=12)
 
 
 def test_phrases_by_hand():
-    phrases = Phrases(np.array([-1, 7, 8, 9, -1, 8, 9, 8, 7]))
+    phrases = NGrams(np.array([-1, 7, 8, 9, -1, 8, 9, 8, 7]))
     counts = phrases.counts([7, 8], np.array([9, 7]))
     assert counts[:3].tolist() == [[2, 2, 7], [2, 1, 3], [1, 0, 1]]
 
@@ -35,7 +36,7 @@ def test_phrases_count_what_a_search_finds_and_never_span_two_answers(texts, end
     def last(ids, length):
         return ([-1] * LONGEST + ids)[len(ids) + LONGEST - length :]
 
-    phrases = Phrases(np.array([id_ for text in texts for id_ in (-1, *text)]))
+    phrases = NGrams(np.array([id_ for text in texts for id_ in (-1, *text)]))
     for length, counts in enumerate(phrases.counts(end, np.arange(3)).tolist()):
         found = [
             id_
@@ -49,7 +50,7 @@ def test_phrases_count_what_a_search_finds_and_never_span_two_answers(texts, end
 def fitted(write, earlier=None):
     """On windows that always guess the ids 0 to 31, and cannot tell them apart."""
     chance = random.Random(0)
-    examples = [Example("", [40], write(chance)) for _ in range(120)]
+    examples = [ChatExample("", [40], write(chance)) for _ in range(120)]
     rows = [(n, at + row, row - 1, 1) for n in range(120) for at in range(1, 11) for row in (0, 1)]
     table = torch.tensor(rows)
     notes = {
@@ -105,12 +106,12 @@ def test_too_few_guesses_give_no_picker():
 
 def test_training_notes_the_guesses_that_decoding_would_see(tiny):
     run = engine.generate(tiny, "Hi", Settings(max_tokens=12), baseline=True)
-    example, first = Example("Hi", run.prompt_ids, run.output_ids), len(run.prompt_ids)
+    example, first = ChatExample("Hi", run.prompt_ids, run.output_ids), len(run.prompt_ids)
     windows = [Window(first + 1, [None, None, run.output_ids[3], None]), Window(first + 4, [None])]
-    _, guesses = distillation_loss(tiny.base.decoder, tiny.lora, example, windows, Recipe())
+    _, guesses = distillation_loss(tiny.base.decoder, tiny.lora, example, windows, DrafterRecipe())
     places = (guesses.places - torch.tensor([first, 0, 0])).tolist()
     assert places == [[1, -1, 4], [2, 0, 4], [4, -1, 1], [5, 0, 1]]
-    checks, (window,) = Context(tiny, run.prompt_ids).predict(
+    checks, (window,) = Predictor(tiny, run.prompt_ids).predict(
         run.output_ids[:4], windows=[Window(4, [None])]
     )
     assert guesses.ids[2:, :5].tolist() == torch.cat([checks, window]).topk(5).indices.tolist()

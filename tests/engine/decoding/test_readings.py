@@ -6,8 +6,8 @@ from torch.overrides import TorchFunctionMode
 
 import engine
 from engine import PlaygroundError, Settings
+from engine.core.frames import Token
 from engine.decoding.readings import ASKED, largest, read_out
-from engine.frames import Token
 
 
 def test_a_reading_by_hand():

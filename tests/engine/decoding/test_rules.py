@@ -9,15 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine import Settings
-from engine.decoding.budget import Budget
-from engine.decoding.copies import copies_after, echoes
-from engine.decoding.drafts import Guess, draft_after
-from engine.decoding.phrases import Phrases
+from engine.core.schedules import SCHEDULES, cosine, linear
 from engine.decoding.readings import read_out
-from engine.decoding.rows import window_widths, worth_checking
-from engine.decoding.samplers import Step, pick
-from engine.decoding.verified import check_drafts
-from engine.schedules import SCHEDULES, cosine, linear
+from engine.decoding.samplers import MaskGuesses, ScheduleStep, pick
+from engine.decoding.verified.budget import Budget
+from engine.decoding.verified.drafts import Guess, draft_after
+from engine.decoding.verified.lookup import look_up, prompt_matches
+from engine.decoding.verified.loop import accept_drafts
+from engine.decoding.verified.ngrams import NGrams
+from engine.decoding.verified.plan import window_widths, worth_verifying
 
 # Highest top probability, widest margin and lowest entropy each single out another row.
 PROBABILITIES = torch.tensor(
@@ -31,6 +31,12 @@ PROBABILITIES = torch.tensor(
 
 def choose(logits, positions, settings):
     return [reading.token() for reading in read_out(logits, positions, settings)]
+
+
+def first_pick(settings):
+    tokens = choose(PROBABILITIES.log(), range(3), settings)
+    guesses = MaskGuesses(PROBABILITIES, torch.tensor([token.id for token in tokens]), tokens)
+    return [token.position for token in pick(guesses, ScheduleStep(1, 1, 0.25), settings)]
 
 
 def test_schedules_by_hand():
@@ -56,22 +62,12 @@ def test_schedules_fill_every_mask_and_waste_no_step(schedule, masks, steps):
     ],
 )
 def test_samplers_by_hand(options, positions):
-    settings = Settings(**options)
-    tokens = choose(PROBABILITIES.log(), range(3), settings)
-    assert [
-        token.position for token in pick(PROBABILITIES, tokens, Step(1, 1, 0.25), settings)
-    ] == positions
+    assert first_pick(Settings(**options)) == positions
 
 
 def test_the_random_sampler_follows_its_seed():
-    tokens = choose(PROBABILITIES.log(), range(3), Settings())
-
     def picks():
-        each_seed = (Settings(sampler="random", seed=seed) for seed in range(20))
-        return [
-            pick(PROBABILITIES, tokens, Step(1, 1, 0.25), settings)[0].position
-            for settings in each_seed
-        ]
+        return [first_pick(Settings(sampler="random", seed=seed))[0] for seed in range(20)]
 
     assert picks() == picks()
     assert set(picks()) == {0, 1, 2}
@@ -103,18 +99,18 @@ def test_budget_by_hand():
 )
 def test_a_check_grows_lenient_as_the_budget_shrinks(budget, expected):
     logits = torch.tensor([[9.0, 0, 0], [0, 9, 7], [9, 3, 0], [0, 0, 9]])
-    tokens = check_drafts(read_out(logits, range(4), Settings(), [0, 2, 1]), budget, 3)
+    tokens = accept_drafts(read_out(logits, range(4), Settings(), [0, 2, 1]), budget, 3)
     assert [(token.id, token.check) for token in tokens] == expected
 
 
 def test_a_copy_is_checked_strictly_however_short_the_budget():
     checks = read_out(torch.tensor([[9.0, 8], [9, 8], [9, 8]]), range(3), Settings(), [1, 1])
-    tokens = check_drafts(checks, Budget(32, 4), drafts=1)
+    tokens = accept_drafts(checks, Budget(32, 4), drafts=1)
     assert [(token.id, token.check) for token in tokens] == [(1, "lenient"), (0, "exact")]
 
 
 def test_drafts_lean_toward_echoes_and_away_from_doubling():
-    assert echoes([1, 2, 3, 9, 2, 4, 1, 2]) == {3: 2, 4: 1}
+    assert prompt_matches([1, 2, 3, 9, 2, 4, 1, 2]) == {3: 2, 4: 1}
     before, reading = read_out(torch.tensor([[0.1, 0.6, 0.3]] * 2).log(), [6, 7], Settings())
     guess = Guess(reading, before, 0)
     token, chance = draft_after([0], [1], guess)
@@ -124,25 +120,25 @@ def test_drafts_lean_toward_echoes_and_away_from_doubling():
 
 
 def test_copies_follow_the_longest_echo_and_grow_surer():
-    ids, chances = zip(*islice(copies_after([1, 2, 3, 9, 2, 4], [1, 2]), 3), strict=True)
+    ids, chances = zip(*islice(look_up([1, 2, 3, 9, 2, 4], [1, 2]), 3), strict=True)
     assert ids == (3, 9, 2)
-    assert chances == pytest.approx((0.45 / 1.55, 1.1 / 2.1, 2 / 3))  # first, 4 echoes too
-    assert list(copies_after([1, 2], [3])) == []
+    assert chances == pytest.approx((0.45 / 1.55, 1.1 / 2.1, 2 / 3))  # first, 4 matches too
+    assert list(look_up([1, 2], [3])) == []
 
 
 def test_copies_follow_the_training_answers_unless_an_echo_is_surer():
-    phrases = Phrases(np.array([-1, 7, 8, 9] * 6))
+    phrases = NGrams(np.array([-1, 7, 8, 9] * 6))
     # Seen 6 times of 6, each of the five phrases halves the doubt.
-    assert list(copies_after([1], [], phrases)) == [(7, 31 / 32), (8, 31 / 32), (9, 31 / 32)]
-    assert next(copies_after([1], [5, 8], phrases)) == (9, 0.5)
-    assert next(copies_after([8, 9, 1], [5, 8], phrases)) == (9, pytest.approx(0.6 / 1.1))
-    assert next(copies_after([4, 5, 8, 3], [4, 5, 8], phrases)) == (3, pytest.approx(1.1 / 2.1))
+    assert list(look_up([1], [], phrases)) == [(7, 31 / 32), (8, 31 / 32), (9, 31 / 32)]
+    assert next(look_up([1], [5, 8], phrases)) == (9, 0.5)
+    assert next(look_up([8, 9, 1], [5, 8], phrases)) == (9, pytest.approx(0.6 / 1.1))
+    assert next(look_up([4, 5, 8, 3], [4, 5, 8], phrases)) == (3, pytest.approx(1.1 / 2.1))
 
 
 def test_rows_go_where_they_are_worth_most():
     drafts = [(7, 0.9), (8, 0.5), (9, 0.25)]
-    assert worth_checking(drafts, 0.2, 1) == ([7, 8], [0.9, 0.45])
-    assert worth_checking(drafts, 0.95, 1) == ([7], [0.9])
+    assert worth_verifying(drafts, 0.2, 1) == ([7, 8], [0.9, 0.45])
+    assert worth_verifying(drafts, 0.95, 1) == ([7], [0.9])
     # The check stops after 0, 1 and 2 drafts with chances 0.1, 0.45 and 0.45.
     assert window_widths([0.9, 0.45], 3, 0.2, spare_rows=0) == {1: 1, 2: 1}
     assert window_widths([0.9, 0.45], 3, 0.15, spare_rows=0) == {1: 2, 2: 2}

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from engine.measure import pass_times
-from engine.measure.bench import summarise, take_turns
-from engine.measure.entrants import Timing
+from engine.measure.bench import random_weights
+from engine.measure.bench.entrants import Timing
+from engine.measure.bench.table import summarise, take_turns
 from engine.models.catalogue import BUILTIN_BASE
 from engine.models.hub import model_config
 from mercury_ui.cli import main
@@ -41,12 +41,12 @@ def test_the_command_times_transformers_too(tiny_adapter, tmp_path, capsys):
 
 def test_random_weights_have_the_shape_of_the_real_ones():
     real = model_config(BUILTIN_BASE)
-    assert {key: real[key] for key in pass_times.BUILTIN_SHAPE} == pass_times.BUILTIN_SHAPE
+    assert {key: real[key] for key in random_weights.BUILTIN_SHAPE} == random_weights.BUILTIN_SHAPE
 
 
 def test_the_command_times_passes_on_random_weights(monkeypatch, capsys):
     small = {"vocab_size": 64, "intermediate_size": 64, "num_hidden_layers": 1}
-    monkeypatch.setattr(pass_times, "BUILTIN_SHAPE", pass_times.BUILTIN_SHAPE | small)
+    monkeypatch.setattr(random_weights, "BUILTIN_SHAPE", random_weights.BUILTIN_SHAPE | small)
     flags = ["bench", "--random-weights", "--device", "cpu", "--precision", "float32"]
     assert main([*flags, "--json"]) == 0
     rows = [json.loads(line) for line in capsys.readouterr().out.splitlines()]

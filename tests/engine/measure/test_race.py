@@ -8,8 +8,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Config, GPT2LM
 
 import engine
 from engine import PlaygroundError, Settings
-from engine.measure.compare import new_race, open_baseline, run_race
-from engine.measure.race import Race, word_diff
+from engine.measure.race.result import Race, word_diff
+from engine.measure.race.runner import new_race, open_baseline, run_race
 from tests.tiny import FIXTURES, dictate, make_room_for_one, write_base
 
 
@@ -134,7 +134,7 @@ def test_models_that_do_not_fit_together_are_loaded_in_turn(tmp_path, monkeypatc
 def test_a_catalogue_models_baseline_is_not_downloaded_unasked(monkeypatch):
     model = engine.load_model(str(FIXTURES / "dream"), precision="float32")
     model.identity = replace(model.identity, name="dream")
-    monkeypatch.setattr("engine.measure.compare.is_downloaded", lambda name: False)
+    monkeypatch.setattr("engine.measure.race.runner.is_downloaded", lambda name: False)
     with pytest.raises(PlaygroundError, match=r"Qwen2\.5-7B-Instruct, which is not downloaded"):
         load_baseline(model, "")
 

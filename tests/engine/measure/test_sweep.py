@@ -11,26 +11,37 @@ from transformers import AutoModelForCausalLM
 
 import engine
 from engine import PlaygroundError, Settings
-from engine.measure import quality, sweeps
-from engine.measure.code_tests import passes_tests
-from engine.measure.pace import Pace, estimate
-from engine.measure.perplexity import log_perplexity
-from engine.measure.points import knee, pareto_front, summarise, telling_steps
-from engine.measure.spreadsheet import sweep_csv
-from engine.measure.sweep import new_sweep, run_sweep
-from engine.measure.sweeps import Cell, Order, Plan, Sweep, Trial
-from engine.prompts import Task, read_tasks
+from engine.core.prompts import Task, read_tasks
+from engine.measure.sweep import quality
+from engine.measure.sweep.code_tests import passes_tests
+from engine.measure.sweep.estimate import PassTimes, estimate
+from engine.measure.sweep.perplexity import log_perplexity
+from engine.measure.sweep.plan import (
+    DEFAULT_SEEDS,
+    DEFAULT_STEPS,
+    DEFAULT_TOKENS,
+    Cell,
+    Sweep,
+    SweepPlan,
+    Trial,
+    TrialKey,
+    prompt_set,
+    with_options,
+)
+from engine.measure.sweep.points import knee, pareto_front, summarise, telling_steps
+from engine.measure.sweep.runner import new_sweep, run_sweep
+from engine.measure.sweep.spreadsheet import sweep_csv
 from tests.tiny import FIXTURES, make_room_for_one
 
 
 def plan(tasks=("Hi",), steps=(2, 32), creativities=(0.0,), seeds=1):
-    return Plan(
+    return SweepPlan(
         tuple(map(Task, tasks)), Settings(max_tokens=8), steps, creativities, ("verified",), seeds
     )
 
 
 def trial(steps, speed=1.0, agreement=1.0, task=0, **fields):
-    order = Order(task, 0, Cell("verified", 0.0, steps))
+    order = TrialKey(task, 0, Cell("verified", 0.0, steps))
     return replace(Trial(order, "", 10, 5, 10 / speed, 0.0, 0.0, agreement, *[None] * 4), **fields)
 
 
@@ -68,13 +79,13 @@ def test_a_sweep_skips_seeds_that_would_repeat_and_keeps_what_is_done(tiny):
 
 
 def test_the_default_sweeps_stay_near_1500_passes():
-    settings = Settings(max_tokens=sweeps.DEFAULT_TOKENS)
+    settings = Settings(max_tokens=DEFAULT_TOKENS)
     for name, creativities in (("mixed", (0.0,)), ("quick", (0.0, 0.7))):
-        tasks = tuple(sweeps.prompt_set(name))
-        default = Plan(
-            tasks, settings, sweeps.DEFAULT_STEPS, creativities, ("verified",), sweeps.DEFAULT_SEEDS
+        tasks = tuple(prompt_set(name))
+        default = SweepPlan(
+            tasks, settings, DEFAULT_STEPS, creativities, ("verified",), DEFAULT_SEEDS
         )
-        assert estimate(default, default.orders(), Pace(0, 1, 1, 1))[0] <= 1550
+        assert estimate(default, default.orders(), PassTimes(0, 1, 1, 1))[0] <= 1550
 
 
 @pytest.mark.parametrize(
@@ -147,17 +158,17 @@ def test_endless_code_is_stopped():
 
 def test_options_are_swept_and_a_single_value_is_shared_with_the_baseline(tiny):
     lists = {"refine": "0, 2", "end_last": "off,ON", "top_p": "0.5", "cooling": ""}
-    settings, options = sweeps.with_options(Settings(max_tokens=8), lists)
+    settings, options = with_options(Settings(max_tokens=8), lists)
     assert (settings.top_p, len(options)) == (0.5, 4)
     sweep = new_sweep(
-        tiny, tiny, Plan((Task("Hi"),), settings, (2,), (0,), ("margin",), 1, options=options)
+        tiny, tiny, SweepPlan((Task("Hi"),), settings, (2,), (0,), ("margin",), 1, options=options)
     )
     passes = {
         t.order.cell.options: t.passes for t in run_sweep(tiny, tiny, sweep, threading.Event())
     }
     assert (passes["refine=0 end_last=on"], passes["refine=2 end_last=on"]) == (2, 4)
     with pytest.raises(PlaygroundError, match="End-last is 'maybe'"):
-        sweeps.with_options(settings, {"end_last": "maybe"})
+        with_options(settings, {"end_last": "maybe"})
 
 
 def test_another_family_is_scored_by_its_baseline_even_in_turn(tiny_base, monkeypatch):

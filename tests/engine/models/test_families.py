@@ -11,8 +11,8 @@ import torch
 
 import engine
 from engine import Message, PlaygroundError
-from engine.decoding.denoisers import BlockDenoiser, FullDenoiser
-from engine.runs import encode_run
+from engine.core.runs import encode_run
+from engine.models.families.masked_decoder import BlockDenoiser, FullDenoiser
 from tests.tiny import DEVICES, FIXTURES, write_gemma
 
 FAMILIES = ("llada", "dream", "qwen3-mdlm", "qwen3-bd3lm")

@@ -10,8 +10,8 @@ from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 
 import engine
 from engine import PlaygroundError, Settings
+from engine.actions.loading import open_model
 from engine.models import hub
-from engine.models.loading import open_model
 from engine.runtime.device import choose_placement
 from tests.tiny import FIXTURES, write_base
 

@@ -2,10 +2,11 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
-from engine.models.base import load_base
+from engine.models.causal_lm import load_causal_lm
+from engine.runtime.decoder import Window
 from engine.runtime.device import choose_placement
 from engine.runtime.linear import Int8Head, Int8Linear
-from engine.runtime.windows import POSITION, Window, row_table, run_windows, visible_keys
+from engine.runtime.windows import POSITION, row_table, run_windows, visible_keys
 from tests.tiny import write_base
 
 IDS = list(range(10, 50))
@@ -20,7 +21,7 @@ LLAMA3_ROPE = {
 
 
 def logits_of(folder, precision, device="cpu"):
-    decoder = load_base(str(folder), choose_placement(device, precision)).decoder
+    decoder = load_causal_lm(str(folder), choose_placement(device, precision)).decoder
     cache = decoder.new_cache()
     parts = [decoder.read(IDS[:25], cache), decoder.read(IDS[25:], cache)]
     return decoder.logits(torch.cat(parts)).cpu()

@@ -5,12 +5,13 @@ import torch
 
 import engine
 from engine import Settings
-from engine.runtime.graphs.stack import Stack
-from engine.runtime.windows import Window, row_table
+from engine.runtime.backends.cuda.stack import RecordedLayers
+from engine.runtime.decoder import Window
+from engine.runtime.windows import row_table
 from tests.tiny import needs_cuda, write_adapter, write_base
 
 pytest.importorskip("triton")
-from engine.runtime.graphs.fused import FusedStack
+from engine.runtime.backends.cuda.fused import FusedLayers
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 IDS = [(37 * n * n + n) % 250 for n in range(200)]
@@ -53,7 +54,7 @@ def test_a_pass_gives_pytorchs_logits_and_cache(tmp_path, kind, options, precisi
     windows = [Window(CACHED + 1, [None, 7, None, None]), Window(CACHED + 6, [None] * 9)]
     ours, theirs = (
         one_pass(stack(model.base.decoder), model.lora, IDS[CACHED : CACHED + 6], windows)
-        for stack in (FusedStack, Stack)
+        for stack in (FusedLayers, RecordedLayers)
     )
     for found, expected in zip(ours, theirs, strict=True):
         assert (found - expected).norm() < most_error * expected.norm()
@@ -62,7 +63,7 @@ def test_a_pass_gives_pytorchs_logits_and_cache(tmp_path, kind, options, precisi
 @pytest.mark.usefixtures("eager")
 def test_a_text_row_gets_the_same_bits_alone_as_beside_a_window(tmp_path):
     model = load(tmp_path, "float16")
-    stack, text = FusedStack(model.base.decoder), IDS[CACHED : CACHED + 2]
+    stack, text = FusedLayers(model.base.decoder), IDS[CACHED : CACHED + 2]
     alone, _ = one_pass(stack, None, text[:1])
     beside, _ = one_pass(stack, model.lora, text, [Window(CACHED + 1, [None] * 15)])
     assert torch.equal(alone[0], beside[0])

@@ -10,10 +10,11 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 import engine
 from engine import Settings
-from engine.runtime.graphs import with_graphs
-from engine.runtime.graphs.recording import record_on_gpu
-from engine.runtime.graphs.stack import Stack
-from engine.runtime.windows import Window, run_windows
+from engine.runtime.backends.cuda import cuda_decoder
+from engine.runtime.backends.cuda.recording import record_on_gpu
+from engine.runtime.backends.cuda.stack import RecordedLayers
+from engine.runtime.decoder import Window
+from engine.runtime.windows import run_windows
 from tests.tiny import DEVICES, needs_cuda
 
 IDS = [(37 * n * n + n) % 250 for n in range(2400)]
@@ -76,7 +77,7 @@ def recorder(plain):
 def graphed(request, plain, recorder):
     if request.param and plain.device.type == "cpu":
         pytest.skip("a tape cannot hold Triton's kernels")
-    decoder = with_graphs(plain.base.decoder, plain.lora, recorder, fused=request.param)
+    decoder = cuda_decoder(plain.base.decoder, plain.lora, recorder, fused=request.param)
     assert decoder.path == "CUDA graphs" + " of fused kernels" * request.param
     return decoder
 
@@ -153,21 +154,21 @@ def records_nothing(work, device):
 @pytest.mark.parametrize("record", [reads_a_number, records_nothing])
 def test_a_failed_capture_falls_back_with_one_notice(plain, record, capsys):
     eager = plain.base.decoder
-    decoder = with_graphs(eager, plain.lora, record)
+    decoder = cuda_decoder(eager, plain.lora, record)
     assert_close(decoder.read(IDS[:9], decoder.new_cache()), eager.read(IDS[:9], eager.new_cache()))
     assert capsys.readouterr().err.count("Running without CUDA graphs") == 1
     assert decoder.path == "plain PyTorch"
 
 
 def test_without_triton_graphs_hold_pytorchs_kernels(plain, recorder, capsys, monkeypatch):
-    monkeypatch.setitem(sys.modules, "engine.runtime.graphs.fused", None)
-    assert with_graphs(plain.base.decoder, plain.lora, recorder, fused=True).path == "CUDA graphs"
+    monkeypatch.setitem(sys.modules, "engine.runtime.backends.cuda.fused", None)
+    assert cuda_decoder(plain.base.decoder, plain.lora, recorder, fused=True).path == "CUDA graphs"
     assert capsys.readouterr().err.count("Running without fused kernels") == 1
 
 
 def test_a_long_text_whose_capture_fails_goes_on_eagerly(plain, recorder, capsys):
-    eager, ids = plain.base.decoder, IDS[: Stack.least_capacity + 200]
-    decoder = with_graphs(eager, plain.lora, recorder)
+    eager, ids = plain.base.decoder, IDS[: RecordedLayers.least_capacity + 200]
+    decoder = cuda_decoder(eager, plain.lora, recorder)
     recorder.record = records_nothing
     assert_close(decoder.read(ids, decoder.new_cache()), eager.read(ids, eager.new_cache()))
     assert capsys.readouterr().err.count("Running without CUDA graphs on long texts") == 1
@@ -175,7 +176,7 @@ def test_a_long_text_whose_capture_fails_goes_on_eagerly(plain, recorder, capsys
 
 def test_quantised_matrices_are_not_recorded(tiny_adapter):
     model = engine.load_model(str(tiny_adapter), device="cpu", precision="int8")
-    assert with_graphs(model.base.decoder, model.lora, record_on_tape) is model.base.decoder
+    assert cuda_decoder(model.base.decoder, model.lora, record_on_tape) is model.base.decoder
 
 
 @needs_cuda

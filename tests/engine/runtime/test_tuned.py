@@ -13,15 +13,16 @@ from hypothesis import strategies as st
 
 import engine
 from engine import Settings
-from engine.convert.examples import Example, write_examples
-from engine.convert.objective import distillation_loss, draw_windows
-from engine.convert.recipe import Recipe
-from engine.convert.trainer import Trainer
-from engine.models.adapter import read_description, read_lora
-from engine.models.base import load_base
+from engine.convert.drafter.examples import ChatExample, write_chat_examples
+from engine.convert.drafter.objective import distillation_loss, draw_windows
+from engine.convert.drafter.recipe import DrafterRecipe
+from engine.convert.drafter.trainer import DrafterTrainer
+from engine.models.adapter_files import read_description, read_lora
+from engine.models.causal_lm import load_causal_lm
+from engine.runtime.backends import backend_for_training
+from engine.runtime.decoder import Window
 from engine.runtime.device import choose_placement, cpu_has_vnni
-from engine.runtime.fastest import fastest_for_training
-from engine.runtime.windows import Window, rows_of, run_windows
+from engine.runtime.windows import rows_of, run_windows
 from tests.tiny import TUNABLE_SHAPE, write_adapter, write_base
 
 pytestmark = pytest.mark.skipif(
@@ -39,7 +40,7 @@ def folder(request, tmp_path_factory):
 @pytest.fixture(scope="module")
 def tuned(folder):
     model = engine.load_model(folder, device="cpu", precision="int8")
-    assert type(model.base.decoder).__name__ == "TunedDecoder"
+    assert type(model.base.decoder).__name__ == "CpuDecoder"
     return model
 
 
@@ -53,7 +54,7 @@ def quantise_with_room(rows):
 
 @pytest.mark.parametrize("pattern", [[1], [1, 0], [1, -1], [1, 0, 0, 0], [1, 1, 0, 0, 0, 0, 0, 0]])
 def test_the_largest_sums_do_not_overflow(tuned, pattern):
-    from engine.runtime.tuned.matrices import Packed
+    from engine.runtime.backends.cpu.matrices import Packed
 
     row = torch.tensor(pattern * (64 // len(pattern))).float()
     matrix = torch.stack([row, -row, torch.ones(64), -torch.ones(64)] * 8)
@@ -77,8 +78,10 @@ def test_texts_that_share_a_pass_get_what_each_would_alone(tuned, shapes):
 
 
 def test_a_padded_batch_writes_what_each_prompt_would_alone(tuned):
-    recipe = Recipe(writing_batch=6, longest_answer=24)
-    examples = write_examples(tuned.base, recipe, [], ["Why?", "And why not?"], 600, lambda: None)
+    recipe = DrafterRecipe(writing_batch=6, longest_answer=24)
+    examples = write_chat_examples(
+        tuned.base, recipe, [], ["Why?", "And why not?"], 600, lambda: None
+    )
     assert len(examples) > 2
     for example in examples:
         alone = engine.generate(tuned, example.question, Settings(max_tokens=24), baseline=True)
@@ -88,11 +91,11 @@ def test_a_padded_batch_writes_what_each_prompt_would_alone(tuned):
 def test_training_on_the_kernels_follows_the_exact_gradient(folder):
     def gradient(precision):
         description = read_description(Path(folder))
-        base = load_base(description.base_model, choose_placement("cpu", precision))
+        base = load_causal_lm(description.base_model, choose_placement("cpu", precision))
         lora = read_lora(Path(folder), description, base)
-        decoder = fastest_for_training(base.decoder)
-        trainer = Trainer(decoder, lora, Recipe(rows_per_step=600))
-        example = Example("", IDS[:20], IDS[20:120])
+        decoder = backend_for_training(base.decoder)
+        trainer = DrafterTrainer(decoder, lora, DrafterRecipe(rows_per_step=600))
+        example = ChatExample("", IDS[:20], IDS[20:120])
         windows = draw_windows(example, trainer.recipe, random.Random(0))
         loss, _ = distillation_loss(decoder, trainer.lora, example, windows, trainer.recipe)
         parts = torch.autograd.grad(loss, [trainer.lora.tensors[n] for n in sorted(lora.tensors)])
@@ -144,19 +147,19 @@ def test_a_row_does_not_depend_on_the_rows_that_share_its_pass(tuned, chunks, ma
 def test_threads_share_the_work_without_changing_it(tuned, monkeypatch, threads):
     def logits(threads):
         decoder, windows = tuned.base.decoder, [Window(200, [None] * 9)]
-        monkeypatch.setattr("engine.runtime.tuned.decoder.THREADS", threads)
+        monkeypatch.setattr("engine.runtime.backends.cpu.decoder.THREADS", threads)
         hidden = run_windows(decoder, tuned.lora, decoder.new_cache(), IDS[:200], windows)
         return decoder.logits(hidden)
 
     with ThreadPoolExecutor(threads) as helpers:
-        monkeypatch.setattr("engine.runtime.tuned.matrices._helpers", helpers)
+        monkeypatch.setattr("engine.runtime.backends.cpu.matrices._helpers", helpers)
         alone = logits(1)
         assert all(torch.equal(logits(threads), alone) for _ in range(20))
 
 
 @pytest.mark.parametrize("instructions", ["avx512", "avx2"])
 def test_the_kernels_of_older_processors_are_right_too(instructions, monkeypatch):
-    from engine.runtime.tuned.target import AVX512, VNNI
+    from engine.runtime.backends.cpu.target import AVX512, VNNI
 
     if not {"avx512": VNNI, "avx2": AVX512}[instructions]:
         pytest.skip("this processor has nothing newer")
@@ -164,7 +167,7 @@ def test_the_kernels_of_older_processors_are_right_too(instructions, monkeypatch
     program = (
         "import sys, pytest, torch\n"
         "torch.cpu._is_vnni_supported = lambda: False\n"
-        "from engine.runtime.tuned.target import AVX512\n"
+        "from engine.runtime.backends.cpu.target import AVX512\n"
         f"assert AVX512 == {instructions == 'avx512'}\n"
         "sys.exit(pytest.main(sys.argv[1:]))"
     )

@@ -3,9 +3,9 @@ from functools import partial
 import openai
 import pytest
 
-from mercury_ui.host import Host
-from mercury_ui.server import create_app
-from mercury_ui.worker import Worker
+from mercury_ui.page.app import create_app
+from mercury_ui.server.host import Host
+from mercury_ui.server.worker import Worker
 from tests import tiny as tiny_models
 from tests.serving import serve
 

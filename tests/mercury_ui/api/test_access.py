@@ -3,10 +3,10 @@ import openai
 import pytest
 
 from engine import PlaygroundError
-from mercury_ui.access import Access, access_for
-from mercury_ui.choice import Choice
-from mercury_ui.host import Host
-from mercury_ui.server import create_app
+from mercury_ui.page.app import create_app
+from mercury_ui.server.access import Access, access_for
+from mercury_ui.server.choice import Choice
+from mercury_ui.server.host import Host
 from tests.serving import serve
 from tests.tiny import FIXTURES
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 
-from mercury_ui.worker import Worker
+from mercury_ui.server.worker import Worker
 from tests.serving import wait_until
 
 

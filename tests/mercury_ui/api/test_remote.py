@@ -13,13 +13,13 @@ import pytest
 
 import engine
 from engine import PlaygroundError, Settings
-from engine.measure.compare import new_race, run_race
-from engine.measure.gguf_file import write_gguf
+from engine.measure.bench.gguf_file import write_gguf
+from engine.measure.race.runner import new_race, run_race
+from engine.measure.saved import open_saved
 from engine.models.remote import Endpoint, RemoteModel, parse_endpoint
-from engine.saved import open_saved
 from mercury_ui.cli import main
 from mercury_ui.export.formats import export
-from mercury_ui.page.race_card import race_table
+from mercury_ui.views.race import race_table
 from tests.serving import wait_until
 
 KEY = "sk-very-secret-1234"

@@ -8,9 +8,8 @@ import pytest
 
 import engine
 from engine import Settings
-from engine.decoding.sharing import room_needed
 from engine.runtime.device import choose_placement
-from mercury_ui.worker import Share, Worker
+from mercury_ui.server.worker import BatchShare, Worker
 from tests.serving import wait_until
 from tests.tiny import TUNABLE_SHAPE, write_adapter, write_base
 
@@ -85,9 +84,9 @@ def test_a_shared_pass_that_fails_fails_its_requests_and_no_later_one(client, cr
 
 def test_room_goes_by_length_and_only_the_tuned_path_has_any(tuned, tiny):
     short, long = (engine.new_run(tuned, "Hi", Settings(max_tokens=n)) for n in (4, 600))
-    assert room_needed(tuned, short) == 1 / 16
-    assert room_needed(tuned, long) == (len(long.prompt_ids) + 600) / 1024
-    assert room_needed(tiny, short) is None
+    assert tuned.batch_share(short) == 1 / 16
+    assert tuned.batch_share(long) == (len(long.prompt_ids) + 600) / 1024
+    assert tiny.batch_share(short) is None
 
 
 def test_nobody_joins_a_full_pass_or_overtakes_a_job_that_runs_alone(tiny):
@@ -106,7 +105,7 @@ def test_nobody_joins_a_full_pass_or_overtakes_a_job_that_runs_alone(tiny):
         rooms = {"-": None, "a": 0.5, "b": 0.4, "c": 0.2, "P": None, "d": 0.1}
         with Worker() as worker:
             for name, room in rooms.items():
-                last = worker.submit(work(name), share=room and Share(tiny, room))
+                last = worker.submit(work(name), share=room and BatchShare(tiny, room))
             all_queued.set()
             async for _ in last.batches():
                 pass

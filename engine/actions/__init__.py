@@ -1,0 +1,1 @@
+"""What a user can ask for: load a model, generate, edit, continue, repair, converse."""

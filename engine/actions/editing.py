@@ -1,0 +1,202 @@
+"""Runs whose canvas holds pinned text: fill blanks, re-noise tokens, branch from a step."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, takewhile
+
+from engine.actions.generation import new_run
+from engine.core.errors import PlaygroundError
+from engine.core.messages import Message
+from engine.core.runs import MOST_BLANKS, Run
+from engine.core.settings import LONGEST_BLOCK, Settings
+from engine.models.model import Model
+
+_BLANK = re.compile(r"\[mask(?:\s+(\d{1,9}))?\]", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Pin:
+    id: int
+    text: bytes
+
+
+@dataclass(frozen=True)
+class Blank:
+    starts_word: bool = False
+
+
+Slot = Pin | Blank
+Part = str | int  # text, or a number of blanks
+
+
+def parse_blanks(text: str) -> list[Part]:
+    """`[mask]` is one token's blank, and `[mask 4]` is four."""
+    split = _BLANK.split(text)
+    return [int(part or 1) if index % 2 else part for index, part in enumerate(split)]
+
+
+def slots_from(model: Model, parts: Sequence[Part]) -> list[Slot]:
+    blanks = sum(part for part in parts if isinstance(part, int))
+    if not 0 < blanks <= MOST_BLANKS:
+        raise PlaygroundError(
+            f"The text has {blanks:,} blanks. Give it from 1 to {MOST_BLANKS:,}: [mask] is one, "
+            "and [mask 4] is four."
+        )
+    model.refuse_if_huge(sum(len(part) for part in parts if isinstance(part, str)))
+    parts = [part for part in parts if part]
+    slots: list[Slot] = []
+    spaced = False
+    for part, following in zip(parts, [*parts[1:], None], strict=True):
+        if isinstance(part, int):
+            slots += [Blank(spaced), *[Blank()] * (part - 1)]
+            spaced = False
+            continue
+        # Tokens carry the space before them, so the blank takes it over and must give it back.
+        spaced = isinstance(following, int) and part.endswith(" ")
+        text = Message("user", part[:-1] if spaced else part).content
+        slots += [Pin(*spelled) for spelled in model.tokenizer.encode_spelled(text)]
+    return slots
+
+
+def fill_blanks(model: Model, parts: Sequence[Part], instruction: str, settings: Settings) -> Run:
+    """The text is the model's answer to `instruction`, or else a document of its own."""
+    raw = not (instruction.strip() and model.chats)
+    messages = [Message("user", "" if raw else instruction)]
+    return _pinned_run(model, messages, raw, slots_from(model, parts), settings, closed=True)
+
+
+def renoise(
+    model: Model,
+    run: Run,
+    positions: Collection[int],
+    pins: Mapping[int, str],
+    settings: Settings,
+) -> Run:
+    """Denoises `positions` again; if there are none, all that follows the first pin.
+
+    Positions count from the start of `run.answer_ids`. A pin is the text to put there.
+    """
+    ids = run.answer_ids
+    if not {*positions, *pins} <= set(range(len(ids))):
+        raise PlaygroundError("That selection is not from this answer. Select the tokens again.")
+    if not (positions or pins):
+        raise PlaygroundError("Nothing is selected. Choose tokens to re-noise, or pin one.")
+    rewrites_rest = not positions
+    noised = range(min(pins), len(ids)) if rewrites_rest else positions
+    chosen: list[int | str | None] = [
+        pins.get(at, None if at in noised else id_) for at, id_ in enumerate(ids)
+    ]
+    return _redo(model, run, chosen, settings, open_ended=rewrites_rest)
+
+
+def branch(model: Model, run: Run, step: int, settings: Settings) -> Run:
+    """Keeps what had settled by `step`, and denoises the rest again."""
+    if step not in range(run.forward_passes):
+        raise PlaygroundError("Nothing is left to denoise there. Scrub back to an earlier step.")
+    settled = run.canvas(step).settled
+    size = max(len(run.output_ids), max(settled, default=-1) + 1)
+    kept = [token.id if (token := settled.get(at)) else None for at in range(size)]
+    return _redo(model, run, [*run.prefix_ids, *kept], settings, open_ended=not run.pinned)
+
+
+def refill(model: Model, run: Run, settings: Settings) -> Run:
+    """The same pins and blanks again, whichever model made `run`."""
+    size = max(run.pinned) + 1
+    chosen = [*run.prefix_ids, *map(run.pinned.get, range(size))]
+    return _redo(model, run, chosen, settings, open_ended=size < run.settings.max_tokens)
+
+
+def _redo(
+    model: Model, run: Run, chosen: Sequence[int | str | None], settings: Settings, open_ended: bool
+) -> Run:
+    """`open_ended`: the model decides how long the text after the last pin is."""
+    if run.finish_reason == "stop" and run.answer_ids and not run.pieces[run.answer_ids[-1]]:
+        ends_at = len(run.answer_ids) - 1
+        open_ended, chosen = open_ended or list(chosen[ends_at:]) == [None], chosen[:ends_at]
+    open_ended = open_ended and model.chats
+    while open_ended and chosen and chosen[-1] is None:
+        chosen = chosen[:-1]
+    slots = _translate(model, run, chosen)
+    raw = run.raw or not model.chats
+    messages = run.messages if model.chats else [Message("user", "")]
+    # An answer that was cut off has no end to aim for.
+    closed = not open_ended and (run.finish_reason == "stop" or not model.chats)
+    return _pinned_run(model, messages, raw, slots, settings, closed, open_ended)
+
+
+def _translate(model: Model, run: Run, chosen: Sequence[int | str | None]) -> list[Slot]:
+    """Keeps the run's own tokens if this is its model, and else goes by their text."""
+    tokenizer, same = model.tokenizer, run.model.base_model == model.identity.base_model
+    ids, offset = run.answer_ids, len(run.prefix_ids)
+    slots: list[Slot] = []
+    handed_space = False
+    for kind, group in groupby(enumerate(chosen), lambda pair: type(pair[1])):
+        places = list(group)
+        if kind is type(None):
+            first = places[0][0]
+            was_word = first < len(ids) and run.pieces[ids[first]].startswith(b" ")
+            starts_word = first > 0 and (was_word or first - offset in run.word_starts)
+            slots += [Blank(starts_word or handed_space), *[Blank()] * (len(places) - 1)]
+            continue
+        own = [id_ for _, id_ in places if isinstance(id_, int)]
+        handed_space = False
+        if own and same:
+            slots += map(Pin, run.model_ids(own), map(run.pieces.__getitem__, own))
+        else:
+            text = run.decode(own) + "".join(word for _, word in places if isinstance(word, str))
+            model.refuse_if_huge(len(Message("user", text).content))
+            following = chosen[places[-1][0] + 1 : places[-1][0] + 2]
+            handed_space = text.endswith(" ") and list(following) == [None]
+            text = text[:-1] if handed_space else text
+            slots += [Pin(*spelled) for spelled in tokenizer.encode_spelled(text)]
+    return slots
+
+
+def _pinned_run(
+    model: Model,
+    messages: Sequence[Message],
+    raw: bool,
+    slots: Sequence[Slot],
+    settings: Settings,
+    closed: bool,
+    open_ended: bool = False,
+) -> Run:
+    """`closed` pins an end token after the last slot."""
+    tokenizer = model.tokenizer
+    blanks = sum(isinstance(slot, Blank) for slot in slots)
+    if not open_ended and not blanks:
+        raise PlaygroundError("Nothing is left to denoise. Select some tokens to re-noise.")
+    if blanks > MOST_BLANKS:
+        raise PlaygroundError(f"That is more than {MOST_BLANKS:,} blanks. Select fewer tokens.")
+    if closed and tokenizer.end_of_turn is not None:
+        slots = [*slots, Pin(tokenizer.end_of_turn, b"")]
+    pins = dict.fromkeys(slot for slot in slots if isinstance(slot, Pin))
+    shown = {
+        pin: pin.id if pin.text == tokenizer.piece(pin.id) else -number
+        for number, pin in enumerate(pins, 1)
+    }
+    leading = [slot for slot in takewhile(pins.__contains__, slots) if isinstance(slot, Pin)]
+    rest = slots[len(leading) :]
+    pinned = {at: shown[slot] for at, slot in enumerate(rest) if isinstance(slot, Pin)}
+
+    length = max(settings.max_tokens, len(rest) + 1) if open_ended else len(rest)
+    settings = replace(settings, max_tokens=length)
+    if rest and not model.fills_gaps:
+        raise PlaygroundError(
+            f"{model.identity.name} cannot keep text to the right pinned. Edit with another model."
+        )
+    if rest and settings.verifies:  # checking goes left to right, past the pins
+        settings = replace(settings, sampler="confidence")
+    if rest and model.sees_all and not open_ended:
+        steps = settings.steps if settings.steps_per_block < settings.block_length else None
+        settings = replace(settings, block_length=min(length, LONGEST_BLOCK), steps=steps)
+    run = new_run(model, messages, settings, prefix_ids=[pin.id for pin in leading], raw=raw)
+    return replace(
+        run,
+        prefix_ids=[shown[pin] for pin in leading],
+        pinned=pinned,
+        word_starts=[at for at, slot in enumerate(rest) if slot == Blank(starts_word=True)],
+        stand_ins={id_: pin.id for pin, id_ in shown.items() if id_ < 0},
+        pieces={id_: pin.text for pin, id_ in shown.items()},
+    )

@@ -1,0 +1,84 @@
+"""The one generator of frames behind every front end."""
+
+import time
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from threading import Event
+
+from engine.core.errors import PlaygroundError
+from engine.core.frames import Frame
+from engine.core.messages import Message
+from engine.core.modes import MODES
+from engine.core.runs import Run
+from engine.core.settings import Settings
+from engine.decoding.predictor import PromptCache
+from engine.models.model import Writer
+
+
+def new_run(
+    model: Writer,
+    prompt: str | Sequence[Message],
+    settings: Settings | None = None,
+    *,
+    baseline: bool = False,
+    prefix_ids: Sequence[int] = (),
+    raw: bool = False,
+) -> Run:
+    """A run with no frames yet, whose answer starts with `prefix_ids`. Bad input fails here.
+
+    `raw` continues the prompt as it stands, with no chat template and no system prompt.
+    """
+    settings = settings or model.defaults
+    messages = [Message("user", prompt)] if isinstance(prompt, str) else list(prompt)
+    if not messages or not (raw or messages[-1].content.strip()):
+        raise PlaygroundError("The prompt is empty. Type a question or an instruction.")
+    messages = messages if raw else prompt_messages(messages, settings)
+    return model.blank_run(messages, settings, baseline, prefix_ids, raw)
+
+
+def prompt_messages(messages: Sequence[Message], settings: Settings) -> list[Message]:
+    """With the settings' system prompt and the mode's instruction, unless they bring their own."""
+    system = "\n\n".join(filter(None, [settings.system, MODES[settings.mode].instruction]))
+    if not system or messages[0].role == "system":
+        return list(messages)
+    return [Message("system", system), *messages]
+
+
+def denoise(
+    model: Writer, run: Run, cancel: Event | None = None, *, cache: PromptCache | None = None
+) -> Generator[Frame, None, None]:
+    """Yields a frame a pass, and records each in `run`.
+
+    Setting `cancel`, closing the generator or an error leaves a whole run, marked cancelled.
+    Runs that share a `cache`, one after another, do not prefill their common start again.
+    """
+    if run.frames or run.finish_reason:
+        raise PlaygroundError("This run has started already. Make another with new_run().")
+    cancel, started = cancel or Event(), time.perf_counter()
+    try:
+        if not cancel.is_set():
+            model.load()
+        started = time.perf_counter()
+        with closing(model.frames(run, cancel, cache)) as frames:
+            for frame in frames:
+                run.seconds = time.perf_counter() - started
+                run.frames.append(replace(frame, seconds=run.seconds))
+                yield run.frames[-1]
+    finally:
+        if not run.finish_reason:
+            run.finish_reason, run.seconds = "cancelled", time.perf_counter() - started
+
+
+def generate(
+    model: Writer,
+    prompt: str | Sequence[Message],
+    settings: Settings | None = None,
+    *,
+    baseline: bool = False,
+) -> Run:
+    """Answers a prompt, and returns the finished run."""
+    run = new_run(model, prompt, settings, baseline=baseline)
+    for _ in denoise(model, run):
+        pass
+    return run

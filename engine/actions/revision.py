@@ -1,0 +1,124 @@
+"""New runs made from a finished one: continue it, try it again, or repair its code."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from threading import Event
+
+from engine.actions.editing import refill
+from engine.actions.generation import denoise, new_run
+from engine.checks.answer import check_code
+from engine.checks.base.blocks import find_code
+from engine.checks.base.findings import Finding
+from engine.core.errors import PlaygroundError
+from engine.core.frames import Frame
+from engine.core.runs import Run
+from engine.core.settings import Settings
+from engine.models.model import Model
+
+REPAIR_TRIES = 3
+_RETRY_CREATIVITY = 0.7
+_REPAIR_CREATIVITY = 0.4
+
+
+def fresh_seed() -> int:
+    return secrets.randbelow(1_000_000)
+
+
+def _ids_for(model: Model, run: Run, ids: list[int]) -> list[int]:
+    """The model may have been switched since `run`, and its tokenizer with it."""
+    if run.model.base_model == model.identity.base_model:
+        return run.model_ids(ids)
+    return model.tokenizer.encode_plain(run.decode(ids))
+
+
+def continuation(model: Model, run: Run, settings: Settings) -> Run:
+    prefix = _ids_for(model, run, run.answer_ids)
+    return new_run(model, run.messages, settings, prefix_ids=prefix, raw=run.raw)
+
+
+def settings_on(model: Model, run: Run) -> Settings:
+    """The run's settings, or as many of them as another family can take."""
+    try:
+        model.check(run.settings)
+    except PlaygroundError:
+        kept = ("steps", "max_tokens", "creativity", "seed", "system", "mode")
+        return model.settings(**{name: getattr(run.settings, name) for name in kept})
+    return run.settings
+
+
+def rerun(model: Model, run: Run) -> Run:
+    """The same prompt, settings and given text, whichever model made `run`."""
+    settings = settings_on(model, run)
+    if run.pinned:
+        return refill(model, run, settings)
+    prefix = model.tokenizer.encode_plain(run.decode(run.prefix_ids))
+    return new_run(
+        model, run.messages, settings, baseline=run.baseline, prefix_ids=prefix, raw=run.raw
+    )
+
+
+def retry_settings(settings: Settings) -> Settings:
+    """Without a new seed and some creativity, a retry would repeat itself."""
+    return replace(settings, seed=fresh_seed(), creativity=settings.creativity or _RETRY_CREATIVITY)
+
+
+def repair_settings(model: Model, broken: Run, seed: int) -> Settings:
+    return replace(
+        settings_on(model, broken),
+        sampler=model.defaults.sampler,
+        steps=model.defaults.steps,
+        creativity=_REPAIR_CREATIVITY,
+        seed=seed,
+    )
+
+
+def _code_findings(run: Run) -> list[Finding]:
+    return check_code(run.text, cut_off=run.finish_reason != "stop")
+
+
+def first_fault(run: Run) -> Finding | None:
+    return next((found for found in _code_findings(run) if found.verdict == "error"), None)
+
+
+def is_mended(attempt: Run) -> bool:
+    """No error is left, and the faulty block parses: not merely vanished or cut off."""
+    kept = attempt.decode(attempt.prefix_ids)
+    blocks_before = sum(block.closed for block in find_code(kept))
+    verdicts = [finding.verdict for finding in _code_findings(attempt)]
+    return "error" not in verdicts and "ok" in verdicts[blocks_before:]
+
+
+def ids_before_line(run: Run, line: int) -> list[int]:
+    """The answer's tokens up to the one that holds the break before `line`.
+
+    That token goes too: it often carries the line's indentation, which may be the fault.
+    """
+    ids, breaks = run.answer_ids, 0
+    for index, id_ in enumerate(ids):
+        breaks += run.pieces[id_].count(b"\n")
+        if breaks >= line - 1:
+            return ids[:index]
+    return ids
+
+
+def repair(
+    model: Model, broken: Run, cancel: Event, next_seed: Callable[[], int] = fresh_seed
+) -> Iterator[Run | Frame]:
+    """Yields each attempt as it starts, then its frames. Stops at the first that is mended."""
+    fault = first_fault(broken)
+    if fault is None:
+        raise PlaygroundError("This answer has no syntax error to repair.")
+    block = next(b for b in reversed(find_code(broken.text)) if b.first_line <= fault.line)
+    for attempt_index in range(REPAIR_TRIES):
+        # A parser often notices a fault late, so each try starts a line earlier.
+        kept = ids_before_line(broken, max(fault.line - attempt_index, block.first_line))
+        prefix = _ids_for(model, broken, kept)
+        settings = repair_settings(model, broken, next_seed())
+        room = model.context - len(broken.prompt_ids) - len(prefix)
+        settings = replace(settings, max_tokens=min(settings.max_tokens, room))
+        attempt = new_run(model, broken.messages, settings, prefix_ids=prefix)
+        yield attempt
+        yield from denoise(model, attempt, cancel)
+        if cancel.is_set() or is_mended(attempt):
+            return

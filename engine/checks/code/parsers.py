@@ -1,0 +1,86 @@
+"""Real parsers, each reduced to: where is the first fault, and what is it?"""
+
+import json
+import re
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib import import_module
+
+from tree_sitter import Language, Node, Parser
+
+from engine.checks.base.findings import line_and_column
+
+
+@dataclass(frozen=True)
+class Fault:
+    line: int  # in the code, from 1
+    column: int
+    message: str
+    wants_more: bool = True  # whether more text might mend it
+
+
+_PYTHON_UNFINISHED = re.compile("never closed|unterminated triple|unexpected EOF")
+
+
+def _python(code: str) -> Fault | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(code, "<answer>", "exec", dont_inherit=True)  # compiled, never run
+    except SyntaxError as error:
+        line = error.lineno or 1
+        at_end = max(line, error.end_lineno or 0) >= len(code.rstrip().split("\n"))
+        wants_more = at_end or bool(_PYTHON_UNFINISHED.search(error.msg))
+        return Fault(line, max(error.offset or 1, 1), error.msg, wants_more)
+    except ValueError as error:  # a null character
+        return Fault(1, 1, str(error), wants_more=False)
+    return None
+
+
+def _json(code: str) -> Fault | None:
+    def refuse(constant: str) -> None:
+        outside_strings = re.finditer(r'"(?:\\.|[^"\\])*"|(NaN|-?Infinity)', code)
+        offset = next(match.start() for match in outside_strings if match[1])
+        raise json.JSONDecodeError(f"{constant} is not JSON", code, offset)
+
+    try:
+        json.loads(code, parse_constant=refuse, parse_int=str)
+    except json.JSONDecodeError as error:
+        return Fault(error.lineno, error.colno, error.msg)
+    return None
+
+
+@cache
+def _grammar(module: str, function: str) -> Language:
+    return Language(getattr(import_module(f"tree_sitter_{module}"), function)())
+
+
+def _tree_sitter(module: str, function: str, code: str) -> Fault | None:
+    source = f"{code}\n".encode()
+    node = Parser(_grammar(module, function)).parse(source).root_node
+    if not node.has_error:
+        return None
+    while inner := next((child for child in node.children if child.has_error), None):
+        node = inner
+    offset = len(source[: node.start_byte].decode(errors="ignore"))
+    return Fault(*line_and_column(code, min(offset, len(code))), _describe(node))
+
+
+def _describe(node: Node) -> str:
+    if node.is_missing:
+        return f"missing {node.type!r}"
+    excerpt = (node.text or b"").decode(errors="ignore").strip().split("\n")[0][:40]
+    return f"syntax error at {excerpt!r}"
+
+
+PARSERS: dict[str, Callable[[str], Fault | None]] = {
+    "python": _python,
+    "json": _json,
+    "typescript": partial(_tree_sitter, "typescript", "language_typescript"),
+    "tsx": partial(_tree_sitter, "typescript", "language_tsx"),
+    **{
+        name: partial(_tree_sitter, name, "language")
+        for name in ("javascript", "c", "cpp", "java", "go", "rust", "bash")
+    },
+}

@@ -1,0 +1,65 @@
+"""`convert`: finds out what kind of model it is given, and hands it to that kind's training."""
+
+import math
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+from engine.actions.loading import find_model
+from engine.convert.drafter.conversion import train_drafter
+from engine.convert.masked.conversion import train_masked_adapter
+from engine.convert.sudoku import train_sudoku
+from engine.convert.training.job import Conversion, TrainingProgress
+from engine.core.errors import PlaygroundError, explain_out_of_memory
+from engine.core.files import check_writable
+from engine.core.prompts import read_prompts
+from engine.core.settings import LOSSES
+from engine.models.adapter_files import DESCRIPTION_FILE, Training, adapter_folder
+from engine.models.encoder_weights import ENCODER_TYPE
+from engine.models.hub import is_folder
+from engine.models.sudoku_files import SUDOKU_TYPE
+from engine.runtime.device import choose_training_placement, keeping_freed_memory
+
+_MEMORY_REMEDY = "Close other programs, or choose a smaller model. The same command resumes."
+
+
+def convert(
+    source: str,
+    output: Path,
+    *,
+    minutes: float = 60.0,
+    prompts: Path | None = None,
+    loss: str = LOSSES[0],
+    device: str = "auto",
+    precision: str = "auto",
+    on_progress: Callable[[TrainingProgress], None] = lambda progress: None,
+) -> Training:
+    """Trains into `output`, continuing what is in `source` or else in `output`."""
+    if not 0 < minutes < math.inf:
+        raise PlaygroundError(f"--minutes must be above 0, not {minutes}.")
+    own_prompts = read_prompts(prompts) if prompts else []
+    check_writable(output / DESCRIPTION_FILE)
+    source_adapter, output_adapter = adapter_folder(source), adapter_folder(str(output.resolve()))
+    if source_adapter and output_adapter and not source_adapter.samefile(output_adapter):
+        raise PlaygroundError(
+            f"{output} already holds another adapter. Choose a new --output, or give it as "
+            "--input too to continue it."
+        )
+    placement = choose_training_placement(device, precision)
+    command = ["convert", "--input", source, "--output", str(output), "--minutes", f"{minutes:g}"]
+    command += [] if loss == LOSSES[0] else ["--loss", loss]
+    command += ["--prompts", prompts.name] if prompts else []
+    earlier = source_adapter or output_adapter
+    conversion = Conversion(
+        shlex.join(command), output, earlier, minutes, own_prompts, loss, placement, on_progress
+    )
+    found = find_model(source)
+    base = found.location
+    if is_folder(base) and not source_adapter:  # the adapter must find it from any folder
+        base = str(Path(base).expanduser().resolve())
+    train = _TRAININGS.get(found.model_type, train_drafter)
+    with explain_out_of_memory("training", _MEMORY_REMEDY), keeping_freed_memory():
+        return train(base, conversion)
+
+
+_TRAININGS = {ENCODER_TYPE: train_masked_adapter, SUDOKU_TYPE: train_sudoku}

@@ -1,0 +1,62 @@
+"""Converts a chat model: it writes its own examples, and an adapter learns to draft them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from torch import Tensor
+
+from engine.convert.drafter.examples import ChatExample, write_chat_examples
+from engine.convert.drafter.picking import fit_picker
+from engine.convert.drafter.recipe import DrafterRecipe
+from engine.convert.drafter.trainer import DrafterTrainer, new_lora
+from engine.convert.training.job import Conversion, TrainingJob, split_examples
+from engine.core.errors import PlaygroundError
+from engine.models.adapter_files import (
+    Description,
+    Training,
+    picker_extras,
+    picker_tensors,
+    read_description,
+    read_lora,
+    save_adapter,
+)
+from engine.models.causal_lm import load_causal_lm
+from engine.runtime.backends import backend_for, backend_for_training
+
+
+def train_drafter(base_name: str, conversion: Conversion) -> Training:
+    """Trains an adapter for this chat model, and saves it."""
+    base = load_causal_lm(base_name, conversion.placement)
+    if not base.tokenizer.has_chat_template:
+        raise PlaygroundError(f"{base_name} has no chat template. Choose an instruct model.")
+
+    recipe = DrafterRecipe(loss=conversion.loss)
+    if earlier := conversion.earlier:
+        description = read_description(earlier)
+        lora = read_lora(earlier, description, base)
+        picker: Mapping[str, Tensor] = picker_tensors(earlier)
+        recipe = replace(recipe, rank=description.rank, seed=len(description.trainings))
+    else:
+        widest = max(recipe.window_widths)
+        description = Description(base_name, base.fingerprint, recipe.rank, widest, [])
+        lora, picker = new_lora(base.decoder, recipe), {}
+
+    job = TrainingJob(conversion, recipe, ChatExample, base.fingerprint, description.trainings)
+    examples = job.file.examples
+    trainee = backend_for_training(base.decoder)
+    base = replace(base, decoder=backend_for(base.decoder, graphs=False))
+
+    def write_batch(seconds: float, on_step: Callable[[], None]) -> list[ChatExample]:
+        return write_chat_examples(base, recipe, examples, conversion.prompts, seconds, on_step)
+
+    with trainee.pass_context():
+        job.start(trainer := DrafterTrainer(trainee, lora, recipe, base.decoder))
+        job.write(write_batch, base_name)
+        training = job.train(sum(len(example.answer_ids) for example in examples))
+        picker = fit_picker(split_examples(examples)[0], trainer.extra_state(), recipe, picker)
+
+    trainings = [*description.trainings, training]
+    description = replace(description, base_model=base_name, trainings=trainings)
+    save_adapter(conversion.output, trainer.lora, description, picker_extras(picker))
+    job.finish()
+    return training

@@ -1,0 +1,1 @@
+"""What all conversions share: the time budget, the teacher and the optimiser."""

@@ -1,0 +1,178 @@
+"""Spends a conversion's time budget: first on writing examples, then on training."""
+
+import hashlib
+import json
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Generic
+
+import torch
+
+from engine.convert.training.trainer import ExampleT, Recipe, Trainer
+from engine.core.errors import PlaygroundError
+from engine.core.files import cache_folder, whole_lines
+from engine.core.settings import LOSSES
+from engine.models.adapter_files import Training
+from engine.runtime.device import Placement, device_name
+
+_CHECKPOINT_SECONDS = 60.0
+_EVALUATIONS = 8
+_HELD_OUT_EXAMPLES = 24
+_HELD_OUT_EVERY = 16
+
+
+@dataclass(frozen=True)
+class TrainingProgress:
+    """Where a conversion stands."""
+
+    phase: str  # "writing" or "training"
+    seconds: float  # of the budget, a resumed run's earlier time included
+    examples: int
+    window_rows: int
+    held_out_accuracy: list[float] | None
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """What the user asked of `convert`."""
+
+    command: str  # as the result records it
+    output: Path
+    earlier: Path | None  # a trained folder to continue from
+    minutes: float
+    prompts: Sequence[str]
+    loss: str
+    placement: Placement
+    on_progress: Callable[[TrainingProgress], None]
+
+    def refuse_other_loss(self) -> None:
+        """For the kinds of training that have only one."""
+        if self.loss != LOSSES[0]:
+            raise PlaygroundError("--loss is for converting a chat model. Leave it out.")
+
+
+class ExampleFile(Generic[ExampleT]):
+    """Append-only JSON Lines, so a kill costs one batch at most."""
+
+    def __init__(self, path: Path, kind: Callable[..., ExampleT]) -> None:
+        self.path = path
+        self.examples = [kind(**json.loads(line)) for line in whole_lines(path)]
+
+    def add(self, examples: Sequence[Any]) -> None:
+        """Appends dataclasses."""
+        with self.path.open("a", encoding="utf-8") as file:
+            file.writelines(json.dumps(asdict(example)) + "\n" for example in examples)
+        self.examples += examples
+
+
+def split_examples(examples: Sequence[ExampleT]) -> tuple[list[ExampleT], list[ExampleT]]:
+    """Training and held-out examples. The file only grows, so none ever changes sides."""
+    held = range(0, min(len(examples), _HELD_OUT_EXAMPLES * _HELD_OUT_EVERY), _HELD_OUT_EVERY)
+    return [e for n, e in enumerate(examples) if n not in held], [examples[n] for n in held]
+
+
+class TrainingJob(Generic[ExampleT]):
+    """One conversion's clock, examples and checkpoint. The last two live in the cache folder."""
+
+    def __init__(
+        self,
+        conversion: Conversion,
+        recipe: Recipe,
+        kind: Callable[..., ExampleT],
+        fingerprint: str,
+        trainings: Sequence[Training],
+    ) -> None:
+        """Conversions of one `fingerprint` share examples. `trainings` are the earlier ones."""
+        self.conversion, self.recipe = conversion, recipe
+        folder = cache_folder() / "convert" / fingerprint[:16]
+        self.file = ExampleFile(folder / f"examples-{_digest(conversion.prompts)}.jsonl", kind)
+        identity = [str(conversion.output.resolve()), repr(list(trainings)), conversion.loss]
+        self.checkpoint = folder / f"checkpoint-{_digest(identity)}"
+        self._accuracy: list[float] | None = None
+        self._threads = torch.get_num_threads()
+
+    def start(self, trainer: Trainer[ExampleT]) -> None:
+        """Starts the clock, from the checkpoint if an earlier command left one."""
+        if self.checkpoint.exists():
+            trainer.restore(self.checkpoint)
+        self._trainer, self._tally, self._clock = trainer, trainer.tally, time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        """How much of the budget is spent."""
+        return self._tally.writing_seconds + self._tally.training_seconds
+
+    def write(
+        self, write_batch: Callable[[float, Callable[[], None]], Sequence[ExampleT]], writer: str
+    ) -> None:
+        """Adds examples for the recipe's share of the time.
+
+        `write_batch` gets the seconds that are left, and a function to call now and then.
+        """
+        known, share = self.file.examples, self.conversion.minutes * 60 * self.recipe.writing_share
+        # A batch cut short by the budget is mostly prompts, so none starts in the share's tail.
+        while len(known) < 2 or (not self._tally.steps and self.seconds < 0.9 * share):
+            batch = write_batch(max(share - self.seconds, 1.0), lambda: self._report("writing"))
+            if not batch and len(known) < 2 and self.seconds > max(share, 30):
+                raise PlaygroundError(
+                    f"{writer} wrote nothing to train on. Choose a chat model, or give --prompts."
+                )
+            self.file.add(batch)
+            self._trainer.save(self.checkpoint)
+
+    def train(self, answer_tokens: int) -> Training:
+        """Trains for the rest of the time, and returns the record of the whole conversion."""
+        tally, (training, held_out) = self._tally, split_examples(self.file.examples)
+        allowed = max(self.conversion.minutes * 60 - tally.writing_seconds, 1e-3)
+        saved_at, evaluated_at = tally.training_seconds, -math.inf
+        while tally.training_seconds < allowed or not tally.steps:
+            self._trainer.step(training, min(tally.training_seconds / allowed, 1.0))
+            self._report("training")
+            now = tally.training_seconds
+            if now - saved_at >= min(_CHECKPOINT_SECONDS, allowed / 10):
+                self._trainer.save(self.checkpoint)
+                saved_at = now
+            if now - evaluated_at >= max(allowed / _EVALUATIONS, _CHECKPOINT_SECONDS):
+                self._evaluate(held_out)
+                evaluated_at = now
+        accuracy, placement = self._evaluate(held_out), self.conversion.placement
+        return Training(
+            command=self.conversion.command,
+            recipe=asdict(self.recipe),
+            hardware=f"{device_name(placement.device)}, {self._threads} threads, "
+            f"{placement.precision}",
+            minutes=round(self.seconds / 60, 2),
+            steps=tally.steps,
+            window_rows=tally.window_rows,
+            examples=len(self.file.examples),
+            answer_tokens=answer_tokens,
+            held_out_accuracy=accuracy,
+        )
+
+    def finish(self) -> None:
+        """Removes the checkpoint. Call it once the result is saved."""
+        self.checkpoint.unlink(missing_ok=True)
+
+    def _evaluate(self, held_out: Sequence[ExampleT]) -> list[float]:
+        self._accuracy = self._trainer.evaluate(held_out)
+        self._report("training")
+        return self._accuracy
+
+    def _report(self, phase: str) -> None:
+        now = time.monotonic()
+        if phase == "writing":
+            self._tally.writing_seconds += now - self._clock
+        else:
+            self._tally.training_seconds += now - self._clock
+        self._clock = now
+        examples, rows = len(self.file.examples), self._tally.window_rows
+        self.conversion.on_progress(
+            TrainingProgress(phase, self.seconds, examples, rows, self._accuracy)
+        )
+
+
+def _digest(texts: Sequence[str]) -> str:
+    return hashlib.sha256(ascii(list(texts)).encode()).hexdigest()[:16]

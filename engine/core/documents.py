@@ -1,0 +1,54 @@
+"""Our saved files: JSON whose `format` and `version` keys say what the rest is."""
+
+import json
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from engine.core.errors import PlaygroundError
+from engine.core.files import read_text
+
+Document = TypeVar("Document")
+
+LARGEST_BYTES = 50_000_000
+JSON_RULES = ConfigDict(ser_json_bytes="hex", val_json_bytes="hex", allow_inf_nan=False)
+
+
+def encode_document(document: object, file_format: str, version: int, **extras: object) -> bytes:
+    fields = TypeAdapter(type(document)).dump_python(document, mode="json")
+    header = {"format": file_format, "version": version, **extras}
+    return f"{json.dumps(header | fields, ensure_ascii=False, separators=(',', ':'))}\n".encode()
+
+
+def read_fields(path: Path, newest_versions: dict[str, int]) -> dict[str, Any]:
+    """The file's keys, if it has one of these formats at a version that this release reads."""
+    if path.is_file() and path.stat().st_size > LARGEST_BYTES:
+        raise PlaygroundError(f"{path} is over {LARGEST_BYTES // 10**6} MB. Choose a smaller file.")
+    try:
+        fields = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise PlaygroundError(f"{path} is cut short or is not JSON. Use an intact copy.") from error
+    if not isinstance(fields, dict) or str(fields.get("format")) not in newest_versions:
+        wanted = " or ".join(newest_versions)
+        raise PlaygroundError(f"{path} is not a {wanted} file. Choose one that is.")
+    newest = newest_versions[fields["format"]]
+    if fields.get("version") not in range(1, newest + 1):
+        raise PlaygroundError(
+            f"{path} has format version {fields.get('version')!r}, and this release reads up to "
+            f"{newest}. Upgrade Mercury Playground."
+        )
+    return fields
+
+
+def decode_fields(kind: type[Document], fields: dict[str, Any], path: Path) -> Document:
+    try:
+        return TypeAdapter(kind).validate_json(json.dumps(fields))
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "the top"
+        raise PlaygroundError(
+            f"{path} is damaged at {place} ({first['msg']}). Use an intact copy."
+        ) from error
+    except PlaygroundError as error:
+        raise PlaygroundError(f"{path} is damaged: {error}") from error

@@ -1,0 +1,257 @@
+"""How an answer is generated.
+
+Each setting and sampler is declared here, once. The command line's flags, the API's fields, the
+page's Advanced controls and a sweep's options are all made from these declarations.
+"""
+
+import math
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from engine.core.errors import PlaygroundError
+from engine.core.modes import MODES
+from engine.core.schedules import SCHEDULES
+
+PRECISIONS = ("auto", "float32", "bfloat16", "float16", "int8", "int4")
+LOSSES = ("distillation", "score-entropy")  # that `convert` can train a chat model's adapter with
+LONGEST_BLOCK = 512
+WIDE_LOOKAHEAD = 32  # the widest window that an adapter is trained on
+MOST_CREATIVITY = 2.0
+LARGEST_SEED = 2**63 - 1
+
+# Quality levels 1 to 5, as shares of the block length.
+_QUALITY_SHARES = (1 / 8, 1 / 4, 3 / 8, 1 / 2, 1)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """A rule for which positions a pass settles."""
+
+    help: str
+    verifies: bool = False  # the base model accepts or rejects each draft
+    has_random_order: bool = False  # so the seed matters even at creativity 0
+
+
+SAMPLERS = {
+    "verified": Sampler("keeps the drafts that the base model agrees with", verifies=True),
+    "confidence": Sampler("fills the likeliest guesses first"),
+    "margin": Sampler("fills the guesses that lead their runner-up most"),
+    "entropy": Sampler("fills the positions with the least entropy first"),
+    "random": Sampler("fills positions in a random order", has_random_order=True),
+    "threshold": Sampler("fills every position that is sure enough"),
+    "sedd": Sampler("fills each position by chance, as SEDD does", has_random_order=True),
+}
+VERIFYING_SAMPLERS = tuple(name for name, sampler in SAMPLERS.items() if sampler.verifies)
+CLASSIC_SAMPLERS = tuple(name for name in SAMPLERS if name not in VERIFYING_SAMPLERS)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a setting may be, and how the front ends offer it."""
+
+    kind: type
+    label: str
+    help: str
+    least: int = 0
+    most: float | None = None
+    choices: tuple[str, ...] = ()
+    may_be_none: bool = False
+    slider_to: float | None = None  # where the page's slider ends, if that is before `most`
+    samplers: tuple[str, ...] = tuple(SAMPLERS)  # those that it has an effect on
+    is_extra: bool = False  # only a model that lists it under `extra_settings` has it
+    sweep_example: str = ""  # a sweep can vary the settings that have one
+    api_field: str = ""  # where the API has a field of its own for it, with rules of its own
+    command_line_only: bool = False
+
+    @cached_property
+    def annotation(self) -> Any:
+        """Its type and range, for pydantic."""
+        kind: Any = Literal[self.choices] if self.choices else self.kind
+        if self.kind in (int, float):
+            kind = Annotated[kind, Field(ge=self.least, le=self.most)]
+        return kind | None if self.may_be_none else kind
+
+    @cached_property
+    def _validator(self) -> TypeAdapter[Any]:
+        return TypeAdapter(self.annotation)
+
+    def validate(self, value: object) -> None:
+        """Raises an error that names the setting and its range, unless `value` is allowed."""
+        try:
+            self._validator.validate_python(value, strict=self.kind is not bool)
+        except ValidationError:
+            shown = "empty" if value is None else repr(value)[:80]
+            cause = f"{shown} is unknown" if self.choices else f"is {shown}"
+            raise PlaygroundError(f"{self.label} {cause}. Choose {self.allowed}.") from None
+
+    @property
+    def allowed(self) -> str:
+        """Its range, in words."""
+        if self.choices:
+            return ", ".join(self.choices)
+        if self.kind in (bool, str):
+            return "on or off" if self.kind is bool else "some text"
+        most = "up" if self.most is None else f"to {str(self.most).removesuffix('.0')}"
+        return f"a {'whole ' * (self.kind is int)}number from {self.least} {most}"
+
+
+def _setting(default: Any, label: str, help: str, kind: type | None = None, **rest: Any) -> Any:
+    declared = Setting(kind or type(default), label, help, may_be_none=default is None, **rest)
+    return field(default=default, metadata={"setting": declared})
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Settings:
+    """The choices that shape one answer. A value out of range raises `PlaygroundError`."""
+
+    steps: int | None = _setting(
+        None,  # the block length
+        "Steps",
+        "The most passes each block of text may take. Fewer is faster, and rougher.",
+        int,
+        least=1,
+        api_field="diffusion_steps",
+    )
+    creativity: float = _setting(
+        0.0,
+        "Creativity",
+        "The sampling temperature. 0 always takes the likeliest word; higher takes more chances.",
+        most=MOST_CREATIVITY,
+    )
+    sampler: str = _setting(
+        "verified", "Sampler", "Which positions each pass settles.", choices=tuple(SAMPLERS)
+    )
+    schedule: str = _setting(
+        "linear",
+        "Schedule",
+        "For the classic samplers: how many positions each step fills.",
+        choices=tuple(SCHEDULES),
+        samplers=CLASSIC_SAMPLERS,
+    )
+    threshold: float = _setting(
+        0.9,
+        "Threshold",
+        "For the threshold sampler: fill every position at least this sure.",
+        most=1,
+        samplers=("threshold",),
+    )
+    block_length: int = _setting(
+        32,
+        "Block length",
+        "Positions that share one budget of steps.",
+        least=1,
+        most=LONGEST_BLOCK,
+        slider_to=256,
+    )
+    lookahead: int = _setting(
+        4,
+        "Look-ahead",
+        "Positions that the verified sampler guesses in a pass. A short one is the fastest.",
+        least=1,
+        most=LONGEST_BLOCK,
+        slider_to=128,
+        samplers=VERIFYING_SAMPLERS,
+    )
+    top_p: float = _setting(
+        1.0, "Top-p", "Take chances among the likeliest words only.", most=1, sweep_example="1, 0.9"
+    )
+    cooling: float = _setting(
+        0.0,
+        "Cooling",
+        "The share of the creativity that is gone once a block has settled.",
+        most=1,
+        sweep_example="0, 1",
+    )
+    refine: int = _setting(
+        0,
+        "Refine",
+        "Extra passes at each block's end, left to right over its least sure tokens.",
+        most=LONGEST_BLOCK,
+        slider_to=32,
+        sweep_example="0, 4",
+    )
+    end_last: bool = _setting(
+        False,
+        "Rank end tokens last",
+        "For answers that end too soon.",
+        samplers=CLASSIC_SAMPLERS,
+        sweep_example="off, on",
+    )
+    prefix_cache: bool = _setting(
+        False,
+        "Approximate prefix cache",
+        "Fast-dLLM's shortcut for full attention: quicker passes, and the answer may change.",
+        is_extra=True,
+        sweep_example="off, on",
+    )
+    max_tokens: int = _setting(
+        MODES["chat"].max_tokens,
+        "Answer length (max tokens)",
+        "The most tokens to write.",
+        least=1,
+        api_field="max_tokens",
+    )
+    seed: int = _setting(
+        0,
+        "Seed",
+        "The same seed draws the same noise at each position.",
+        most=LARGEST_SEED,
+        api_field="seed",
+    )
+    system: str | None = _setting(
+        None, "System prompt", "In place of the model's own.", str, api_field="messages"
+    )
+    mode: str = _setting(
+        "chat",
+        "Mode",
+        "Adds an instruction to the system prompt, and sets the answer length.",
+        choices=tuple(MODES),
+        api_field="format",
+    )
+    chunk_size: int = _setting(
+        256,
+        "Chunk size",
+        "Prompt tokens that are prefilled at a time, which bounds the memory that it takes.",
+        least=1,
+        command_line_only=True,
+    )
+
+    def __post_init__(self) -> None:
+        for name, setting in SETTINGS.items():
+            setting.validate(getattr(self, name))
+
+    @property
+    def steps_per_block(self) -> int:
+        """`steps`, with None and anything longer than a block read as the block length."""
+        return min(self.steps or self.block_length, self.block_length)
+
+    @property
+    def verifies(self) -> bool:
+        """Whether the sampler has its drafts verified by the base model."""
+        return SAMPLERS[self.sampler].verifies
+
+    def block_span(self, block: int, offset: int = 0) -> range:
+        """A block's positions. The prompt takes up `offset` positions of the first block."""
+        start = block * self.block_length - offset
+        return range(max(start, 0), min(start + self.block_length, self.max_tokens))
+
+
+SETTINGS: dict[str, Setting] = {own.name: own.metadata["setting"] for own in fields(Settings)}
+SWEEPABLE = {name: setting for name, setting in SETTINGS.items() if setting.sweep_example}
+
+_QUALITY_LEVEL = Setting(int, "Quality level", "", least=1, most=len(_QUALITY_SHARES))
+
+
+def quality_steps(level: int, block_length: int) -> int:
+    """The steps that a quality level, from 1 to 5, stands for."""
+    _QUALITY_LEVEL.validate(level)
+    return math.ceil(_QUALITY_SHARES[level - 1] * block_length)
+
+
+def auto_steps(context: int, block_length: int) -> int:
+    """The steps that "auto" stands for. They grow with the logarithm of the model's context."""
+    per_16_positions = math.ceil(max(3, math.log2(context) / 2))
+    return math.ceil(per_16_positions * block_length / 16)

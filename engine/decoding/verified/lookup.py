@@ -1,0 +1,44 @@
+"""Prompt lookup and n-gram drafts: tokens worth verifying that owe nothing to diffusion.
+
+They go on as the text did earlier (prompt lookup), or as the adapter's training answers did (REST,
+arXiv 2311.08252). docs/decoding.md says how the constants were chosen.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from engine.decoding.verified.ngrams import NGrams
+
+# The odds that a token follows again, by how many tokens before it match: 1 to 6.
+_MATCH_ODDS = (0.1, 0.45, 1.1, 2.0, 2.5, 5.0)
+
+
+def prompt_matches(text: Sequence[int]) -> dict[int, int]:
+    """Each id that followed the end of `text` earlier on, with how many tokens matched there."""
+    found: dict[int, int] = {}
+    end = -1
+    while (end := text.index(text[-1], end + 1)) < len(text) - 1:
+        length, longest = 1, min(len(_MATCH_ODDS), end + 1)
+        while length < longest and text[end - length] == text[-1 - length]:
+            length += 1
+        found[text[end + 1]] = max(found.get(text[end + 1], 0), length)
+    return found
+
+
+def look_up(
+    prompt: Sequence[int], answer: Sequence[int], ngrams: NGrams | None = None
+) -> Iterator[tuple[int, float]]:
+    """The likeliest continuation: ids, each with its probability given those before it."""
+    text, answer = [*prompt, *answer], list(answer)
+    while True:
+        matches = reversed(prompt_matches(text).items())
+        odds = {id_: _MATCH_ODDS[length - 1] for id_, length in matches}
+        total = 1 + sum(odds.values())  # the 1 is shared by the n-grams and all other tokens
+        if ngrams:
+            for id_, probability in ngrams.probabilities(answer, list(odds)).items():
+                odds[id_] = odds.get(id_, 0.0) + probability
+        if not odds:
+            return
+        best = max(odds, key=odds.__getitem__)
+        yield best, odds[best] / total
+        text.append(best)
+        answer.append(best)

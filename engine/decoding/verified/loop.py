@@ -1,0 +1,153 @@
+"""The verified sampler: self-speculative decoding, with a block-diffusion drafter.
+
+One pass both verifies the last pass's drafts and makes the next ones (after TiDAR, arXiv
+2511.08923). Its rows, when "sat" has settled and "on a" are drafts:
+
+    base model:  sat   on    a        each row says what the base would write next: on, the, ...
+                  |     |     |
+    adapter:     [_ _] [_ _] [_ _]    a window of masks wherever verifying is likely to stop
+
+Here "on" is accepted, "a" is rejected, and the base's own "the" settles in its place. The window
+that starts after "on" saw no rejected draft, so its guesses become the next drafts.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice, pairwise
+
+import torch
+
+from engine.core.frames import Canvas, Frame, Token
+from engine.core.settings import Settings
+from engine.decoding.driver import Loop
+from engine.decoding.predictor import Predictor
+from engine.decoding.readings import ASKED, SAMPLE, Reading, read_out
+from engine.decoding.verified.budget import Budget
+from engine.decoding.verified.drafts import Guess, draft_after
+from engine.decoding.verified.picker import Picker
+from engine.decoding.verified.plan import SURE, PassPlan, Planner
+from engine.runtime.decoder import Window
+
+
+class VerifiedLoop(Loop):
+    """At full steps, its answer is exactly the baseline's."""
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        picker: Picker | None,
+        end_ids: frozenset[int],
+        settings: Settings,
+    ) -> None:
+        self._predictor, self._picker = predictor, picker
+        self._end_ids, self._settings = end_ids, settings
+        self._planner = Planner(predictor, picker.ngrams if picker else None, settings)
+        self._passes_spent: Counter[int] = Counter()  # by block
+        self._guesses: dict[int, Guess] = {}  # the latest, by position
+        self._leading: list[tuple[int, float]] = []  # the drafts at the front, for the planner
+
+    def prefill(self, size: int) -> bool:
+        return self._predictor.prefill(size)
+
+    def next_frame(self, canvas: Canvas) -> Frame:
+        """Plan, forward, accept, draft, frame."""
+        block = canvas.front // self._settings.block_length
+        budget = self._spend_a_pass(block, canvas.front)
+        plan = self._planner.plan(canvas, self._leading, budget)
+        verdicts, window_rows = self._forward(canvas, plan)
+        settled = accept_drafts(verdicts, budget, len(self._leading))
+        fresh = self._keep_guesses(canvas.front, len(settled), plan, verdicts, window_rows)
+
+        # With too few steps left, the first new drafts settle unverified.
+        due = budget.due(len(settled))
+        drafts, forced = self._draft(canvas, settled, due), due - len(settled)
+        settled += [replace(token, check="unchecked") for token, _ in drafts[:forced]]
+        self._leading = [(token.id, probability) for token, probability in drafts[forced:]]
+
+        end = next((n + 1 for n, token in enumerate(settled) if token.id in self._end_ids), None)
+        if end is not None:
+            return canvas.frame_toward(block, settled[:end])
+        near = [token for token, _ in drafts[forced:]]
+        return canvas.frame_toward(block, settled, *self._add_far_drafts(canvas, due, near, fresh))
+
+    def _spend_a_pass(self, block: int, front: int) -> Budget:
+        passes_left = self._settings.steps_per_block - self._passes_spent[block]
+        self._passes_spent[block] += 1
+        return Budget(self._settings.block_span(block).stop - front, passes_left)
+
+    def _forward(self, canvas: Canvas, plan: PassPlan) -> tuple[list[Reading], list[list[Reading]]]:
+        """The base model's reading at the front and after each draft, and each window's rows."""
+        base, windows = self._predictor.predict(canvas.settled_ids(), plan.drafts, plan.windows)
+        positions = [*range(canvas.front, canvas.front + len(base))]
+        positions += [w.start + 1 + n for w in plan.windows for n in range(len(w.tokens))]
+        rows = iter(read_out(torch.cat([base, *windows]), positions, self._settings, plan.drafts))
+        return list(islice(rows, len(base))), [list(islice(rows, len(own))) for own in windows]
+
+    def _keep_guesses(
+        self,
+        front: int,
+        settled: int,
+        plan: PassPlan,
+        verdicts: Sequence[Reading],
+        window_rows: Sequence[Sequence[Reading]],
+    ) -> dict[int, Guess]:
+        """Remembers, and returns, the guesses of the windows that saw no rejected draft."""
+        fresh: dict[int, Guess] = {}
+        for window, rows in zip(plan.windows, window_rows, strict=True):
+            if window.start < front + settled:
+                fresh |= _masked_guesses(window, verdicts[window.start - front], rows)
+        self._guesses = {p: guess for p, guess in (self._guesses | fresh).items() if p > front}
+        return fresh
+
+    def _draft(
+        self, canvas: Canvas, settled: Sequence[Token], due: int
+    ) -> list[tuple[Token, float]]:
+        """The drafts that follow `settled`, each with the probability that it is accepted."""
+        stop = min(canvas.front + due + self._planner.depth, self._settings.max_tokens)
+        answer = [*canvas.settled_ids(), *(token.id for token in settled)]
+        drafts = []
+        for position in range(len(answer), stop):
+            if not (guess := self._guesses.get(position)):
+                break
+            drafts.append(draft_after(self._predictor.prompt_ids, answer, guess, self._picker))
+            answer.append(drafts[-1][0].id)
+        return drafts
+
+    def _add_far_drafts(
+        self, canvas: Canvas, due: int, near: list[Token], fresh: dict[int, Guess]
+    ) -> tuple[list[Token], list[Token]]:
+        """Under a wide look-ahead: all drafts, and the guesses that are too unsure to be drafts."""
+        far = range(canvas.front + due + self._planner.depth, self._settings.max_tokens)
+        drafts = near + [draft for at, draft in canvas.drafts.items() if at in far]
+        guesses: list[Token] = []
+        for position in sorted(position for position in fresh if position in far):
+            token = fresh[position].reading.token()
+            doubled = any(d.id == token.id and abs(d.position - position) == 1 for d in drafts)
+            sure = token.confidence >= SURE and not doubled and token.id not in self._end_ids
+            (drafts if sure else guesses).append(token)
+        return drafts, guesses
+
+
+def accept_drafts(verdicts: Sequence[Reading], budget: Budget, drafted: int) -> list[Token]:
+    """The drafts that are accepted, up to the first rejection, and then the base's own token.
+
+    Only the first `drafted`, which came from a window, may be accepted leniently. The rest were
+    looked up, and a lookup that the base did not choose is likely to start a loop.
+    """
+    accepted: list[Token] = []
+    for index, verdict in enumerate(verdicts[:-1]):  # the last row has no draft to judge
+        if verdict.ids[ASKED] == verdict.ids[SAMPLE]:
+            accepted.append(verdict.token(check="exact"))
+        elif index < drafted and budget.needs(index) and verdict.shortfall < budget.tolerance:
+            accepted.append(verdict.token(ASKED, "lenient"))
+        else:
+            break
+    return [*accepted, verdicts[len(accepted)].token(check="exact")]
+
+
+def _masked_guesses(window: Window, start: Reading, rows: Sequence[Reading]) -> dict[int, Guess]:
+    """By position, for each masked one that the window predicts. `start` is the base's reading."""
+    guesses = (Guess(row, before, n) for n, (before, row) in enumerate(pairwise([start, *rows])))
+    predicted = zip([*window.tokens[1:], None], guesses, strict=True)
+    return {guess.reading.position: guess for shown, guess in predicted if shown is None}

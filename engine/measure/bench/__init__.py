@@ -1,0 +1,1 @@
+"""The speed benchmark, against other ways of running the same weights."""

@@ -1,0 +1,1 @@
+"""Diffusion against a baseline, on one prompt."""

@@ -1,0 +1,1 @@
+"""Speed and quality, over a grid of settings."""

@@ -1,0 +1,205 @@
+"""A sweep: what to try, and the trials so far. It opens without its model."""
+
+import json
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import islice, product
+from typing import Any, TypeVar
+
+from pydantic import with_config
+
+from engine.core.documents import JSON_RULES
+from engine.core.errors import PlaygroundError
+from engine.core.files import ASSETS
+from engine.core.identity import ModelIdentity
+from engine.core.prompts import Task
+from engine.core.runs import Run
+from engine.core.settings import SAMPLERS, SWEEPABLE, Settings
+
+FORMAT = "mercury-playground-sweep"
+VERSION = 2  # it holds runs of that version
+
+BASELINE = "baseline"  # stands in a sampler's place
+DEFAULT_STEPS = (2, 6, 10, 13, 16, 32)
+DEFAULT_TOKENS = 56
+DEFAULT_SEEDS = 2
+BENCH_TOKENS = 128
+PROMPT_SETS = ("quick", "mixed", "code", "math", "chat")
+MOST_TRIALS = 20_000
+# Every sweep varies these, whatever other options it has. Each has an example of a list.
+SWEPT_AXES = {"steps": "4, 8, 16", "creativity": "0, 0.7", "sampler": "confidence, margin"}
+
+Item = TypeVar("Item")
+Number = TypeVar("Number", int, float)
+
+
+def _parse_option(name: str, word: str) -> Any:
+    kind = SWEEPABLE[name].kind
+    return bool(("off", "on").index(word)) if kind is bool else kind(word)
+
+
+def with_options(settings: Settings, lists: Mapping[str, str]) -> tuple[Settings, tuple[str, ...]]:
+    """One value goes into the settings, which the baseline shares. Several are swept."""
+    swept = []
+    for name, text in lists.items():
+        words = text.lower().replace(",", " ").split()
+        try:
+            values = [_parse_option(name, word) for word in words]
+        except ValueError as error:
+            label, example = SWEEPABLE[name].label, SWEEPABLE[name].sweep_example
+            raise PlaygroundError(f"{label} is {text!r}. Give a list such as {example}.") from error
+        if len(values) == 1:
+            settings = replace(settings, **{name: values[0]})
+        elif values:
+            swept.append([f"{name}={word}" for word in words])
+    return settings, tuple(map(" ".join, islice(product(*swept), MOST_TRIALS + 1)))
+
+
+def prompt_set(name: str) -> list[Task]:
+    """`quick` is the first of each kind, and `mixed` the first two."""
+    kinds = json.loads((ASSETS / "sweep-prompts.json").read_bytes())
+    count = {"quick": 1, "mixed": 2}.get(name)
+    chosen = {name: kinds[name]} if count is None else {k: v[:count] for k, v in kinds.items()}
+    return [Task(**fields, mode=mode) for mode, tasks in chosen.items() for fields in tasks]
+
+
+def first_prompts(tasks: list[Item], limit: int | None) -> list[Item]:
+    if limit is not None and (not isinstance(limit, int) or limit < 1):
+        raise PlaygroundError(f"The prompt limit is {limit!r}. Choose a whole number from 1 up.")
+    return tasks[:limit]
+
+
+def parse_numbers(text: str, kind: Callable[[str], Number], name: str) -> tuple[Number, ...]:
+    try:
+        return tuple(map(kind, text.replace(",", " ").split()))
+    except ValueError as error:
+        example = "4, 8, 16" if kind is int else "0, 0.7"
+        raise PlaygroundError(f"{name} is {text!r}. Give a list such as {example}.") from error
+
+
+@dataclass(frozen=True, order=True)
+class Cell:
+    """One point of the sweep. The baseline's has 0 steps."""
+
+    sampler: str
+    creativity: float
+    steps: int
+    options: str = ""  # those that the sweep varies, such as "top_p=0.9 refine=2"
+
+    @property
+    def series(self) -> str:
+        return f"{self.sampler} {self.options}".strip()
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        pairs = (option.split("=") for option in self.options.split())
+        return {name: _parse_option(name, value) for name, value in pairs}
+
+
+@dataclass(frozen=True)
+class TrialKey:
+    task: int
+    seed: int
+    cell: Cell
+
+
+@dataclass(frozen=True)
+class SweepPlan:
+    tasks: tuple[Task, ...]
+    settings: Settings
+    steps: tuple[int, ...]
+    creativities: tuple[float, ...]
+    samplers: tuple[str, ...]
+    seeds: int  # counted up from the settings' seed
+    run_tests: bool = False
+    options: tuple[str, ...] = ("",)
+
+    def __post_init__(self) -> None:
+        for name in ("steps", "creativities", "samplers", "options"):
+            if not getattr(self, name):
+                raise PlaygroundError(f"The sweep has no {name}. Choose at least one.")
+            object.__setattr__(self, name, tuple(dict.fromkeys(getattr(self, name))))
+        if not isinstance(self.seeds, int) or self.seeds < 1:
+            raise PlaygroundError(f"Seeds is {self.seeds!r}. Choose a whole number from 1 up.")
+        sizes = map(len, (self.tasks, self.steps, self.creativities, self.samplers, self.options))
+        if math.prod(sizes) * self.seeds > MOST_TRIALS:
+            raise PlaygroundError(
+                f"That is more than {MOST_TRIALS:,} answers. Use fewer prompts, seeds or settings."
+            )
+        for sampler, creativity, steps in product(self.samplers, self.creativities, self.steps):
+            replace(self.settings, sampler=sampler, creativity=creativity, steps=steps)
+        for options in self.options:
+            try:
+                replace(self.settings, **Cell(BASELINE, 0, 0, options).changes)
+            except (KeyError, ValueError) as error:
+                raise PlaygroundError(f"The options {options!r} are unknown.") from error
+
+    def orders(self) -> list[TrialKey]:
+        """A prompt's baseline first, then all its cells, so that a partial sweep is a fair one."""
+        orders = []
+        for index, task, creativity in product(
+            range(self.seeds), range(len(self.tasks)), self.creativities
+        ):
+            # With no randomness, a second seed would only repeat the first.
+            varies = index == 0 or creativity > 0
+            samplers = [s for s in self.samplers if varies or SAMPLERS[s].has_random_order]
+            cells = [
+                Cell(sampler, creativity, steps, options)
+                for sampler, options, steps in product(samplers, self.options, self.steps)
+            ]
+            cells = [Cell(BASELINE, creativity, 0), *cells] if cells else []
+            orders += [TrialKey(task, self.settings.seed + index, cell) for cell in cells]
+        return orders
+
+    def settings_for(self, order: TrialKey) -> Settings:
+        mode = self.tasks[order.task].mode or self.settings.mode
+        settings = replace(
+            self.settings, mode=mode, seed=order.seed, creativity=order.cell.creativity
+        )
+        if order.cell.sampler == BASELINE:
+            return settings
+        cell = order.cell
+        return replace(settings, sampler=cell.sampler, steps=cell.steps, **cell.changes)
+
+    def prompt_for(self, order: TrialKey) -> str:
+        task = self.tasks[order.task]
+        return task.prompt + (task.test_hint if self.run_tests else "")
+
+
+@with_config(JSON_RULES)
+@dataclass(frozen=True)
+class Trial:
+    order: TrialKey
+    text: str
+    tokens: int | None  # a remote server may not tell
+    passes: int | None
+    seconds: float
+    log_perplexity: float | None  # None without a local baseline to score it
+    repetition: float
+    agreement: float
+    parses: bool | None
+    correct: bool | None
+    tests_pass: bool | None
+    run: Run | None  # kept for a few prompts only, or the file would not stay small
+
+
+@with_config(JSON_RULES)
+@dataclass(frozen=True)
+class Sweep:
+    plan: SweepPlan
+    model: ModelIdentity
+    trials: list[Trial] = field(default_factory=list)
+    baseline: ModelIdentity | None = None  # None is the model's own base
+
+    def __post_init__(self) -> None:
+        if not {trial.order for trial in self.trials} <= set(self.plan.orders()):
+            raise ValueError("a trial is not in the plan")
+        if any(
+            t.seconds <= 0 or t.passes == 0 or (t.log_perplexity or 0) > 100 for t in self.trials
+        ):
+            raise ValueError("a trial's figures are out of range")
+
+    def remaining(self) -> list[TrialKey]:
+        done = {trial.order for trial in self.trials}
+        return [order for order in self.plan.orders() if order not in done]

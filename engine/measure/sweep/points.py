@@ -1,0 +1,180 @@
+"""A sweep's trials, summed up for each cell; and its Pareto front, knee and filmstrip."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from statistics import fmean, stdev
+
+from engine.measure.sweep.plan import BASELINE, Cell, Trial
+
+_LOOPING = 0.2  # more repetition than the least of any point
+
+
+@dataclass(frozen=True)
+class Measure:
+    label: str
+    meaning: str
+    of: Callable[[Trial], float | None]
+    higher_is_better: bool = True
+
+
+SPEEDS = {
+    "tokens_per_second": Measure(
+        "Tokens a second", "", lambda t: t.tokens and t.tokens / t.seconds
+    ),
+    "tokens_per_pass": Measure(
+        "Tokens a pass", "", lambda t: t.passes and (t.tokens or 0) / t.passes
+    ),
+}
+QUALITIES = {
+    "perplexity": Measure(
+        "Perplexity",
+        "How surprised the baseline is by the answer. 1 is not at all; lower is better.",
+        lambda trial: trial.log_perplexity,
+        higher_is_better=False,
+    ),
+    "repetition": Measure(
+        "Repetition",
+        "The share of three-token stretches that came before. Loops flatter perplexity.",
+        lambda trial: trial.repetition,
+        higher_is_better=False,
+    ),
+    "agreement": Measure(
+        "Agreement",
+        "The share of words in common with the baseline's answer, at the same seed.",
+        lambda trial: trial.agreement,
+    ),
+    "parses": Measure(
+        "Code parses",
+        "The share of code answers with no syntax error. Code that is only cut off is left out.",
+        lambda trial: trial.parses,
+    ),
+    "accuracy": Measure(
+        "Accuracy",
+        "Where the answer is known: the share that end on that number, or hold that text.",
+        lambda trial: trial.correct,
+    ),
+    "tests_pass": Measure(
+        "Tests pass", "The share of answers that pass their tests.", lambda trial: trial.tests_pass
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A mean, and one standard error to each side of it."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Point:
+    cell: Cell
+    trials: int
+    figures: dict[str, Figure]  # by measure; one that no trial has is absent
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.cell.sampler == BASELINE
+
+    @property
+    def speed(self) -> float:
+        return self.figures["tokens_per_second"].value
+
+    def goodness(self, measure: str) -> float:
+        """Higher is better; perplexity counts on its log scale."""
+        value = self.figures[measure].value
+        value = math.log(value) if measure == "perplexity" else value
+        return value if QUALITIES[measure].higher_is_better else -value
+
+    def row(self) -> dict[str, object]:
+        row: dict[str, object] = {**asdict(self.cell), "trials": self.trials}
+        for name in SPEEDS | QUALITIES:
+            figure = self.figures.get(name)
+            row[name] = figure.value if figure else None
+            row[f"{name}_error"] = (figure.high - figure.low) / 2 if figure else None
+        return row
+
+
+def summarise(trials: Sequence[Trial]) -> list[Point]:
+    by_cell = defaultdict(list)
+    for trial in trials:
+        by_cell[trial.order.cell].append(trial)
+    points = []
+    for cell, own in sorted(by_cell.items(), key=lambda item: _rank(item[0])):
+        figures = {name: _figure(own, name, m) for name, m in (SPEEDS | QUALITIES).items()}
+        points.append(Point(cell, len(own), {name: f for name, f in figures.items() if f}))
+    return points
+
+
+def _rank(cell: Cell) -> tuple[str, float, int]:
+    return cell.series, cell.creativity, cell.steps
+
+
+def _figure(trials: Sequence[Trial], name: str, measure: Measure) -> Figure | None:
+    """Seeds of one prompt are alike, so the error is over prompts where there are several."""
+    by_task = defaultdict(list)
+    for trial in trials:
+        if (value := measure.of(trial)) is not None:
+            by_task[trial.order.task].append(float(value))
+    if not by_task:
+        return None
+    groups = list(by_task.values())
+    samples = list(map(fmean, groups)) if len(groups) > 1 else groups[0]
+    mean = fmean(samples)
+    error = stdev(samples) / math.sqrt(len(samples)) if len(samples) > 1 else 0.0
+    span = mean, mean - error, mean + error
+    return Figure(*(map(math.exp, span) if name == "perplexity" else span))
+
+
+def usual_measure(points: Sequence[Point]) -> str:
+    scored = not points or any("perplexity" in point.figures for point in points)
+    return "perplexity" if scored else "agreement"
+
+
+def pareto_front(points: Sequence[Point], measure: str) -> list[Point]:
+    """The diffusion points that no other beats in both speed and quality, slowest first."""
+    front: list[Point] = []
+    rated = [point for point in points if measure in point.figures and not point.is_baseline]
+    if rated and measure == "perplexity":  # which loops flatter
+        most = min(point.figures["repetition"].value for point in rated) + _LOOPING
+        rated = [point for point in rated if point.figures["repetition"].value <= most]
+    for point in sorted(rated, key=lambda p: (-p.speed, -p.goodness(measure))):
+        if not front or point.goodness(measure) > front[-1].goodness(measure):
+            front.append(point)
+    return front[::-1]
+
+
+def knee(points: Sequence[Point], measure: str) -> Point | None:
+    """The front's point furthest above the line between its ends; the best, if none is above."""
+    front = pareto_front(points, measure)
+    if len(front) < 3:
+        return front[0] if front else None
+    best, fastest = front[0], front[-1]
+    slope = (fastest.goodness(measure) - best.goodness(measure)) / (fastest.speed - best.speed)
+    return max(front[:-1], key=lambda p: p.goodness(measure) - slope * (p.speed - best.speed))
+
+
+def telling_steps(trials: Sequence[Trial], count: int = 5) -> list[Trial]:
+    """Of one prompt's trials: the two ends, then each time the one least like those chosen."""
+    ordered = sorted(trials, key=lambda trial: trial.order.cell.steps)
+    if len(ordered) <= count:
+        return ordered
+    scores = [trial.log_perplexity or 0 for trial in ordered]
+    spread = max(scores) - min(scores) or 1
+
+    def novelty(trial: Trial) -> float:
+        return min(
+            abs((trial.log_perplexity or 0) - (other.log_perplexity or 0)) / spread
+            + abs(trial.agreement - other.agreement)
+            for other in chosen
+        )
+
+    chosen = [ordered.pop(0), ordered.pop()]
+    while len(chosen) < count:
+        chosen.append(max(ordered, key=novelty))
+        ordered.remove(chosen[-1])
+    return sorted(chosen, key=lambda trial: trial.order.cell.steps)

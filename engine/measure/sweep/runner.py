@@ -1,0 +1,110 @@
+"""Runs a sweep's trials."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from threading import Event
+
+from engine.actions.generation import denoise, new_run
+from engine.checks.base.blocks import find_code
+from engine.core.errors import PlaygroundError
+from engine.core.runs import Run
+from engine.measure.race.runner import baseline_run, warm_up
+from engine.measure.sweep import quality
+from engine.measure.sweep.code_tests import passes_tests
+from engine.measure.sweep.perplexity import log_perplexity
+from engine.measure.sweep.plan import BASELINE, Cell, Sweep, SweepPlan, Trial, TrialKey
+from engine.models.model import Model, Writer
+
+_KEPT_TOKENS = 12_000  # of answers whose frames are kept: about 20 MB at most
+
+
+def new_sweep(model: Model, rival: Writer, plan: SweepPlan) -> Sweep:
+    """Finds a prompt that does not fit, or a setting that cannot run, before any time is spent."""
+    orders = plan.orders()
+    for order in {order.cell: order for order in orders if not _is_baseline(order)}.values():
+        model.check(plan.settings_for(order))
+    for order in {(order.task, _is_baseline(order)): order for order in orders}.values():
+        try:
+            _new_run(model, rival, plan, order)
+        except PlaygroundError as error:
+            raise PlaygroundError(f"Prompt {order.task + 1}: {error}") from error
+    return Sweep(plan, model.identity, baseline=None if rival is model else rival.identity)
+
+
+def run_sweep(model: Model, rival: Writer, sweep: Sweep, cancel: Event) -> Iterator[Trial]:
+    """Adds each remaining trial to `sweep`, and yields it. A cancelled trial is dropped."""
+    plan = sweep.plan
+    cells = len({order.cell for order in plan.orders()})
+    kept_tasks = max(1, _KEPT_TOKENS // (cells * plan.settings.max_tokens))
+    judge = rival.judge or model.judge
+    rival.load()
+    model.load()
+    in_turn = not rival.is_loaded
+    warm: list[Writer] = []
+    for orders in _batches(sweep.remaining(), in_turn):
+        runs = {}
+        for order in sorted(orders, key=_is_baseline):
+            writer = rival if _is_baseline(order) else model
+            runs[order] = _new_run(model, rival, plan, order)
+            if writer not in warm or not writer.is_loaded:
+                warm_up(writer, runs[order], cancel)
+                warm.append(writer)
+            list(denoise(writer, runs[order], cancel))
+            if runs[order].finish_reason == "cancelled":
+                return
+        for order in orders:
+            run = runs[order]
+            reference = run.text if _is_baseline(order) else _baseline_text(sweep, order)
+            trial = _score(judge, plan, order, run, reference)
+            keeps_run = order.task < kept_tasks and order.seed == plan.settings.seed
+            sweep.trials.append(trial if keeps_run else replace(trial, run=None))
+            yield sweep.trials[-1]
+
+
+def _is_baseline(order: TrialKey) -> bool:
+    return order.cell.sampler == BASELINE
+
+
+def _batches(orders: list[TrialKey], in_turn: bool) -> list[list[TrialKey]]:
+    """Models that take turns in memory swap once for each baseline, not once for each answer."""
+    batches: list[list[TrialKey]] = []
+    for order in orders:
+        if not (in_turn and batches) or _is_baseline(order):
+            batches.append([])
+        batches[-1].append(order)
+    return batches
+
+
+def _new_run(model: Model, rival: Writer, plan: SweepPlan, order: TrialKey) -> Run:
+    prompt, settings = plan.prompt_for(order), plan.settings_for(order)
+    if _is_baseline(order):
+        return baseline_run(model, rival, prompt, settings)
+    return new_run(model, prompt, settings)
+
+
+def _baseline_text(sweep: Sweep, order: TrialKey) -> str:
+    wanted = replace(order, cell=Cell(BASELINE, order.cell.creativity, 0))
+    return next(trial.text for trial in reversed(sweep.trials) if trial.order == wanted)
+
+
+def _score(
+    judge: Model | None, plan: SweepPlan, order: TrialKey, run: Run, reference: str
+) -> Trial:
+    task, text = plan.tasks[order.task], run.text
+    ids = run.output_ids
+    if run.is_remote:  # its ids only number the chunks
+        ids = judge.tokenizer.encode_plain(text) if judge else list(map(hash, text.split()))
+    return Trial(
+        order=order,
+        text=text,
+        tokens=run.token_count or None,
+        passes=None if run.is_remote else run.forward_passes,
+        seconds=max(run.seconds, 1e-6),
+        log_perplexity=log_perplexity(judge, run) if judge else None,
+        repetition=quality.repetition(ids),
+        agreement=quality.agreement(text, reference),
+        parses=quality.code_parses(text, run.finish_reason != "stop", bool(find_code(reference))),
+        correct=quality.is_correct(text, task.answer) if task.answer else None,
+        tests_pass=passes_tests(text, task) if plan.run_tests and task.tests else None,
+        run=run,
+    )

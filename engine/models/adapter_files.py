@@ -1,0 +1,153 @@
+"""An adapter on disk: `adapter.safetensors` beside its description, `adapter.json`."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+from torch import Tensor
+
+from engine.core.documents import decode_fields, read_fields
+from engine.core.errors import PlaygroundError
+from engine.core.files import ASSETS, write_atomically
+from engine.decoding.verified.picker import TRAINING_ANSWERS, Picker, picker_shapes
+from engine.models.catalogue import CATALOGUE
+from engine.models.causal_lm import CausalLm
+from engine.models.hub import is_folder
+from engine.runtime.decoder import Decoder
+from engine.runtime.lora import MASK_EMBEDDING, Lora
+
+FORMAT = "mercury-playground-adapter"
+VERSION = 3  # version 1 had no picker, and version 2 no kind
+DESCRIPTION_FILE = "adapter.json"
+WEIGHTS_FILE = "adapter.safetensors"
+_PICKER = "picker."
+BUILTIN_ADAPTER = ASSETS / "adapter"
+
+
+@dataclass(frozen=True)
+class Training:
+    """One finished `convert` command."""
+
+    command: str
+    recipe: dict[str, Any]
+    hardware: str
+    minutes: float
+    steps: int
+    window_rows: int
+    examples: int
+    answer_tokens: int
+    held_out_accuracy: list[float]
+
+
+@dataclass(frozen=True)
+class Description:
+    base_model: str
+    base_fingerprint: str
+    rank: int
+    window: int  # the widest it was trained on
+    trainings: list[Training]
+    # "drafter": it drafts for a chat model. "masked": it lets a masked LM write a whole canvas.
+    kind: Literal["drafter", "masked"] = "drafter"
+
+
+def adapter_folder(name: str) -> Path | None:
+    """The folder, if `name` names an adapter."""
+    if (entry := CATALOGUE.get(name)) and entry.asset:
+        name = str(ASSETS / entry.asset)
+    is_adapter = is_folder(name) and (Path(name).expanduser() / DESCRIPTION_FILE).is_file()
+    return Path(name).expanduser() if is_adapter else None
+
+
+def adapter_fingerprint(folder: Path) -> str:
+    try:
+        return hashlib.sha256((folder / WEIGHTS_FILE).read_bytes()).hexdigest()
+    except OSError as error:
+        raise damaged_adapter(folder) from error
+
+
+def damaged_adapter(folder: Path) -> PlaygroundError:
+    path = folder / WEIGHTS_FILE
+    return PlaygroundError(f"{path} is missing or damaged. Restore it, or run `convert` again.")
+
+
+def lora_shapes(decoder: Decoder, rank: int) -> dict[str, tuple[int, ...]]:
+    shapes: dict[str, tuple[int, ...]] = {MASK_EMBEDDING: (decoder.embedding.shape[1],)}
+    for index, layer in enumerate(decoder.layers):
+        for name, projection in layer.projections.items():
+            outputs, inputs = projection.shape
+            shapes[f"layers.{index}.{name}.a"] = (rank, inputs)
+            shapes[f"layers.{index}.{name}.b"] = (outputs, rank)
+    return shapes
+
+
+def save_adapter(
+    folder: Path, lora: Lora, description: Description, extras: Mapping[str, Tensor] | None = None
+) -> None:
+    """Writes both files. `extras` are stored beside the low-rank updates, in their own types."""
+    stored = Lora({name: tensor.detach() for name, tensor in lora.tensors.items()})
+    tensors = stored.to(torch.device("cpu"), torch.bfloat16).tensors
+    tensors |= extras or {}
+    write_atomically(folder / WEIGHTS_FILE, safetensors.torch.save(tensors))
+    fields = {"format": FORMAT, "version": VERSION, **asdict(description)}
+    write_atomically(folder / DESCRIPTION_FILE, (json.dumps(fields, indent=2) + "\n").encode())
+
+
+def read_description(folder: Path) -> Description:
+    path = folder / DESCRIPTION_FILE
+    return decode_fields(Description, read_fields(path, {FORMAT: VERSION}), path)
+
+
+def require_own_base(folder: Path, description: Description, name: str, fingerprint: str) -> None:
+    """Refuses a base model whose weights are not those that the adapter was trained on."""
+    if description.base_fingerprint != fingerprint:
+        raise PlaygroundError(
+            f"The adapter in {folder} was trained on other weights ({description.base_model} as "
+            f"it was then) than {name} holds. Use its own base, or run `convert` with a new "
+            "--output."
+        )
+
+
+def read_lora(folder: Path, description: Description, base: CausalLm) -> Lora:
+    """A chat model's adapter, checked against its base."""
+    require_own_base(folder, description, base.name, base.fingerprint)
+    tensors = {
+        name: t for name, t in read_adapter_tensors(folder).items() if not name.startswith(_PICKER)
+    }
+    shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
+    if shapes != lora_shapes(base.decoder, description.rank):
+        raise damaged_adapter(folder)
+    return Lora(tensors)
+
+
+def picker_extras(picker: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """A picker's tensors, under the names that they are stored by."""
+    return {_PICKER + name: tensor for name, tensor in picker.items()}
+
+
+def picker_tensors(folder: Path) -> dict[str, Tensor]:
+    stored = read_adapter_tensors(folder).items()
+    return {name.removeprefix(_PICKER): t for name, t in stored if name.startswith(_PICKER)}
+
+
+def read_picker(folder: Path, vocabulary: int) -> Picker | None:
+    if not (tensors := picker_tensors(folder)):
+        return None
+    shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
+    if len(shapes.pop(TRAINING_ANSWERS, ())) != 1 or shapes != picker_shapes():
+        raise damaged_adapter(folder)
+    if (tensors[TRAINING_ANSWERS] >= vocabulary).any():
+        raise damaged_adapter(folder)
+    return Picker({name: tensor.double().numpy() for name, tensor in tensors.items()})
+
+
+def read_adapter_tensors(folder: Path) -> dict[str, Tensor]:
+    try:
+        return safetensors.torch.load((folder / WEIGHTS_FILE).read_bytes())
+    except (OSError, SafetensorError) as error:
+        raise damaged_adapter(folder) from error

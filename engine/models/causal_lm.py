@@ -1,0 +1,48 @@
+"""An autoregressive chat model, ready to run."""
+
+from dataclasses import dataclass
+
+import torch
+
+from engine.core.errors import explain_out_of_memory
+from engine.core.files import ASSETS
+from engine.core.messages import Message
+from engine.models.hub import Report, model_folder
+from engine.models.tokenizer import Tokenizer
+from engine.models.weights import Checkpoint, build_decoder
+from engine.runtime.decoder import Decoder
+from engine.runtime.device import Placement, return_freed_memory
+
+
+@dataclass(frozen=True)
+class CausalLm:
+    name: str
+    fingerprint: str
+    decoder: Decoder
+    tokenizer: Tokenizer
+    placement: Placement
+
+
+def load_causal_lm(name: str, placement: Placement) -> CausalLm:
+    folder = model_folder(name)
+    checkpoint, tokenizer = Checkpoint(folder), Tokenizer(folder)
+    remedy = "Close other programs, or choose a smaller model or --precision."
+    with explain_out_of_memory(f"loading {name}", remedy), torch.no_grad():
+        base = build_causal_lm(name, checkpoint, tokenizer, placement, lambda *_: None)
+    return_freed_memory()
+    return base
+
+
+def build_causal_lm(
+    name: str, checkpoint: Checkpoint, tokenizer: Tokenizer, placement: Placement, report: Report
+) -> CausalLm:
+    decoder = build_decoder(checkpoint, placement, report)
+    if placement.uses_own_int8:
+        decoder.logits(decoder.read(calibration_ids(tokenizer), decoder.new_cache()))
+    return CausalLm(name, checkpoint.fingerprint(), decoder, tokenizer, placement)
+
+
+def calibration_ids(tokenizer: Tokenizer) -> list[int]:
+    """int8 matrices take their scales from the first text they see: prose, code and sums."""
+    sample = (ASSETS / "calibration.txt").read_text(encoding="utf-8")
+    return tokenizer.encode_chat([Message("user", sample)])

@@ -1,0 +1,194 @@
+"""A Llama- or Qwen-style chat model on our decoder. With an adapter, it drafts by diffusion."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from threading import Event
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from engine.core.frames import Canvas
+from engine.core.identity import ModelIdentity, ModelSize
+from engine.core.runs import Run
+from engine.core.settings import SAMPLERS, WIDE_LOOKAHEAD
+from engine.decoding.baseline import BaselineLoop
+from engine.decoding.batching import LARGEST_BATCH, step_in_batch
+from engine.decoding.classic import ClassicLoop
+from engine.decoding.denoiser import Denoiser, Vocabulary
+from engine.decoding.driver import Loop
+from engine.decoding.predictor import Predictor, PromptCache
+from engine.decoding.refine import with_refining
+from engine.decoding.verified import VERIFYING_LOOPS
+from engine.decoding.verified.picker import Picker
+from engine.models.adapter_files import (
+    adapter_fingerprint,
+    read_description,
+    read_lora,
+    read_picker,
+)
+from engine.models.causal_lm import CausalLm, build_causal_lm
+from engine.models.family import Family, ModelSource
+from engine.models.hub import Report
+from engine.models.model import Model, Result, not_diffusion
+from engine.models.tokenizer import Tokenizer
+from engine.models.weights import Checkpoint, causal_config, context_of, is_supported, stack_size
+from engine.runtime.backends import backend_for
+from engine.runtime.decoder import Window
+from engine.runtime.device import Placement, device_name
+from engine.runtime.lora import Lora
+
+_SCORING_CHUNK = 256  # tokens
+
+
+@dataclass(frozen=True)
+class CausalWeights:
+    """A causal model in memory."""
+
+    base: CausalLm
+    lora: Lora | None
+    picker: Picker | None
+
+
+class CausalModel(Model[CausalWeights]):
+    """Without an adapter it can only be a baseline."""
+
+    writes_left_to_right = True
+
+    def __init__(self, source: ModelSource, placement: Placement) -> None:
+        folder, adapter = source.download(), source.adapter
+        self._checkpoint, self._adapter = Checkpoint(folder), adapter
+        super().__init__(stack_size(self._checkpoint.config), placement)
+        self.tokenizer = Tokenizer(folder)
+        self.context = context_of(self._checkpoint.config)
+        self.samplers = tuple(SAMPLERS) if adapter else ()
+        self.identity = ModelIdentity(
+            name=source.name,
+            family="adapter" if adapter else "causal",
+            base_model=source.location,
+            base_fingerprint=self._checkpoint.fingerprint(),
+            adapter_fingerprint=adapter_fingerprint(adapter) if adapter else None,
+            device=device_name(placement.device),
+            precision=placement.precision,
+        )
+
+    def read_weights(self, report: Report) -> CausalWeights:
+        base = build_causal_lm(
+            self.identity.base_model, self._checkpoint, self.tokenizer, self.placement, report
+        )
+        lora = _placed_lora(self._adapter, base) if self._adapter else None
+        picker = read_picker(self._adapter, len(base.decoder.embedding)) if self._adapter else None
+        return CausalWeights(replace(base, decoder=backend_for(base.decoder, lora)), lora, picker)
+
+    def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
+        predictor, settings = self.new_predictor(run.given_ids, cache), run.settings
+        if run.baseline:
+            return BaselineLoop(predictor, settings)
+        denoiser = WindowDenoiser(predictor, self.tokenizer, run)
+        if not settings.verifies:
+            return with_refining(ClassicLoop(denoiser, run), denoiser, run)
+        kind, end_ids = VERIFYING_LOOPS[settings.sampler], self.tokenizer.end_ids
+        return with_refining(kind(predictor, self.picker, end_ids, settings), denoiser, run)
+
+    def new_predictor(self, given_ids: Sequence[int], cache: PromptCache | None) -> Predictor:
+        """What every loop of this model gets its logits from."""
+        return Predictor(self.base.decoder, self.lora, given_ids, cache)
+
+    def pass_context(self) -> AbstractContextManager[None]:
+        return self.base.decoder.pass_context()
+
+    @property
+    def judge(self) -> Self:
+        return self
+
+    def answer_logits(self, ids: list[int], first_row: int) -> Iterator[Tensor]:
+        decoder = self.base.decoder
+        cache = decoder.new_cache()
+        for start in range(0, len(ids), _SCORING_CHUNK):
+            hidden = decoder.read(ids[start : start + _SCORING_CHUNK], cache)
+            if len(wanted := hidden[max(first_row - start, 0) :]):
+                yield decoder.logits(wanted)
+
+    def batch_share(self, run: Run) -> float | None:
+        """Together, the runs of a batch keep no more in their caches than one run could."""
+        if not (self.is_loaded and self.base.decoder.shares_passes):
+            return None
+        tokens = len(run.given_ids) + run.settings.max_tokens
+        return max(tokens / self.context, 1 / LARGEST_BATCH)
+
+    def step_together(self, steps: Sequence[Callable[[], Result]]) -> list[Result]:
+        if len(steps) == 1 or not self.is_loaded:
+            return super().step_together(steps)
+        return step_in_batch(self.base.decoder, self.lora, steps)
+
+    @property
+    def base(self) -> CausalLm:
+        """The untouched chat model."""
+        return self.weights.base
+
+    @property
+    def lora(self) -> Lora | None:
+        """The adapter's low-rank updates."""
+        return self.weights.lora
+
+    @property
+    def picker(self) -> Picker | None:
+        """The adapter's picker, if it was trained for long enough to have one."""
+        return self.weights.picker
+
+
+class WindowDenoiser(Denoiser):
+    """An adapter: the base reads up to the first mask, and one window holds the rest."""
+
+    is_verifier = True
+
+    def __init__(self, predictor: Predictor, vocabulary: Vocabulary, run: Run) -> None:
+        super().__init__(vocabulary, run)
+        self._predictor = predictor
+
+    def prefill(self, size: int) -> bool:
+        return self._predictor.prefill(size)
+
+    def guess(self, canvas: Canvas, masks: Sequence[int], block: range) -> Tensor:
+        first = masks[0]
+        pins_in_sight = (p + 1 for p in self._run.pinned if p < first + WIDE_LOOKAHEAD)
+        ids = self._ids(canvas, max([block.stop, *pins_in_sight]), -1)
+        window = Window(first, [None if id_ < 0 else id_ for id_ in ids[first:]])
+        own, guessed = self._predictor.predict(ids[:first], windows=[window] * (len(masks) > 1))
+        return torch.cat([own, *guessed])[[position - first for position in masks]]
+
+
+def _placed_lora(adapter: Path, base: CausalLm) -> Lora:
+    """Each tensor is on its layer's device."""
+    decoder, placed = base.decoder, {}
+    for name, tensor in read_lora(adapter, read_description(adapter), base).tensors.items():
+        layer = int(name.split(".")[1]) if name.startswith("layers.") else None
+        device = decoder.device if layer is None else decoder.layers[layer].mlp_norm.device
+        placed[name] = tensor.to(device, decoder.dtype)
+    return Lora(placed)
+
+
+def _size(source: ModelSource) -> ModelSize:
+    return stack_size(causal_config(source.config, source.location))
+
+
+FAMILIES = (
+    Family(
+        "adapter",
+        lambda source: bool(source.adapter and read_description(source.adapter).kind == "drafter"),
+        _size,
+        CausalModel,
+        needs_adapter=True,
+        can_be_baseline=True,
+    ),
+    Family(
+        "causal",
+        lambda source: is_supported(source.config),
+        _size,
+        CausalModel,
+        can_be_baseline=True,
+        refusal=lambda source: not_diffusion(source.name),
+    ),
+)

@@ -1,0 +1,70 @@
+"""The CPU backend, or tuned path: a whole int8 pass in compiled code, for AVX2 or AVX-512."""
+
+from functools import cache
+from pathlib import Path
+
+from engine.core.errors import first_line
+from engine.core.notices import notices
+from engine.runtime.backends.cpu.target import PANEL, VNNI
+from engine.runtime.compiled import import_kernels
+from engine.runtime.decoder import Decoder
+from engine.runtime.encoder import Encoder
+from engine.runtime.linear import Int8Linear, Linear
+
+
+def cpu_decoder(decoder: Decoder) -> Decoder:
+    """A faster decoder that takes over a calibrated one's matrices, or else that one."""
+    if not (_suits(decoder) and _compiles()):
+        return decoder
+    from engine.runtime.backends.cpu.decoder import CpuDecoder
+
+    return CpuDecoder.take_over(decoder)
+
+
+def cpu_decoder_for_training(decoder: Decoder) -> Decoder:
+    if not (_suits(decoder) and _compiles()):
+        return decoder
+    from engine.runtime.backends.cpu.training import TrainingDecoder
+
+    return TrainingDecoder.beside(decoder)
+
+
+def cpu_encoder(encoder: Encoder, for_training: bool) -> Encoder:
+    """A faster encoder that is made from a calibrated one, or else that one."""
+    matrices = [matrix for layer in encoder.layers for matrix in layer.projections.values()]
+    head_size = encoder.embedding.shape[1] // encoder.heads
+    if head_size % PANEL or not (all(map(_packs, matrices)) and _compiles()):
+        return encoder
+    from engine.runtime.backends.cpu.encoder import CpuEncoder
+    from engine.runtime.backends.cpu.training import TrainingEncoder
+
+    return TrainingEncoder.beside(encoder) if for_training else CpuEncoder.take_over(encoder)
+
+
+def _compiles() -> bool:
+    try:
+        _compile()
+    except Exception as error:  # numba is missing, or cannot compile here
+        notices.warning(f"Using plain PyTorch, which is slower ({first_line(error)}).")
+        return False
+    return True
+
+
+@cache
+def _compile() -> None:
+    variant = "-vnni" if VNNI else f"-{PANEL}"
+    import_kernels(
+        "engine.runtime.backends.cpu.kernels", Path(__file__).parent.glob("*.py"), variant
+    )
+
+
+def _suits(decoder: Decoder) -> bool:
+    named = [pair for layer in decoder.layers for pair in layer.projections.items()]
+    return decoder.shape.head_size % PANEL == 0 and all(
+        _packs(matrix) and (matrix.bias is None or name == "qkv")
+        for name, matrix in [*named, ("head", decoder.head)]
+    )
+
+
+def _packs(matrix: Linear) -> bool:
+    return isinstance(matrix, Int8Linear) and not any(size % PANEL for size in matrix.shape)

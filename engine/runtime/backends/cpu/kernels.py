@@ -1,0 +1,402 @@
+"""A pass as a list of phases, each cut into tasks that any thread may take.
+
+No row's arithmetic depends on the rows beside it: products are whole numbers, and attention gives
+each query a lane of its own and sums its keys in order. So a verified draft gets, bit for bit, the
+logits that the baseline would.
+"""
+
+import math
+from typing import Any
+
+import numba
+import numpy as np
+
+from engine.runtime.backends.cpu.simd import (
+    add_neighbour,
+    add_next_group,
+    add_other_half,
+    call_address,
+    fetch,
+    fetch_add,
+    floats,
+    larger,
+    largest,
+    load,
+    magnitude,
+    multiply_add,
+    nearest,
+    pause,
+    power_of_two,
+    prefetch,
+    splat,
+    store,
+    store_int8s,
+    store_shorts,
+    total,
+)
+from engine.runtime.backends.cpu.target import (
+    AVX512,
+    BLOCK,
+    BLOCK_BYTES,
+    FLOAT_TILE,
+    LANES,
+    PANEL,
+    TILE_ROWS,
+    VNNI,
+)
+from engine.runtime.backends.cpu.tiles import float_tile, int8_tile
+
+QUANTISE, NORM, SILU_GATE, GELU_GATE, MULTIPLY, ADD, ROTATE, ATTEND = range(8)
+CACHE_LINE = 64
+_TASK_ROWS = 4
+_SPINS = 200  # before a waiting thread offers its core to others
+_HIDDEN = -1e30
+
+
+def _record(names: str, *more: tuple[str, Any]) -> np.dtype[Any]:
+    return np.dtype([*((name, np.int64) for name in names.split()), *more], align=True)
+
+
+# Apart from counts, every field is an address. `int8s` are quantised values, `row_stats` each
+# row's scale and sum, and `lora_*` the adapter's matrix, or 0.
+# A layer that `is_local` finds its own angles and masks after those of the other layers.
+PHASE = _record(
+    "kind layer source source_stride target channel_scale inputs outputs int8s scales "
+    "lora_int8s lora_scales lora_rank lora_channel_scale bias is_local"
+)
+PASS = _record(
+    "rows first_window_row vectors most_keys heads kv_heads head_size threads yield_core "
+    "int8s row_stats lora_floats lora_int8s lora_row_stats adapted cosines sines queries scores",
+    ("epsilon", np.float64),
+)
+# One text's share of a pass. `values` is the bytes from a head's keys to its values.
+TEXT = _record("first_row rows first_vector cached capacity values keys masks reaches")
+
+compiled: Any = numba.njit(nogil=True, error_model="numpy", no_cpython_wrapper=True)  # type: ignore[call-overload]
+
+
+@compiled
+def _exp(x: Any) -> Any:
+    """Good to 2e-7, and exactly 0 from -88 down."""
+    x = larger(x, splat(-88.0))
+    exponent = nearest(x * splat(1.442695041))
+    rest = multiply_add(exponent, splat(-0.693359375), x)
+    rest = multiply_add(exponent, splat(2.12194440e-4), rest)
+    series = splat(1 / 720)
+    for coefficient in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
+        series = multiply_add(series, rest, splat(coefficient))
+    return series * power_of_two(exponent)
+
+
+@compiled
+def _inverse_rms(row: int, size: int, epsilon: float) -> float:
+    squares = splat(0.0)
+    for at in range(0, size, LANES):
+        squares = multiply_add(load(row, at), load(row, at), squares)
+    return 1 / math.sqrt(total(squares) / size + epsilon)
+
+
+@compiled
+def _row_bytes(size: int) -> int:
+    return size // BLOCK * BLOCK_BYTES
+
+
+@compiled
+def _row(int8s: int, row: int, size: int) -> int:
+    return int8s + row * _row_bytes(size)
+
+
+@compiled
+def _rows(
+    int8s: int, row_stats: int, size: int, first: int, stop: int
+) -> tuple[int, int, int, int]:
+    return _row(int8s, first, size), _row_bytes(size), row_stats + 8 * first, stop - first
+
+
+@compiled
+def _quantise_for_vnni(
+    row: int, channel_scale: int, size: int, factor: float, int8s: int, row_stats: int
+) -> None:
+    """Quantises `row` times `channel_scale`. `row_stats` gets its scale times `factor`, and sum."""
+    peaks, sums = splat(1e-30), splat(0.0)
+    for at in range(0, size, LANES):
+        peaks = larger(peaks, magnitude(load(row, at) * load(channel_scale, at)))
+    peak = largest(peaks)
+    for at in range(0, size, LANES):
+        rounded = nearest(load(row, at) * load(channel_scale, at) * splat(127 / peak))
+        store_int8s(int8s + at, rounded)
+        sums = sums + rounded
+    floats(row_stats)[0], floats(row_stats)[1] = peak / 127 * factor, total(sums)
+
+
+@compiled
+def _quantise_for_avx2(
+    row: int, channel_scale: int, size: int, factor: float, int8s: int, row_stats: int
+) -> None:
+    """Likewise, on a scale at which 16 bits hold every sum, whatever the weights.
+
+    After rounding, a pair of int8 values adds up to 128 at most (times 255), and the magnitudes of
+    the eight that share a sum to 258 (times 127).
+    """
+    peaks = splat(1e-30)
+    for at in range(0, size, BLOCK):
+        low = load(row, at) * load(channel_scale, at)
+        high = load(row, at + LANES) * load(channel_scale, at + LANES)
+        singles = larger(magnitude(low), magnitude(high))
+        pairs = larger(magnitude(add_neighbour(low)), magnitude(add_neighbour(high)))
+        eights = add_next_group(add_neighbour(magnitude(low) + magnitude(high)))
+        peaks = larger(peaks, larger(larger(singles, pairs), eights * splat(0.5)))
+    peak = largest(peaks)
+    for at in range(0, size, BLOCK):
+        low = nearest(load(row, at) * load(channel_scale, at) * splat(127 / peak))
+        high = nearest(load(row, at + LANES) * load(channel_scale, at + LANES) * splat(127 / peak))
+        block = int8s + _row_bytes(at)
+        store_int8s(block, low)
+        store_int8s(block + LANES, high)
+        store_shorts(block + BLOCK, add_next_group(add_neighbour(low + high)) * splat(-128.0))
+    floats(row_stats)[0] = peak / 127 * factor
+
+
+@compiled
+def _quantise_for_avx512(
+    row: int, channel_scale: int, size: int, factor: float, int8s: int, row_stats: int
+) -> None:
+    """The same, with a whole block in a register."""
+    peaks = splat(1e-30)
+    for at in range(0, size, BLOCK):
+        block = load(row, at) * load(channel_scale, at)
+        singles, pairs = magnitude(block), magnitude(add_neighbour(block))
+        eights = add_next_group(add_neighbour(add_other_half(singles)))
+        peaks = larger(peaks, larger(larger(singles, pairs), eights * splat(0.5)))
+    peak = largest(peaks)
+    for at in range(0, size, BLOCK):
+        block = nearest(load(row, at) * load(channel_scale, at) * splat(127 / peak))
+        store_int8s(int8s + _row_bytes(at), block)
+        eights = add_next_group(add_neighbour(add_other_half(block)))
+        store_shorts(int8s + _row_bytes(at) + BLOCK, eights * splat(-128.0))
+    floats(row_stats)[0] = peak / 127 * factor
+
+
+_quantise = _quantise_for_vnni if VNNI else _quantise_for_avx512 if AVX512 else _quantise_for_avx2
+
+
+@compiled
+def _prepare(phase: Any, now: Any, task: int) -> None:
+    """Makes a few rows ready for a product, and runs window rows through the adapter's A."""
+    size, first, stop = phase.inputs, task * _TASK_ROWS, min((task + 1) * _TASK_ROWS, now.rows)
+    for row in range(first, stop):
+        source = phase.source + 4 * row * phase.source_stride
+        if phase.kind in (SILU_GATE, GELU_GATE):
+            for at in range(0, size, LANES):
+                gate = steepened = load(source, at)
+                if phase.kind == GELU_GATE:  # its tanh form, which is x * sigmoid(a cubic in x)
+                    steepened = gate * multiply_add(gate * gate, splat(0.0713548), splat(1.5957691))
+                damping = splat(1.0) + _exp(splat(0.0) - larger(steepened, splat(-80.0)))
+                store(source, at, gate / damping * load(source, size + at))
+        factor = _inverse_rms(source, size, now.epsilon) if phase.kind == NORM else 1.0
+        _quantise(
+            source,
+            phase.channel_scale,
+            size,
+            factor,
+            _row(now.int8s, row, size),
+            now.row_stats + 8 * row,
+        )
+
+    first, rank = max(first, now.first_window_row), phase.lora_rank
+    if first >= stop or not rank:
+        return
+    width = -(-rank // PANEL) * PANEL
+    rows = _rows(now.int8s, now.row_stats, size, first, stop)
+    for at in range(0, width, PANEL):
+        panel = phase.lora_int8s + at * size
+        target = (now.lora_floats + 4 * (first * width + at), width, 0, panel + 2048)
+        int8_tile((panel, phase.lora_scales + 4 * at, size, 4 * PANEL), rows, target)
+    for row in range(first, stop):
+        update, int8s = now.lora_floats + 4 * row * width, _row(now.lora_int8s, row, rank)
+        factor = floats(now.adapted)[row]  # 0 for a later text's own rows
+        _quantise(
+            update, phase.lora_channel_scale, rank, factor, int8s, now.lora_row_stats + 8 * row
+        )
+
+
+@compiled
+def _multiply(phase: Any, now: Any, task: int) -> None:
+    """One panel for all rows. Meanwhile the next is fetched, evenly, so memory never idles."""
+    size, stride, rank, adds = phase.inputs, phase.outputs, phase.lora_rank, int(phase.kind == ADD)
+    panel, column = phase.int8s + task * PANEL * size, phase.target + 4 * task * PANEL
+    tiles = -(-now.rows // TILE_ROWS)
+    weights = (panel, phase.scales + 4 * task * PANEL, size, -(-4 * PANEL // tiles))
+    for tile in range(tiles):
+        first, stop = tile * now.rows // tiles, (tile + 1) * now.rows // tiles
+        rows = _rows(now.int8s, now.row_stats, size, first, stop)
+        ahead = panel + PANEL * size + tile * PANEL * size // tiles
+        int8_tile(weights, rows, (column + 4 * first * stride, stride, adds, ahead))
+    if not rank:
+        return
+    panel = phase.lora_int8s + task * PANEL * rank
+    weights = (panel, phase.lora_scales + 4 * task * PANEL, rank, 4 * PANEL)
+    for first in range(now.first_window_row, now.rows, TILE_ROWS):
+        rows = _rows(
+            now.lora_int8s, now.lora_row_stats, rank, first, min(first + TILE_ROWS, now.rows)
+        )
+        int8_tile(weights, rows, (column + 4 * first * stride, stride, 1, panel + PANEL * rank))
+
+
+@compiled
+def _rotate(phase: Any, now: Any, text: Any, cache: int, row: int) -> None:
+    """Turns a row's queries and keys to its position, and files them and its values.
+
+    For each key head, a text's query `row * group + n` has a lane of its own.
+    """
+    size, half, group = now.head_size, now.head_size // 2, now.heads // now.kv_heads
+    source = phase.source + 4 * row * phase.source_stride
+    angles = (phase.is_local * now.rows + row) * half
+    if phase.bias:
+        for at in range(0, phase.source_stride, LANES):
+            store(source, at, load(source, at) + load(phase.bias, at))
+    for head in range(now.heads + 2 * now.kv_heads):
+        own = source + 4 * head * size
+        if head < now.heads + now.kv_heads:
+            if phase.channel_scale:
+                factor = splat(_inverse_rms(own, size, now.epsilon))
+                for at in range(0, size, LANES):
+                    store(
+                        own,
+                        at,
+                        load(own, at) * factor * load(phase.channel_scale, head * size + at),
+                    )
+            for at in range(0, half, LANES):
+                cosine, sine = load(now.cosines, angles + at), load(now.sines, angles + at)
+                low, high = load(own, at), load(own, half + at)
+                store(own, at, low * cosine - high * sine)
+                store(own, half + at, high * cosine + low * sine)
+        if head >= now.heads:
+            is_value, key_head = divmod(head - now.heads, now.kv_heads)
+            slot = (key_head * text.capacity + text.cached + row - text.first_row) * size
+            for at in range(0, size, LANES):
+                store(cache + is_value * text.values, slot + at, load(own, at))
+        else:
+            query = (row - text.first_row) * group + head % group
+            vector = head // group * now.vectors + text.first_vector + query // LANES
+            target = floats(now.queries + 4 * (vector * size * LANES + query % LANES))
+            for at in range(size):
+                target[at * LANES] = floats(own)[at]
+
+
+@compiled
+def _attend(phase: Any, now: Any, text: Any, cache: int, task: int, thread: int) -> None:
+    """A register of queries of one key head."""
+    size, group = now.head_size, now.heads // now.kv_heads
+    head, vector = task // now.vectors, task % now.vectors - text.first_vector
+    layout = phase.is_local * now.vectors + vector
+    reach, mask = int(floats(text.reaches)[layout]), text.masks + 4 * LANES * layout * text.keys
+    keys = cache + 4 * head * text.capacity * size
+    values = keys + text.values
+    mixed = now.scores + 4 * LANES * thread * (size + now.most_keys + FLOAT_TILE)
+    scores, queries = mixed + 4 * LANES * size, now.queries + 4 * LANES * task * size
+
+    for key in range(0, reach, FLOAT_TILE):
+        for at in range(4 * key * size, 4 * (key + FLOAT_TILE) * size, CACHE_LINE):
+            prefetch(keys + at + 2 * 4 * FLOAT_TILE * size)
+            prefetch(values + at)  # they are read in strides, which the processor does not foresee
+        float_tile(scores + 4 * LANES * key, (keys + 4 * key * size, size, 1), (queries, size))
+    peak, weight_sum = splat(_HIDDEN), splat(0.0)
+    for at in range(0, reach * LANES, LANES):
+        score = multiply_add(load(scores, at), splat(1 / math.sqrt(size)), load(mask, at))
+        store(scores, at, score)
+        peak = larger(peak, score)
+    for at in range(0, reach * LANES, LANES):
+        weight = _exp(load(scores, at) - peak)
+        store(scores, at, weight)
+        weight_sum = weight_sum + weight
+    for at in range(0, size, FLOAT_TILE):
+        float_tile(mixed + 4 * LANES * at, (values + 4 * at, 1, size), (scores, reach))
+    for at in range(0, size * LANES, LANES):
+        store(mixed, at, load(mixed, at) / weight_sum)
+
+    for query in range(vector * LANES, min((vector + 1) * LANES, text.rows * group)):
+        own_head = (text.first_row + query // group) * now.heads + head * group + query % group
+        for at in range(size):
+            floats(phase.target)[own_head * size + at] = floats(mixed)[at * LANES + query % LANES]
+
+
+@compiled
+def _task_count(phase: Any, now: Any) -> int:
+    if phase.kind == ROTATE:
+        return now.rows
+    if phase.kind == ATTEND:
+        return now.kv_heads * now.vectors
+    if phase.kind in (MULTIPLY, ADD):
+        return phase.outputs // PANEL
+    return -(-now.rows // _TASK_ROWS)
+
+
+@numba.njit(
+    (
+        numba.from_dtype(PHASE)[::1],
+        numba.from_dtype(PASS)[::1],
+        numba.from_dtype(TEXT)[::1],
+        numba.int64[:, ::1],
+        numba.int64[::1],
+        numba.int64,
+    ),
+    nogil=True,
+    cache=True,
+    error_model="numpy",
+)
+def run_phases(
+    phases: Any, passes: Any, texts: Any, caches: Any, counters: Any, thread: int
+) -> None:
+    """Each thread takes its own share of a phase and then what others have left, so a thread
+    that loses its core holds up one task at most. `counters` starts at zero."""
+    now = passes[0]
+    for index in range(len(phases)):
+        phase, taken = phases[index], 0
+        tasks = _task_count(phase, now)
+        finished = np.int64(counters.ctypes.data) + CACHE_LINE * index * (now.threads + 1)
+        for turn in range(now.threads):
+            owner = (thread + turn) % now.threads
+            first, stop = tasks * owner // now.threads, tasks * (owner + 1) // now.threads
+            for _ in range(first, stop):
+                task = first + fetch_add(finished + CACHE_LINE * (owner + 1), 1)
+                if task >= stop:
+                    break
+                if phase.kind in (MULTIPLY, ADD):
+                    _multiply(phase, now, task)
+                elif phase.kind == ROTATE:
+                    text = len(texts) - 1
+                    while texts[text].first_row > task:
+                        text -= 1
+                    _rotate(phase, now, texts[text], caches[text, phase.layer], task)
+                elif phase.kind == ATTEND:
+                    text = len(texts) - 1
+                    while texts[text].first_vector > task % now.vectors:
+                        text -= 1
+                    _attend(phase, now, texts[text], caches[text, phase.layer], task, thread)
+                else:
+                    _prepare(phase, now, task)
+                taken += 1
+        fetch_add(finished, taken)
+        spins = 0
+        while fetch(finished) < tasks:
+            pause()
+            spins += 1
+            if spins > _SPINS:
+                call_address(now.yield_core)
+
+
+@numba.njit((numba.boolean[:, ::1], numba.int64), cache=True)
+def lay_out_mask(visible: Any, group: int) -> tuple[Any, Any]:
+    """What to add to each score [query vectors, keys, lanes], and each vector's last key."""
+    rows, keys = visible.shape
+    vectors = -(-rows * group // LANES)
+    masks, reaches = np.empty((vectors, keys, LANES), np.float32), np.empty(vectors, np.float32)
+    for vector in range(vectors):
+        for key in range(keys):
+            for lane in range(LANES):
+                seen = visible[min((vector * LANES + lane) // group, rows - 1), key]
+                masks[vector, key, lane] = 0.0 if seen else _HIDDEN
+                if seen:
+                    reaches[vector] = key + 1
+    return masks, reaches

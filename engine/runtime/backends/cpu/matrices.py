@@ -1,0 +1,136 @@
+"""Matrices laid out for the kernels, and the calls that run them."""
+
+import ctypes
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from engine.runtime.backends.cpu import kernels
+from engine.runtime.backends.cpu.target import BLOCK, BLOCK_BYTES, GROUP, PANEL
+from engine.runtime.linear import Linear, quantise_rows
+
+THREADS = min(torch.get_num_threads(), 12)  # by then memory is the limit
+_helpers = ThreadPoolExecutor(max(THREADS - 1, 1), "kernel")
+_NO_TEXTS, _NO_CACHES = np.empty(0, kernels.TEXT), np.empty((0, 0), np.int64)
+
+if sys.platform == "win32":
+    _yield_core = ctypes.windll.kernel32.SwitchToThread
+else:
+    _yield_core = ctypes.CDLL(None).sched_yield
+
+
+class Packed(Linear):
+    """int8 values as [panels, inputs / GROUP, PANEL, GROUP], raised by 128 to be unsigned."""
+
+    def __init__(
+        self, int8s: Tensor, scales: Tensor, channel_scale: Tensor, bias: Tensor | None
+    ) -> None:
+        self.shape, self.bias = int8s.shape, bias
+        self.scales, self.channel_scale = (
+            scales.contiguous(),
+            channel_scale.contiguous(),
+        )  # for outputs; for inputs
+        panels = int8s.view(-1, PANEL, int8s.shape[1] // GROUP, GROUP).transpose(1, 2)
+        self.weight = panels.contiguous().view(torch.uint8).bitwise_xor_(128)
+
+    @classmethod
+    def of(cls, matrix: Tensor, channel_scale: Tensor) -> "Packed":
+        int8s, scales = quantise_rows(matrix.clone())
+        return cls(int8s, scales[:, 0], channel_scale, None)
+
+    @classmethod
+    def take_over(cls, matrix: Any, norm: Tensor | None = None) -> "Packed":
+        """From a calibrated `Int8Linear`, with the weights of the norm before it folded in."""
+        channel_scale = matrix.channel_scale * (1 if norm is None else norm)
+        return cls(matrix.weight, matrix.output_scale, channel_scale, matrix.bias)
+
+    def times(self, rows: Tensor, threads: int) -> Tensor:
+        """[rows, inputs] to [rows, outputs], without the bias."""
+        source, count = rows.contiguous(), len(rows)
+        target = torch.empty(count, self.shape[0])
+        phases = product_phases(self, kernels.QUANTISE, source, kernels.MULTIPLY, target)
+        scratch = {"int8s": room_for_int8s(*source.shape), "row_stats": torch.empty(count, 2)}
+        run(np.concatenate(phases), threads, rows=count, first_window_row=count, **scratch)
+        return target
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """PyTorch's idle threads spin, and would take the cores from ours."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def room_for_int8s(rows: int, inputs: int) -> Tensor:
+    return torch.empty(rows, inputs // BLOCK * BLOCK_BYTES, dtype=torch.int8)
+
+
+def product_phases(
+    matrix: Packed,
+    preparation: int,
+    source: Tensor,
+    kind: int,
+    target: Tensor,
+    adapter: tuple[Packed, Packed] | None = None,
+) -> list[Any]:
+    outputs, inputs = matrix.shape
+    down: dict[str, Any] = {}
+    up: dict[str, Any] = {}
+    if adapter:
+        a, b = adapter
+        down = {
+            "lora_int8s": a.weight,
+            "lora_scales": a.scales,
+            "lora_channel_scale": b.channel_scale,
+        }
+        up = {"lora_int8s": b.weight, "lora_scales": b.scales}
+        down["lora_rank"] = up["lora_rank"] = b.shape[1]
+    reading = {
+        "source": source,
+        "source_stride": source.shape[1],
+        "channel_scale": matrix.channel_scale,
+    }
+    writing = {
+        "target": target,
+        "outputs": outputs,
+        "int8s": matrix.weight,
+        "scales": matrix.scales,
+    }
+    return [
+        phase(preparation, inputs=inputs, **reading, **down),
+        phase(kind, inputs=inputs, **writing, **up),
+    ]
+
+
+def record(kind: Any, values: dict[str, Any]) -> Any:
+    """A tensor stands for its address, and whatever is missing is 0."""
+    given = map(values.get, kind.names)
+    return np.array([tuple(v.data_ptr() if isinstance(v, Tensor) else v or 0 for v in given)], kind)
+
+
+def phase(kind: int, **values: Any) -> Any:
+    return record(kernels.PHASE, values | {"kind": kind})
+
+
+def run(
+    phases: Any, threads: int, texts: Any = _NO_TEXTS, caches: Any = _NO_CACHES, **values: Any
+) -> None:
+    """A helper that comes late finds every task taken, so nobody waits for it."""
+    system = {"threads": threads, "yield_core": ctypes.cast(_yield_core, ctypes.c_void_p).value}
+    counters = np.zeros(len(phases) * (threads + 1) * kernels.CACHE_LINE // 8, np.int64)
+    work = phases, record(kernels.PASS, values | system), texts, caches, counters
+    try:
+        for thread in range(1, threads):
+            _helpers.submit(kernels.run_phases, *work, thread)
+    finally:  # even on Ctrl-C: helpers must not write into buffers that have been freed
+        kernels.run_phases(*work, 0)

@@ -1,0 +1,205 @@
+"""A register of floats, raw memory and atomics, for numba. An address is a plain integer."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from engine.runtime.backends.cpu.target import LANES
+
+FLOATS, INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
+VECTOR_NAME = f"v{LANES}f32"
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, FLOATS)
+
+
+lanes = _LanesType()
+
+
+def primitive(signature: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Makes `emit(builder, *values)`, which writes LLVM IR, callable from compiled code."""
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            result = emit(builder, *values)
+            return context.get_dummy_value() if result is None else result
+
+        # numba reads the number of arguments off the typing function.
+        typers: list[Callable[..., Any]] = [
+            lambda context: (signature, generate),
+            lambda context, a: (signature, generate),
+            lambda context, a, b: (signature, generate),
+            lambda context, a, b, c: (signature, generate),
+        ]
+        return intrinsic(typers[len(signature.args)])
+
+    return define
+
+
+def call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+
+def pointer(builder: Any, address: Any, kind: Any, offset: Any = 0, unit: int = 1) -> Any:
+    """To a `kind`, `offset` times `unit` bytes past the address."""
+    offset = _INT64(offset) if isinstance(offset, int) else offset
+    start = builder.inttoptr(address, ir.IntType(8).as_pointer())
+    return builder.bitcast(
+        builder.gep(start, [builder.mul(offset, _INT64(unit))]), kind.as_pointer()
+    )
+
+
+def repeat(builder: Any, value: Any) -> Any:
+    blank = ir.VectorType(value.type, LANES)(ir.Undefined)
+    return builder.shuffle_vector(
+        builder.insert_element(blank, value, _INT32(0)), blank, INTS(None)
+    )
+
+
+@primitive(types.CPointer(types.float32)(types.int64))
+def floats(builder: Any, address: Any) -> Any:
+    return pointer(builder, address, ir.FloatType())
+
+
+@primitive(lanes(types.int64, types.int64))
+def load(builder: Any, address: Any, index: Any) -> Any:
+    return builder.load(pointer(builder, address, FLOATS, index, 4), align=4)
+
+
+@primitive(types.void(types.int64, types.int64, lanes))
+def store(builder: Any, address: Any, index: Any, value: Any) -> None:
+    builder.store(value, pointer(builder, address, FLOATS, index, 4), align=4)
+
+
+@primitive(types.void(types.int64, lanes))
+def store_int8s(builder: Any, address: Any, value: Any) -> None:
+    kind = ir.VectorType(ir.IntType(8), LANES)
+    int8s = builder.trunc(builder.fptosi(value, INTS), kind)
+    builder.store(int8s, pointer(builder, address, kind), align=1)
+
+
+@primitive(types.void(types.int64, lanes))
+def store_shorts(builder: Any, address: Any, value: Any) -> None:
+    """Lanes 0 and 2, modulo 2 ** 16."""
+    whole, kind = builder.fptosi(value, INTS), ir.IntType(16)
+    for lane in (0, 2):
+        short = builder.trunc(builder.extract_element(whole, _INT32(lane)), kind)
+        builder.store(short, pointer(builder, address, kind, lane))
+
+
+def _plus_partner(distance: int) -> Any:
+    """Adds lane `n ^ distance` to each lane `n`."""
+    order = INTS([lane ^ distance for lane in range(LANES)])
+    return primitive(lanes(lanes))(
+        lambda builder, value: builder.fadd(value, builder.shuffle_vector(value, value, order))
+    )
+
+
+add_neighbour, add_next_group, add_other_half = map(_plus_partner, (1, 4, LANES // 2))
+
+
+@primitive(lanes(types.float32))
+def splat(builder: Any, value: Any) -> Any:
+    return repeat(builder, value)
+
+
+@primitive(lanes(lanes, lanes, lanes))
+def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return call(builder, f"llvm.fma.{VECTOR_NAME}", FLOATS, a, b, c)
+
+
+@primitive(lanes(lanes, lanes))
+def larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+@primitive(lanes(lanes))
+def magnitude(builder: Any, value: Any) -> Any:
+    return call(builder, f"llvm.fabs.{VECTOR_NAME}", FLOATS, value)
+
+
+@primitive(lanes(lanes))
+def nearest(builder: Any, value: Any) -> Any:
+    return call(builder, f"llvm.rint.{VECTOR_NAME}", FLOATS, value)
+
+
+@primitive(lanes(lanes))
+def power_of_two(builder: Any, exponent: Any) -> Any:
+    """For whole exponents up to 127. At -127 it is exactly 0."""
+    biased = builder.add(builder.fptosi(exponent, INTS), repeat(builder, _INT32(127)))
+    return builder.bitcast(builder.shl(biased, repeat(builder, _INT32(23))), FLOATS)
+
+
+@primitive(types.float32(lanes))
+def total(builder: Any, value: Any) -> Any:
+    return call(
+        builder, f"llvm.vector.reduce.fadd.{VECTOR_NAME}", ir.FloatType(), ir.FloatType()(0), value
+    )
+
+
+@primitive(types.float32(lanes))
+def largest(builder: Any, value: Any) -> Any:
+    return call(builder, f"llvm.vector.reduce.fmax.{VECTOR_NAME}", ir.FloatType(), value)
+
+
+@primitive(types.int64(types.int64, types.int64))
+def fetch_add(builder: Any, address: Any, amount: Any) -> Any:
+    return builder.atomic_rmw("add", pointer(builder, address, _INT64), amount, "seq_cst")
+
+
+@primitive(types.int64(types.int64))
+def fetch(builder: Any, address: Any) -> Any:
+    return builder.load_atomic(pointer(builder, address, _INT64), "acquire", 8)
+
+
+@primitive(types.void(types.int64))
+def prefetch(builder: Any, address: Any) -> None:
+    emit_prefetch(builder, pointer(builder, address, ir.IntType(8)))
+
+
+def emit_prefetch(builder: Any, line: Any) -> None:
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _INT32(0), _INT32(2), _INT32(1))
+
+
+@primitive(types.void())
+def pause(builder: Any) -> None:
+    call(builder, "llvm.x86.sse2.pause", ir.VoidType())
+
+
+@primitive(types.void(types.int64))
+def call_address(builder: Any, address: Any) -> None:
+    builder.call(builder.inttoptr(address, ir.FunctionType(_INT32, []).as_pointer()), [])
+
+
+def _define_operator(function: Any, instruction: str) -> None:
+    apply = primitive(lanes(lanes, lanes))(
+        lambda builder, a, b: getattr(builder, instruction)(a, b)
+    )
+
+    @overload(function)
+    def _(a: Any, b: Any) -> Any:
+        def on_lanes(a: Any, b: Any) -> Any:
+            return apply(a, b)
+
+        return on_lanes if a == b == lanes else None
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")

@@ -1,0 +1,187 @@
+"""The two inner loops, written as LLVM IR so that their sums stay in registers."""
+
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+
+from engine.runtime.backends.cpu.simd import (
+    FLOATS,
+    INTS,
+    VECTOR_NAME,
+    call,
+    emit_prefetch,
+    pointer,
+    primitive,
+    repeat,
+)
+from engine.runtime.backends.cpu.target import (
+    AVX512,
+    BLOCK,
+    BLOCK_BYTES,
+    FLOAT_TILE,
+    GROUP,
+    LANES,
+    PANEL,
+    TILE_ROWS,
+    VNNI,
+)
+
+binding.initialize_native_asmparser()
+
+_INT32, _INT64, _FLOAT = ir.IntType(32), ir.IntType(64), ir.FloatType()
+_SHORTS = ir.VectorType(ir.IntType(16), 2 * LANES)
+_VECTORS, _VECTOR_BYTES = PANEL // LANES, 4 * LANES
+
+
+def _integers(count: int) -> Any:
+    return types.UniTuple(types.int64, count)
+
+
+@primitive(types.void(_integers(4), _integers(4), _integers(4)))
+def int8_tile(builder: Any, weights: Any, rows: Any, output: Any) -> None:
+    """Up to TILE_ROWS rows times one panel of a matrix.
+
+    weights: int8s [inputs / GROUP, PANEL, GROUP], each 128 too high; scales [PANEL]; inputs; and
+        how many bytes to advance the prefetch by, for each 4 inputs
+    rows: int8s; bytes between rows; (scale, sum of int8s) for each; how many
+    output: floats; floats between rows; whether to add to them; where to prefetch from
+    """
+    unpacked = [cgutils.unpack_tuple(builder, group) for group in (weights, rows, output)]
+    done = builder.append_basic_block()
+    switch = builder.switch(unpacked[1][3], done)
+    for count in range(1, TILE_ROWS + 1):
+        switch.add_case(_INT64(count), block := builder.append_basic_block())
+        builder.position_at_end(block)
+        _emit_int8_tile(builder, count, *unpacked)
+        builder.branch(done)
+    builder.position_at_end(done)
+
+
+def _emit_int8_tile(builder: Any, count: int, weights: Any, rows: Any, output: Any) -> None:
+    int8s, scales, inputs, prefetch_step = weights
+    row_int8s, row_stride, row_stats, _ = rows
+    target, target_stride, adds, ahead = output
+    sums = [[_variable(builder, INTS) for _ in range(_VECTORS)] for _ in range(count)]
+    starts = [builder.add(row_int8s, builder.mul(row_stride, _INT64(r))) for r in range(count)]
+    emit_block = _emit_avx512_block if AVX512 else _emit_avx2_block
+    step, emit = (GROUP, _emit_group) if VNNI else (BLOCK, emit_block)
+    with cgutils.for_range(builder, builder.udiv(inputs, _INT64(step))) as loop:
+        lines = step * PANEL // 64
+        line_step = builder.udiv(prefetch_step, _INT64(GROUP * PANEL // 64))
+        for line in range(lines):
+            index = builder.add(builder.mul(loop.index, _INT64(lines)), _INT64(line))
+            wanted = pointer(builder, ahead, ir.IntType(8), builder.mul(index, line_step))
+            emit_prefetch(builder, wanted)
+        here = builder.add(int8s, builder.mul(loop.index, _INT64(step * PANEL)))
+        columns = [
+            builder.load(pointer(builder, here, INTS, n, _VECTOR_BYTES), align=1)
+            for n in range(step // GROUP * _VECTORS)
+        ]
+        offset = builder.mul(loop.index, _INT64(GROUP if VNNI else BLOCK_BYTES))
+        for start, row_sums in zip(starts, sums, strict=True):
+            emit(builder, columns, builder.add(start, offset), row_sums)
+
+    for row, row_sums in enumerate(sums):
+        scale, row_sum = (
+            builder.load(pointer(builder, row_stats, _FLOAT, 2 * row + n, 4)) for n in (0, 1)
+        )
+        excess = repeat(builder, builder.shl(builder.fptosi(row_sum, _INT32), _INT32(7)))
+        excess = excess if VNNI else INTS(None)  # else taken off block by block
+        start = builder.add(target, builder.mul(target_stride, _INT64(4 * row)))
+        for vector, slot in enumerate(row_sums):
+            exact = builder.sitofp(builder.sub(builder.load(slot), excess), FLOATS)
+            column_scale = builder.load(
+                pointer(builder, scales, FLOATS, vector, _VECTOR_BYTES), align=4
+            )
+            value = builder.fmul(builder.fmul(exact, repeat(builder, scale)), column_scale)
+            place = pointer(builder, start, FLOATS, vector, _VECTOR_BYTES)
+            with builder.if_else(cgutils.is_not_null(builder, adds)) as (adding, setting):
+                with adding:
+                    builder.store(builder.fadd(builder.load(place, align=4), value), place, align=4)
+                with setting:
+                    builder.store(value, place, align=4)
+
+
+def _emit_group(builder: Any, columns: Any, int8s: Any, sums: Any) -> None:
+    """As assembly, since LLVM's own name for it has changed its types between releases."""
+    group = repeat(builder, builder.load(pointer(builder, int8s, _INT32)))
+    kind, code = ir.FunctionType(INTS, [INTS] * 3), "vpdpbusd $3, $2, $0"
+    for column, slot in zip(columns, sums, strict=True):
+        operands = [builder.load(slot), column, group]
+        builder.store(builder.asm(kind, code, "=v,0,v,v", operands, False), slot)
+
+
+def _emit_avx512_block(builder: Any, columns: Any, int8s: Any, sums: Any) -> None:
+    """The 16-bit sums start at minus the weights' excess. They may wrap, but end in range."""
+    *groups, start = (
+        builder.bitcast(
+            repeat(builder, builder.load(pointer(builder, int8s, _INT32, n, 4))), _SHORTS
+        )
+        for n in range(BLOCK_BYTES // 4)
+    )
+
+    def apply(name: str, result: Any, *operands: Any) -> Any:
+        kind = ir.FunctionType(result, [operand.type for operand in operands])
+        return builder.asm(kind, f"{name} $2, $1, $0", "=v,v,v", operands, False)
+
+    for vector, slot in enumerate(sums):
+        short_sum = start
+        for column, group in zip(columns[vector::_VECTORS], groups, strict=True):
+            short_sum = builder.add(short_sum, apply("vpmaddubsw", _SHORTS, column, group))
+        widened = apply("vpmaddwd", INTS, short_sum, _SHORTS(1))
+        builder.store(builder.add(builder.load(slot), widened), slot)
+
+
+def _emit_avx2_block(builder: Any, columns: Any, int8s: Any, sums: Any) -> None:
+    """Likewise, but the weights fill the registers, so the 32-bit sums stay in memory."""
+    code = ["vpbroadcastd 16($0), %ymm12"]
+    for group in range(BLOCK // GROUP):
+        code.append(f"vpbroadcastd {GROUP * group}($0), %ymm14")
+        for vector, short_sum in ((1, "%ymm13"), (0, "%ymm12")):
+            code.append(f"vpmaddubsw %ymm14, ${4 + _VECTORS * group + vector}, %ymm15")
+            code.append(f"vpaddw %ymm15, {short_sum if group else '%ymm12'}, {short_sum}")
+    for slot, short_sum in (("($1)", "%ymm12"), ("($2)", "%ymm13")):
+        code.append(f"vpmaddwd $3, {short_sum}, {short_sum}")
+        code.append(f"vpaddd {slot}, {short_sum}, {short_sum}")
+        code.append(f"vmovdqu {short_sum}, {slot}")
+    operands = [int8s, *sums, _SHORTS(1), *columns]
+    kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+    scratch = "".join(f",~{{ymm{n}}}" for n in range(12, 16))
+    constraints = "r,r,r" + ",x" * (1 + len(columns)) + scratch + ",~{memory}"
+    builder.asm(kind, "\n".join(code), constraints, operands, True)
+
+
+@primitive(types.void(types.int64, _integers(3), _integers(2)))
+def float_tile(builder: Any, target: Any, scalars: Any, vectors: Any) -> None:
+    """target[i] = the sum over k, in order, of scalars[i, k] * vectors[k], for FLOAT_TILE of i.
+
+    scalars: floats; floats between one i and the next; between one k and the next
+    vectors: lanes; how many
+    """
+    source, i_stride, k_stride = cgutils.unpack_tuple(builder, scalars)
+    others, count = cgutils.unpack_tuple(builder, vectors)
+    sums = [_variable(builder, FLOATS) for _ in range(FLOAT_TILE)]
+    starts = [builder.add(source, builder.mul(i_stride, _INT64(4 * i))) for i in range(FLOAT_TILE)]
+    with cgutils.for_range(builder, count) as loop:
+        vector = builder.load(pointer(builder, others, FLOATS, loop.index, _VECTOR_BYTES), align=4)
+        offset = builder.mul(loop.index, k_stride)
+        for start, slot in zip(starts, sums, strict=True):
+            scalar = repeat(builder, builder.load(pointer(builder, start, _FLOAT, offset, 4)))
+            builder.store(
+                call(
+                    builder, f"llvm.fma.{VECTOR_NAME}", FLOATS, scalar, vector, builder.load(slot)
+                ),
+                slot,
+            )
+    for index, slot in enumerate(sums):
+        builder.store(
+            builder.load(slot), pointer(builder, target, FLOATS, index, _VECTOR_BYTES), align=4
+        )
+
+
+def _variable(builder: Any, kind: Any) -> Any:
+    slot = cgutils.alloca_once(builder, kind)
+    builder.store(kind(None), slot)
+    return slot

@@ -1,0 +1,38 @@
+"""The GPU path: a whole pass as one CUDA graph, which spares launching its kernels one by one."""
+
+import torch
+
+from engine.runtime.backends.cuda.decoder import CudaDecoder, Recordings, announce_fallback
+from engine.runtime.backends.cuda.recording import Recorder, record_on_gpu
+from engine.runtime.backends.cuda.stack import RecordedLayers
+from engine.runtime.decoder import Decoder
+from engine.runtime.linear import Linear
+from engine.runtime.lora import Lora
+
+
+def cuda_decoder(
+    decoder: Decoder, lora: Lora | None, record: Recorder = record_on_gpu, *, fused: bool = False
+) -> Decoder:
+    """A graph stays on one device, and cannot hold the quantising library's trips to the host."""
+    matrices = [matrix for layer in decoder.layers for matrix in layer.projections.values()]
+    if decoder.final_norm.device != decoder.device or not all(
+        type(matrix) is Linear and matrix.weight.device == decoder.device for matrix in matrices
+    ):
+        return decoder
+    try:
+        recordings = Recordings(_fused(decoder) if fused else RecordedLayers(decoder), lora, record)
+        return CudaDecoder(**decoder.parts(), recordings=recordings)
+    except Exception as error:  # Triton may be missing, or lack a C compiler, or refuse this GPU
+        announce_fallback("fused kernels" if fused else "CUDA graphs", error)
+    return cuda_decoder(decoder, lora, record) if fused else decoder
+
+
+def can_fuse(device: torch.device) -> bool:
+    """Triton supports compute capability 8 and up."""
+    return torch.cuda.get_device_capability(device)[0] >= 8
+
+
+def _fused(decoder: Decoder) -> RecordedLayers:
+    from engine.runtime.backends.cuda.fused import FusedLayers
+
+    return FusedLayers(decoder)

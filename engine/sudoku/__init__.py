@@ -1,0 +1,1 @@
+"""Sudoku: reading and judging grids, making puzzles, and the network that fills them."""

@@ -1,0 +1,126 @@
+"""`bench`: the speed table."""
+
+import json
+import shutil
+import sys
+from argparse import Namespace
+from contextlib import ExitStack
+from typing import Any
+
+from engine import Model, PlaygroundError, new_run
+from engine.core.prompts import read_prompts
+from engine.measure.bench import entrants, random_weights
+from engine.measure.bench import table as bench
+from engine.measure.sweep.plan import first_prompts, prompt_set
+from engine.models.catalogue import BUILTIN_BASE
+from engine.runtime.device import Placement, choose_placement
+from mercury_ui.cli.commands import common
+from mercury_ui.cli.commands.terminal import table_lines
+
+
+def run(arguments: Namespace) -> int:
+    common.settings_from(arguments)
+    if arguments.random_weights:
+        return _time_passes(arguments)
+    sets = {path.stem: read_prompts(path) for path in arguments.prompts} or {
+        name: [task.prompt for task in prompt_set(name)] for name in ("code", "math", "chat")
+    }
+    model = common.model_from(arguments)
+    if not model.writes_left_to_right:
+        raise PlaygroundError("bench needs a model that is its own baseline. Use `compare`.")
+    settings = common.settings_from(arguments, model.defaults)
+    runs = {
+        name: [new_run(model, text, settings) for text in first_prompts(prompts, arguments.limit)]
+        for name, prompts in sets.items()
+    }
+    setup = _announce_setup(model.placement, arguments)
+    fastest_pass = bench.bytes_a_pass(model.size, model.placement) / setup["bandwidth"]
+
+    def report(name: str, rounds: list[dict[str, entrants.Timing]]) -> None:
+        rows = bench.summarise(rounds, fastest_pass)
+        lines = [json.dumps({"set": name, **row, **setup}) for row in rows]
+        print(*(lines if arguments.json else speed_table(name, rows)), sep="\n", flush=True)
+
+    with ExitStack() as stack:
+        field, every_round = _entrants(model, arguments.llama_server, stack), []
+        list(bench.take_turns(field, [new_run(model, "Hello", model.settings(max_tokens=8))]))
+        for name, own in runs.items():
+            for number, timings in enumerate(bench.take_turns(field, own), 1):
+                every_round.append(timings)
+                print(f"{name}: {number}/{len(own)}", file=sys.stderr, flush=True)
+            report(name, every_round[-len(own) :])
+    if len(runs) > 1:
+        report("all", every_round)
+    return 0
+
+
+def _time_passes(arguments: Namespace) -> int:
+    if arguments.model or arguments.prompts or arguments.llama_server:
+        raise PlaygroundError(
+            "--random-weights times passes of the built-in model's shape, and answers nothing. "
+            "Leave out --model, --prompts and --llama-server."
+        )
+    placement = choose_placement(arguments.device, arguments.precision)
+    setup = _announce_setup(placement, arguments)
+    rows = random_weights.time_passes(placement, setup["bandwidth"])
+    lines = [json.dumps(row | setup) for row in rows]
+    print(*(lines if arguments.json else _pass_table(rows)), sep="\n")
+    return 0
+
+
+def _announce_setup(placement: Placement, arguments: Namespace) -> dict[str, Any]:
+    hardware, bandwidth = bench.hardware(placement.device), bench.read_bandwidth(placement.device)
+    if not arguments.json:
+        print(f"{hardware}, {placement.precision}, reads {bandwidth / 1e9:.1f} GB a second")
+    return {"hardware": hardware, "precision": placement.precision, "bandwidth": bandwidth}
+
+
+def _entrants(model: Model, llama: str | None, stack: ExitStack) -> dict[str, entrants.Entrant]:
+    field = {bench.OURS: entrants.ours(model, False), bench.BASELINE: entrants.ours(model, True)}
+    if llama:
+        if not (program := shutil.which(llama)):
+            raise PlaygroundError(f"There is no program {llama}. Check --llama-server.")
+        if model.identity.base_model != BUILTIN_BASE:
+            raise PlaygroundError("llama.cpp is timed on the built-in model only. Leave it out.")
+        field["llama.cpp"] = stack.enter_context(entrants.llama_cpp(model, program))
+    return field | {"transformers": stack.enter_context(entrants.transformers_generate(model))}
+
+
+def speed_table(name: str, rows: list[dict[str, Any]]) -> list[str]:
+    def spread(row: dict[str, Any], key: str, form: str) -> str:
+        low, high = row[f"{key}_quartiles"]
+        return f"{row[key]:{form}} ({low:{form}}-{high:{form}})"
+
+    def share(value: float | None) -> str:
+        return "-" if value is None else f"{value:.0%}"
+
+    table = [
+        [
+            *(f"{name}, {rows[0]['prompts']} prompts", "Tokens a second", "Diffusion's lead"),
+            *("Tokens a pass", "Pass", "First frame", "Memory", "Bandwidth", "Identical"),
+        ]
+    ]
+    table += [
+        [
+            row["entrant"],
+            spread(row, "tokens_per_second", ".1f"),
+            "-" if row["entrant"] == bench.OURS else spread(row, "speedup", ".2f"),
+            f"{row['tokens_per_pass']:.2f}",
+            f"{1000 * row['pass_seconds']:.1f} ms" if row["pass_seconds"] else "-",
+            f"{1000 * row['first_frame_seconds']:.0f} ms",
+            f"{row['peak_memory_bytes'] / 1e9:.2f} GB",
+            share(row["bandwidth_share"]),
+            share(row["identical"]),
+        ]
+        for row in rows
+    ]
+    return ["", *table_lines(table)]
+
+
+def _pass_table(rows: list[dict[str, Any]]) -> list[str]:
+    table = [[f"Rows, on {rows[0]['path']}", "Pass, ms", "Bandwidth"]]
+    for row in rows:
+        times = [1000 * time for time in (row["pass_seconds"], *row["pass_seconds_quartiles"])]
+        spread = "{:.2f} ({:.2f}-{:.2f})".format(*times)
+        table.append([str(row["rows"]), spread, f"{row['bandwidth_share']:.0%}"])
+    return ["", *table_lines(table)]

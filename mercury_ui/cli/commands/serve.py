@@ -1,0 +1,115 @@
+"""No command: serves the page and the API."""
+
+import errno
+import logging
+import os
+import socket
+import sys
+import threading
+import webbrowser
+from argparse import Namespace
+from collections.abc import Callable
+
+import uvicorn
+
+import engine
+from engine import Model, PlaygroundError
+from engine.core.files import cache_folder
+from engine.core.notices import notices
+from engine.models.catalogue import BUILTIN
+from mercury_ui.cli.commands import common
+from mercury_ui.server.access import access_for
+from mercury_ui.server.choice import recall
+from mercury_ui.server.notices import NOTICES
+
+
+def run(arguments: Namespace) -> int:
+    address, port = arguments.host, arguments.port
+    access = access_for(address, arguments.no_auth, arguments.allow_host)
+    endpoints = common.endpoints_from(arguments)
+    _listen(address, port).close()  # refuse a busy port before the slow part
+    notices.addHandler(NOTICES)
+    print("Loading the model…", file=sys.stderr)
+    model, editor = _remembered(arguments) or common.model_from(arguments), None
+    if not model.chats:
+        editor = model
+        model = engine.load_model(device=arguments.device, precision=arguments.precision)
+        notices.warning(f"{editor.identity.name} is no chat model, so it serves the Edit tab only.")
+
+    # Gradio reads these when it is imported.
+    os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+    os.environ.setdefault("GRADIO_TEMP_DIR", str(cache_folder() / "uploads"))
+    from mercury_ui.page.app import create_app
+    from mercury_ui.server.host import Host
+    from mercury_ui.server.worker import Worker
+
+    host = Host(model, Worker(), endpoints, access.restricted)
+    host.editor = editor
+    app = create_app(host, access, arguments.mode)
+    with _listen(address, port) as listener:
+        url = _page_url(address, listener.getsockname()[1])
+        print(f"Mercury Playground is at {url} and its API at /v1 (Ctrl-C stops it)", flush=True)
+        if not arguments.no_browser:
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)
+        try:
+            _Server(config, host.worker.close).run([listener])
+        except KeyboardInterrupt:
+            # A pass or a download may take long to notice, and every file is written atomically.
+            sys.stdout.flush()
+            os._exit(130)
+    return 0
+
+
+class _Server(uvicorn.Server):
+    """Ends the model's work first, so that open requests close by themselves."""
+
+    def __init__(self, config: uvicorn.Config, end_work: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._end_work = end_work
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._end_work()
+        logging.getLogger("uvicorn.error").disabled = True  # an open page never hangs up
+        await super().shutdown(sockets)
+
+
+def _remembered(arguments: Namespace) -> Model | None:
+    """The model last chosen on the page, unless the command line names one."""
+    from engine.actions.loading import is_downloaded
+
+    try:
+        choice = None if arguments.model or arguments.family else recall()
+        if choice is None:
+            return None
+        if choice.model != BUILTIN and not is_downloaded(choice.model):
+            raise PlaygroundError(f"{choice.model} is no longer on this machine.")
+        precision = choice.precision if arguments.precision == "auto" else arguments.precision
+        return engine.load_model(
+            choice.model, family=choice.family, device=arguments.device, precision=precision
+        )
+    except PlaygroundError as error:
+        notices.warning(f"The model last chosen did not load, so the built-in one runs. {error}")
+        return None
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    if not 0 <= port <= 65535:
+        raise PlaygroundError(f"Port {port} is out of range. Choose a --port from 0 to 65535.")
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise PlaygroundError(
+                f"Port {port} is in use. Stop the program that holds it, or choose another --port."
+            ) from error
+        raise PlaygroundError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Check --host and --port."
+        ) from error
+
+
+def _page_url(host: str, port: int) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -1,0 +1,129 @@
+"""`sweep`: speed and quality for each step count."""
+
+import json
+import sys
+from argparse import Namespace
+
+from engine import PlaygroundError, Settings
+from engine.core.files import check_writable, write_atomically
+from engine.core.prompts import Task, read_tasks
+from engine.core.settings import SWEEPABLE
+from engine.measure.saved import encode_saved
+from engine.measure.sweep.estimate import describe_estimate, measure_pass_times
+from engine.measure.sweep.journal import Journal
+from engine.measure.sweep.plan import (
+    DEFAULT_STEPS,
+    DEFAULT_TOKENS,
+    SweepPlan,
+    first_prompts,
+    parse_numbers,
+    prompt_set,
+    with_options,
+)
+from engine.measure.sweep.points import QUALITIES, SPEEDS, Point, knee, summarise, usual_measure
+from engine.measure.sweep.runner import new_sweep, run_sweep
+from engine.measure.sweep.spreadsheet import sweep_csv
+from mercury_ui.cli.commands import common
+from mercury_ui.cli.commands.terminal import table_lines
+
+_WARNING = (
+    "warning: --run-tests runs code that the model wrote, with your files and your network. It "
+    "has time and memory limits, but this is no sandbox."
+)
+
+
+def run(arguments: Namespace) -> int:
+    tasks = _tasks(arguments)
+    _plan(arguments, tasks, Settings())  # finds a bad flag before the model loads
+    outputs = {arguments.save: encode_saved, arguments.csv: sweep_csv}
+    for path in filter(None, outputs):
+        check_writable(path)
+    model = common.model_from(arguments)
+    plan, rival = _plan(arguments, tasks, model.defaults), common.rival_from(arguments, model)
+    sweep = new_sweep(model, rival, plan)
+    journal, total = Journal(sweep), len(plan.orders())
+    if plan.run_tests:
+        _say(_WARNING)
+    if sweep.trials:
+        _say(f"Resuming: {len(sweep.trials)} of {total} answers are done.")
+    _say(describe_estimate(plan, sweep.remaining(), measure_pass_times(model)))
+    try:
+        with common.cancel_on_interrupt() as cancel:
+            for trial in run_sweep(model, rival, sweep, cancel):
+                journal.add(trial)
+                cell = trial.order.cell
+                what = f"{cell.series}, {cell.steps} steps" if cell.steps else cell.sampler
+                speed = f"{trial.tokens or '?'} tokens in {trial.seconds:.1f} s"
+                _say(f"{len(sweep.trials)}/{total} prompt {trial.order.task + 1}, {what}: {speed}")
+    finally:  # a baseline's server may fail midway
+        if points := summarise(sweep.trials):
+            print(*(_json_lines(points) if arguments.json else _table(points)), sep="\n")
+            for path, encode in outputs.items():
+                if path:
+                    write_atomically(path, encode(sweep))
+    if sweep.remaining():
+        _say("Stopped. The same command resumes.")
+        return 130
+    journal.discard()
+    return 0
+
+
+def _say(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+def _tasks(arguments: Namespace) -> list[Task]:
+    if arguments.prompts:
+        tasks = read_tasks(arguments.prompts)
+    else:
+        tasks = prompt_set(arguments.set) if arguments.prompt is None else [Task(arguments.prompt)]
+    tasks = first_prompts(tasks, arguments.limit)
+    if arguments.run_tests and not any(task.tests for task in tasks):
+        raise PlaygroundError("No prompt has tests. Give --prompts a file like MBPP or HumanEval.")
+    return tasks
+
+
+def _plan(arguments: Namespace, tasks: list[Task], defaults: Settings) -> SweepPlan:
+    given = vars(arguments)
+    given.setdefault("max_tokens", DEFAULT_TOKENS)
+    lists = {name: given.get(f"{name}_list", "") for name in SWEEPABLE}
+    settings, options = with_options(common.settings_from(arguments, defaults), lists)
+    return SweepPlan(
+        tuple(tasks),
+        settings,
+        parse_numbers(given.get("steps_list", ",".join(map(str, DEFAULT_STEPS))), int, "Steps"),
+        parse_numbers(given.get("creativity_list", str(defaults.creativity)), float, "Creativity"),
+        tuple(given.get("sampler_list", defaults.sampler).replace(",", " ").split()),
+        arguments.seeds,
+        arguments.run_tests,
+        options,
+    )
+
+
+def _json_lines(points: list[Point]) -> list[str]:
+    baselines = {point.cell.creativity: point.row() for point in points if point.is_baseline}
+    bend = knee(points, usual_measure(points))
+    return [
+        json.dumps(
+            point.row() | {"knee": point == bend, "baseline": baselines[point.cell.creativity]}
+        )
+        for point in points
+        if not point.is_baseline
+    ]
+
+
+def _table(points: list[Point]) -> list[str]:
+    measures = {
+        n: m for n, m in (SPEEDS | QUALITIES).items() if any(n in p.figures for p in points)
+    }
+    bend = knee(points, usual_measure(points))
+    rows = [["Sampler", "Creativity", "Steps", *(m.label for m in measures.values()), ""]]
+    for point in points:
+        cell = point.cell
+        row = [cell.series, f"{cell.creativity:g}", str(cell.steps or "")]
+        for name in measures:
+            form = ".2f" if name in SPEEDS or name == "perplexity" else ".0%"
+            row.append(format(point.figures[name].value, form) if name in point.figures else "-")
+        rows.append([*row, "<- knee" if point == bend else ""])
+    lines = table_lines(rows)
+    return [*lines, "", *(f"{m.label}: {m.meaning}" for m in measures.values() if m.meaning)]

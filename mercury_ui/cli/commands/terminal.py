@@ -1,0 +1,92 @@
+"""Draws a run on a terminal while it denoises."""
+
+import codecs
+import re
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.table import Column, Table
+from rich.text import Text
+
+from engine import Frame, Run
+from engine.checks.base.findings import Finding
+from engine.core.frames import Canvas
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which a model's text could drive the terminal."""
+    return _CONTROL_CHARACTERS.sub("", text)
+
+
+def animate(run: Run, frames: Iterator[Frame]) -> None:
+    """Consumes the frames. Draws them on stderr if that is a terminal."""
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        for _ in frames:
+            pass
+        return
+    canvas = run.blank_canvas()
+    with Live(console=console, transient=True, auto_refresh=False) as live:
+        for frame in frames:
+            canvas.apply(frame)
+            lines = draw_canvas(run, canvas).wrap(console, console.width)
+            status = f"pass {run.forward_passes} · {len(canvas.settled)} settled · [draft] guess"
+            tail = lines[-max(console.height - 3, 1) :]
+            live.update(Group(*tail, Text(status, "dim")), refresh=True)
+
+
+def draw_canvas(run: Run, canvas: Canvas) -> Text:
+    text = Text()
+    settled_text = codecs.getincrementaldecoder("utf-8")("ignore")
+    for position in range(max([*canvas.settled, *canvas.drafts, *canvas.guesses], default=-1) + 1):
+        if token := canvas.settled.get(position):
+            text.append(printable(settled_text.decode(run.pieces[token.id])))
+            continue
+        settled_text.reset()
+        token = canvas.drafts.get(position) or canvas.guesses.get(position)
+        word = printable(run.decode([token.id])).replace("\n", "↵").strip() if token else ""
+        if position in canvas.drafts:
+            text.append(f" [{word or '·'}]", "yellow")
+        else:
+            text.append(f" {word or '·'}", "dim italic magenta")
+    return text
+
+
+def table_lines(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The rows in aligned columns, as plain text that is never wrapped. The first is the header."""
+    table = Table(
+        *(Column(Text(name), justify="right" if n else "left") for n, name in enumerate(rows[0])),
+        box=None,
+        pad_edge=False,
+    )
+    for row in rows[1:]:
+        table.add_row(*map(Text, row))
+    console = Console(width=10_000, color_system=None)
+    with console.capture() as drawn:
+        console.print(table)
+    return [line.rstrip() for line in drawn.get().splitlines()]
+
+
+def finding_line(finding: Finding) -> str:
+    place = f"line {finding.line}, column {finding.column}"
+    return printable(f"{finding.verdict}: {place}: {finding.subject}: {finding.message}")
+
+
+def figures_line(run: Run) -> str:
+    tokens, checks = run.token_count, run.checks
+    if run.baseline:
+        verdict = "left to right"
+    elif checks["lenient"] or checks["unchecked"]:
+        verdict = f"{checks['lenient']} lenient, {checks['unchecked']} unchecked"
+    else:
+        verdict = "fully checked"
+    verdict += " · approximate cache" if run.settings.prefix_cache else ""
+    ending = {"length": " · cut off at --max-tokens", "cancelled": " · stopped"}
+    return (
+        f"{tokens} tokens in {run.forward_passes} of {run.pass_budget} passes · "
+        f"{run.tokens_per_pass:.2f} a pass · {run.tokens_per_second:.1f} a second · {verdict} · "
+        f"{run.model.device}, {run.model.precision}{ending.get(run.finish_reason or '', '')}"
+    )

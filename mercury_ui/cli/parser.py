@@ -1,0 +1,239 @@
+"""Parses the command line. Commands are imported late, so --help never waits for torch."""
+
+import argparse
+import io
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NoReturn
+
+from engine import PlaygroundError, Settings
+from engine.core.modes import MODES
+from engine.core.notices import notices
+from engine.core.settings import LOSSES, PRECISIONS, SETTINGS, SWEEPABLE
+from engine.measure.sweep.plan import (
+    BENCH_TOKENS,
+    DEFAULT_SEEDS,
+    DEFAULT_TOKENS,
+    PROMPT_SETS,
+    SWEPT_AXES,
+)
+from engine.models.catalogue import CATALOGUE, FAMILY_NAMES
+from engine.models.remote import DEFAULT_TIMEOUT
+from mercury_ui import __version__
+
+_DEFAULTS: dict[str, Any] = {
+    "model": None,
+    "family": None,
+    "device": "auto",
+    "precision": "auto",
+    "mode": "chat",
+    "endpoint": [],
+    "endpoint_timeout": DEFAULT_TIMEOUT,
+}
+
+
+class _Stderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+_TO_THE_TERMINAL = _Stderr()
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise PlaygroundError(f"{message}. See --help.")
+
+
+def _add_hardware_flags(parser: argparse.ArgumentParser) -> None:
+    # Suppressed defaults let a flag stand before the command's name as well as after it.
+    group = parser.add_argument_group("hardware", argument_default=argparse.SUPPRESS)
+    group.add_argument("--device", help="auto (the default), cpu, cuda, cuda:N or mps")
+    group.add_argument(
+        "--precision",
+        choices=PRECISIONS,
+        help="auto (the default) picks one that is fast on the device",
+    )
+
+
+def _add_model_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model",
+        default=argparse.SUPPRESS,
+        help=f"{', '.join(CATALOGUE)}, a hub id or a folder (default: builtin)",
+    )
+    parser.add_argument(
+        "--family", choices=FAMILY_NAMES, default=argparse.SUPPRESS, help="default: detected"
+    )
+    parser.add_argument(
+        "--mode", choices=MODES, default=argparse.SUPPRESS, help="chat (the default), code or math"
+    )
+    _add_hardware_flags(parser)
+
+
+def _add_endpoint_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "other servers", argument_default=argparse.SUPPRESS
+    ).add_argument
+    add(
+        "--endpoint",
+        action="append",
+        metavar="NAME=URL[,MODEL]",
+        help="an OpenAI-compatible server, whose NAME then stands for a model; its key is read "
+        "from MERCURY_KEY_NAME",
+    )
+    add("--endpoint-timeout", type=float, metavar="SECONDS", help=f"default: {DEFAULT_TIMEOUT:g}")
+
+
+def _add_baseline_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--baseline-model",
+        default="",
+        metavar="MODEL",
+        help="a causal model or an endpoint (default: the same weights, or the model's parent)",
+    )
+    _add_endpoint_flags(parser)
+
+
+def _add_settings_flags(parser: argparse.ArgumentParser, swept: bool = False) -> None:
+    """A flag for each declared setting. In a sweep, those that it can vary take lists."""
+    about = "The defaults shown are the built-in model's. Other models bring their own."
+    add = parser.add_argument_group(
+        "settings", about, argument_default=argparse.SUPPRESS
+    ).add_argument
+    defaults = Settings(max_tokens=DEFAULT_TOKENS) if swept else Settings()
+    for name, setting in SETTINGS.items():
+        flag, default = f"--{name.replace('_', '-')}", getattr(defaults, name)
+        shown = "" if default is None or setting.kind is bool else f" Default: {default}."
+        text = setting.help.replace("%", "%%") + shown
+        if swept and (name in SWEPT_AXES or name in SWEEPABLE):
+            bare: dict[str, Any] = {"nargs": "?", "const": "on"} if setting.kind is bool else {}
+            example = SWEPT_AXES.get(name, setting.sweep_example).replace(" ", "")
+            add(
+                flag, dest=f"{name}_list", metavar="LIST", help=f"{text} Such as {example}.", **bare
+            )
+        elif setting.kind is bool:
+            add(flag, action="store_true", help=text)
+        elif name != "mode":  # it is among the model's flags, since the page takes it too
+            add(flag, type=setting.kind, choices=setting.choices or None, help=text)
+    if swept:
+        add("--seeds", type=int, default=DEFAULT_SEEDS, help="how many (default: %(default)s)")
+
+
+def _add_run_flags(parser: argparse.ArgumentParser, swept: bool = False) -> None:
+    source = parser.add_mutually_exclusive_group(required=not swept)
+    source.add_argument("prompt", nargs="?", metavar="PROMPT")
+    source.add_argument(
+        "--prompts", type=Path, metavar="FILE", help="text, CSV, JSON or JSON Lines"
+    )
+    if swept:
+        source.add_argument("--set", choices=PROMPT_SETS, default="mixed", help="built-in prompts")
+    parser.add_argument("--json", action="store_true", help="print one JSON object a line")
+    parser.add_argument("--save", type=Path, metavar="FILE", help="keep it all, as JSON")
+    _add_model_flags(parser)
+    _add_settings_flags(parser, swept)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        description="Watch a diffusion language model write. Alone, serves the page and the API."
+    )
+    parser.add_argument("--version", action="version", version=f"Mercury Playground {__version__}")
+    parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
+    parser.add_argument("--port", type=int, default=7860, help="default: %(default)s")
+    parser.add_argument("--no-browser", action="store_true", help="do not open the page")
+    parser.add_argument("--no-auth", action="store_true", help="need no key or login on any host")
+    parser.add_argument(
+        "--allow-host", action="append", default=[], metavar="NAME", help="another host name"
+    )
+    _add_model_flags(parser)
+    _add_endpoint_flags(parser)
+    commands = parser.add_subparsers(dest="command", title="commands")
+
+    generate = commands.add_parser("generate", help="answer a prompt in the terminal")
+    generate.add_argument("--baseline", action="store_true", help="decode left to right")
+    _add_run_flags(generate)
+
+    edit = commands.add_parser("edit", help="fill each [mask] or [mask N] in a text")
+    edit.add_argument("--instruction", default="", help="what a chat model is to write")
+    _add_run_flags(edit)
+
+    compare = commands.add_parser("compare", help="race diffusion against a baseline")
+    _add_baseline_flags(compare)
+    _add_run_flags(compare)
+
+    sweep = commands.add_parser("sweep", help="measure speed and quality for each step count")
+    sweep.add_argument("--limit", type=int, metavar="N", help="use only the first N prompts")
+    sweep.add_argument("--csv", type=Path, metavar="FILE", help="write a row for each answer")
+    sweep.add_argument("--run-tests", action="store_true", help="run the model's code; no sandbox")
+    _add_baseline_flags(sweep)
+    _add_run_flags(sweep, swept=True)
+
+    bench = commands.add_parser("bench", help="time diffusion against three ways of decoding")
+    bench.add_argument(
+        "--prompts",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a set; repeatable",
+    )
+    bench.add_argument("--limit", type=int, metavar="N", help="use only each set's first N")
+    bench.add_argument("--llama-server", metavar="PROGRAM", help="time llama.cpp too")
+    bench.add_argument(
+        "--random-weights", action="store_true", help="time passes alone, with no download"
+    )
+    bench.add_argument("--json", action="store_true", help="print one JSON object a row")
+    for flag, usual in (
+        ("--max-tokens", BENCH_TOKENS),
+        ("--lookahead", Settings().lookahead),
+    ):
+        bench.add_argument(flag, type=int, default=usual, help="default: %(default)s")
+    _add_model_flags(bench)
+
+    export = commands.add_parser("export", help="turn a saved run or race into HTML or a GIF")
+    export.add_argument("file", type=Path, metavar="RUN.json")
+    export.add_argument("--output", required=True, type=Path, metavar="FILE", help=".html or .gif")
+
+    check = commands.add_parser("check", help="check the code or the maths in a file")
+    check.add_argument("file", type=Path, metavar="FILE", help="source code or a Markdown answer")
+    kind = check.add_mutually_exclusive_group()
+    kind.add_argument("--language", default="", help="of the file, or of its untagged blocks")
+    kind.add_argument("--math", action="store_true", help="check every equality, and no code")
+    check.add_argument("--prompt", default="", help="the question, to test solutions against")
+    check.add_argument("--json", action="store_true", help="print one JSON object a finding")
+
+    convert = commands.add_parser("convert", help="train a diffusion adapter for a chat model")
+    convert.add_argument(
+        "--input", required=True, metavar="MODEL", help="a hub id, a folder, or an adapter"
+    )
+    convert.add_argument("--output", required=True, type=Path, metavar="DIR")
+    convert.add_argument("--prompts", type=Path, metavar="FILE", help="questions to train on too")
+    convert.add_argument("--minutes", type=float, default=60.0, help="default: %(default)g")
+    convert.add_argument("--loss", choices=LOSSES, default=LOSSES[0], help="default: %(default)s")
+    _add_hardware_flags(convert)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):  # a Windows pipe would otherwise choke on emoji
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    notices.addHandler(_TO_THE_TERMINAL)
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    try:
+        arguments = build_parser().parse_args(argv, argparse.Namespace(**_DEFAULTS))
+        command = import_module(f"mercury_ui.cli.commands.{arguments.command or 'serve'}")
+        return int(command.run(arguments))
+    except PlaygroundError as error:
+        print("error:", *str(error).splitlines(), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

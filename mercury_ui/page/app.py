@@ -1,0 +1,81 @@
+"""The web application: the page, its files, the API and a health check."""
+
+import mimetypes
+
+import gradio as gr
+from fastapi import FastAPI
+from fastapi.responses import PlainTextResponse, Response
+from fastapi.staticfiles import StaticFiles
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from engine import PlaygroundError
+from engine.core.files import ASSETS
+from engine.core.notices import notices
+from mercury_ui.api.routes import api_routes
+from mercury_ui.export.formats import export
+from mercury_ui.page.layout import build_page
+from mercury_ui.page.plumbing.theme import ASSET_ROUTE, HEAD, THEME
+from mercury_ui.server import library
+from mercury_ui.server.access import Access, Guard
+from mercury_ui.server.host import Host
+from mercury_ui.server.notices import NOTICES
+
+# The browser fetches nothing from another host, whatever a model writes. Gradio needs eval.
+_CONTENT_POLICY = (
+    "default-src 'self' data: blob:; script-src 'self' 'unsafe-inline' 'unsafe-eval' blob:; "
+    "style-src 'self' 'unsafe-inline'; form-action 'self'; frame-ancestors 'self'"
+)
+
+
+class _ContentPolicy:
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_policy(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers["Content-Security-Policy"] = _CONTENT_POLICY
+                headers["X-DNS-Prefetch-Control"] = "off"
+                if scope["path"].startswith(ASSET_ROUTE):  # so an upgrade's scripts are used
+                    headers["Cache-Control"] = "no-cache"
+            await send(message)
+
+        await self.app(scope, receive, send_with_policy)
+
+
+def create_app(host: Host, access: Access | None = None, mode: str = "chat") -> FastAPI:
+    notices.addHandler(NOTICES)
+    mimetypes.add_type("text/javascript", ".js")  # Windows may have it as text/plain
+    app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
+    app.add_middleware(_ContentPolicy)
+    app.add_middleware(Guard, access=access or Access())
+    app.include_router(api_routes(host))
+
+    @app.get("/health")
+    async def health() -> dict[str, object]:
+        return {"status": "ok", "model": host.model.identity.name, "requests": host.worker.load}
+
+    @app.get(f"{library.ROUTE}/{{saved_id}}.{{ending}}")
+    def download(saved_id: str, ending: str) -> Response:
+        try:
+            data = export(library.fetch(saved_id), f".{ending}")
+        except PlaygroundError as error:
+            return PlainTextResponse(str(error), 404)
+        headers = {"Content-Disposition": f'attachment; filename="mercury-{saved_id[:8]}.{ending}"'}
+        return Response(data, headers=headers, media_type="application/octet-stream")
+
+    app.mount(ASSET_ROUTE, StaticFiles(directory=ASSETS))
+    return gr.mount_gradio_app(
+        app,
+        build_page(host, mode),
+        "/",
+        theme=THEME,
+        head=HEAD,
+        favicon_path=str(ASSETS / "page" / "icon.svg"),
+        ssr_mode=False,
+        run_history=False,
+        footer_links=[],
+        max_file_size="200mb",  # well over what is read, so that our own message explains
+    )

@@ -1,0 +1,64 @@
+"""Two lanes on one clock, with the result card, the chart and the cost panel under them."""
+
+from functools import partial
+
+import gradio as gr
+from anyio import to_thread
+
+from engine.measure.race.result import Race
+from engine.measure.race.runner import run_race
+from engine.models.model import Writer
+from mercury_ui.page.parts.stage import LiveStage
+from mercury_ui.page.plumbing.jobs import Jobs, Outcome
+from mercury_ui.page.plumbing.widgets import Updates, widget
+from mercury_ui.server import library
+from mercury_ui.views.charts import tokens_over_time
+from mercury_ui.views.feed import replay
+from mercury_ui.views.messages import Update, message
+from mercury_ui.views.race import describe_race
+
+
+class RaceStage(LiveStage):
+    """Plays a race live, and then shows its result."""
+
+    draw_seconds = 0.3  # lanes are being timed, and the replay shows every frame
+
+    def __init__(self, jobs: Jobs, prefix: str, viewer: bool = False) -> None:
+        self.jobs = jobs
+        self.player = widget("player/race", f"{prefix}player", value=message(hidden=viewer))
+        self._card = widget("page/race-card", f"{prefix}result")
+        with gr.Row(elem_classes="charts", visible=False) as self._charts:
+            self._chart = gr.Plot(show_label=False)
+        self._cost = widget("page/cost", f"{prefix}cost")
+        self.outputs = [self.player, self._card, self._charts, self._chart, self._cost]
+
+    async def race(
+        self, request: gr.Request, model: Writer, rival: Writer, race: Race, notice: gr.HTML
+    ) -> Updates:
+        outcome, work = Outcome(), partial(run_race, model, rival, race)
+        yield self.without_result() | {self.player: message(reset=True, status="Warming up")}
+        yield self.play(request, work, outcome)
+        if outcome.problem:
+            yield {notice: message(error=outcome.problem)}
+        if not outcome.replaced and race.diffusion.frames:
+            yield await to_thread.run_sync(self.show, race)
+
+    def show(self, race: Race) -> Update:
+        card = describe_race(race)
+        return {
+            self.player: replay([race.diffusion, race.baseline], from_start=race.finished),
+            self._card: message(**card, **library.downloads(race)),
+            self._cost: message(speeds=card["speeds"]),
+            self._charts: gr.update(visible=True),
+            self._chart: tokens_over_time(race),
+        }
+
+    def hidden(self) -> Update:
+        return self.without_result() | {self.player: message(reset=True, hidden=True)}
+
+    def without_result(self) -> Update:
+        return {
+            self._card: message(),
+            self._cost: message(),
+            self._charts: gr.update(visible=False),
+        }

@@ -1,0 +1,44 @@
+"""Shows the progress of slow work that does not need the model's thread, such as a download."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from threading import Event
+from typing import Generic, TypeVar
+
+import gradio as gr
+from anyio import to_thread
+
+from engine import PlaygroundError
+from engine.decoding.relay import relay
+from engine.models.hub import Report
+from mercury_ui.page.plumbing.widgets import Updates
+from mercury_ui.views.messages import message
+
+Result = TypeVar("Result")
+
+
+class Errand(Generic[Result]):
+    def __init__(self, work: Callable[[Report], Result]) -> None:
+        self._work = work
+        self.outcome: Result | None = None  # None until the work is done
+
+    @property
+    def result(self) -> Result:
+        if self.outcome is None:
+            raise PlaygroundError("It was stopped. Start it again.")
+        return self.outcome
+
+    async def run(self, cancel: Event, notice: gr.HTML) -> Updates:
+        """Runs the work, and shows each report in `notice`. Closing this abandons the work."""
+
+        def produce(emit: Callable[[tuple[str, float]], None]) -> None:
+            self.outcome = self._work(lambda text, share: emit((text, share)))
+
+        reports = relay(produce, cancel, wait_for_exit=False)
+        try:
+            while report := await to_thread.run_sync(next, reports, None, abandon_on_cancel=True):
+                yield {notice: message(info=report[0], share=report[1])}
+        finally:
+            cancel.set()
+            with suppress(ValueError):  # it is running, and will see `cancel`
+                reports.close()

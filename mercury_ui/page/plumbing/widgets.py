@@ -1,0 +1,101 @@
+"""Components that are drawn by our own scripts, and the events that feed them."""
+
+import json
+from collections.abc import AsyncGenerator, Callable, Iterable
+from contextlib import aclosing, suppress
+from functools import wraps
+from html import escape
+from typing import Any
+
+import gradio as gr
+
+from engine import PlaygroundError
+from mercury_ui.page.plumbing.theme import ASSET_ROUTE
+from mercury_ui.server.notices import NOTICES
+from mercury_ui.views.messages import Update, message
+
+# What a handler yields: an update for the page, or further updates to be sent before it goes on.
+Updates = AsyncGenerator["Update | Updates", None]
+
+
+def widget(module: str, elem_id: str, events: tuple[str, ...] = (), value: str = "") -> gr.HTML:
+    """`module` exports `mount(root, trigger)`, which returns the function that takes messages.
+
+    The value stays out of the template: Gradio would evaluate `${...}` inside it.
+    """
+    script = f"""
+        // Gradio offers the events whose names it finds quoted here: {json.dumps(events)}
+        const ready = import("{ASSET_ROUTE}/{module}.js").then(
+            (module) => module.mount(element.firstElementChild, trigger));
+        const deliver = () => {{
+            const text = props.value;
+            if (text) ready.then((receive) => receive(JSON.parse(text)));
+        }};
+        watch("value", deliver);
+        deliver();
+    """
+    return gr.HTML(
+        value,
+        html_template="<div></div>",
+        js_on_load=script,
+        elem_id=elem_id,
+        apply_default_css=False,
+    )
+
+
+def static(html: str) -> gr.HTML:
+    return gr.HTML(html, js_on_load=None, apply_default_css=False)
+
+
+def listen(
+    triggers: Iterable[Callable[..., Any]],
+    handler: Callable[..., Updates],
+    inputs: set[Any],
+    outputs: list[Any],
+    notice: gr.HTML,
+    preprocess: bool = False,  # Settings names what is out of range better than Gradio does
+) -> None:
+    """Streams the handler's updates to the page, and shows the user's mistakes in `notice`."""
+
+    @wraps(handler)
+    async def guarded(*arguments: Any) -> Updates:
+        seen = len(NOTICES.warnings)
+        try:
+            async with aclosing(_flattened(handler(*arguments))) as updates:
+                async for update in updates:
+                    yield update
+        except PlaygroundError as error:
+            yield {notice: message(error=str(error))}
+        for text in NOTICES.warnings[seen:]:
+            gr.Warning(escape(text), duration=None)
+
+    for trigger in triggers:
+        trigger(
+            guarded,
+            inputs,
+            [notice, *outputs],
+            preprocess=preprocess,
+            show_progress="hidden",
+            show_progress_on=notice,  # or the browser revisits every output at every update
+            concurrency_limit=None,  # the worker is the queue
+            trigger_mode="multiple",
+        )
+
+
+async def _flattened(updates: Updates) -> AsyncGenerator[Update, None]:
+    """Does for async generators what `yield from` does for plain ones, errors and closing too."""
+    async with aclosing(updates):
+        with suppress(StopAsyncIteration):
+            item = await anext(updates)
+            while True:
+                try:
+                    if isinstance(item, dict):
+                        yield item
+                    else:
+                        async with aclosing(_flattened(item)) as inner:
+                            async for update in inner:
+                                yield update
+                except Exception as error:
+                    item = await updates.athrow(error)
+                else:
+                    item = await anext(updates)

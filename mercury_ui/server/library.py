@@ -1,0 +1,86 @@
+"""The runs, races and sweeps that the page has made, kept in the user's data folder."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from engine import PlaygroundError, Run
+from engine.core.files import data_folder, write_atomically
+from engine.measure.race.result import Race
+from engine.measure.saved import Saved, encode_saved, open_saved
+
+ROUTE = "/saved"
+LISTED = 50
+
+
+@dataclass(frozen=True)
+class SavedEntry:
+    id: str
+    kind: str
+    title: str
+    detail: str
+    time: float  # seconds since 1970
+
+
+def _path(saved_id: str) -> Path:
+    if not re.fullmatch(r"[0-9a-f]{20}", str(saved_id)):
+        raise PlaygroundError("There is no such saved run. Choose one from the list.")
+    return data_folder() / "saved" / f"{saved_id}.json"
+
+
+def keep(saved: Saved) -> str:
+    """Its id comes from its content, so keeping it twice makes one file."""
+    data = encode_saved(saved)
+    saved_id = hashlib.sha256(data).hexdigest()[:20]
+    if not _path(saved_id).exists():
+        write_atomically(_path(saved_id), data)
+    return saved_id
+
+
+def downloads(saved: Saved) -> dict[str, object]:
+    """Keeps it, and gives a card its download links, or the reason that there are none."""
+    try:
+        saved_id = keep(saved)
+    except PlaygroundError as error:
+        return {"unsaved": f"It could not be saved. {error}"}
+    endings = ("html", "gif", "json") if isinstance(saved, Run | Race) else ("csv", "json")
+    return {"downloads": {ending.upper(): f"{ROUTE}/{saved_id}.{ending}" for ending in endings}}
+
+
+def fetch(saved_id: str) -> Saved:
+    if not _path(saved_id).exists():
+        raise PlaygroundError("That saved run has been deleted. Choose another.")
+    return open_saved(_path(saved_id))
+
+
+def delete(saved_id: str) -> None:
+    _path(saved_id).unlink(missing_ok=True)
+
+
+def recent() -> list[SavedEntry]:
+    """Newest first. A file that this release cannot open is left alone."""
+    files = [(path.stat().st_mtime, path) for path in (data_folder() / "saved").glob("*.json")]
+    entries = (_entry(path, time) for time, path in sorted(files, reverse=True)[:LISTED])
+    return [entry for entry in entries if entry]
+
+
+@lru_cache(maxsize=4 * LISTED)
+def _entry(path: Path, time: float) -> SavedEntry | None:
+    try:
+        saved = open_saved(path)
+    except PlaygroundError:
+        return None
+    if isinstance(saved, Run):
+        kind, prompt = "Run", saved.messages[-1].content
+        detail = (
+            f"{saved.settings.steps_per_block} steps, {saved.tokens_per_pass:.2f} tokens a pass"
+        )
+    elif isinstance(saved, Race):
+        kind, prompt = "Race", saved.diffusion.messages[-1].content
+        detail = f"{saved.speedup:.2f}× the baseline" if saved.speedup else "stopped"
+    else:
+        kind, prompt = "Sweep", "; ".join(task.prompt for task in saved.plan.tasks[:3])
+        detail = f"{len(saved.trials)} answers"
+    return SavedEntry(path.stem, kind, prompt[:120], detail, time)

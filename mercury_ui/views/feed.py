@@ -1,0 +1,124 @@
+"""Turns runs into a player's messages. Frames travel once, as they are saved."""
+
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from itertools import groupby
+from typing import Any
+
+from engine import Frame, Run
+from mercury_ui.views.live_code import Segment, parse_state, token_segments
+from mercury_ui.views.messages import message
+
+Event = dict[str, Any]
+
+
+class LiveFeed:
+    """Follows work that yields each run as it starts, then its frames."""
+
+    def __init__(self, title: str = "", renoised: Run | None = None) -> None:
+        self._title = title  # "{}" stands for the run's number
+        self._renoised = renoised
+        self._feeds: list[_RunFeed] = []
+
+    def take(self, items: Sequence[Run | Frame]) -> str:
+        events = []
+        for is_run, grouped in groupby(items, lambda item: isinstance(item, Run)):
+            group = list(grouped)
+            if not is_run:
+                events.append(self._feeds[-1].frames([f for f in group if isinstance(f, Frame)]))
+            for run in (item for item in group if isinstance(item, Run)):
+                events += [feed.end() for feed in self._feeds[-1:]]
+                self._feeds.append(_RunFeed(run))
+                title = self._title.format(len(self._feeds))
+                events.append(self._feeds[-1].start(title, self._renoised))
+        return message(events=events)
+
+    def close(self) -> str:
+        if not self._feeds:
+            return message(status="Stopped")
+        return message(events=[self._feeds[-1].end()])
+
+
+def replay(runs: Sequence[Run], from_start: bool = True) -> str:
+    """Whole runs in one message: one for a player, two for a race."""
+    feeds = [_RunFeed(run) for run in runs]
+    events = [e for feed in feeds for e in (feed.start(), feed.frames(feed.run.frames), feed.end())]
+    return message(events=events, replay=from_start)
+
+
+class _RunFeed:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self._id = uuid.uuid4().hex
+        self._canvas = run.blank_canvas()
+        self._sent_blocks = 0
+        self._sent_pieces: set[int] = set()
+        self._sent_segments: dict[int, list[Segment]] = {}
+
+    def start(self, title: str = "", renoised: Run | None = None) -> Event:
+        """`renoised`: the answer whose tail this run takes back."""
+        run = self.run
+        header = {
+            "settings": asdict(run.settings) | {"steps": run.settings.steps_per_block},
+            "model": asdict(run.model),
+            "baseline": run.baseline,
+            "kept": run.prefix_ids,
+            "pinned": run.pinned,
+            "random_noise": run.has_random_noise,
+            "remote": run.is_remote,
+            "renoised": renoised.answer_ids[len(run.prefix_ids) :] if renoised else [],
+            "title": title,
+        }
+        pieces = self._new_pieces(run, [*run.prefix_ids, *run.pinned.values()])
+        if renoised:
+            pieces |= self._new_pieces(renoised, renoised.answer_ids)
+        return {
+            "run": self._id,
+            "start": header,
+            "pieces": pieces,
+            "segments": self._new_segments(),
+        }
+
+    def frames(self, frames: Sequence[Frame]) -> Event:
+        records = []
+        for frame in frames:
+            self._canvas.apply(frame)
+            records.append(asdict(frame) | {"parsed": parse_state(self.run.decode(self._ids()))})
+        return {
+            "run": self._id,
+            "pieces": self._new_pieces(self.run, (i for frame in frames for i in frame.token_ids)),
+            "frames": records,
+            "budgets": self._budgets(),
+            "segments": self._new_segments(),
+        }
+
+    def end(self) -> Event:
+        return {
+            "run": self._id,
+            "end": {
+                "reason": self.run.finish_reason or "cancelled",
+                "tokens": self.run.reported_tokens,
+            },
+        }
+
+    def _budgets(self) -> list[tuple[int, int]]:
+        """The first position and the most passes of each block that has come into reach."""
+        run = self.run
+        reached = run.block_of(min(self._canvas.front, run.settings.max_tokens - 1)) + 1
+        blocks, self._sent_blocks = range(self._sent_blocks, reached), reached
+        return [(run.block_span(block).start, run.block_budget(block)) for block in blocks]
+
+    def _ids(self) -> list[int]:
+        return self.run.prefix_ids + self._canvas.settled_ids()
+
+    def _new_pieces(self, run: Run, ids: Iterable[int]) -> dict[int, str]:
+        new_ids = set(ids) - self._sent_pieces
+        self._sent_pieces |= new_ids
+        return {id_: run.pieces[id_].hex() for id_ in new_ids}
+
+    def _new_segments(self) -> dict[int, list[Segment]]:
+        """Later text can restyle earlier text, as when a string closes."""
+        before = self._sent_segments
+        self._sent_segments = now = token_segments([self.run.pieces[id_] for id_ in self._ids()])
+        return {at: now.get(at, []) for at in now | before if now.get(at) != before.get(at)}

@@ -1,0 +1,126 @@
+"""A sweep's charts: quality against speed, and steps by creativity."""
+
+from collections.abc import Sequence
+from dataclasses import astuple
+from itertools import groupby
+
+import plotly.graph_objects as go
+
+from engine.measure.sweep.points import QUALITIES, Point, knee, pareto_front
+from mercury_ui.views.charts import AMBER, GREY, LEGEND, TEAL, VIOLET, figure
+
+_COLOURS = (VIOLET, TEAL, "#e0639b", "#4a9df0", "#9bb83a", "#d97a4a")
+_SYMBOLS = ("circle", "diamond", "triangle-up", "cross", "pentagon", "x")
+_LABEL_WIDTH, _LABEL_HEIGHT = 0.05, 0.07  # as shares of the plotted range
+
+
+def trade_off(points: Sequence[Point], measure: str) -> go.Figure:
+    rated = [point for point in points if {measure, "tokens_per_second"} <= point.figures.keys()]
+    front, bend = pareto_front(rated, measure), knee(rated, measure)
+    traces = [
+        _scatter(front, measure, "Pareto front").update(
+            mode="lines", line={"color": GREY, "dash": "dash", "width": 1.5}, hoverinfo="skip"
+        )
+    ]
+    diffusion = [point for point in rated if not point.is_baseline]
+    quality = QUALITIES[measure]
+    off_the_curve = "top right" if quality.higher_is_better else "top left"
+    labelled = _with_room_for_a_label(rated, measure, bend)
+    diffusion.sort(key=lambda point: (point.cell.series, point.cell.creativity))
+    for index, ((sampler, creativity), grouped) in enumerate(
+        groupby(diffusion, lambda point: (point.cell.series, point.cell.creativity))
+    ):
+        series = list(grouped)
+        marker = {"color": _COLOURS[index % 6], "symbol": _SYMBOLS[index % 6], "size": 11}
+        trace = _measured(series, measure, f"{sampler}, creativity {creativity:g}", marker)
+        labels = [str(point.cell.steps) if point in labelled else "" for point in series]
+        traces.append(trace.update(mode="markers+text", text=labels, textposition=off_the_curve))
+    baselines = [point for point in rated if point.is_baseline]
+    traces.append(
+        _measured(baselines, measure, "Baseline", {"color": AMBER, "symbol": "square", "size": 12})
+    )
+    if bend:
+        ring = {"symbol": "circle-open", "size": 26, "color": AMBER, "line_width": 2.5}
+        traces.append(_scatter([bend], measure, "Knee").update(marker=ring, hoverinfo="skip"))
+    better = "higher" if quality.higher_is_better else "lower"
+    chart = figure(
+        traces,
+        "Quality against speed",
+        "Tokens a second (numbers are steps; bars are one standard error)",
+        f"{quality.label} ({better} is better)",
+    )
+    axis = {"type": "log"} if measure == "perplexity" else {"tickformat": ".0%"}
+    return chart.update_layout(
+        height=420, margin_t=90, legend=LEGEND, hovermode="closest", yaxis=axis
+    )
+
+
+def _with_room_for_a_label(
+    points: Sequence[Point], measure: str, bend: Point | None
+) -> list[Point]:
+    """Where labels would overlap, the knee keeps its own, then the point with most steps."""
+    speeds, scores = [p.speed for p in points], [p.goodness(measure) for p in points]
+    width = _LABEL_WIDTH * (max(speeds, default=0) - min(speeds, default=0))
+    height = _LABEL_HEIGHT * (max(scores, default=0) - min(scores, default=0))
+    kept: list[Point] = []
+    for point in sorted(points, key=lambda p: (p != bend, -p.cell.steps)):
+        if not point.is_baseline and all(
+            abs(point.speed - other.speed) > width
+            or abs(point.goodness(measure) - other.goodness(measure)) > height
+            for other in kept
+        ):
+            kept.append(point)
+    return kept
+
+
+def _scatter(points: Sequence[Point], measure: str, name: str) -> go.Scatter:
+    y = [point.figures[measure].value for point in points]
+    return go.Scatter(x=[point.speed for point in points], y=y, name=name, mode="markers")
+
+
+def _measured(
+    points: Sequence[Point], measure: str, name: str, marker: dict[str, object]
+) -> go.Scatter:
+    def bars(of: str) -> dict[str, object]:
+        figures = [point.figures[of] for point in points]
+        return {
+            "array": [f.high - f.value for f in figures],
+            "arrayminus": [f.value - f.low for f in figures],
+            "color": "rgba(136,145,165,0.45)",
+            "thickness": 1.2,
+            "width": 0,
+        }
+
+    return _scatter(points, measure, name).update(
+        marker=marker,
+        error_x=bars("tokens_per_second"),
+        error_y=bars(measure),
+        customdata=[astuple(point.cell) for point in points],
+        hovertext=[name if p.is_baseline else f"{name}, {p.cell.steps} steps" for p in points],
+        hovertemplate="%{hovertext}<br>%{y} at %{x:.1f} a second<br>Click to play<extra></extra>",
+    )
+
+
+def steps_by_creativity(points: Sequence[Point], measure: str, series: str) -> go.Figure:
+    own = {
+        (point.cell.creativity, point.cell.steps): point.figures[measure].value
+        for point in points
+        if point.cell.series == series and measure in point.figures
+    }
+    creativities, steps = sorted({key[0] for key in own}), sorted({key[1] for key in own})
+    quality, form = QUALITIES[measure], ".1f" if measure == "perplexity" else ".0%"
+    heat = go.Heatmap(
+        x=[str(count) for count in steps],
+        y=[f"{creativity:g}" for creativity in creativities],
+        z=[[own.get((creativity, count)) for count in steps] for creativity in creativities],
+        colorscale=[[0, "rgba(224,99,155,0.35)"], [1, "rgba(20,184,166,0.45)"]],
+        reversescale=not quality.higher_is_better,
+        showscale=False,
+        texttemplate=f"%{{z:{form}}}",
+        hoverinfo="skip",
+        xgap=3,
+        ygap=3,
+    )
+    chart = figure([heat], f"{quality.label}, by steps and creativity", "Steps", "Creativity")
+    categories = {"type": "category", "showgrid": False}
+    return chart.update_layout(height=420, margin_t=90, xaxis=categories, yaxis=categories)

@@ -1,4 +1,4 @@
-"""The findings on a whole answer or file. The page and `check` both come here."""
+"""The findings on a whole answer or file, for the page and the `check` command."""
 
 from pathlib import Path
 
@@ -13,27 +13,42 @@ from engine.core.runs import Run
 _MARKDOWN_ENDINGS = ("", ".md", ".markdown", ".mdx", ".txt", ".text", ".tex")
 
 
-def check_code(text: str, language: str = "", cut_off: bool = False) -> list[Finding]:
-    return [check_block(block, cut_off) for block in find_code(text, language)]
+def check_code(
+    text: str, language: str = "", cut_off: bool = False, end_given: bool = False
+) -> list[Finding]:
+    """One finding for each code block of a Markdown text; `check_block` explains the flags."""
+    return [check_block(block, cut_off, end_given) for block in find_code(text, language)]
 
 
-def check_answer(text: str, mode: str, prompt: str = "", cut_off: bool = False) -> list[Finding]:
-    """Code mode checks code and maths mode maths. Chat does both, but lists only decided sums."""
-    findings = [] if mode == "math" else check_code(text, cut_off=cut_off)
+def check_answer(
+    text: str, mode: str, prompt: str = "", cut_off: bool = False, end_given: bool = False
+) -> list[Finding]:
+    """The findings for a mode: code, maths, or in chat both, without the unchecked equalities."""
+    findings = [] if mode == "math" else check_code(text, "", cut_off, end_given)
     if mode != "code":
-        maths = check_maths(text, prompt, cut_off)
+        maths = check_maths(text, prompt, cut_off, end_given)
         findings += [found for found in maths if mode == "math" or found.verdict != "unchecked"]
     return sorted(findings, key=lambda finding: (finding.line, finding.column))
 
 
-def check_run(run: Run) -> list[Finding]:
-    unfinished = run.finish_reason != "stop"
-    return check_answer(run.text, run.settings.mode, run.messages[-1].content, unfinished)
+def check_run(run: Run, mode: str = "") -> list[Finding]:
+    """The findings on a run's answer, in `mode` or else in the run's own."""
+    if run.model.canvas == "grid":  # Sudoku cells are not text
+        return []
+    prompt, cut_off = run.messages[-1].content, run.finish_reason != "stop"
+    return check_answer(run.text, mode or run.settings.mode, prompt, cut_off, _end_was_given(run))
+
+
+def _end_was_given(run: Run) -> bool:
+    """Whether an edit fixed where the text ends, so that the model wrote no end token itself."""
+    ids = run.output_ids
+    return bool(run.pinned and ids and (len(ids) - 1 in run.pinned or run.pieces[ids[-1]]))
 
 
 def check_file(
     path: Path, language: str = "", math: bool = False, prompt: str = ""
 ) -> list[Finding]:
+    """The findings on an answer or a source file, or one that says why there are none."""
     text, ending, language = read_text(path), path.suffix.lower(), language_named(language)
     if math:
         findings = check_answer(text, "math", prompt)
@@ -52,7 +67,7 @@ def check_file(
 
 
 def _check_as(text: str, language: str, is_markdown: bool) -> list[Finding]:
-    """A file that may be source code or an answer."""
+    """Checks a file that may be either source code or an answer with fences."""
     as_source = check_block(whole_file(text, language))
     fenced = "```" in text or "~~~" in text
     if fenced and (is_markdown or text.lstrip().startswith(("```", "~~~"))):

@@ -18,10 +18,13 @@ _ALIASES = {
 }
 _NAMES = {alias: name for name, aliases in _ALIASES.items() for alias in aliases}
 
-# Lines that give a language away, tried in order. "" is a look-alike that has no parser here.
+# Lines that identify a language, tried in order. The first entry is for languages that resemble
+# the others but have no parser here, such as C#, Kotlin, Ruby, Swift and Scala.
 _SIGNATURES = {
     "": r"using System|<\?php|.*Console\.Write|fun \w+\(|end$|import (Foundation|UIKit|SwiftUI)"
-    r"|func \w+\(.*(\w: \w|->)|def \w+\(.*\).*(=|\{)$|import scala",
+    r"|func \w+\(.*(\w: \w|->)|def \w+\(.*\).*(=|\{)$|import scala"
+    r"|.*\{ get;|.*\bstatic (async )?\w+ Main\(|using Unity|import ['\"](package|dart):"
+    r"|#import [<\"]|pragma solidity|package [\w]+\.[\w.]+$",
     "bash": r"#!.*\b(ba)?sh\b|(fi|done|esac)$|(sudo|apt-get|pip3?|npm) (install|update|apt)\b",
     "cpp": r"#include <\w+>|using namespace |.*\bstd::(cout|vector|string)\b.*[;{]$|template ?<",
     "c": r"#include [<\"]|int main\(",
@@ -43,18 +46,19 @@ _PATTERNS = {
 
 
 def language_named(tag: str) -> str:
-    """`py`, `Python`, `{.python}` and `python title="a"` are all "python"; `ruby` stays "ruby"."""
+    """The language that a fence's tag names: `py`, `Python` and `{.python}` are all Python."""
     word = re.match(r"[{.\s]*(?:language-)?([\w+#-]*)", tag.lower())
     name = word[1] if word else ""
     return _NAMES.get(name, name)
 
 
 def file_ending(language: str) -> str:
+    """The usual file name extension of a language, without its dot."""
     return _ALIASES.get(language, ("txt",))[0]
 
 
 def guess_language(code: str) -> str:
-    """Empty unless something in the code gives its language away."""
+    """The language that a line of the code identifies, or an empty string."""
     if re.match(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:', code):
         return "json"
     lines = "\n".join(line[:300].rstrip() for line in code.split("\n"))

@@ -1,5 +1,6 @@
-"""Real parsers, each reduced to: where is the first fault, and what is it?"""
+"""Each language's parser, as a function from code to its first syntax error."""
 
+import ast
 import json
 import re
 import warnings
@@ -10,11 +11,13 @@ from importlib import import_module
 
 from tree_sitter import Language, Node, Parser
 
-from engine.checks.base.findings import line_and_column
+from engine.checks.base.findings import LineIndex
 
 
 @dataclass(frozen=True)
 class Fault:
+    """A syntax error, with its place in the code."""
+
     line: int  # in the code, from 1
     column: int
     message: str
@@ -27,13 +30,14 @@ _PYTHON_UNFINISHED = re.compile("never closed|unterminated triple|unexpected EOF
 def _python(code: str) -> Fault | None:
     try:
         with warnings.catch_warnings(action="ignore"):
-            compile(code, "<answer>", "exec", dont_inherit=True)  # compiled, never run
+            # It is compiled and never run. A notebook allows `await` outside a function.
+            compile(code, "<answer>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
     except SyntaxError as error:
         line = error.lineno or 1
         at_end = max(line, error.end_lineno or 0) >= len(code.rstrip().split("\n"))
         wants_more = at_end or bool(_PYTHON_UNFINISHED.search(error.msg))
         return Fault(line, max(error.offset or 1, 1), error.msg, wants_more)
-    except ValueError as error:  # a null character
+    except ValueError as error:  # a null character or a lone surrogate
         return Fault(1, 1, str(error), wants_more=False)
     return None
 
@@ -57,20 +61,24 @@ def _grammar(module: str, function: str) -> Language:
 
 
 def _tree_sitter(module: str, function: str, code: str) -> Fault | None:
-    source = f"{code}\n".encode()
-    node = Parser(_grammar(module, function)).parse(source).root_node
+    source = f"{code}\n".encode(errors="replace")
+    # These grammars refuse a bare & in JSX. A | is valid there, and wherever else an & is.
+    has_jsx = module in ("javascript", "typescript")
+    parsed = re.sub(rb"(?<!\|)&(?!\|)", b"|", source) if has_jsx else source
+    node = Parser(_grammar(module, function)).parse(parsed).root_node
     if not node.has_error:
         return None
     while inner := next((child for child in node.children if child.has_error), None):
         node = inner
     offset = len(source[: node.start_byte].decode(errors="ignore"))
-    return Fault(*line_and_column(code, min(offset, len(code))), _describe(node))
+    return Fault(*LineIndex(code).locate(min(offset, len(code))), _describe(node, source))
 
 
-def _describe(node: Node) -> str:
+def _describe(node: Node, source: bytes) -> str:
     if node.is_missing:
         return f"missing {node.type!r}"
-    excerpt = (node.text or b"").decode(errors="ignore").strip().split("\n")[0][:40]
+    written = source[node.start_byte : node.end_byte].decode(errors="ignore")
+    excerpt = written.strip().split("\n")[0][:40]
     return f"syntax error at {excerpt!r}"
 
 

@@ -5,7 +5,7 @@ Symbolic methods can run for minutes; these stop when the scope's steps are spen
 
 import operator
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, partial, reduce
 
 import sympy
 from sympy import Expr
@@ -18,6 +18,8 @@ _STEP = sympy.Rational(1, 10**13)
 
 
 def derivative(body: Value, variable: str) -> Value:
+    """The derivative of `body`, by a central difference."""
+
     def value(scope: Scope) -> Expr:
         if variable not in scope.variables:
             raise Unreadable(f"{variable} has no value")
@@ -49,12 +51,15 @@ def _quadrature(points: int) -> list[tuple[Expr, Expr]]:
 def _integral(body: Value, name: str, low: Value, high: Value) -> Value:
     def value(scope: Scope) -> Expr:
         start, half = low(scope), (high(scope) - low(scope)) / 2
-        rough, fine = (
-            scope.settle(
-                half * sum(w * body(scope.binding(name, start + half * (x + 1))) for x, w in rule)
+
+        def estimate(points: int) -> Expr:
+            terms = (
+                weight * body(scope.binding(name, start + half * (x + 1)))
+                for x, weight in _quadrature(points)
             )
-            for rule in map(_quadrature, (13, 16))
-        )
+            return scope.settle(half * reduce(values.add, terms))
+
+        rough, fine = estimate(13), estimate(16)
         if not values.equal(rough, fine):
             raise Unreadable("the integral is too hard to evaluate")
         return fine
@@ -63,7 +68,7 @@ def _integral(body: Value, name: str, low: Value, high: Value) -> Value:
 
 
 RANGED: dict[str, Callable[[Value, str, Value, Value], Value]] = {
-    "sum": partial(_series, operator.add, 0),
+    "sum": partial(_series, values.add, 0),
     "prod": partial(_series, operator.mul, 1),
     "int": _integral,
 }

@@ -1,11 +1,14 @@
-"""One finding for each equals sign of a text, outside its code."""
+"""One finding for each equals sign of a text, outside its code, and for each list of roots."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 
-from engine.checks.base.findings import Finding, line_and_column
+from engine.checks.base.findings import Finding, LineIndex, Verdict
 from engine.checks.maths.judge import judge
-from engine.checks.maths.lexer import lex
-from engine.checks.maths.sides import Equality, find_equalities
+from engine.checks.maths.lexer import Lexeme, lex
+from engine.checks.maths.roots import RootClaim, find_root_claims
+from engine.checks.maths.sides import Side, find_equalities, one_line
 from engine.checks.maths.solutions import check_solutions
 
 _SENTENCE_END = re.compile(r"[.!?] +(?=[A-Z])|\n")
@@ -13,28 +16,52 @@ _SENTENCE_REACH = 400
 _ASKS_TO_REWRITE = re.compile(r"^\W*(expand|simplify|factor(i[sz]e)?)\b", re.IGNORECASE)
 
 
-def check_maths(text: str, prompt: str = "", cut_off: bool = False) -> list[Finding]:
-    """`cut_off`: the text ends abruptly, so its last number may be half written."""
+def check_maths(
+    text: str, prompt: str = "", cut_off: bool = False, end_given: bool = False
+) -> list[Finding]:
+    """The findings on a text's maths.
+
+    With `cut_off`, a result at the very end is left out, since it may be half written. With
+    `end_given`, it is checked, but the first digits of the right value are no error.
+    """
     lexemes = lex(text)
     equalities = list(find_equalities(lexemes))
-    if (
-        cut_off
-        and equalities
-        and equalities[-1].right.lexemes[-1:] in ([], lexemes[-1:], lexemes[-2:-1])
-    ):
+    claims = find_root_claims(lexemes, equalities) if "=" in prompt else []
+    if cut_off and equalities and _ends_text(equalities[-1].right, lexemes):
         equalities.pop()
-    sentences = [_sentence_around(text, equality) for equality in equalities]
-    solutions = check_solutions(prompt, equalities, sentences) if "=" in prompt else {}
+    if cut_off and claims and _ends_text(claims[-1].roots[-1], lexemes):
+        last = claims.pop()
+        claims += [replace(last, roots=last.roots[:-1])] if last.roots[:-1] else []
+
+    results: dict[int, tuple[Verdict, str, str]] = {}  # by the offset of the sign
+    subjects = {equality.sign.start: equality.source(text) for equality in equalities}
+    if claims:
+        sentences = [_sentence_around(text, claim.sign.start) for claim in claims]
+        for claim, verdict, message in check_solutions(prompt, text, claims, sentences):
+            results[claim.sign.start] = verdict, message, _subject(claim, text, subjects)
     rewriting = "=" not in prompt and bool(_ASKS_TO_REWRITE.search(prompt))
-    findings = []
-    for index, (equality, sentence) in enumerate(zip(equalities, sentences, strict=True)):
-        verdict, message = solutions.get(index) or judge(equality, sentence, rewriting)
-        line, column = line_and_column(text, equality.sign.start)
-        findings.append(Finding(verdict, line, column, message, "math", equality.source(text)))
-    return findings
+    for equality in equalities:
+        if (at := equality.sign.start) not in results:
+            ends_text = end_given and equality.right.lexemes[-1:] == lexemes[-1:]
+            verdict, message = judge(equality, _sentence_around(text, at), rewriting, ends_text)
+            results[at] = verdict, message, subjects[at]
+    lines = LineIndex(text)
+    return [
+        Finding(verdict, *lines.locate(at), message, "math", subject)
+        for at, (verdict, message, subject) in sorted(results.items())
+    ]
 
 
-def _sentence_around(text: str, equality: Equality) -> str:
-    at = equality.sign.start
+def _ends_text(side: Side, lexemes: Sequence[Lexeme]) -> bool:
+    return side.lexemes[-1:] in ([], lexemes[-1:], lexemes[-2:-1])
+
+
+def _subject(claim: RootClaim, text: str, subjects: dict[int, str]) -> str:
+    if len(claim.roots) == 1 and claim.sign.start in subjects:
+        return subjects[claim.sign.start]
+    return one_line(text[claim.start : claim.end].replace("$", ""))
+
+
+def _sentence_around(text: str, at: int) -> str:
     before = _SENTENCE_END.split(text[max(at - _SENTENCE_REACH, 0) : at])[-1]
     return before + _SENTENCE_END.split(text[at : at + _SENTENCE_REACH])[0]

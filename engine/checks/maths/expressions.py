@@ -5,8 +5,10 @@ evaluate while they parse, with no limit on size.
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum, auto
+from itertools import combinations
 
 import sympy
 from sympy import Expr
@@ -17,7 +19,28 @@ from engine.checks.maths.values import Scope, Unreadable, Value
 
 _END = Lexeme("stop", "", -1, -1)
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_TRIGONOMETRIC = {"sin": sympy.sin, "cos": sympy.cos, "tan": sympy.tan}
 _DEEPEST = 60
+_SMALLEST_IN_DEGREES = 10  # sin(30) is read in degrees, and sin(1) in radians
+
+
+class Ambiguity(StrEnum):
+    """Notation with two meanings; each comment gives the less usual one."""
+
+    PERCENT_SIGN = auto()  # % is only a label, so 75% is 75
+    DEGREE_SIGN = auto()  # ° is only a label, so 90° is 90
+    ANGLE_UNIT = auto()  # an angle with no unit is in the other of degrees and radians
+    MARKUP = auto()  # 80 + 10% is 88
+    MINUS = auto()  # ± is a minus
+    GROUPING = auto()  # 6/2(1+2) is 1
+    MIXED_NUMBER = auto()  # 2\frac{1}{2} is a product
+    SCHOOL_PI = auto()  # π is 3.14
+    NATURAL_LOG = auto()  # log has base e
+    BINARY_LOG = auto()  # log has base 2
+
+
+# Readers accept these meanings as readily as the usual ones.
+CONVENTIONS = frozenset({Ambiguity.MARKUP, Ambiguity.SCHOOL_PI, Ambiguity.NATURAL_LOG})
 
 
 class Malformed(Exception):
@@ -26,17 +49,27 @@ class Malformed(Exception):
 
 @dataclass(frozen=True)
 class Expression:
+    """A parsed expression, ready to be evaluated in a scope."""
+
     value: Value
     variables: frozenset[str]
-    ambiguities: frozenset[str]  # the readings that could change its value
+    ambiguities: frozenset[str]  # those that could change its value
 
 
 def parse(lexemes: Sequence[Lexeme]) -> Expression:
-    parser = _Parser(lexemes)
+    """Reads all the lexemes as one expression, or raises `Malformed`."""
+    parser = _ExpressionParser(lexemes)
     value = parser.sum()
     if parser.peek() is not _END:
         raise Malformed
     return Expression(value, frozenset(parser.variables), frozenset(parser.ambiguities))
+
+
+def readings_of(*expressions: Expression) -> Iterator[frozenset[str]]:
+    """The usual reading first, then those that differ from it in one or two ambiguities."""
+    ambiguities = sorted(frozenset().union(*(e.ambiguities for e in expressions)))
+    for count in range(3):
+        yield from map(frozenset, combinations(ambiguities, count))
 
 
 def _combine(function: Callable[..., Expr], *operands: Value) -> Value:
@@ -47,7 +80,21 @@ def _constant(value: Expr) -> Value:
     return lambda scope: scope.settle(value)
 
 
-class _Parser:
+def _radians(degrees: Expr) -> Expr:
+    return degrees * sympy.pi / 180
+
+
+def _bare_angle(angle: Value, is_constant: bool, usual: bool) -> Value:
+    """An angle with no unit, in radians, by its usual reading or by the other."""
+
+    def convert(size: Expr) -> Expr:
+        looks_like_degrees = is_constant and bool(abs(size) >= _SMALLEST_IN_DEGREES)
+        return _radians(size) if looks_like_degrees == usual else size
+
+    return _combine(convert, angle)
+
+
+class _ExpressionParser:
     def __init__(self, lexemes: Sequence[Lexeme]) -> None:
         self.rest = list(reversed(lexemes))
         self.last = _END
@@ -55,6 +102,7 @@ class _Parser:
         self.ambiguities: set[str] = set()
         self.depth = 0
         self.in_integral = False
+        self.in_angle = False
 
     def peek(self, ahead: int = 0) -> Lexeme:
         return self.rest[-1 - ahead] if ahead < len(self.rest) else _END
@@ -69,35 +117,37 @@ class _Parser:
         if not self.take(text):
             raise Malformed
 
-    def either(self, reading: str, usual: Value, other: Value) -> Value:
+    def either(self, reading: Ambiguity, usual: Value, other: Value) -> Value:
         self.ambiguities.add(reading)
         return lambda scope: (other if reading in scope.readings else usual)(scope)
 
     def sum(self) -> Value:
         value = self.product()
+        has_amount = self.last.text != "%"
         while self.take("+", "-", "±"):
-            sign = self.sign()
-            is_percentage = self.peek(1).text == "%"
+            sign, remaining = self.sign(), len(self.rest)
             term = _combine(operator.mul, sign, self.product())
-            added = _combine(operator.add, value, term)
-            if is_percentage:  # "80 + 10%" may be 88
-                added = self.either(
-                    "markup", added, _combine(lambda a, b: a * (1 + b), value, term)
-                )
+            added = _combine(values.add, value, term)
+            if has_amount and self.last.text == "%" and remaining - len(self.rest) == 2:
+                marked_up = _combine(lambda amount, rate: amount * (1 + rate), value, term)
+                added = self.either(Ambiguity.MARKUP, added, marked_up)
             value = added
         return value
 
     def sign(self) -> Value:
         plus, minus = _constant(sympy.S.One), _constant(sympy.S.NegativeOne)
         if self.last.text == "±":
-            return self.either("minus", plus, minus)
+            return self.either(Ambiguity.MINUS, plus, minus)
         return plus if self.last.text == "+" else minus
 
     def product(self) -> Value:
         value = self.signed()
         divided: tuple[Value, Value] | None = None  # the operands, if the last step divided
+        was_spaced = False  # whether that division was set off, by spaces or as ÷
         while True:
+            end_before = self.last.end
             explicit = self.take("*", "/", "÷")
+            spaced = self.last.text == "÷" or self.peek().start - end_before > 1
             if not explicit and not self.starts_factor():
                 return value
             divides = explicit and self.last.text != "*"
@@ -106,8 +156,10 @@ class _Parser:
             before, value = value, _combine(step, value, factor)
             if divided and (divides or not explicit):  # "6 / 1/2" and "6/2(1+2)" have two readings
                 grouped = _combine(operator.truediv, divided[0], _combine(step, divided[1], factor))
-                value = self.either("grouped", value, grouped)
-            divided = (before, factor) if divides else None
+                if divides and was_spaced and not spaced:  # the spacing shows a fraction
+                    value, grouped = grouped, value
+                value = self.either(Ambiguity.GROUPING, value, grouped)
+            divided, was_spaced = (before, factor) if divides else None, spaced
 
     def starts_factor(self) -> bool:
         ahead = self.peek()
@@ -133,9 +185,13 @@ class _Parser:
                 if self.peek().text == "!":  # a double factorial
                     raise Malformed
                 value = _combine(lambda n: sympy.factorial(values.whole(n, 450)), value)
-            else:  # "3/4 * 100 = 75%" uses the sign as a mere unit
-                unit = sympy.Rational(1, 100) if self.last.text == "%" else sympy.pi / 180
-                value = self.either("unit", _combine(operator.mul, value, _constant(unit)), value)
+            elif self.last.text == "%":
+                share = _combine(lambda percent: percent / 100, value)
+                value = self.either(Ambiguity.PERCENT_SIGN, share, value)
+            elif self.in_angle:
+                value = _combine(_radians, value)
+            else:
+                value = self.either(Ambiguity.DEGREE_SIGN, _combine(_radians, value), value)
         if self.take("^"):
             value = _combine(values.power, value, self.signed())
         self.depth -= 1
@@ -169,7 +225,7 @@ class _Parser:
         if lexeme.text.isdigit() and ahead == ["frac", "{", "0", "}", "{", "0", "}"]:
             part = self.atom()
             added, multiplied = (_combine(f, value, part) for f in (operator.add, operator.mul))
-            return self.either("product", added, multiplied)
+            return self.either(Ambiguity.MIXED_NUMBER, added, multiplied)
         return value
 
     def letter(self, name: str) -> Value:
@@ -205,7 +261,8 @@ class _Parser:
 
     def named(self, name: str) -> Value:
         if name == "pi":
-            return self.either("3.14", _constant(sympy.pi), _constant(values.number("3.14")))
+            exact, rough = _constant(sympy.pi), _constant(values.number("3.14"))
+            return exact if self.in_angle else self.either(Ambiguity.SCHOOL_PI, exact, rough)
         if name == "frac" and [self.peek(n).text for n in range(5)] == list("{d}{d"):
             variable = self.peek(5).text
             del self.rest[-6:]
@@ -232,9 +289,12 @@ class _Parser:
                 raise Malformed
             exponent = self.argument()
         bracketed = self.peek().kind == "open"
+        unread, was_in_angle = list(self.rest), self.in_angle
+        self.in_angle = name in _TRIGONOMETRIC
         x = self.atom() if bracketed else self.power()
         while not bracketed and self.starts_factor() and self.peek().kind == "letter":
             x = _combine(operator.mul, x, self.power())
+        written, self.in_angle = unread[len(self.rest) :], was_in_angle
 
         def of(function: Callable[[Expr], Expr], argument: Value) -> Value:
             return _combine(lambda inner: values.apply(function, inner), argument)
@@ -246,15 +306,18 @@ class _Parser:
             value = _combine(abs, x)
         elif name == "log" and base is None:
             ten, two = (logarithm(_constant(sympy.Integer(n))) for n in (10, 2))
-            value = self.either("natural", self.either("binary", ten, two), of(sympy.log, x))
+            value = self.either(Ambiguity.BINARY_LOG, ten, two)
+            value = self.either(Ambiguity.NATURAL_LOG, value, of(sympy.log, x))
         elif base is not None:
             value = logarithm(base)
         elif name in ("ln", "exp"):
             value = of(sympy.log if name == "ln" else sympy.exp, x)
         else:
-            wave = {"sin": sympy.sin, "cos": sympy.cos, "tan": sympy.tan}[name]
-            in_degrees = _combine(operator.mul, x, _constant(sympy.pi / 180))
-            value = of(wave, self.either("degrees", x, in_degrees))
+            if not any(lexeme.text in ("°", "pi") for lexeme in written):
+                is_constant = all(lexeme.kind != "letter" for lexeme in written)
+                usual, other = (_bare_angle(x, is_constant, flag) for flag in (True, False))
+                x = self.either(Ambiguity.ANGLE_UNIT, usual, other)
+            value = of(_TRIGONOMETRIC[name], x)
         return _combine(values.power, value, exponent) if exponent else value
 
     def ranged(self, name: str) -> Value:

@@ -1,50 +1,66 @@
-"""The verdict on one equality. It is an error only if no fair reading makes it true."""
+"""The verdict on one equality.
+
+It is `ok` if it is true as an ordinary reader takes it, `unchecked` if only a strained reading
+makes it true, and an `error` if none does.
+"""
 
 import re
-from collections.abc import Iterator
-from itertools import combinations
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
 
 import sympy
 from sympy import Expr
 
 from engine.checks.base.findings import Verdict
 from engine.checks.maths import values
-from engine.checks.maths.expressions import Expression
+from engine.checks.maths.excuses import DISOWNED, PART_OF_MORE, reason_to_doubt, reason_to_excuse
+from engine.checks.maths.expressions import CONVENTIONS, Ambiguity, Expression, readings_of
 from engine.checks.maths.sides import Equality, Side
 from engine.checks.maths.values import Scope, Unreadable
 
-DISOWNED = re.compile(
-    r"\b(false|wrong|incorrect\w*|untrue|mistake\w*|contradict\w*|impossible|extraneous"
-    r"|reject\w*|discard\w*|suppose|mod|modulo|binary|octal|hexadecimal|base[- ](\d+|two))\b"
-    r"|(\bnot|\bnever|n['’]t) (\w+ )?(true|right|correct|equal|valid|solution|work|hold|say|write)"
-    r"|\\[pb]?mod|\\neq|≠",
-    re.IGNORECASE,
-)
-_ROUNDED = re.compile(r"\b(round\w*|about|approx\w*|roughly|nearly|around)\b", re.IGNORECASE)
-_ROUNDED_UP = re.compile(rf"{_ROUNDED.pattern}|\b(least|need|requir|must)", re.IGNORECASE)
-_MEASURES = re.compile(
-    r"(cent|penn(y|ie)|nickel|dime|dollar|sec(ond)?|min(ute)?|h(ou)?r|day|week|month|year|inch(e)?"
-    r"|foot|feet|ft|yard|mile|(milli|centi|kilo)?(met(er|re)|gram|lit(er|re))|[mck]m|[mk]g|ml|[mgl]"
-    r"|ounce|oz|pound|lb|ton|cup|pint|quart|gallon|[kmgt]b|pair|degree|radian)s?"
-)
-# A polynomial that is not zero all but never vanishes at these.
+STRAINED = "it is true only under an unusual reading of its notation"
+
+_SAYS_ROUNDED = re.compile(r"\b(rounded|rounding|nearest)\b", re.IGNORECASE)
+_ESTIMATES = re.compile(r"\b(round\w*|about|approx\w*|roughly|nearly|around)\b", re.IGNORECASE)
+_ROUNDS_UP = re.compile(rf"{_ESTIMATES.pattern}|\b(least|need|requir|must)", re.IGNORECASE)
+# Numerators and denominators of arbitrary points. Different functions rarely agree at all five.
 _TRIAL_POINTS = ((137, 59), (-211, 97), (31, 83), (1009, 61), (-1733, 71))
 
 
-def readings_of(*expressions: Expression) -> Iterator[frozenset[str]]:
-    """The usual reading first, then those that differ in one or two points."""
-    ambiguities = sorted(frozenset().union(*(e.ambiguities for e in expressions)))
-    for count in range(3):
-        yield from map(frozenset, combinations(ambiguities, count))
+@dataclass(frozen=True)
+class _Comparison:
+    """The values of an equality's sides under one reading."""
+
+    actual: Expr  # of the side that does the arithmetic
+    claimed: Expr
+    place: Expr | None  # of the claimed number's last digit, if it could be a rounding
+
+    @property
+    def gap(self) -> Expr:
+        return abs(self.actual - self.claimed)
+
+    @property
+    def is_exact(self) -> bool:
+        return values.equal(self.actual, self.claimed)
+
+    @property
+    def is_nearest(self) -> bool:
+        """Whether the claim is the actual value rounded half up."""
+        if self.place is None:
+            return False
+        rounds_up = abs(self.claimed) > abs(self.actual)
+        return bool(self.gap <= self.place / 2 if rounds_up else self.gap < self.place / 2)
 
 
-def last_place(literal: str) -> Expr:
-    digits, _, exponent = literal.lower().partition("e")
-    return sympy.Integer(10) ** (int(exponent or 0) - len(digits.partition(".")[2]))
+def judge(
+    equality: Equality, sentence: str, rewriting: bool = False, ends_text: bool = False
+) -> tuple[Verdict, str]:
+    """The verdict and its message.
 
-
-def judge(equality: Equality, sentence: str, rewriting: bool = False) -> tuple[Verdict, str]:
-    """`rewriting`: the task was to expand or simplify, so each step claims an identity."""
+    With `rewriting`, each step claims to be an identity. With `ends_text`, the result may have
+    lost its last digits.
+    """
     left, right = equality.left, equality.right
     if not (left.expression and right.expression):
         return "unchecked", "its notation is beyond this check"
@@ -53,7 +69,7 @@ def judge(equality: Equality, sentence: str, rewriting: bool = False) -> tuple[V
             return _judge_variables(
                 equality, left.expression, right.expression, sentence, rewriting
             )
-        return _judge_numbers(equality, left.expression, right.expression, sentence)
+        return _judge_numbers(equality, left.expression, right.expression, sentence, ends_text)
     except Unreadable as reason:
         return "unchecked", str(reason)
 
@@ -62,9 +78,11 @@ def _judge_variables(
     equality: Equality, left: Expression, right: Expression, sentence: str, rewriting: bool
 ) -> tuple[Verdict, str]:
     if equality.left.doubtful or equality.right.doubtful:
-        return "unchecked", "the words around it may be part of it"
-    if _is_identity(left, right):
-        return "ok", "an identity"
+        return "unchecked", PART_OF_MORE
+    signs = (reading for reading in readings_of(left, right) if reading <= {Ambiguity.MINUS})
+    if all(_is_identity(left, right, reading) for reading in signs):
+        doubt = reason_to_doubt(equality)
+        return ("unchecked", doubt) if doubt else ("ok", "an identity")
     plain = not (left.ambiguities | right.ambiguities or DISOWNED.search(sentence))
     if rewriting and plain and left.variables == right.variables and equality.sign.text == "=":
         point = {name: sympy.Integer(n) for n, name in enumerate(sorted(left.variables), 2)}
@@ -78,7 +96,7 @@ def _judge_variables(
     return "unchecked", "it depends on its variables"
 
 
-def _is_identity(left: Expression, right: Expression) -> bool:
+def _is_identity(left: Expression, right: Expression, reading: frozenset[str]) -> bool:
     names = sorted(left.variables | right.variables)
     agreed = 0
     for trial in range(len(_TRIAL_POINTS)):
@@ -87,7 +105,7 @@ def _is_identity(left: Expression, right: Expression) -> bool:
             for n, name in enumerate(names)
         }
         try:
-            if not values.equal(left.value(Scope(point)), right.value(Scope(point))):
+            if not values.equal(*(side.value(Scope(point, reading)) for side in (left, right))):
                 return False
         except values.TooLarge:
             raise
@@ -98,77 +116,106 @@ def _is_identity(left: Expression, right: Expression) -> bool:
 
 
 def _judge_numbers(
-    equality: Equality, left: Expression, right: Expression, sentence: str
+    equality: Equality, left: Expression, right: Expression, sentence: str, ends_text: bool
 ) -> tuple[Verdict, str]:
-    # The worked side has the right value; the other is the claim.
+    # The side that does the arithmetic gives the right value. The other side is the claim.
     worked, claim = equality.left, equality.right
     if worked.literal and not claim.literal:
         worked, claim, left, right = claim, worked, right, left
-    pairs = [
-        (left.value(Scope({}, reading)), right.value(Scope({}, reading)), reading)
-        for reading in readings_of(left, right)
-    ]
-    if any(values.equal(actual, claimed) for actual, claimed, _ in pairs):
-        return "ok", "true"
-    excuse = _excuse(equality, worked, claim, pairs[0][0], sentence)
-    for actual, claimed, reading in pairs if claim.literal and not worked.literal else []:
-        place = last_place(claim.literal or "")
-        if "%" in claim.symbols and "unit" not in reading:
-            place /= 100
-        gap = abs(actual - claimed)
-        if gap < place / 2 or (gap == place / 2 and abs(claimed) > abs(actual)):
-            return "ok", f"a fair rounding of {values.shown(actual)}"
-        if gap < place and (abs(claimed) < abs(actual) or _ROUNDED_UP.search(sentence)):
-            excuse = f"it may be rounded from {values.shown(actual)}"
-        elif gap <= abs(actual) / 100 and _has_rounded_input(worked):
-            excuse = "it starts from rounded numbers"
-        elif _ROUNDED.search(sentence) and gap <= _last_nonzero_place(claimed) / 2:
-            excuse = f"it may be rounded from {values.shown(actual)}"
-    if excuse:
+
+    def compare(reading: frozenset[str]) -> _Comparison:
+        actual, claimed = left.value(Scope({}, reading)), right.value(Scope({}, reading))
+        if not claim.literal or worked.literal:
+            return _Comparison(actual, claimed, None)
+        written = values.number(claim.literal)
+        scale = abs(claimed) / written if written else 1  # 1/100 for a percentage
+        return _Comparison(actual, claimed, values.last_place(claim.literal) * scale)
+
+    usual = frozenset[str]({Ambiguity.PERCENT_SIGN} if _scales_to_percent(worked, claim) else ())
+    comparisons = {usual: compare(usual)}
+    for reading in readings_of(left, right):
+        with suppress(Unreadable):
+            comparisons[reading] = comparisons.get(reading) or compare(reading)
+
+    def agrees(found: _Comparison | None) -> bool:
+        announced = equality.sign.text == "≈" or bool(_SAYS_ROUNDED.search(sentence))
+        return bool(found and (found.is_exact or _is_fair_rounding(found, claim, announced)))
+
+    conventions = _conventions(equality)
+    signs = [frozenset(), (left.ambiguities | right.ambiguities) & {Ambiguity.MINUS}]
+    for reading, found in comparisons.items():
+        is_ordinary = reading - conventions == usual
+        if is_ordinary and all(agrees(comparisons.get(reading | sign)) for sign in signs):
+            if doubt := reason_to_doubt(equality):
+                return "unchecked", doubt
+            rounding = f"a fair rounding of {values.shown(found.actual)}"
+            return "ok", "true" if found.is_exact else rounding
+
+    for reading, found in comparisons.items():
+        if Ambiguity.PERCENT_SIGN in reading - usual and _takes_a_percentage(worked, found):
+            continue
+        if found.is_exact or _may_be_rounded(found, sentence):
+            rounding = f"it may be rounded from {values.shown(found.actual)}"
+            return "unchecked", rounding if reading == usual and not found.is_exact else STRAINED
+    actual, claimed = comparisons[usual].actual, comparisons[usual].claimed
+    if excuse := reason_to_excuse(equality, worked, claim, actual, claimed, sentence):
         return "unchecked", excuse
+    if ends_text and claim.literal and values.shown(actual).startswith(values.shown(claimed)):
+        return "unchecked", "it may be unfinished"
     side = "left" if worked is equality.left else "right"
-    return "error", f"the {side} side is {values.shown(pairs[0][0])}"
+    return "error", f"the {side} side is {values.shown(actual)}"
 
 
-def _excuse(equality: Equality, worked: Side, claim: Side, actual: Expr, sentence: str) -> str:
-    """Why unequal sides may still be no mistake."""
-    if worked.doubtful or claim.doubtful:
-        return "the words around it may be part of the sum"
-    if equality.sign.text == "≈":
-        return "it is only an estimate"
-    if DISOWNED.search(sentence):
-        return "the text may not be asserting it"
-    if worked.literal and claim.literal:
-        return "it equates two amounts, with no sum to check"
-    if claim is equality.left and (claim.units or equality.chained):
-        return "its left side may be a label"  # "2 kg = 2 * 1000 = 2000 g"
-    measures = [{u.rstrip("s") for u in s.units if _MEASURES.fullmatch(u)} for s in (worked, claim)]
-    if measures[0] != measures[1] or len(measures[0]) > 1:
-        claimed = claim.expression.value(Scope({})) if claim.expression else actual
-        if _differ_by_a_conversion(actual, claimed) or (
-            all(measures) and not measures[0] & measures[1]
-        ):
-            return "its units may be converted"
-    is_share = len(worked.symbols) == 3 and worked.symbols[1] == "/" and 0 < actual < 1
-    if is_share and (worked.units or claim.units) and claim.literal and float(claim.literal) > 1:
-        return "it equates a share with an amount"
-    numbers = [lexeme.text for lexeme in equality.right.lexemes if lexeme.kind == "number"]
-    if equality.chained and len(numbers) > 1 and values.equal(values.number(numbers[0]), actual):
-        return "it is a running total"
-    return ""
+def _conventions(equality: Equality) -> frozenset[str]:
+    """In "180 - 60 = 120°" the sign is a label, but not next to π or a function."""
+    lexemes = [*equality.left.lexemes, *equality.right.lexemes]
+    if any(lexeme.kind == "name" and lexeme.text != "frac" for lexeme in lexemes):
+        return CONVENTIONS
+    return CONVENTIONS | {Ambiguity.DEGREE_SIGN}
 
 
-def _differ_by_a_conversion(actual: Expr, claimed: Expr) -> bool:
-    factors = (7, 12, 16, 24, 60, 100, 1000, 3600)
-    return any(
-        values.equal(a * f, b) for f in factors for a, b in [(actual, claimed), (claimed, actual)]
-    )
+def _scales_to_percent(worked: Side, claim: Side) -> bool:
+    """Whether it has the customary form "3/4 * 100 = 75%"."""
+    symbols = worked.symbols
+    times_100 = symbols[-2:] == ["*", "100"] or symbols[:2] == ["100", "*"]
+    return times_100 and bool(claim.literal) and "%" in claim.symbols and "%" not in symbols
 
 
-def _has_rounded_input(side: Side) -> bool:
-    return any(re.fullmatch(r"3\.14|1\.41|1\.73|\d*\.(33|66|67|\d{3,})", s) for s in side.symbols)
+def _takes_a_percentage(worked: Side, found: _Comparison) -> bool:
+    """Whether % has to mean a hundredth, as in "15% of 80". In "2 * 20% = 40" it may be a label."""
+    symbols = worked.symbols
+    if not {"%", "*"} <= set(symbols) or ("100", "%") in pairwise(symbols):
+        return False
+    return worked.says_of or bool(abs(found.claimed) > 100)
 
 
-def _last_nonzero_place(value: Expr) -> int:
+def _is_fair_rounding(found: _Comparison, claim: Side, announced: bool) -> bool:
+    """A rounding that the text does not announce must keep decimals and two significant digits."""
+    if not (found.is_nearest and found.claimed and claim.literal):
+        return False
+    if announced:
+        return True
+    has_decimals = "." in claim.literal or "%" in claim.symbols
+    if not has_decimals or values.significant_digits(claim.literal) < 2:
+        return False
+    # A decimal that could have been written out in full is only rounded to cents or finer.
+    is_fine = values.last_place(claim.literal) * 100 <= 1 and found.gap * 100 <= abs(found.actual)
+    return bool(is_fine) or not values.terminates(found.actual)
+
+
+def _may_be_rounded(found: _Comparison, sentence: str) -> bool:
+    """Whether the claim is the value rounded coarsely, truncated, or rounded up for a reason."""
+    if found.place is None:
+        return False
+    is_truncated = abs(found.claimed) < abs(found.actual)
+    if found.is_nearest or (
+        found.gap < found.place and (is_truncated or _ROUNDS_UP.search(sentence))
+    ):
+        return True
+    return bool(_ESTIMATES.search(sentence) and found.gap <= _last_nonzero_place(found.claimed) / 2)
+
+
+def _last_nonzero_place(value: Expr) -> Expr:
     digits = str(abs(value)) if value.is_Integer else ""
-    return int(10 ** (len(digits) - len(digits.rstrip("0")))) if digits.endswith("0") else 0
+    zeros = len(digits) - len(digits.rstrip("0"))
+    return sympy.Integer(10**zeros if zeros else 0)

@@ -7,9 +7,9 @@ from typing import Literal
 
 from engine.checks.maths.spans import find_spans, hide_code
 
-# A "word" or a "stop" ends an expression cleanly. After anything else that cannot be read, such
-# as an "unknown" command, the expression may be part of a larger one.
-Kind = Literal[
+# A "word" or a "stop" (punctuation) ends an expression. Next to an "unknown" symbol or command,
+# the expression may be only part of a larger one.
+LexemeKind = Literal[
     "number", "letter", "name", "operator", "open", "close", "equals", "word", "stop", "unknown"
 ]
 
@@ -22,17 +22,19 @@ _SPELLINGS = {
     **dict.fromkeys(("\\dfrac", "\\tfrac", "\\cfrac"), "\\frac"),
     **{"\\div": "÷", "\\%": "%", "\\pm": "±", "\\approx": "≈", "π": "\\pi", "√": "\\sqrt"},
     **{"**": "^", "^\\circ": "°", "^{\\circ}": "°", "＝": "=", "\\lvert": "|", "\\rvert": "|"},
+    **{"\\degree": "°", "º": "°", "％": "%", "∈": "\\in", "\\{": "{", "\\}": "}"},
 }
 _SKIPPED = re.compile(
     r"[$€£¥&~]|\\[$,;:! ]|\\(left|right|[bB]igg?[lr]?|boxed|displaystyle|mathbf|limits|nonumber)"
     r"|\\(begin|end)\{(align|aligned|equation|gather|split|cases)\*?\}"
 )
 _STOPS = re.compile(
-    r"[.,;:?\n\"“”，。：；]|=>|->|[→⇒]|\\\\"
-    r"|\\(q?quad|[Rr]ightarrow|Longrightarrow|implies|iff|therefore)"
+    r"[.,;:?\n\"“”，。：；、✓✔✅]|=>|->|[→⇒]|\\\\"
+    r"|\\(q?quad|[Rr]ightarrow|Longrightarrow|implies|iff|therefore|checkmark)"
 )
 _LEXEME = re.compile(
-    r"(?P<odd>\d+(?::\d+)+|\d+(?:\.\d+){2,}|\d*\.\d+(?:\.\.\.|…)|[=!<>+*/-]=+|\.\.\.)"
+    r"(?P<odd>\d+(?::\d+)+|\d+(?:\.\d+){2,}|\.\d+(?:\.\.\.|…)|\d++\.\d+(?:\.\.\.|…)"
+    r"|\d++\.\d*+\\(?:overline|bar|dot)|[=!<>+*/-]=+|\.\.\.)"
     r"|(?P<number>(?:\d{1,3}(?:(?:,|\{,\}|\\,|,\\!)\d{3})+(?!\d)|\d+)(?:\.\d+)?(?:[eE][-+]?\d+)?"
     r"|(?<![\w.)])\.\d+)"
     r"|\\(?:text\w*|mathrm|mbox)\s*\{(?P<text>[^{}]*)\}"
@@ -40,26 +42,37 @@ _LEXEME = re.compile(
     r"|\\(?:begin|end)\{\w+\*?\}|\^\\circ|\^\{\\circ\}|\\[a-zA-Z]+|\\.|\*\*|=>|->|\n|\S",
     re.ASCII,
 )
-_LIST_MARKER = re.compile(r"^[ \t>#]*(?:[-*+•]|\d+[.)])[ \t]+(?![-+*/=x×] )", re.MULTILINE)
-_BOLD = re.compile(r"(?<![\w)])\*\*(?=\S)(.+?)(?<=\S)\*\*(?![\w(])")
+_LIST_MARKER = re.compile(r"^[ \t>#]*(?:[-*+•]|\d+[.)])[ \t]+(?![-+*/=×] |x [^=])", re.MULTILINE)
+# Bold text holds no second opening mark. That keeps the search linear when none is closed.
+_BOLD_OPENS = r"(?<![\w)])\*\*(?=\S)"
+_BOLD = re.compile(
+    rf"{_BOLD_OPENS}((?:(?!{_BOLD_OPENS}[\w(]).){{1,1000}}?)(?<=\S)\*\*(?![\w(])", re.ASCII
+)
+_TABLE_ROW = re.compile(r"^[ \t]*\|.*\|[ \t\r]*$", re.MULTILINE)
+_CELL_BREAK = re.compile(r"(?<!\S)\|(?!\S)|<br ?/?>", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Lexeme:
-    kind: Kind
+    """A number, symbol or word, with its offsets in the text."""
+
+    kind: LexemeKind
     text: str
     start: int
     end: int
     latex: bool = False
+    is_price: bool = False  # a number with a dollar sign
 
     @property
     def ends_value(self) -> bool:
+        """Whether a value can end with this lexeme."""
         return self.kind in ("number", "letter", "close") or self.text in ("%", "!", "°", "pi")
 
 
 def lex(text: str) -> list[Lexeme]:
+    """The lexemes of a Markdown text, outside its code."""
     prose = hide_code(text)
-    plain = _BOLD.sub(r"  \1  ", _LIST_MARKER.sub(lambda match: " " * len(match[0]), prose))
+    plain = _without_markdown(prose)
     lexemes: list[Lexeme] = []
     offset = 0
     for span in find_spans(prose):
@@ -72,12 +85,22 @@ def lex(text: str) -> list[Lexeme]:
     return _read_letters(_join_continuations(lexemes))
 
 
+def _without_markdown(prose: str) -> str:
+    """Blanks list markers and bold marks, and turns cell borders into stops. Offsets are kept."""
+    prose = _LIST_MARKER.sub(lambda marker: " " * len(marker[0]), prose)
+    prose = _TABLE_ROW.sub(
+        lambda row: _CELL_BREAK.sub(lambda border: "?".ljust(len(border[0])), row[0]), prose
+    )
+    return _BOLD.sub(r"  \1  ", prose)
+
+
 def _lex(text: str, start: int, end: int, latex: bool) -> Iterator[Lexeme]:
     for match in _LEXEME.finditer(text, start, end):
         at, until = match.span()
         written = _SPELLINGS.get(match[0], match[0])
         if match["number"]:
-            yield Lexeme("number", re.sub(r"[,{}\\!]", "", written), at, until, latex)
+            digits, is_price = re.sub(r"[,{}\\!]", "", written), at > start and text[at - 1] == "$"
+            yield Lexeme("number", digits, at, until, latex, is_price)
         elif match["text"] is not None:
             words = match["text"].replace("/", " per ").split()
             yield from (Lexeme("word", word.lower(), at, until, latex) for word in words)
@@ -95,7 +118,7 @@ def _lex(text: str, start: int, end: int, latex: bool) -> Iterator[Lexeme]:
             yield Lexeme(_kind_of(written), written.lstrip("\\"), at, until, latex)
 
 
-def _kind_of(written: str) -> Kind:
+def _kind_of(written: str) -> LexemeKind:
     name = written.removeprefix("\\")
     if name in _NAMES:
         return "name"
@@ -105,13 +128,13 @@ def _kind_of(written: str) -> Kind:
         return "stop"
     if len(written) != 1:
         return "unknown"
-    classes: dict[Kind, str] = {
+    classes: dict[LexemeKind, str] = {
         "operator": "+-*/÷^_%!±°|",
         "open": "([{",
         "close": ")]}",
         "equals": "=≈",
     }
-    fallback: Kind = "word" if written >= "\u2e80" and written.isalpha() else "unknown"
+    fallback: LexemeKind = "word" if written >= "\u2e80" and written.isalpha() else "unknown"
     return next((kind for kind, members in classes.items() if written in members), fallback)
 
 

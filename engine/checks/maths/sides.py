@@ -1,8 +1,8 @@
 """Finds the expression on each side of an equals sign, among words and units."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby, takewhile
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise, takewhile
 
 from engine.checks.maths.expressions import Expression, Malformed, parse
 from engine.checks.maths.lexer import Lexeme
@@ -21,7 +21,8 @@ _ARITHMETIC_WORDS = _words(
     "fifth squared cubed divided multiplied dozen dozens hundred thousand million billion percent "
     "root power factorial mod modulo remainder choose negative point k"
 )
-# So are these pairs before it, unlike "a total of".
+_COUNTED_WORDS = _words("times quarter quarters point")  # these are also things that are counted
+# Before a number, a link after one of these words is part of the sum too: "half of", "more than".
 _LINKS = _words("of by than from")
 _LINKED_WORDS = _ARITHMETIC_WORDS | _words("more less fewer subtracted sum product % )")
 _NEVER_UNITS = _words("and or so then but is are was were be has have had if because gives which")
@@ -29,14 +30,28 @@ _NEVER_UNITS = _words("and or so then but is are was were be has have had if bec
 
 @dataclass(frozen=True)
 class Side:
+    """The expression on one side of an equals sign, with its units."""
+
     lexemes: Sequence[Lexeme]  # with its units
     expression: Expression | None
     units: frozenset[str] = frozenset()
-    doubtful: bool = False  # what surrounds it may belong to it
+    doubtful: bool = False  # what surrounds it may belong to it, so it is never an error
+    partial: bool = False  # what surrounds it probably does, so it is never ok either
 
     @property
     def symbols(self) -> list[str]:
+        """The text of its lexemes, without words and braces."""
         return [x.text for x in self.lexemes if x.kind != "word" and x.text not in "{}"]
+
+    @property
+    def labels(self) -> set[str]:
+        """The words that directly follow a value: "hours" in "3 hours a week"."""
+        return {b.text for a, b in pairwise(self.lexemes) if a.ends_value and b.kind == "word"}
+
+    @property
+    def says_of(self) -> bool:
+        """Whether it multiplies with the word "of", which the lexer has turned into "*"."""
+        return any(x.text == "*" and x.end - x.start == 2 for x in self.lexemes)
 
     @property
     def literal(self) -> str | None:
@@ -51,6 +66,8 @@ class Side:
 
 @dataclass(frozen=True)
 class Equality:
+    """An equals sign and its two sides."""
+
     left: Side
     sign: Lexeme
     right: Side
@@ -61,10 +78,16 @@ class Equality:
         result = [lexeme for lexeme in self.right.lexemes if lexeme.kind != "word"]
         start = (self.left.lexemes or [self.sign])[0].start
         start -= text[start - 1 : start] == "$" and not self.sign.latex
-        return " ".join(text[start : (result or [self.sign])[-1].end].replace("&", "").split())
+        return one_line(text[start : (result or [self.sign])[-1].end])
+
+
+def one_line(source: str) -> str:
+    """The source without line breaks and alignment marks."""
+    return " ".join(source.replace("&", "").split())
 
 
 def find_equalities(lexemes: Sequence[Lexeme]) -> Iterator[Equality]:
+    """One equality for each equals sign that makes a claim."""
     # The "=" under a sum, as in _{i=1}, is no claim.
     signs = [
         index
@@ -75,7 +98,7 @@ def find_equalities(lexemes: Sequence[Lexeme]) -> Iterator[Equality]:
     edges = [-1, *signs, len(lexemes)]
     for previous, index, following in zip(edges, signs, edges[2:], strict=False):
         before, after = lexemes[previous + 1 : index], lexemes[index + 1 : following]
-        right = _right_side(after)
+        right = right_side(after)
         chained = len(right.lexemes) == len(after) and following < len(lexemes)
         yield Equality(_left_side(before), lexemes[index], right, chained)
 
@@ -88,20 +111,21 @@ def _left_side(before: Sequence[Lexeme]) -> Side:
     clause = _within_clause(before[: -_MOST_LEXEMES - 1 : -1])[::-1]
     for start in range(len(clause)):
         if side := _read(clause[start:]):
-            outside = before[: len(before) - len(clause) + start]
-            doubtful = _continues_left(outside, clause[:start], side)
-            return Side(side.lexemes, side.expression, side.units, side.doubtful or doubtful)
+            outside = before[: len(before) - len(clause) + start][-2:]
+            partial = side.partial or _continues_left(outside, side)
+            doubtful = side.doubtful or partial or _may_continue_left(clause[:start], side)
+            return replace(side, doubtful=doubtful, partial=partial)
     return Side(clause[-12:], None)
 
 
-def _right_side(after: Sequence[Lexeme]) -> Side:
+def right_side(after: Sequence[Lexeme]) -> Side:
+    """The longest expression that the lexemes begin with."""
     clause = _within_clause(after[:_MOST_LEXEMES])
     for stop in range(len(clause), 0, -1):
         if side := _read(clause[:stop]):
+            partial = side.partial or _continues_right(clause[stop - 1], after[stop : stop + 3])
             # In "1 - 2/3 = 1/3 of 150", the "of" is no part of the sum.
-            has_of = any(x.text == "*" and x.end - x.start == 2 for x in side.lexemes)
-            doubtful = has_of or _continues_right(clause[stop - 1], after[stop:])
-            return Side(side.lexemes, side.expression, side.units, side.doubtful or doubtful)
+            return replace(side, doubtful=side.doubtful or partial or side.says_of, partial=partial)
     return Side(clause[:12], None)
 
 
@@ -123,9 +147,10 @@ def _read(lexemes: Sequence[Lexeme]) -> Side | None:
             return None
         units += words
     try:
-        return Side(lexemes, parse(kept), frozenset(units), bool(_ARITHMETIC_WORDS & set(units)))
+        side = Side(lexemes, parse(kept), frozenset(units), bool(_ARITHMETIC_WORDS & set(units)))
     except Malformed:
         return None
+    return replace(side, partial=bool(side.labels & _ARITHMETIC_WORDS - _COUNTED_WORDS))
 
 
 def _in_unit(lexemes: Sequence[Lexeme], index: int) -> bool:
@@ -142,7 +167,8 @@ def _in_unit(lexemes: Sequence[Lexeme], index: int) -> bool:
     return lexeme.kind == "word"
 
 
-def _continues_left(outside: Sequence[Lexeme], in_clause: Sequence[Lexeme], side: Side) -> bool:
+def _continues_left(outside: Sequence[Lexeme], side: Side) -> bool:
+    """Whether what stands before the side looks like more of the same sum."""
     if not outside:
         return False
     first = side.lexemes[0]
@@ -153,19 +179,31 @@ def _continues_left(outside: Sequence[Lexeme], in_clause: Sequence[Lexeme], side
         return split_number or (earlier.kind == "operator" and earlier.text in "+-*/÷")
     if last.kind == "open":
         return earlier.kind in ("name", "unknown", "operator")
-    same_phrase = takewhile(lambda lexeme: lexeme.text not in _NEVER_UNITS, reversed(in_clause))
+    if last.kind in ("letter", "close"):
+        return last.end == first.start or first.text in ("-", "(")
     return (
         last.kind != "word"
         or (last.text == "and" and earlier.kind == "number" and side.symbols[1:2] == ["/"])
         or (last.end == first.start and last.text.isascii())
         or last.text in _ARITHMETIC_WORDS
         or (last.text in _LINKS and (earlier.kind == "number" or earlier.text in _LINKED_WORDS))
-        or (first.text == "-" and first.start > last.end)
+    )
+
+
+def _may_continue_left(in_clause: Sequence[Lexeme], side: Side) -> bool:
+    """Whether the clause has weaker signs that the sum starts earlier, such as an operator."""
+    if not in_clause or in_clause[-1].kind == "open":
+        return False
+    same_phrase = takewhile(lambda lexeme: lexeme.text not in _NEVER_UNITS, reversed(in_clause))
+    return (
+        in_clause[-1].kind != "word"
+        or (side.lexemes[0].text == "-" and in_clause[-1].text not in _NEVER_UNITS)
         or any(lexeme.text in ("+", "*", "÷", "/") for lexeme in same_phrase)
     )
 
 
 def _continues_right(last: Lexeme, outside: Sequence[Lexeme]) -> bool:
+    """Whether what follows the side looks like more of the same sum."""
     if not outside:
         return False
     first, second = outside[0], outside[min(1, len(outside) - 1)]
@@ -175,5 +213,6 @@ def _continues_right(last: Lexeme, outside: Sequence[Lexeme]) -> bool:
     if first.kind in ("word", "close"):
         return first.text == "and" and "/" in [x.text for x in outside[2:3]]  # "3 and 1/2"
     if last.kind == "word":
-        return first.kind == "operator" and first.text in "+*"
+        names_operator = last.text in _ARITHMETIC_WORDS and first.kind == "number"
+        return names_operator or (first.kind == "operator" and first.text in "+*")
     return not (first.kind == "open" and not first.latex and first.start > last.end)

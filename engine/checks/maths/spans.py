@@ -7,7 +7,7 @@ from engine.checks.base.blocks import find_code
 
 HIDDEN = "\0"
 
-_CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)[^\n]+?(?<!`)\1(?!`)")
+_CODE_SPAN = re.compile(r"(?<!`)(`{1,16})(?!`)[^\n]+?(?<!`)\1(?!`)")
 _OPENER = re.compile(
     r"\\[\\$]|\$\$?|\\[(\[]"
     r"|\\begin\{((?:align|alignat|aligned|equation|gather|cases|[pbv]?matrix)\*?)\}"
@@ -19,6 +19,8 @@ _LONGEST = 5000
 
 @dataclass(frozen=True)
 class Span:
+    """Where one LaTeX formula stands in a text."""
+
     start: int  # with its delimiters
     end: int
     tex_start: int  # without them
@@ -38,7 +40,7 @@ def hide_code(text: str) -> str:
 
 
 def find_spans(prose: str) -> list[Span]:
-    """`prose` comes from `hide_code`."""
+    """The formulas in `prose`, which is a text that has been through `hide_code`."""
     spans = []
     offset = 0
     while opener := _OPENER.search(prose, offset):
@@ -84,9 +86,8 @@ def _inline_dollars(prose: str, opener: re.Match[str]) -> Span | None:
     has_words = re.search(r"(?<![\\\w])[a-z]{2,} | [a-z]{3,}|[^\x00-\u2e7f]", body)
     lopsided = body[0].isspace() != body[-1].isspace()
     dangling = body.rstrip()[-1] in "+-–*/=(,:×" and not has_command
-    priced = (
-        body.lstrip()[0].isdigit() or body[0].isspace() or prose[: opener.start()][-1:].isdigit()
-    )
+    before = prose[max(opener.start() - 1, 0) : opener.start()]
+    priced = body.lstrip()[0].isdigit() or body[0].isspace() or before.isdigit()
     if lopsided or dangling or (priced and has_words and not has_command):
         return None
     return Span(opener.start(), match.end(), opener.end(), match.end(1), display=False)

@@ -23,17 +23,22 @@ class Unreadable(Exception):
 
 
 class TooLarge(Unreadable):
+    """The expression would take too many bits or steps to evaluate."""
+
     def __init__(self) -> None:
         super().__init__("too large to evaluate")
 
 
 @dataclass
 class Scope:
+    """The variables, readings and step count of one evaluation."""
+
     variables: dict[str, Expr]
-    readings: frozenset[str] = frozenset()  # the less usual meanings of ambiguous notation
+    readings: frozenset[str] = frozenset()  # the ambiguities that take their less usual meaning
     steps: list[int] = field(default_factory=lambda: [0])  # shared with inner scopes
 
     def binding(self, name: str, value: Expr) -> "Scope":
+        """An inner scope in which `name` has `value`."""
         return Scope(self.variables | {name: value}, self.readings, self.steps)
 
     def settle(self, value: Expr) -> Expr:
@@ -61,13 +66,22 @@ def _bits(value: Expr) -> int:
 
 
 def number(text: str) -> Expr:
+    """The exact value of a written number."""
     if len(text) > 200 or len(text.lower().partition("e")[2].lstrip("+-")) > 3:
         raise TooLarge
     exact = Fraction(text)
     return sympy.Rational(exact.numerator, exact.denominator)
 
 
+def add(left: Expr, right: Expr) -> Expr:
+    """The sum, which is zero if two floats cancel to within their rounding error."""
+    total = left + right
+    cancels = not total.is_Rational and abs(total) * 10**30 <= abs(left)
+    return sympy.S.Zero if cancels else total
+
+
 def power(base: Expr, exponent: Expr) -> Expr:
+    """The real value of `base` raised to `exponent`."""
     if abs(exponent) > _MOST_BITS:
         raise TooLarge
     if base.is_Rational and exponent.is_Integer:
@@ -80,6 +94,7 @@ def power(base: Expr, exponent: Expr) -> Expr:
 
 
 def whole(value: Expr, most: int) -> int:
+    """The value as an integer from 0 to `most`."""
     if not value.is_Integer or value < 0:
         raise Unreadable("it needs a whole number")
     if value > most:
@@ -88,6 +103,7 @@ def whole(value: Expr, most: int) -> int:
 
 
 def apply(function: Callable[[Expr], Expr], argument: Expr) -> Expr:
+    """A SymPy function's value, with rounding noise near zero removed."""
     if function is not sympy.log and abs(argument) > _MOST_BITS:
         raise TooLarge
     result = function(argument.evalf(DIGITS))
@@ -97,12 +113,32 @@ def apply(function: Callable[[Expr], Expr], argument: Expr) -> Expr:
 
 
 def equal(left: Expr, right: Expr) -> bool:
+    """Whether two values are equal: exactly if rational, and else to 18 digits."""
     if left.is_Rational and right.is_Rational:
         return bool(left == right)
-    return bool(abs(left - right) <= max(abs(left), abs(right), 1e-12) * 1e-18)
+    return bool(abs(left - right) <= max(abs(left), abs(right)) * 1e-18)
+
+
+def last_place(literal: str) -> Expr:
+    """The place value of a written number's last digit: 1/100 for "3.14"."""
+    digits, _, exponent = literal.lower().partition("e")
+    return sympy.Integer(10) ** (int(exponent or 0) - len(digits.partition(".")[2]))
+
+
+def significant_digits(literal: str) -> int:
+    """How many digits a written number has after its leading zeros."""
+    return len(literal.lower().partition("e")[0].replace(".", "").lstrip("0"))
+
+
+def terminates(value: Expr) -> bool:
+    """Whether the value is a decimal of at most 12 places."""
+    if value.is_Rational:
+        return bool(10**12 % value.q == 0)
+    return equal(value * 10**12, sympy.floor(value * 10**12 + sympy.S.Half)) and abs(value) < 1e4
 
 
 def shown(value: Expr) -> str:
+    """The value as a message prints it."""
     if value.is_Integer and abs(value) < 10**30:
         return str(value)
     decimal = sympy.sstr(value.evalf(10), full_prec=False).removesuffix(".0")

@@ -1,0 +1,143 @@
+"""Valid code that a parser refuses: newer syntax, macros, dialects and fragments.
+
+Each kind is rewritten into something that the parser knows. If that parses, the fault was the
+parser's and not the code's. No rewrite adds or removes a line.
+"""
+
+import re
+from collections.abc import Callable
+
+from engine.checks.code.parsers import PARSERS, Fault
+
+Rewrite = tuple[str, str | Callable[[re.Match[str]], str]]  # a pattern and its replacement
+
+
+def _blank(match: re.Match[str]) -> str:
+    return re.sub(r"[^\n]", " ", match[0])
+
+
+def _unquote_fields(line: re.Match[str]) -> str:
+    """Since Python 3.12, an f-string's field may hold any quotes and backslashes."""
+    return re.sub(
+        r"\{[^{}\n]*\}", lambda field: re.sub(r"\"[^\"]*\"|'[^']*'", "_", field[0]), line[0]
+    )
+
+
+_TYPE_PARAMETERS = r"\[(?:[^\[\]\n]|\[[^\[\]\n]*\])+\]"
+_PYTHON: list[Rewrite] = [
+    (rf"\b((?:def|class|type) \w+){_TYPE_PARAMETERS}", r"\1"),
+    (r"^([ \t]*)type (?=\w+ = )", r"\1"),
+    (r"\b(?:r?f|fr|r?t)[\"'].{0,500}", _unquote_fields),
+    (r"(?<![\w'\"])t(?=[\"'])", "f"),
+    (r"\bexcept ([\w.]+(?:, [A-Z][\w.]*)+):", r"except (\1):"),
+    (r"^([ \t]*)(?:%%?|!)[a-z].*", r"\1pass"),  # a notebook's magics
+]
+_JSX: list[Rewrite] = [(r"(?<=>)(\s*\n)(?=<[A-Za-z])", r",\1")]  # elements side by side
+_TYPESCRIPT: list[Rewrite] = [
+    *_JSX,
+    (r"\bexport type \*", "export *"),
+    (r"(?<=[<,]) ?(?:in out|in|out) (?=[A-Z])", ""),
+    (r"\babstract override\b", "abstract"),
+    (r"\bimport\((?:\"[^\"\n]*\"|'[^'\n]*')\)", "M"),
+]
+_C: list[Rewrite] = [
+    (r"^[ \t]*#[ \t]*define\b(?:.*\\\n)*.*", _blank),
+    # Only the first branch of each conditional is kept.
+    (r"^[ \t]*#[ \t]*(?:else|elif)\b(?:(?!\n[ \t]*#[ \t]*(?:if|endif))[\s\S]){0,5000}", _blank),
+    (r"^[ \t]*#[ \t]*(?:if|ifdef|ifndef|endif)\b(?:.*\\\n)*.*", _blank),
+    (r"\b(?:_Thread_local|_Complex)\b", ""),
+    (r"\b(float|double) complex\b", r"\1"),
+    (r"\b_Atomic ?\(([\w ]+)\)", r"\1"),
+    (r"\b(case [^:\n]{1,40}?) \.\.\. [^:\n]{1,40}:", r"\1:"),
+    (r"\b(int|unsigned|char|long) ?(: ?\d+;)", r"\1 _ \2"),
+    # A macro may take a type as an argument, or open a loop.
+    (r"(?<=[(,]) ?(?:(?:const|struct|unsigned) )*+\w++ ?\*++ ?(?=[,)])", "_"),
+    (r"(?<=[(,]) ?(?:struct|union|enum) (?=\w++[,)])", ""),
+    (r"^([ \t]+)\w*(?i:for_?each)\w*(?= ?\()", r"\1while"),
+]
+_CPP: list[Rewrite] = [
+    *_C,
+    (r"^(?:export )?(?:module|import) [\w.:<>]+;|^export ", ""),
+    (r"\bQ_OBJECT\b|\bemit (?=\w)| slots(?=:)|\bsignals:", ""),  # Qt
+    (r" = (?:delete|default);", ";"),
+    (r" ?= ?\{\}(?= ?[,)])", ""),
+    (r"\(this (?=\w)", "("),
+    (r"\bif !?consteval\b", "if (1)"),
+    (r"->\*", ".*"),
+    (r"<<<[^<>\n]*>>>", ""),
+    (r"\btypeid\b(?=\()(\([\w :*]+\))", "_"),
+    (r"^(?:extern )?template (?:class|struct) [^;{\n]*;", ""),
+]
+_REWRITES: dict[str, list[Rewrite]] = {
+    "python": _PYTHON,
+    "json": [(r"\A\ufeff", "")],
+    "javascript": _JSX,
+    "typescript": _TYPESCRIPT,
+    "tsx": _TYPESCRIPT,
+    "c": _C,
+    "cpp": _CPP,
+    "java": [
+        (r"^import module ", "import "),
+        (r"\b(instanceof|case) (?:\w++\.)++(?=\w+\()", r"\1 "),
+    ],
+    "go": [(r"\bnew\(", "f(")],
+    "rust": [
+        (r"\bsafe (?=fn |static )|\bunsafe (?=extern \"\w+\" \{)", ""),
+        (r"^[ \t]*# ", ""),  # a hidden line of a documentation test
+    ],
+    "bash": [
+        (r"<[A-Za-z][\w./ -]{0,60}(?<! )>", "_"),  # a placeholder, as in "git clone <url>"
+        (r"<>", "<"),
+        (r"\b\d+#(?=\$)", ""),
+        (r"[!@+?*]\([^()\n]*\)", "_"),
+        (r";;?&", ";;"),
+        (r"\\[<>]", "="),
+        (r"\b(for \w+) do\b", r"\1; do"),
+        (r"(\$\{\w+(?:\[.\])?):[^-=?+}\n][^}\n]{0,60}\}", r"\1}"),
+        (r"(<<-?['\"]?\w+['\"]?) .*", r"\1"),
+    ],
+}
+_NOT_C_SYNTAX = re.compile(
+    r"""/\*[\s\S]*?(?:\*/|\Z)|//.*|"(?:\\.|[^"\\\n])*+"?|^[ \t]*#(?:.*\\\n)*.*""", re.MULTILINE
+)
+_MACRO = r"\b(?!NULL\b|FILE\b|EOF\b)(?:[A-Z][A-Z\d_]{2,}+|__\w++)\b"
+# A macro where no constant could stand. It may expand to anything, and the parser expands none.
+_MACRO_AS_SYNTAX = re.compile(
+    rf"({_MACRO})(?: ++\w|(?<=__) ?\()|\) ++({_MACRO})(?! ?[-+*/=(\[])"
+    rf"|[(,] ?\w++[ *]++\w++ ({_MACRO})[,)]|^({_MACRO})\(|^[ \t]*+({_MACRO})(?:\(.*\))?[ \t]*$",
+    re.MULTILINE,
+)
+_SUPERSETS = {"javascript": "tsx", "typescript": "tsx", "tsx": "typescript", "c": "cpp"}
+_IN_CLASS = "class A { {}\n}"
+_FRAGMENTS = {
+    "javascript": (_IN_CLASS, "({}\n)"),
+    "typescript": (_IN_CLASS,),
+    "tsx": (_IN_CLASS,),
+    "java": (_IN_CLASS,),
+    "cpp": (_IN_CLASS + ";",),
+    "rust": ("fn f() { {}\n}",),
+}
+
+
+def excuse_for(code: str, language: str, fault: Fault) -> str | Fault:
+    """Why the fault may be no mistake, or else the first fault that nothing explains."""
+    parse = PARSERS[language]
+    rewritten, remaining = code, fault
+    for pattern, replacement in _REWRITES.get(language, ()):
+        trial = re.sub(pattern, replacement, rewritten, flags=re.MULTILINE)
+        if trial == rewritten:
+            continue
+        found = parse(trial)
+        if found is None:
+            return f"line {fault.line} has syntax that the parser does not know"
+        if found.line >= remaining.line:
+            rewritten, remaining = trial, found
+    if language in ("c", "cpp") and (macro := _MACRO_AS_SYNTAX.search(_NOT_C_SYNTAX.sub("", code))):
+        return f"the parser does not expand macros such as {macro[macro.lastindex or 0]}"
+    if (superset := _SUPERSETS.get(language)) and not PARSERS[superset](code):
+        return f"it parses only as {superset}"
+    if any(not parse(frame.replace("{}", code)) for frame in _FRAGMENTS.get(language, ())):
+        return "it parses only as part of something larger"
+    if language == "json" and all(not parse(line) for line in code.split("\n") if line.strip()):
+        return "it parses only as JSON Lines"
+    return remaining if remaining.line > fault.line else fault

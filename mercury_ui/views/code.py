@@ -12,11 +12,12 @@ VERDICT_SIGNS = {"ok": "✓", "error": "✗", "unchecked": "?"}
 
 
 def render_code(block: CodeBlock, finding: Finding | None) -> str:
+    """The block as a figure, with the finding's verdict in its caption."""
     fault_line, column, verdict = 0, 0, ""
     if finding:
         summary = f"{finding.verdict}: {finding.message}"
-        if finding.verdict == "error":
-            fault_line = finding.line - block.first_line + 1
+        if finding.verdict == "error" and block.margins:
+            fault_line = min(max(finding.line - block.first_line + 1, 1), len(block.margins))
             column = finding.column - block.margins[fault_line - 1]
             summary = f"error at line {fault_line}, column {column}"
         sign = VERDICT_SIGNS[finding.verdict]

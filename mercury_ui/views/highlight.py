@@ -32,7 +32,7 @@ def _lexer(language: str) -> Lexer:
         return TextLexer()
 
 
-@lru_cache(maxsize=32)  # in a live answer, only the last block changes
+@lru_cache(maxsize=32)  # only the last block of a live answer changes
 def styled_lines(block: CodeBlock) -> list[list[tuple[str, str]]]:
     """For each line of the block, each character with its style."""
     styles = [""] * len(block.code)

@@ -12,7 +12,7 @@ Segment = tuple[str, str, int]  # text, style, and the number of the code line t
 
 
 def parse_state(text: str) -> str | None:
-    """ "ok" if all the code so far parses, "error" if not, and None if there is none to parse."""
+    """Whether the code so far parses, as "ok" or "error", or None if there is none to parse."""
     verdicts = {finding.verdict for finding in check_code(text)}
     return "error" if "error" in verdicts else "ok" if "ok" in verdicts else None
 
@@ -23,7 +23,7 @@ def token_segments(pieces: Sequence[bytes]) -> dict[int, list[Segment]]:
     texts = [decoder.decode(piece) for piece in pieces]
     text = "".join(texts)
     lines = text.split("\n")
-    marks = [[("", 0)] * (len(line) + 1) for line in lines]  # style and line number a character
+    marks = [[("", 0)] * (len(line) + 1) for line in lines]  # each character's style and number
     for block in find_code(text):
         for index, (margin, styled) in enumerate(
             zip(block.margins, styled_lines(block), strict=False)

@@ -27,8 +27,8 @@ from engine import Model, Run, Settings
 from engine.decoding.readings import Reading, read_out
 from engine.measure.bench import entrants
 from engine.measure.bench import table as bench
-from engine.models.adapter_files import BUILTIN_ADAPTER, DESCRIPTION_FILE
 from engine.models.hub import model_folder
+from engine.models.trained.adapter_files import BUILTIN_ADAPTER, DESCRIPTION_FILE
 from engine.models.weights import Checkpoint
 from engine.runtime.backends.cuda.decoder import CHEAP_ROWS
 from engine.runtime.device import choose_placement

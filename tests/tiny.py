@@ -12,8 +12,8 @@ from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFa
 
 from engine.convert.drafter.recipe import DrafterRecipe
 from engine.convert.drafter.trainer import new_lora
-from engine.models.adapter_files import Description, save_adapter
 from engine.models.causal_lm import load_causal_lm
+from engine.models.trained.adapter_files import Description, save_adapter
 from engine.runtime.device import choose_placement
 
 FIXTURES = Path(__file__).parent / "fixtures"

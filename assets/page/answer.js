@@ -1,13 +1,16 @@
 // The card under a player: the finished answer, its checks, and what can be done next.
 
-import { copyButton, create, downloadLinks, toolButton } from "./dom.js";
+import { copyButton, create, downloadLinks, keepingFocus, showVerdict, toolButton } from "./dom.js";
 import { richText } from "./rich-text.js";
 
 const SIGNS = { ok: "✓", error: "✗", unchecked: "?" };
 
 export function mount(root, trigger) {
-  function receive(answer) {
-    const { html, source, remark, maths, repair, can_continue, can_repair, can_edit, title = "Answer" } = answer;
+  const player = () => root.closest(".stage")?.querySelector(".player");
+  const receive = (answer) => keepingFocus(root, () => draw(answer), player);
+
+  function draw(answer) {
+    const { html, source, verdict, request, remark, maths, repair, can_continue, can_repair, can_edit, title = "Answer" } = answer;
     root.toggleAttribute("data-empty", html === undefined);
     root.replaceChildren();
     if (html === undefined) return;
@@ -22,6 +25,8 @@ export function mount(root, trigger) {
     if (can_continue) action("Continue", "extend");
     if (can_edit) tools.append(toolButton("Edit", () => trigger("revise")));
     tools.append(copyButton(source), downloadLinks(answer));
+    if (request) card.append(create("p", "request", request.prompt), create("p", "settings", request.settings));
+    if (verdict) showVerdict(card.appendChild(create("p", `summary verdict ${verdict.level}`, verdict.text)), verdict.level);
     if (remark) card.append(create("p", "remark", remark));
     card.append(richText(html));
     if (maths.length) card.append(mathsList(maths));

@@ -8,32 +8,29 @@ const HELP =
   "alternatives, and it never changes. With only pins, all that follows the first is written again.";
 
 export function mount(root, trigger) {
-  let board;
   function receive({ tokens, diff }) {
     root.toggleAttribute("data-empty", !tokens);
-    if (tokens) board = new Board(root, tokens, diff, trigger, board?.pinnedWords() ?? []);
+    if (tokens) new Board(root, tokens, diff, trigger);
   }
   receive({});
   return receive;
 }
 
 class Board {
-  /** `earlierPins` are the last round's, which stay pinned wherever their words still stand. */
-  constructor(root, tokens, diff, trigger, earlierPins) {
-    Object.assign(this, { tokens, trigger, noised: new Set(), pins: new Map(), anchor: 0 });
-    for (const [index, word] of diff ? earlierPins : []) {
-      if (tokens[index]?.text === word) this.pins.set(index, word);
-    }
+  /** The server says which tokens are pinned, so pins hold from one round to the next. */
+  constructor(root, tokens, diff, trigger) {
+    const pins = new Map(tokens.flatMap(({ pinned, text }, index) => (pinned ? [[index, text]] : [])));
+    Object.assign(this, { tokens, noised: new Set(), pins, anchor: 0 });
     this.chips = tokens.map((_, index) => this.chip(index));
     const text = create("div", "chips-of-text");
     text.append(...this.chips);
     text.addEventListener("keydown", (event) => this.moveFocus(event));
     this.details = create("div", "pin-tools");
 
-    const again = toolButton("Denoise again", () => this.send());
+    const again = toolButton("Denoise again", () => trigger("renoise", this.selection()));
     again.classList.add("strong");
     const scrubber = () => root.closest(".stage").querySelector("input.scrubber");
-    const branch = toolButton("Branch from the scrubbed step", () => trigger("branch", { step: scrubber().valueAsNumber }));
+    const branch = toolButton("Branch from the scrubbed step", () => trigger("branch", { ...this.selection(), step: scrubber().valueAsNumber }));
     const clear = toolButton("Clear", () => {
       this.noised.clear();
       this.pins.clear();
@@ -91,10 +88,6 @@ class Board {
     this.draw();
   }
 
-  pinnedWords() {
-    return [...this.pins];
-  }
-
   draw() {
     for (const [index, chip] of this.chips.entries()) {
       chip.textContent = this.pins.get(index) ?? this.tokens[index].text;
@@ -115,11 +108,11 @@ class Board {
     this.details.append(own, create("span", "", "Pin instead:"), ...others, typed);
   }
 
-  send() {
+  selection() {
     const pins = {};
     for (const [index, word] of this.pins) {
       for (const [part, position] of this.tokens[index].positions.entries()) pins[position] = part ? "" : word;
     }
-    this.trigger("renoise", { positions: [...this.noised].flatMap((index) => this.tokens[index].positions), pins });
+    return { positions: [...this.noised].flatMap((index) => this.tokens[index].positions), pins };
   }
 }

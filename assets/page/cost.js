@@ -10,11 +10,11 @@ const SKELETON = `
       <label>Hardware, $ an hour <input type="number" name="hourly" min="0" step="any" value="0.10"></label>
       <label>Million tokens a month <input type="number" name="volume" min="0" step="any" value="10"></label>
     </div>
-    <table class="numbers">
+    <div class="scroller"><table class="numbers">
       <tr><th></th><th>$ a million tokens</th><th>$ a month</th><th>Machines kept busy</th></tr>
       <tr data-lane="0"><th>Diffusion, as measured</th><td></td><td></td><td></td></tr>
       <tr data-lane="1"><th>Baseline, as measured</th><td></td><td></td><td></td></tr>
-    </table>
+    </table></div>
     <p>Output tokens only, one stream at a time, paying only for the hours used. The hardware price is
       an example: enter yours. An API's model is another, far larger one, and its price is its vendor's.</p>
   </article>`;

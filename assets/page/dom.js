@@ -10,7 +10,7 @@ export function toolButton(label, onClick) {
   const button = create("button", "tool");
   button.type = "button";
   button.setAttribute("aria-label", label);
-  button.addEventListener("click", () => onClick(button));
+  button.addEventListener("click", (event) => onClick(button, event));
   return button;
 }
 
@@ -52,4 +52,18 @@ export function downloadLinks({ downloads = {}, unsaved }) {
     link.title = `Download as ${label}`;
   }
   return links;
+}
+
+/** Marks a node as the verdict on the run beside it, which the presentation view repeats. */
+export function showVerdict(node, level) {
+  node.dataset.verdict = level;
+  document.dispatchEvent(new Event("verdict-shown"));
+}
+
+/** Redraws `root`. If it held the keyboard's focus, the same control gets it back, or else `fallback`. */
+export function keepingFocus(root, redraw, fallback) {
+  const controls = () => [...root.querySelectorAll("button, input, select, a")];
+  const index = controls().indexOf(document.activeElement);
+  redraw();
+  if (index >= 0) (fallback?.() ?? controls()[Math.min(index, controls().length - 1)])?.focus({ preventScroll: true });
 }

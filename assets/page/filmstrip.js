@@ -1,9 +1,11 @@
 // One prompt's answers at up to five step counts, with what differs from the baseline marked.
 
-import { create, markedWords } from "./dom.js";
+import { create, keepingFocus, markedWords } from "./dom.js";
 
 export function mount(root, trigger) {
-  function receive({ prompts, task, panels = [] }) {
+  const receive = (filmstrip) => keepingFocus(root, () => draw(filmstrip));
+
+  function draw({ prompts, task, marked, panels = [] }) {
     root.toggleAttribute("data-empty", !panels.length);
     root.replaceChildren();
     if (!panels.length) return;
@@ -11,17 +13,17 @@ export function mount(root, trigger) {
     chooser.append(...prompts.map(([index, text]) => new Option(text, index, false, index === task)));
     chooser.addEventListener("change", () => trigger("view", { task: Number(chooser.value) }));
     const heading = create("header");
-    heading.append(create("h3", "", "One prompt, step by step"), chooser);
+    heading.append(create("h3", "", "One prompt, step by step"), trigger ? chooser : create("span", "", chooser.selectedOptions[0].text));
 
     const strip = create("div", "filmstrip");
-    for (const { steps, passes, agreement, diff } of panels) {
-      strip.appendChild(create("section")).append(
-        create("h4", "", `${steps} steps`),
-        create("small", "", `${passes} passes · ${Math.round(agreement * 100)}% agreement`),
+    for (const { steps, facts, recommended, diff } of panels) {
+      strip.appendChild(create("section", recommended ? "recommended" : "")).append(
+        create("h4", "", `${steps} steps${recommended ? " ★" : ""}`),
+        create("small", "", facts),
         markedWords(diff),
       );
     }
-    const key = create("p", "", "Marked words are not in the baseline's answer.");
+    const key = create("p", "", `★ is recommended. ${marked ? "Marked words are not in the baseline's answer." : ""}`);
     root.appendChild(create("article", "card")).append(heading, strip, key);
   }
   receive({});

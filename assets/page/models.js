@@ -2,7 +2,7 @@
 
 import { create, toolButton } from "./dom.js";
 
-const count = (parameters) => (parameters < 1e9 ? `${Math.round(parameters / 1e6)}M` : `${parameters / 1e9}B`);
+const count = (parameters) => (parameters < 1e6 ? `${Math.round(parameters / 1e3)}K` : parameters < 1e9 ? `${Math.round(parameters / 1e6)}M` : `${parameters / 1e9}B`);
 
 export function mount(root, trigger) {
   return ({ summary, rows, restricted }) => {
@@ -24,8 +24,9 @@ function card(row, restricted, trigger) {
     ["Size", `${count(row.parameters)} parameters`],
     ["Licence", row.licence],
     ["Download", row.downloaded ? "✓ On this machine" : `About ${row.download_gb} GB, not downloaded`],
-    ["Memory", `${row.fits ? "✓ Fits" : "✗ Does not fit"}: about ${row.needs_gb.toFixed(1)} GB`, row.fits ? "good" : "bad"],
+    ["Memory", `${row.fits ? "✓ Fits" : "✗ Does not fit"}: about ${row.needs_gb.toFixed(1)} GB`, row.fits ? "" : "bad"],
     ["Baseline", row.baseline],
+    ["Has run on", row.fixtures_only ? "Tiny fixtures only, never its real weights" : "Its real weights"],
   ]) {
     facts.append(create("dt", "", name), create("dd", tone, value));
   }

@@ -1,18 +1,17 @@
-// A race's result: the verdict, the figures, the difference, and both answers with their checks.
+// A race's result: the reasons, the figures, the difference, and both answers with their checks.
 
 import { mount as mountAnswer } from "./answer.js";
 import { create, downloadLinks, markedWords } from "./dom.js";
 
 export function mount(root) {
   function receive(race) {
-    root.toggleAttribute("data-empty", !race.verdict);
+    root.toggleAttribute("data-empty", !race.headline);
     root.replaceChildren();
-    if (!race.verdict) return;
+    if (!race.headline) return;
     const card = root.appendChild(create("article", "card result"));
     const words = create("div");
-    words.append(create("h3", race.won ? "headline won" : "headline", race.verdict));
     words.append(...race.explanations.map((line) => create("p", "", line)), downloadLinks(race));
-    card.append(words, table(race.table), difference(race.diff));
+    card.append(words, table(race.table), difference(race));
 
     const answers = root.appendChild(create("div", "answer-pair"));
     for (const [index, title] of ["Diffusion", "Baseline"].entries()) {
@@ -31,12 +30,10 @@ function table(rows) {
   return node;
 }
 
-function difference(diff) {
+function difference({ identical, diff }) {
   const section = create("section", "difference");
-  if (!diff) {
-    section.append(create("p", "verdict ok", "✓ The answers are identical."));
-    return section;
-  }
+  if (identical) section.append(create("p", "same", "The answers are identical."));
+  if (!diff) return section;
   const key = create("p", "", "The answers differ: ");
   key.append(create("del", "", "only the baseline"), ", ", create("ins", "", "only diffusion"), ".");
   section.append(key, markedWords(diff));

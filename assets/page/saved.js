@@ -4,8 +4,9 @@ import { create, toolButton } from "./dom.js";
 
 export function mount(root, trigger) {
   root.className = "saved-list";
-  return ({ entries }) => {
+  return ({ entries, older }) => {
     root.replaceChildren(...entries.map((entry) => row(entry, trigger)));
+    if (older) root.append(toolButton(`Show older (${older})`, () => trigger("older")));
     if (!entries.length) root.append(create("p", "", "Whatever you generate is kept here, on this machine."));
   };
 }
@@ -13,9 +14,10 @@ export function mount(root, trigger) {
 function row({ id, kind, title, detail, time }, trigger) {
   const node = create("article");
   const when = new Date(time * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  const discard = toolButton("Delete", (button) => {
+  const discard = toolButton("Delete", (button, { detail }) => {
+    const isDoubleClick = detail > 1;
     if (button.ariaLabel === "Delete") button.setAttribute("aria-label", "Delete for good?");
-    else trigger("discard", { id });
+    else if (!isDoubleClick) trigger("discard", { id });
   });
   discard.addEventListener("blur", () => discard.setAttribute("aria-label", "Delete"));
   const tools = create("div", "tools");

@@ -1,6 +1,6 @@
-// A sweep's progress, knee and table. Clicks on its chart's points come here too.
+// A sweep's progress, recommendation and table. Clicks on its chart's points come here too.
 
-import { create, downloadLinks, toolButton } from "./dom.js";
+import { create, downloadLinks, keepingFocus, toolButton } from "./dom.js";
 
 const INTRODUCTION =
   "A sweep answers the same prompts at several step counts, and measures speed and quality for each. " +
@@ -9,6 +9,7 @@ const INTRODUCTION =
 const cellOf = ({ sampler, creativity, steps, options }) => [sampler, creativity, steps, options];
 const seriesOf = ({ sampler, options }) => `${sampler} ${options}`.trim();
 
+/** In a report there is no `trigger`, and so no buttons. */
 export function mount(root, trigger) {
   // Gradio passes on no Plotly events, and each redraw drops the listeners.
   document.addEventListener("pointerover", ({ target }) => {
@@ -17,7 +18,9 @@ export function mount(root, trigger) {
     plot?.on?.("plotly_click", ({ points: [point] }) => point.customdata && trigger("pick", { cell: point.customdata }));
   });
 
-  function receive(sweep) {
+  const receive = (sweep) => keepingFocus(root, () => draw(sweep));
+
+  function draw(sweep) {
     const card = create("article", "card sweep");
     root.replaceChildren(card);
     if (!sweep.total) return card.append(create("h3", "", "What does a step buy?"), create("p", "", INTRODUCTION));
@@ -27,29 +30,24 @@ export function mount(root, trigger) {
       Object.assign(create("progress"), { max: sweep.total, value: sweep.done }),
       downloadLinks(sweep),
     );
-    if (sweep.knee) card.append(kneeLine(sweep.knee, trigger));
+    if (sweep.advice) card.append(recommendation(sweep.advice, trigger));
     if (sweep.rows.length) card.append(table(sweep, trigger), create("p", "", sweep.baseline), measures(sweep, trigger));
   }
   receive({});
   return receive;
 }
 
-function kneeLine(cell, trigger) {
-  const line = create("p", "knee");
-  const apply = toolButton("Use in the Playground", () => trigger("adopt"));
-  apply.classList.add("strong");
-  line.append(
-    create("b", "", `The knee: ${cell.steps} steps, creativity ${cell.creativity}, ${seriesOf(cell)}.`),
-    " Beyond it, more speed costs quality faster. ",
-    apply,
-  );
-  return line;
+function recommendation({ headline, reasons }, trigger) {
+  const section = create("section", "advice");
+  section.append(create("h4", "", headline), create("p", "", reasons));
+  if (trigger) section.appendChild(toolButton("Use in the Playground", () => trigger("adopt"))).classList.add("strong");
+  return section;
 }
 
 function figure(row, name) {
   if (row[name] === null) return create("td", "", "–");
-  const isShare = !name.startsWith("tokens") && name !== "perplexity";
-  const text = (value) => (isShare ? `${Math.round(value * 100)}` : value.toFixed(value < 10 && row[name] < 10 ? 2 : 1));
+  const isShare = !name.startsWith("tokens") && name !== "perplexity" && name !== "seconds";
+  const text = (value) => (isShare ? `${Math.round(value * 100)}` : value.toFixed(row[name] < 0.2 ? 3 : row[name] < 10 ? 2 : 1));
   const cell = create("td", "", text(row[name]) + (isShare ? "%" : ""));
   if (row[`${name}_error`]) cell.append(create("small", "", ` ±${text(row[`${name}_error`])}`));
   return cell;
@@ -57,17 +55,17 @@ function figure(row, name) {
 
 function table({ rows, columns }, trigger) {
   const node = create("table", "numbers");
-  const labels = ["Sampler", "Creativity", "Steps", ...columns.map((column) => column.label), ""];
+  const labels = ["", "Sampler", "Creativity", "Steps", ...columns.map((column) => column.label)];
   node.insertRow().append(...labels.map((label) => create("th", "", label)));
   for (const row of rows) {
     const play = create("td");
-    play.append(toolButton("Play", () => trigger("pick", { cell: cellOf(row) })));
-    node.appendChild(create("tr", row.knee ? "knee-row" : "")).append(
-      create("th", "", row.knee ? `${seriesOf(row)} (knee)` : seriesOf(row)),
+    if (trigger) play.append(toolButton("Play", () => trigger("pick", { cell: cellOf(row) })));
+    node.appendChild(create("tr", row.recommended ? "recommended" : "")).append(
+      play,
+      create("th", "", row.recommended ? `${seriesOf(row)} ★` : seriesOf(row)),
       create("td", "", String(row.creativity)),
       create("td", "", String(row.steps || "–")),
       ...columns.map(({ name }) => figure(row, name)),
-      play,
     );
   }
   const scroller = create("div", "scroller");
@@ -77,10 +75,11 @@ function table({ rows, columns }, trigger) {
 
 function measures({ columns, measure }, trigger) {
   const list = create("fieldset", "measures");
-  list.append(create("legend", "", "Judge quality by"));
-  for (const { name, label, meaning } of columns.filter((column) => column.meaning)) {
+  list.append(create("legend", "", trigger ? "Judge quality by" : "The measures"));
+  for (const { name, label, meaning, quality } of columns.filter((column) => column.meaning)) {
     const radio = Object.assign(create("input"), { type: "radio", name: "measure", checked: name === measure });
     radio.addEventListener("change", () => trigger("view", { measure: name }));
+    if (!(trigger && quality)) radio.style.visibility = "hidden";
     list.appendChild(create("label")).append(radio, create("b", "", label), create("span", "", meaning));
   }
   return list;

@@ -1,10 +1,14 @@
-import { create, toolButton } from "./dom.js";
+// The turns of the conversation.
+
+import { create, keepingFocus, toolButton } from "./dom.js";
 import { richText } from "./rich-text.js";
 
 export function mount(root, trigger) {
   root.className = "transcript";
   root.setAttribute("role", "log");
-  function receive({ turns = [], shown, pending }) {
+  const receive = (state) => keepingFocus(root, () => draw(state));
+
+  function draw({ turns = [], shown = turns.length - 1, pending, can_undo }) {
     const { scrollTop } = root;
     root.replaceChildren();
     for (const [turn, { prompt, html }] of turns.entries()) {
@@ -13,8 +17,11 @@ export function mount(root, trigger) {
       root.append(create("div", "bubble user", prompt), reply);
     }
     if (pending) root.append(create("div", "bubble user", pending), create("div", "bubble pending", "Denoising…"));
-    if (!root.children.length) root.append(create("p", "empty", "Each answer sees the turns before it."));
-    root.scrollTop = shown !== null && shown < turns.length - 1 ? scrollTop : root.scrollHeight;
+    if (!root.children.length) {
+      const line = root.appendChild(create("p", "empty", "Each answer sees the turns before it. "));
+      if (can_undo) line.append(toolButton("Undo Clear", () => trigger("undo")));
+    }
+    root.scrollTop = shown < turns.length - 1 ? scrollTop : root.scrollHeight;
   }
   receive({});
   return receive;

@@ -1,10 +1,12 @@
 // Draws the canvas. Settled text flows like any text and stays put. Every other position is a
-// slot of one fixed width, so that changing guesses never move their neighbours.
+// slot of one fixed width, so that changing guesses never move their neighbours. On a whole
+// canvas there is no front, so settled tokens keep their slots too: see tiles.js.
 
 import { create } from "../page/dom.js";
 import { cellTexts, tokenName, visible } from "./glyphs.js";
+import { clashingCells, continuesWord, fitToTile } from "./tiles.js";
 
-const SLOTS_AHEAD = 72; // blank slots drawn beyond the front
+const SLOTS_AHEAD = 32; // blank slots drawn beyond the front
 const SLOT_LETTERS = 6.4; // letters that fit a slot at full size
 const WIDE_LETTER = /[\u2e80-\ud7ff\u{1f000}-\u{3ffff}]/gu;
 
@@ -19,7 +21,9 @@ export class CanvasView {
     element.addEventListener("focusin", ({ target }) => this.setFocusable(target));
   }
 
-  drawBlank(slots = SLOTS_AHEAD) {
+  /** `kind` is the model's kind of canvas, which chooses the layout. */
+  drawBlank(slots = SLOTS_AHEAD, kind = "masks") {
+    this.element.dataset.kind = kind;
     this.drawn = [];
     this.element.replaceChildren();
     this.resize(slots);
@@ -31,7 +35,9 @@ export class CanvasView {
     const live = cells.findLastIndex((cell) => cell.token) + 1;
     const finished = step === timeline.steps && timeline.ending && timeline.ending.reason !== "cancelled";
     const slots = Math.min(timeline.offset + timeline.settings.max_tokens, Math.max(live, front + SLOTS_AHEAD));
-    this.resize(finished || timeline.baseline || timeline.remote ? front : slots);
+    const size = timeline.offset + timeline.settings.max_tokens;
+    this.resize(timeline.fixedCanvas ? size : finished || timeline.baseline || timeline.remote ? front : slots);
+    const clashing = timeline.model.canvas === "grid" ? clashingCells(cells) : new Set();
 
     const texts = cellTexts(cells, timeline.pieces);
     for (const [position, node] of [...this.element.children].entries()) {
@@ -39,20 +45,25 @@ export class CanvasView {
       const fresh = step > 0 && cell.step === step && !finished;
       const segments = cell.state === "settled" ? timeline.segments[position] : undefined;
       const was = finished ? undefined : cell.was;
-      const key = [cell.state, cell.step, texts[position], fresh, was?.id, segments].join();
+      const key = [cell.state, cell.step, texts[position], fresh, was?.id, segments, clashing.has(position)].join();
       if (this.drawn[position] === key) continue;
       this.drawn[position] = key;
       paint(node, { ...cell, was, fresh, segments }, texts[position] ?? "", timeline);
+      node.classList.toggle("clash", clashing.has(position));
+      node.classList.toggle("joined", timeline.model.canvas === "whole" && continuesWord(texts[position] ?? "", position));
     }
     // A new value restyles every token, so a live run's grows in strides.
     this.element.style.setProperty("--steps", timeline.ending ? timeline.steps || 1 : 16 * Math.ceil((timeline.steps + 1) / 16));
     if (!this.focusable?.isConnected && live) this.setFocusable(this.element.firstElementChild);
-    this.follow(Math.min(front, this.element.children.length - 1), front !== this.front);
+    if (!timeline.fixedCanvas) this.follow(Math.min(front, this.element.children.length - 1), front !== this.front);
     this.front = front;
   }
 
   resize(count) {
+    // A token that goes must not take the keyboard's focus with it.
+    if ([...this.element.children].indexOf(document.activeElement) >= count) this.element.closest(".player").focus({ preventScroll: true });
     while (this.element.children.length > count) this.element.lastElementChild.remove();
+    this.element.style.setProperty("--tiles", count);
     this.drawn.length = Math.min(this.drawn.length, count);
     for (let position = this.element.children.length; position < count; position++) {
       const node = this.element.appendChild(create("span", "token masked"));
@@ -90,7 +101,7 @@ export class CanvasView {
   }
 }
 
-function paint(node, { state, token, step, was, fresh, segments }, text, { pieces, settings, remote }) {
+function paint(node, { state, token, step, was, fresh, segments }, text, { pieces, settings, remote, fixedCanvas }) {
   const settled = state === "settled";
   const shown = settled || !token ? text : visible(text);
   node.className = `token ${state}`;
@@ -100,9 +111,10 @@ function paint(node, { state, token, step, was, fresh, segments }, text, { piece
   // Under the other samplers nothing is checked, and marking every token would say nothing.
   if (settled && settings.sampler === "verified" && token.check) node.classList.add(token.check);
   if (segments?.map(([part]) => part).join("") === text) node.replaceChildren(...segments.map(highlighted));
+  else if (fixedCanvas) node.replaceChildren(create("span", text.trim() ? "word" : "word blank", settled ? text : shown));
   else node.replaceChildren(settled || !shown ? shown : create("span", "word", shown));
   node.style.setProperty("--sure", token?.confidence ?? 0);
-  node.style.setProperty("--fit", settled ? 1 : fitToSlot(shown));
+  node.style.setProperty("--fit", fixedCanvas ? fitToTile(shown) : settled ? 1 : fitToSlot(shown));
   node.style.setProperty("--step", step ?? 0);
   label(node, "was", was && tokenName(was.id, pieces));
   label(node, "step", settled && step);

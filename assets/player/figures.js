@@ -45,7 +45,7 @@ function drawBudget(root, { budgets, frames }, step, settled) {
   });
   root.querySelector(".budget-bars").replaceChildren(...bars);
   const total = allowed.reduce((sum, count) => sum + count, 0);
-  root.querySelector(".budget-text").textContent = total ? `Used ${step} of ${plural(total, "step")} (${plural(blocks, "block")})` : "";
+  root.querySelector(".budget-text").textContent = total ? `Used ${step} of ${plural(total, "step")}${blocks > 1 ? ` (${blocks} blocks)` : ""}` : "";
 }
 
 /** Each step's mark lies under the scrubber's place for that step. */
@@ -59,11 +59,12 @@ function drawParseStrip(strip, { frames }, step) {
   strip.querySelector("span").textContent = states[frames[step - 1]?.parsed] ?? "No code yet";
 }
 
-function drawVerdict(node, settled, { settings, model }) {
+function drawVerdict(node, settled, { settings, model, unverifiedKept }) {
   const count = (check) => settled.filter((token) => token.check === check).length;
   const doubts = [
     count("lenient") && `${count("lenient")} kept leniently`,
     count("unchecked") && `${count("unchecked")} unchecked`,
+    unverifiedKept && `${unverifiedKept} kept from before`,
   ].filter(Boolean);
   // Only an adapter has a base model to check against.
   const checkable = model.family === "adapter";
@@ -75,8 +76,8 @@ function drawVerdict(node, settled, { settings, model }) {
     return;
   }
   node.classList.toggle("partial", doubts.length > 0);
-  node.textContent = doubts.length ? `Not fully checked: ${doubts.join(", ")}` : "✓ Fully checked";
+  node.textContent = doubts.length ? `May differ from left to right: ${doubts.join(", ")}` : "Same text as left to right";
   node.title = doubts.length
     ? `Out of ${plural(settled.length, "token")}. The verified sampler checks them all at full steps.`
-    : "Every token is the base model's own choice.";
+    : "Every token is the base model's own choice. That does not make it true.";
 }

@@ -5,7 +5,7 @@ import { tokenName } from "./glyphs.js";
 
 const MOST_EVENTS = 6;
 const VERBS = { guess: "guessed", draft: "drafted", "taken-back": "taken back", settled: "settled" };
-const CHECKS = { exact: "checked", lenient: "kept leniently", unchecked: "unchecked" };
+const CHECKS = { exact: "verified", lenient: "kept leniently", unchecked: "unchecked" };
 
 const percent = (share) => (share < 0.001 ? "<0.1%" : `${(share * 100).toFixed(share < 0.1 ? 1 : 0)}%`);
 
@@ -15,8 +15,15 @@ export class Inspector {
     this.node = null;
     card.id = `inspector-${Math.random().toString(36).slice(2)}`;
     const point = ({ target }) => this.show(target.closest(".token"));
-    canvas.addEventListener("pointerover", point);
-    canvas.addEventListener("focusin", point);
+    canvas.addEventListener("pointerover", (event) => event.pointerType === "mouse" && point(event));
+    canvas.addEventListener("focusin", (event) => event.target.matches(":focus-visible") && point(event));
+    // A finger opens the card with a tap, never a swipe. The next touch anywhere closes it.
+    let wasOpen = false;
+    document.addEventListener("pointerdown", ({ pointerType }) => {
+      wasOpen = pointerType !== "mouse" && !card.hidden;
+      if (wasOpen) this.show(null);
+    });
+    canvas.addEventListener("click", (event) => wasOpen || point(event));
     canvas.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && this.show(null));
     canvas.addEventListener("focusout", () => this.show(null));
     canvas.addEventListener("keydown", ({ key }) => key === "Escape" && this.show(null));
@@ -36,7 +43,7 @@ export class Inspector {
     if (this.card.hidden) return;
 
     const { state, token } = history.at(-1);
-    const status = [VERBS[state], CHECKS[token.check], `${percent(token.confidence)} sure`];
+    const status = [VERBS[state], this.timeline.settings.sampler === "verified" && CHECKS[token.check], `${percent(token.confidence)} sure`];
     this.card.replaceChildren(
       create("strong", "", this.name(token.id)),
       create("p", "", `Position ${position + 1} · ${status.filter(Boolean).join(" · ")}`),

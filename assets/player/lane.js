@@ -7,6 +7,13 @@ import { Timeline } from "./timeline.js";
 
 const ENDINGS = { stop: "Finished", length: "Cut off at the answer length", cancelled: "Stopped" };
 
+/** A lane's method, by its name in the field. */
+function methodOf({ baseline, with_lookups, remote, model, settings }) {
+  if (remote) return `${baseline ? "Baseline" : "Diffusion"} on ${model.name}`;
+  if (baseline) return model.canvas === "grid" ? "Reading order" : `Left to right${with_lookups ? ", with lookups" : ""}`;
+  return settings.sampler === "verified" ? "Diffusion drafts, verified" : "Masked diffusion";
+}
+
 export class Lane {
   constructor(root, blankSlots) {
     this.root = root;
@@ -25,10 +32,13 @@ export class Lane {
       this.root.dataset.mode = event.start.settings.mode;
       if (!event.start.baseline) this.root.closest(".player").toggleAttribute("data-random-noise", event.start.random_noise);
       this.root.toggleAttribute("data-pinned", Object.keys(event.start.pinned).length > 0);
-      this.canvas.drawBlank(0);
+      this.canvas.drawBlank(0, event.start.model.canvas);
+      const heading = this.root.querySelector("h3");
+      if (heading) heading.textContent = methodOf(event.start);
     }
     if (event.run !== this.run) return false;
     this.timeline.add(event);
+    if (!this.timeline.baseline) this.root.closest(".player").dataset.terms = [...this.timeline.terms].join(" ");
     this.drawn = null;
     return true;
   }
@@ -43,7 +53,8 @@ export class Lane {
     drawFigures(this.root, timeline, step, cells);
     this.root.dataset.status = timeline.ending?.reason ?? "running";
     const activity = timeline.title || (timeline.remote ? `Receiving from ${timeline.model.name}` : timeline.baseline ? "Writing" : "Denoising");
-    const ending = step === timeline.steps && ENDINGS[timeline.ending?.reason];
+    const replayed = timeline.ending && `Replay: step ${step} of ${timeline.steps}`;
+    const ending = step === timeline.steps ? ENDINGS[timeline.ending?.reason] : replayed;
     const note = timeline.remote ? "; the time includes the network" : "";
     this.say((ending || (step || timeline.title || timeline.remote ? activity : "Reading the prompt")) + note);
   }

@@ -32,9 +32,10 @@ const PARSE_STRIP = `
 const controls = (underScrubber = "") => `
   <div class="key">
     <ul class="legend" data-for="state">
-      <li><i class="mark guess"></i><span class="if-masks">guess</span><span class="if-random">random token (noise)</span></li><li><i class="mark draft"></i>draft</li>
-      <li><i class="mark settled"></i>just settled</li><li><s>taken back</s></li>
-      <li><u class="lenient">lenient</u></li><li><u class="unchecked">unchecked</u></li>
+      <li><i class="mark guess"></i><span class="if-masks">guess</span><span class="if-random">random token (noise)</span></li>
+      <li><i class="mark settled"></i>just settled</li><li data-term="given"><i class="mark given"></i>given</li>
+      <li data-term="draft"><i class="mark draft"></i>draft</li><li data-term="taken-back"><s>taken back</s></li>
+      <li data-term="lenient"><u class="lenient">lenient</u></li><li data-term="unchecked"><u class="unchecked">unchecked</u></li>
     </ul>
     <p class="legend" data-for="confidence">unsure <i class="ramp"></i> sure; small numbers are per cent</p>
     <p class="legend" data-for="step">early <i class="ramp"></i> late; small numbers are steps</p>
@@ -60,10 +61,14 @@ const controls = (underScrubber = "") => `
   </div>
   <p class="keys">Space plays · ← → step · S slow motion · C colours · Esc leaves</p>`;
 
+// What an audience needs, and the page around the player otherwise gives.
+const BANNER = `<header class="banner"><p class="asked"></p><p class="found"></p></header>`;
+
 const OPENING = `tabindex="0" aria-label="Player. Space plays, the arrow keys step, S is slow motion, F presents."`;
 
 export const PLAYER = `
   <section class="player" ${OPENING}>
+    ${BANNER}
     <dl class="figures">${HEADLINES}${DETAILS}</dl>
     ${screen("Every slot is a blank for one token. Press <b>Generate</b> to fill them.")}
     ${controls(PARSE_STRIP)}${OUTCOME}
@@ -74,6 +79,7 @@ const lane = (name, title, hint) =>
 
 export const RACE = `
   <section class="player race" ${OPENING}>
+    ${BANNER}
     <div class="lanes">
       ${lane("diffusion", "Diffusion", "Several tokens a pass")}${lane("baseline", "Left to right", "One token a pass")}
     </div>

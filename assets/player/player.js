@@ -10,6 +10,14 @@ class Player {
   constructor(root) {
     this.lane = new Lane(root);
     this.transport = new Transport(root, (step) => this.lane.draw(step));
+    // Until there is a run, it shows the empty canvas of the tab's mode.
+    root.closest(".moded")?.addEventListener("mode-shown", () => this.lane.timeline || this.drawEmpty());
+    this.drawEmpty();
+  }
+
+  drawEmpty() {
+    const mode = this.lane.root.closest(".moded")?.dataset.mode;
+    this.lane.canvas.drawBlank(...({ writing: [48, "whole"], sudoku: [81, "grid"] }[mode] ?? []));
   }
 
   say(status) {

@@ -3,7 +3,7 @@
 const hexBytes = (hex) => Uint8Array.from(hex.match(/../g) ?? [], (pair) => parseInt(pair, 16));
 
 export class Timeline {
-  constructor({ settings, model, baseline, kept, pinned, renoised, title, remote, random_noise }) {
+  constructor({ settings, model, baseline, kept, pinned, renoised, title, prompt, remote, random_noise, unverified_kept }) {
     this.settings = settings;
     this.model = model;
     this.frames = []; // step n is frames[n - 1]; step 0 is the blank canvas
@@ -11,6 +11,11 @@ export class Timeline {
     this.segments = {}; // by position: the highlighted parts of a settled token in code
     this.ending = null;
     this.title = title;
+    this.prompt = prompt;
+    this.unverifiedKept = unverified_kept; // of the text that this run was given
+    this.fixedCanvas = ["whole", "grid"].includes(model.canvas);
+    // The legend names only what this run has.
+    this.terms = new Set(this.fixedCanvas && Object.keys(pinned).length ? ["given"] : []);
     this.baseline = baseline;
     this.remote = remote; // its frames are a server's chunks, and say nothing of passes
     this.randomNoise = random_noise;
@@ -41,7 +46,11 @@ export class Timeline {
     for (const [id, hex] of Object.entries(pieces)) this.pieces.set(Number(id), hexBytes(hex));
     for (const frame of frames) {
       const step = this.frames.push(frame);
-      const note = (state, token) => (this.histories[this.offset + token.position] ??= []).push({ step, state, token });
+      const note = (state, token) => {
+        (this.histories[this.offset + token.position] ??= []).push({ step, state, token });
+        this.terms.add(state);
+        if (this.settings.sampler === "verified" && token.check) this.terms.add(token.check);
+      };
       for (const at of frame.taken_back) note("taken-back", this.histories[this.offset + at].at(-1).token);
       for (const token of frame.settled) note("settled", token);
       for (const token of frame.drafted) note("draft", token);

@@ -4,6 +4,7 @@ import { Playback } from "./playback.js";
 
 const COLOURS = ["state", "confidence", "step"];
 const SLOW_SECONDS_A_STEP = 0.7;
+const SLOW_SECONDS_A_WHOLE_STEP = 0.35; // on a whole canvas, where slow motion is the usual speed
 const FEW_CORES = 4;
 
 export class Transport {
@@ -16,6 +17,7 @@ export class Transport {
     root.addEventListener("click", ({ target }) => this.press(target.closest("button")?.dataset ?? {}));
     root.addEventListener("keydown", (event) => this.key(event));
     root.addEventListener("fullscreenchange", () => this.present(document.fullscreenElement === root));
+    document.addEventListener("verdict-shown", () => this.clock && this.drawBanner());
     this.choose("colour", "state");
     this.choose("speed", "real");
   }
@@ -24,10 +26,15 @@ export class Transport {
   load(clock, fromStart) {
     this.clock = clock;
     for (const control of this.root.querySelectorAll(":disabled")) control.disabled = false;
+    // A whole canvas fills within a second, which is too quick to follow.
+    const wantsMotion = !matchMedia("(prefers-reduced-motion: reduce)").matches;
+    if (!this.userChoseSpeed) this.choose("speed", clock.fixedCanvas && wantsMotion ? "slow" : "real");
     this.playback.speed = this.speed();
-    this.playback.load(clock, fromStart ? 0 : clock.steps);
+    const watchAll = fromStart ?? (this.root.dataset.speed === "slow" && clock.fixedCanvas);
+    this.playback.load(clock, watchAll ? 0 : clock.steps);
     const { top, bottom } = this.root.querySelector(".canvas").getBoundingClientRect();
-    if (top < 0 || (top + bottom) / 2 > innerHeight) this.root.scrollIntoView();
+    const isAsked = !this.root.closest(".tour"); // the tour starts by itself
+    if (isAsked && (top < 0 || (top + bottom) / 2 > innerHeight)) this.root.scrollIntoView();
   }
 
   /** Call when the clock has grown or ended. */
@@ -47,6 +54,18 @@ export class Transport {
     root.querySelector('[data-action="play"]').setAttribute("aria-label", playing ? "Pause" : "Play");
     root.classList.toggle("playing", playing);
     this.spareCores(!clock.ending);
+    this.drawBanner();
+  }
+
+  /** For the presentation view: the prompt, and at the end the verdict that stands beside the player. */
+  drawBanner() {
+    const { clock, root } = this;
+    const found = root.querySelector(".found");
+    const ended = clock.ending && this.playback.step === clock.steps;
+    const verdict = ended && root.closest(".tour, .stage, main")?.querySelector("[data-verdict]");
+    root.querySelector(".asked").textContent = clock.prompt;
+    found.textContent = verdict ? verdict.textContent : "";
+    found.dataset.level = verdict ? verdict.dataset.verdict : "";
   }
 
   /** While the model works on a small machine, nothing is drawn between its steps. */
@@ -54,11 +73,12 @@ export class Transport {
     this.root.classList.toggle("sparing", live && navigator.hardwareConcurrency <= FEW_CORES);
   }
 
-  /** Slow motion is at least four times slower, and slow enough to follow on any hardware. */
+  /** Slow motion is slow enough to follow on any hardware. */
   speed() {
     if (this.root.dataset.speed === "real") return 1;
     const { steps = 0 } = this.clock ?? {};
     if (steps < 2) return 0.25;
+    if (this.clock.fixedCanvas) return Math.min(0.5, this.clock.secondsAt(steps) / (this.clock.paced ?? steps) / SLOW_SECONDS_A_WHOLE_STEP) || 0.25;
     const secondsAStep = (this.clock.secondsAt(steps) - this.clock.secondsAt(1)) / (steps - 1);
     return Math.min(0.25, secondsAStep / SLOW_SECONDS_A_STEP) || 0.25;
   }
@@ -83,6 +103,7 @@ export class Transport {
   press({ action, colour, speed }) {
     if (colour) this.choose("colour", colour);
     if (speed) this.choose("speed", speed);
+    this.userChoseSpeed ||= Boolean(speed);
     if (action === "present") return this.present(!this.root.classList.contains("presenting"));
     if (!action || !this.clock) return;
     const { playback } = this;
@@ -107,6 +128,8 @@ export class Transport {
       // A presenter's remote sends the page keys.
       ...(presenting && { escape: { action: "present" }, pageup: { action: "back" }, pagedown: { action: "forward" } }),
     }[event.key.toLowerCase()];
+    // In the tour, those keys turn the scenes.
+    if (this.root.closest(".tour") && /^(Arrow|Page)/.test(event.key) && !event.target.matches(".scrubber")) return;
     const pressesButton = event.key === " " && event.target.matches("button");
     if (!meaning || pressesButton || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
@@ -124,6 +147,7 @@ export function mountPlayer(root, markup, Kind) {
       player = new Kind(root.firstElementChild);
     }
     root.toggleAttribute("data-empty", Boolean(message.hidden));
+    if (message.status || message.events) root.dispatchEvent(new CustomEvent("player-used", { bubbles: true }));
     if (message.status) player.say(message.status);
     if (message.events) player.take(message.events, message.replay);
   }

@@ -1,15 +1,17 @@
 """Runs whose canvas holds pinned text: fill blanks, re-noise tokens, branch from a step."""
 
+import codecs
 import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby, takewhile
+from typing import Any
 
 from engine.actions.generation import new_run
 from engine.core.errors import PlaygroundError
 from engine.core.messages import Message
 from engine.core.runs import MOST_BLANKS, Run
-from engine.core.settings import LONGEST_BLOCK, Settings
+from engine.core.settings import GOALS, LONGEST_BLOCK, Settings
 from engine.models.model import Model
 
 _BLANK = re.compile(r"\[mask(?:\s+(\d{1,9}))?\]", re.IGNORECASE)
@@ -17,12 +19,17 @@ _BLANK = re.compile(r"\[mask(?:\s+(\d{1,9}))?\]", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Pin:
+    """A token that is given, and never changes."""
+
     id: int
     text: bytes
+    held: bool = field(default=False, compare=False)  # the user pinned it, so later edits keep it
 
 
 @dataclass(frozen=True)
 class Blank:
+    """A position for the model to fill."""
+
     starts_word: bool = False
 
 
@@ -37,13 +44,17 @@ def parse_blanks(text: str) -> list[Part]:
 
 
 def slots_from(model: Model, parts: Sequence[Part]) -> list[Slot]:
+    """Tokenises the text between the blanks."""
+    _require_text(model)
     blanks = sum(part for part in parts if isinstance(part, int))
     if not 0 < blanks <= MOST_BLANKS:
         raise PlaygroundError(
             f"The text has {blanks:,} blanks. Give it from 1 to {MOST_BLANKS:,}: [mask] is one, "
             "and [mask 4] is four."
         )
-    model.refuse_if_huge(sum(len(part) for part in parts if isinstance(part, str)))
+    model.refuse_if_huge(
+        *(Message("user", part).content for part in parts if isinstance(part, str))
+    )
     parts = [part for part in parts if part]
     slots: list[Slot] = []
     spaced = False
@@ -61,7 +72,7 @@ def slots_from(model: Model, parts: Sequence[Part]) -> list[Slot]:
 
 def fill_blanks(model: Model, parts: Sequence[Part], instruction: str, settings: Settings) -> Run:
     """The text is the model's answer to `instruction`, or else a document of its own."""
-    raw = not (instruction.strip() and model.chats)
+    raw = not (instruction.strip() and _takes_requests(model))
     messages = [Message("user", "" if raw else instruction)]
     return _pinned_run(model, messages, raw, slots_from(model, parts), settings, closed=True)
 
@@ -78,8 +89,7 @@ def renoise(
     Positions count from the start of `run.answer_ids`. A pin is the text to put there.
     """
     ids = run.answer_ids
-    if not {*positions, *pins} <= set(range(len(ids))):
-        raise PlaygroundError("That selection is not from this answer. Select the tokens again.")
+    _require_in_answer(run, [*positions, *pins])
     if not (positions or pins):
         raise PlaygroundError("Nothing is selected. Choose tokens to re-noise, or pin one.")
     rewrites_rest = not positions
@@ -90,27 +100,61 @@ def renoise(
     return _redo(model, run, chosen, settings, open_ended=rewrites_rest)
 
 
-def branch(model: Model, run: Run, step: int, settings: Settings) -> Run:
-    """Keeps what had settled by `step`, and denoises the rest again."""
+def branch(
+    model: Model, run: Run, step: int, settings: Settings, pins: Mapping[int, str] | None = None
+) -> Run:
+    """Keeps what had settled by `step`, and the pins, and denoises the rest again."""
     if step not in range(run.forward_passes):
         raise PlaygroundError("Nothing is left to denoise there. Scrub back to an earlier step.")
+    pins = held_pins(run) if pins is None else pins
+    _require_in_answer(run, pins)
     settled = run.canvas(step).settled
     size = max(len(run.output_ids), max(settled, default=-1) + 1)
     kept = [token.id if (token := settled.get(at)) else None for at in range(size)]
-    return _redo(model, run, [*run.prefix_ids, *kept], settings, open_ended=not run.pinned)
+    chosen = [pins.get(at, id_) for at, id_ in enumerate([*run.prefix_ids, *kept])]
+    return _redo(model, run, chosen, settings, open_ended=_is_open_ended(run))
+
+
+def held_pins(run: Run) -> dict[int, str]:
+    """The user's pins, by their places in `run.answer_ids`.
+
+    A character that spans several tokens goes to the last of them.
+    """
+    decoder, ids = codecs.getincrementaldecoder("utf-8")("ignore"), run.answer_ids
+    return {at: decoder.decode(run.pieces[ids[at]]) for at in run.held if at < len(ids)}
 
 
 def refill(model: Model, run: Run, settings: Settings) -> Run:
     """The same pins and blanks again, whichever model made `run`."""
-    size = max(run.pinned) + 1
+    size = run.settings.max_tokens if run.model.has_fixed_canvas else max(run.pinned) + 1
     chosen = [*run.prefix_ids, *map(run.pinned.get, range(size))]
     return _redo(model, run, chosen, settings, open_ended=size < run.settings.max_tokens)
+
+
+def _is_open_ended(run: Run) -> bool:
+    """Whether the model decided where the text ends."""
+    return max(run.pinned, default=-1) + 1 < run.settings.max_tokens
+
+
+def _takes_requests(model: Model) -> bool:
+    return model.use in ("chat", "writing")
+
+
+def _require_text(model: Model) -> None:
+    if model.use == "sudoku":
+        raise PlaygroundError(f"{model.identity.name} fills grids, not text. Choose another model.")
+
+
+def _require_in_answer(run: Run, positions: Iterable[int]) -> None:
+    if not set(positions) <= set(range(len(run.answer_ids))):
+        raise PlaygroundError("That selection is not from this answer. Select the tokens again.")
 
 
 def _redo(
     model: Model, run: Run, chosen: Sequence[int | str | None], settings: Settings, open_ended: bool
 ) -> Run:
     """`open_ended`: the model decides how long the text after the last pin is."""
+    _require_text(model)
     if run.finish_reason == "stop" and run.answer_ids and not run.pieces[run.answer_ids[-1]]:
         ends_at = len(run.answer_ids) - 1
         open_ended, chosen = open_ended or list(chosen[ends_at:]) == [None], chosen[:ends_at]
@@ -118,8 +162,8 @@ def _redo(
     while open_ended and chosen and chosen[-1] is None:
         chosen = chosen[:-1]
     slots = _translate(model, run, chosen)
-    raw = run.raw or not model.chats
-    messages = run.messages if model.chats else [Message("user", "")]
+    raw = run.raw or not _takes_requests(model)
+    messages = run.messages if _takes_requests(model) else [Message("user", "")]
     # An answer that was cut off has no end to aim for.
     closed = not open_ended and (run.finish_reason == "stop" or not model.chats)
     return _pinned_run(model, messages, raw, slots, settings, closed, open_ended)
@@ -145,11 +189,11 @@ def _translate(model: Model, run: Run, chosen: Sequence[int | str | None]) -> li
             slots += map(Pin, run.model_ids(own), map(run.pieces.__getitem__, own))
         else:
             text = run.decode(own) + "".join(word for _, word in places if isinstance(word, str))
-            model.refuse_if_huge(len(Message("user", text).content))
+            model.refuse_if_huge(Message("user", text).content)
             following = chosen[places[-1][0] + 1 : places[-1][0] + 2]
             handed_space = text.endswith(" ") and list(following) == [None]
             text = text[:-1] if handed_space else text
-            slots += [Pin(*spelled) for spelled in tokenizer.encode_spelled(text)]
+            slots += [Pin(*spelled, held=not own) for spelled in tokenizer.encode_spelled(text)]
     return slots
 
 
@@ -169,7 +213,7 @@ def _pinned_run(
         raise PlaygroundError("Nothing is left to denoise. Select some tokens to re-noise.")
     if blanks > MOST_BLANKS:
         raise PlaygroundError(f"That is more than {MOST_BLANKS:,} blanks. Select fewer tokens.")
-    if closed and tokenizer.end_of_turn is not None:
+    if closed and tokenizer.end_of_turn is not None and not model.identity.has_fixed_canvas:
         slots = [*slots, Pin(tokenizer.end_of_turn, b"")]
     pins = dict.fromkeys(slot for slot in slots if isinstance(slot, Pin))
     shown = {
@@ -181,7 +225,8 @@ def _pinned_run(
     pinned = {at: shown[slot] for at, slot in enumerate(rest) if isinstance(slot, Pin)}
 
     length = max(settings.max_tokens, len(rest) + 1) if open_ended else len(rest)
-    settings = replace(settings, max_tokens=length)
+    no_goal: dict[str, Any] = dict.fromkeys(GOALS)  # the slots hold any pins
+    settings = replace(settings, max_tokens=length, **no_goal)
     if rest and not model.fills_gaps:
         raise PlaygroundError(
             f"{model.identity.name} cannot keep text to the right pinned. Edit with another model."
@@ -196,6 +241,7 @@ def _pinned_run(
         run,
         prefix_ids=[shown[pin] for pin in leading],
         pinned=pinned,
+        held=[at for at, slot in enumerate(slots) if isinstance(slot, Pin) and slot.held],
         word_starts=[at for at, slot in enumerate(rest) if slot == Blank(starts_word=True)],
         stand_ins={id_: pin.id for pin, id_ in shown.items() if id_ < 0},
         pieces={id_: pin.text for pin, id_ in shown.items()},

@@ -53,13 +53,13 @@ def denoise(
     Setting `cancel`, closing the generator or an error leaves a whole run, marked cancelled.
     Runs that share a `cache`, one after another, do not prefill their common start again.
     """
-    if run.frames or run.finish_reason:
+    if run.finish_reason:
         raise PlaygroundError("This run has started already. Make another with new_run().")
-    cancel, started = cancel or Event(), time.perf_counter()
+    cancel, started = cancel or Event(), time.perf_counter() - run.seconds
     try:
         if not cancel.is_set():
             model.load()
-        started = time.perf_counter()
+        started = time.perf_counter() - run.seconds  # a continued run's clock goes on
         with closing(model.frames(run, cancel, cache)) as frames:
             for frame in frames:
                 run.seconds = time.perf_counter() - started

@@ -4,13 +4,21 @@ from typing import Any
 
 from engine.core.errors import PlaygroundError
 from engine.core.files import ASSETS
-from engine.models.adapter_files import adapter_folder, read_description
 from engine.models.catalogue import BUILTIN, FAMILY_NAMES, find_entry
 from engine.models.families import families
 from engine.models.family import Family, ModelSource
 from engine.models.hub import Report, is_folder, is_on_disk, model_config
 from engine.models.model import Model, require_fit
+from engine.models.trained.adapter_files import adapter_folder, read_description
 from engine.runtime.device import Placement, choose_placement
+
+# Diffusion models that look like one of our families but are not, by the start of `model_type`.
+_RELATIVES = {
+    "llada-moe": ("LLaDA-MoE", "its layers are mixtures of experts"),
+    "llada2": ("LLaDA 2", "its layers are mixtures of experts"),
+    "fast_dllm": ("Fast-dLLM v2", "it has its own block attention and logit shift"),
+    "a2d-qwen2": ("a Qwen2.5 diffusion model", "only dllm's Qwen3 models have a family"),
+}
 
 
 def load_model(
@@ -61,6 +69,7 @@ def open_model(
     if not is_downloaded(name) and (entry := find_entry(name)):
         require_fit(name, entry.size, placement)
     source = find_model(name, report)
+    _refuse_relatives(source)
     kind = _named_family(source, family) if family else _detected_family(source)
     if baseline and not kind.can_be_baseline:
         raise PlaygroundError(f"{name} is not a causal model. Choose one that writes in order.")
@@ -68,6 +77,18 @@ def open_model(
         raise kind.refusal(source)
     require_fit(name, kind.size(source), kind.runs_in(placement))
     return kind.open(source, placement)
+
+
+def _refuse_relatives(source: ModelSource) -> None:
+    """Under --family, some of these would load, and then write nonsense."""
+    kind = source.model_type.lower()
+    kind = "llada-moe" if kind == "llada" and source.config.get("num_experts") else kind
+    for prefix, (title, difference) in _RELATIVES.items():
+        if kind.startswith(prefix):
+            raise PlaygroundError(
+                f"{source.name} is {title}, which does not run here: {difference}. Serve it "
+                "with its authors' code, and race it as an --endpoint."
+            )
 
 
 def _named_family(source: ModelSource, name: str) -> Family:

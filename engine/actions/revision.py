@@ -7,7 +7,7 @@ from threading import Event
 
 from engine.actions.editing import refill
 from engine.actions.generation import denoise, new_run
-from engine.checks.answer import check_code
+from engine.checks.answer import check_run
 from engine.checks.base.blocks import find_code
 from engine.checks.base.findings import Finding
 from engine.core.errors import PlaygroundError
@@ -22,6 +22,7 @@ _REPAIR_CREATIVITY = 0.4
 
 
 def fresh_seed() -> int:
+    """A random seed that is short enough to type again."""
     return secrets.randbelow(1_000_000)
 
 
@@ -33,8 +34,42 @@ def _ids_for(model: Model, run: Run, ids: list[int]) -> list[int]:
 
 
 def continuation(model: Model, run: Run, settings: Settings) -> Run:
-    prefix = _ids_for(model, run, run.answer_ids)
-    return new_run(model, run.messages, settings, prefix_ids=prefix, raw=run.raw)
+    """Goes on from a stopped or cut-off answer, for up to `settings.max_tokens` more.
+
+    With the same model and settings it is the same run, made longer, so it gives the text that
+    was cut off. Otherwise the text so far becomes the given start of a new run.
+    """
+    same_weights = run.model == model.identity
+    if same_weights and run.model.has_fixed_canvas:  # its canvas cannot grow
+        return _reopened(run, run.settings)
+    longer = replace(
+        settings, max_tokens=len(run.output_ids) + settings.max_tokens, seed=run.settings.seed
+    )
+    unchanged = _alike(longer) == _alike(run.settings)
+    if same_weights and unchanged and not (settings.refine or run.has_random_noise):
+        given = run.model_ids(run.prefix_ids)
+        new_run(model, run.messages, longer, prefix_ids=given, raw=run.raw)  # it must fit
+        reach = max([*run.pinned, *(t.position for f in run.frames for t in f.tokens)], default=0)
+        return _reopened(run, replace(longer, max_tokens=max(longer.max_tokens, reach + 1)))
+    return _starting_with(model, run, run.answer_ids, settings, run.raw)
+
+
+def _alike(settings: Settings) -> Settings:
+    return replace(settings, max_tokens=1, steps=settings.steps_per_block)
+
+
+def _reopened(run: Run, settings: Settings) -> Run:
+    frames, pieces = list(run.frames), dict(run.pieces)
+    return replace(run, settings=settings, frames=frames, pieces=pieces, finish_reason=None)
+
+
+def _starting_with(model: Model, run: Run, kept: list[int], settings: Settings, raw: bool) -> Run:
+    """A new run whose answer starts with `kept`, the first of `run.answer_ids`."""
+    offset, settled = len(run.prefix_ids), run.canvas().settled.items()
+    own = [offset + at for at, token in settled if token.check in ("lenient", "unchecked")]
+    unverified = sorted(at for at in [*run.unverified_prefix, *own] if at < len(kept))
+    new = new_run(model, run.messages, settings, prefix_ids=_ids_for(model, run, kept), raw=raw)
+    return replace(new, unverified_prefix=unverified)
 
 
 def settings_on(model: Model, run: Run) -> Settings:
@@ -50,9 +85,9 @@ def settings_on(model: Model, run: Run) -> Settings:
 def rerun(model: Model, run: Run) -> Run:
     """The same prompt, settings and given text, whichever model made `run`."""
     settings = settings_on(model, run)
-    if run.pinned:
+    if run.pinned and not (run.is_grid or settings.has_goal):  # those pins come with the prompt
         return refill(model, run, settings)
-    prefix = model.tokenizer.encode_plain(run.decode(run.prefix_ids))
+    prefix = model.tokenizer.encode_plain(run.decode(run.prefix_ids)) if run.prefix_ids else []
     return new_run(
         model, run.messages, settings, baseline=run.baseline, prefix_ids=prefix, raw=run.raw
     )
@@ -64,6 +99,7 @@ def retry_settings(settings: Settings) -> Settings:
 
 
 def repair_settings(model: Model, broken: Run, seed: int) -> Settings:
+    """Full steps, and enough creativity to write something else."""
     return replace(
         settings_on(model, broken),
         sampler=model.defaults.sampler,
@@ -74,10 +110,11 @@ def repair_settings(model: Model, broken: Run, seed: int) -> Settings:
 
 
 def _code_findings(run: Run) -> list[Finding]:
-    return check_code(run.text, cut_off=run.finish_reason != "stop")
+    return check_run(run, "code")
 
 
 def first_fault(run: Run) -> Finding | None:
+    """The first syntax error in the answer's code."""
     return next((found for found in _code_findings(run) if found.verdict == "error"), None)
 
 
@@ -103,9 +140,16 @@ def ids_before_line(run: Run, line: int) -> list[int]:
 
 
 def repair(
-    model: Model, broken: Run, cancel: Event, next_seed: Callable[[], int] = fresh_seed
+    model: Model,
+    broken: Run,
+    cancel: Event,
+    next_seed: Callable[[], int] = fresh_seed,
+    max_tokens: int = 1,
 ) -> Iterator[Run | Frame]:
-    """Yields each attempt as it starts, then its frames. Stops at the first that is mended."""
+    """Yields each attempt as it starts, then its frames. Stops at the first that is mended.
+
+    An attempt may be as long as the broken answer was allowed to be, or `max_tokens` if more.
+    """
     fault = first_fault(broken)
     if fault is None:
         raise PlaygroundError("This answer has no syntax error to repair.")
@@ -113,11 +157,10 @@ def repair(
     for attempt_index in range(REPAIR_TRIES):
         # A parser often notices a fault late, so each try starts a line earlier.
         kept = ids_before_line(broken, max(fault.line - attempt_index, block.first_line))
-        prefix = _ids_for(model, broken, kept)
         settings = repair_settings(model, broken, next_seed())
-        room = model.context - len(broken.prompt_ids) - len(prefix)
-        settings = replace(settings, max_tokens=min(settings.max_tokens, room))
-        attempt = new_run(model, broken.messages, settings, prefix_ids=prefix)
+        room = model.context - len(broken.prompt_ids) - len(_ids_for(model, broken, kept))
+        settings = replace(settings, max_tokens=min(max(settings.max_tokens, max_tokens), room))
+        attempt = _starting_with(model, broken, kept, settings, raw=False)
         yield attempt
         yield from denoise(model, attempt, cancel)
         if cancel.is_set() or is_mended(attempt):

@@ -14,10 +14,10 @@ from engine.core.errors import PlaygroundError, explain_out_of_memory
 from engine.core.files import check_writable
 from engine.core.prompts import read_prompts
 from engine.core.settings import LOSSES
-from engine.models.adapter_files import DESCRIPTION_FILE, Training, adapter_folder
 from engine.models.encoder_weights import ENCODER_TYPE
 from engine.models.hub import is_folder
-from engine.models.sudoku_files import SUDOKU_TYPE
+from engine.models.trained.adapter_files import DESCRIPTION_FILE, Training, adapter_folder
+from engine.models.trained.sudoku_files import SUDOKU_TYPE
 from engine.runtime.device import choose_training_placement, keeping_freed_memory
 
 _MEMORY_REMEDY = "Close other programs, or choose a smaller model. The same command resumes."

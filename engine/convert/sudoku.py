@@ -11,8 +11,8 @@ from torch import Tensor
 from engine.convert.training.job import Conversion, TrainingJob
 from engine.convert.training.trainer import Recipe, Trainer
 from engine.core.errors import PlaygroundError
-from engine.models.adapter_files import Training
-from engine.models.sudoku_files import (
+from engine.models.trained.adapter_files import Training
+from engine.models.trained.sudoku_files import (
     SUDOKU_WEIGHTS,
     SudokuConfig,
     read_sudoku,

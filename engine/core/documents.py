@@ -11,11 +11,11 @@ from engine.core.files import read_text
 
 Document = TypeVar("Document")
 
-LARGEST_BYTES = 50_000_000
 JSON_RULES = ConfigDict(ser_json_bytes="hex", val_json_bytes="hex", allow_inf_nan=False)
 
 
 def encode_document(document: object, file_format: str, version: int, **extras: object) -> bytes:
+    """A dataclass as one line of JSON, under its format and version."""
     fields = TypeAdapter(type(document)).dump_python(document, mode="json")
     header = {"format": file_format, "version": version, **extras}
     return f"{json.dumps(header | fields, ensure_ascii=False, separators=(',', ':'))}\n".encode()
@@ -23,8 +23,6 @@ def encode_document(document: object, file_format: str, version: int, **extras: 
 
 def read_fields(path: Path, newest_versions: dict[str, int]) -> dict[str, Any]:
     """The file's keys, if it has one of these formats at a version that this release reads."""
-    if path.is_file() and path.stat().st_size > LARGEST_BYTES:
-        raise PlaygroundError(f"{path} is over {LARGEST_BYTES // 10**6} MB. Choose a smaller file.")
     try:
         fields = json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
@@ -42,6 +40,7 @@ def read_fields(path: Path, newest_versions: dict[str, int]) -> dict[str, Any]:
 
 
 def decode_fields(kind: type[Document], fields: dict[str, Any], path: Path) -> Document:
+    """Builds and validates the dataclass, and names the place of any damage."""
     try:
         return TypeAdapter(kind).validate_json(json.dumps(fields))
     except ValidationError as error:

@@ -12,12 +12,31 @@ _OUT_OF_MEMORY_PHRASES = (
 )
 
 
+_LONGEST_MESSAGE = 900
+
+
+def shortened(message: str) -> str:
+    """A message may quote what a user sent. Its start and its remedy are kept, not megabytes."""
+    half = _LONGEST_MESSAGE // 2
+    return message if len(message) <= _LONGEST_MESSAGE else f"{message[:half]}…{message[-half:]}"
+
+
 class PlaygroundError(Exception):
     """A problem that the user can mend. The message is one line: the cause, then the remedy."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(shortened(message))
 
 
 class ContextError(PlaygroundError):
     """The text does not fit the model's context."""
+
+
+class NotFiniteError(PlaygroundError):
+    """A pass gave logits that are not numbers."""
+
+    def __init__(self) -> None:
+        super().__init__("The model's numbers overflowed. Use --precision float32.")
 
 
 @contextmanager

@@ -5,9 +5,13 @@ from typing import Any, Literal
 
 from pydantic import model_validator
 
-# What a model's frames hold. "masks": tokens that take the place of masks. "random tokens": the
-# same, but its noise is tokens too. "chunks": pieces of text from a server. "grid": Sudoku cells.
-CanvasKind = Literal["masks", "random tokens", "chunks", "grid"]
+# What a model's frames hold:
+#   "masks": tokens that take the place of masks, until an end token or the answer length.
+#   "random tokens": the same, but its noise is tokens too.
+#   "whole": tokens on a canvas of a fixed length, which is denoised all at once.
+#   "grid": the same, with Sudoku cells.
+#   "chunks": pieces of text from a server.
+CanvasKind = Literal["masks", "random tokens", "whole", "grid", "chunks"]
 
 # Files of version 1 did not say, but their family did.
 _VERSION_1_CANVASES = {"diffusion-gemma": "random tokens", "remote": "chunks"}
@@ -25,6 +29,7 @@ class ModelIdentity:
     device: str
     precision: str
     canvas: CanvasKind = "masks"
+    parameters: int = 0  # 0 where it is not known
 
     @model_validator(mode="before")
     @classmethod
@@ -37,6 +42,11 @@ class ModelIdentity:
     def is_remote(self) -> bool:
         """Whether it runs on another server, which tells neither its tokens nor its passes."""
         return self.canvas == "chunks"
+
+    @property
+    def has_fixed_canvas(self) -> bool:
+        """Whether an answer is complete once the canvas is full, with no end token."""
+        return self.canvas in ("whole", "grid")
 
 
 @dataclass(frozen=True)

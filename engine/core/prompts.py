@@ -1,9 +1,11 @@
-"""Prompt files: plain text with one prompt a line, CSV or TSV, JSON, or JSON Lines."""
+"""Prompt files: plain text with one prompt a line, CSV, TSV or Excel, JSON, or JSON Lines."""
 
 import csv
 import io
 import json
 import re
+from collections.abc import Collection
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,12 +15,19 @@ from engine.core.files import read_text
 
 _PROMPT_KEYS = ("prompt", "prompts", "question", "questions", "instruction", "turns")
 _ANSWER_KEYS = ("answer", "answers", "expected")
+_ANSWER_LIKE = re.compile(r"(?<![a-z])(answers?|expected|ground.?truth)(?![a-z])")
+# What the known data sets keep beside a prompt, and that we read.
+_OTHER_KEYS = (
+    *("instances", "text", "test_list", "test_imports", "test_setup_code", "test", "entry_point"),
+)
 _DELIMITERS = ",;\t|"
 _HEADER_REACH = 10  # rows; a title may stand above the header
 
 
 @dataclass(frozen=True)
 class Task:
+    """A prompt, and what is known of its right answer."""
+
     prompt: str
     answer: str | None = None
     tests: str | None = None  # Python that fails if the answer's code is wrong
@@ -26,12 +35,62 @@ class Task:
     mode: str | None = None
 
 
+@dataclass(frozen=True)
+class PromptFile:
+    """What a file held."""
+
+    tasks: list[Task]
+    unused_columns: list[str]
+
+
 def read_prompts(path: Path) -> list[str]:
+    """The prompts alone."""
     return [task.prompt for task in read_tasks(path)]
 
 
 def read_tasks(path: Path) -> list[Task]:
-    text, ending = read_text(path), path.suffix.lower()
+    """The prompts, with any answers and tests."""
+    return read_prompt_file(path).tasks
+
+
+def read_prompt_file(path: Path) -> PromptFile:
+    """Reads any of the formats. A mistake is named by its line."""
+    items = _read_items(path)
+    records = (item for _, item in items if isinstance(item, dict))
+    names = list(dict.fromkeys(_key(name) for record in records for name in record if name))
+    used = (*_PROMPT_KEYS, *_OTHER_KEYS, *_answer_keys(names))
+    tasks = [_task(item, f"{path}, {place}") for place, item in items]
+    return PromptFile(tasks, [name for name in names if name not in used])
+
+
+def _answer_keys(names: Collection[str]) -> list[str]:
+    """A plain name for the answer, or else the one name that speaks of it."""
+    alike = [name for name in names if _ANSWER_LIKE.search(name)]
+    return [key for key in _ANSWER_KEYS if key in names] or alike[: len(alike) == 1]
+
+
+def _sheet_as_csv(path: Path) -> str:
+    """A workbook's first sheet. Formulas give the values that were last saved."""
+    import openpyxl  # takes a while, and few files need it
+
+    try:
+        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as workbook:
+            rows = list(workbook.worksheets[0].values)
+    except OSError as error:
+        raise PlaygroundError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except Exception as error:  # its zip and XML readers share no base class
+        raise PlaygroundError(f"{path} is not an Excel workbook. Save it again.") from error
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(rows)
+    return text.getvalue()
+
+
+def _read_items(path: Path) -> list[tuple[str, Any]]:
+    """Each prompt's text or record, with its place in the file."""
+    is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+    text, ending = (
+        (_sheet_as_csv(path), ".csv") if is_workbook else (read_text(path), path.suffix.lower())
+    )
     if fenced := re.fullmatch(r"(\s*)```\w*(\n.*\n)```\s*", text, re.DOTALL):  # pasted from a chat
         text = fenced[1] + fenced[2]
     lines = [(n, line.strip()) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
@@ -48,7 +107,7 @@ def read_tasks(path: Path) -> list[Task]:
         items = table if table is not None else [(f"line {n}", line) for n, line in lines]
     if not items:
         raise PlaygroundError(f"{path} holds no prompts. Put one on each line.")
-    return [_task(item, f"{path}, {place}") for place, item in items]
+    return items
 
 
 def _parsed(text: str) -> object:
@@ -157,7 +216,8 @@ def _task(item: object, place: str) -> Task:
     instances = fields.get("instances")  # Self-Instruct keeps each task's input there
     if isinstance(instances, list) and instances and isinstance(instances[0], dict):
         prompt = f"{prompt}\n\n{instances[0].get('input') or ''}".strip()
-    answer = next((fields[key] for key in _ANSWER_KEYS if fields.get(key) not in (None, "")), None)
+    answers = (fields[key] for key in _answer_keys(fields))
+    answer = next((answer for answer in answers if answer not in (None, "")), None)
     if answer is not None:  # GSM8K's comes after its working
         answer = re.split(r"^#### ", str(answer), flags=re.MULTILINE)[-1].strip()
     return Task(prompt, answer, *_tests(fields))

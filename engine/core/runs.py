@@ -11,6 +11,7 @@ from pydantic import with_config
 from engine.core.documents import JSON_RULES, decode_fields, encode_document, read_fields
 from engine.core.files import write_atomically
 from engine.core.frames import Canvas, Check, Frame, Token
+from engine.core.grid import CELLS, Grid, format_grid, is_solved
 from engine.core.identity import ModelIdentity
 from engine.core.messages import Message
 from engine.core.settings import LONGEST_BLOCK, Settings
@@ -18,6 +19,7 @@ from engine.core.settings import LONGEST_BLOCK, Settings
 FORMAT = "mercury-playground-run"
 VERSION = 2  # version 1 lacked the model's `canvas`, and never reopened a settled token
 MOST_BLANKS = 2 * LONGEST_BLOCK  # on a canvas with pinned text
+_DIGITS = range(1, 10)
 _LOCAL_KEYS = (
     *("output_ids", "forward_passes", "tokens_per_pass", "pass_budget", "prompt_tokens"),
     *("lenient_tokens", "unchecked_tokens", "peak_memory_bytes"),
@@ -29,15 +31,22 @@ FinishReason = Literal["stop", "length", "cancelled"]
 @with_config(JSON_RULES)
 @dataclass(kw_only=True)
 class Run:
+    """One answer: what was asked, of which model, and a frame for each pass."""
+
     messages: list[Message]  # as the model read them
     settings: Settings
     model: ModelIdentity
     baseline: bool
+    with_lookups: bool = False  # a baseline that verifies looked-up tokens too
     prompt_ids: list[int]
     prefix_ids: list[int] = field(default_factory=list)  # answer text that was given, not denoised
+    unverified_prefix: list[int] = field(
+        default_factory=list
+    )  # places in it that were not verified
     raw: bool = False  # the prompt was continued as it stands, without a chat template
     block_offset: int = 0  # positions of the first block that the prompt takes up
     pinned: dict[int, int] = field(default_factory=dict)  # ids that never change, by position
+    held: list[int] = field(default_factory=list)  # places in `answer_ids` that the user pinned
     word_starts: list[int] = field(default_factory=list)  # blanks that must begin with a space
     # Where a tokenizer would respell the user's text, a negative id holds the spelling. This
     # maps each to the id that the model reads.
@@ -56,6 +65,13 @@ class Run:
         size = min(self.settings.max_tokens, len(self.pinned) + MOST_BLANKS)
         if any(position not in range(size) for position in self.pinned):
             raise ValueError("a pinned token is off the canvas")
+        if self.is_grid and (
+            self.settings.max_tokens != CELLS
+            or self.pieces.keys() - _DIGITS
+            or len(self.prompt_ids) != CELLS
+            or set(self.prompt_ids) - {0, *_DIGITS}
+        ):
+            raise ValueError("the grid does not have 81 digits")
         if self.block_offset not in range(self.settings.block_length):
             raise ValueError("the first block is off the canvas")
         for frame in self.frames:
@@ -90,6 +106,10 @@ class Run:
             return settings.steps_per_block
         return min(settings.steps_per_block, blanks) + min(settings.refine, blanks)
 
+    def passes_spent(self, block: int) -> int:
+        """How many of the block's steps are used up."""
+        return sum(frame.block == block for frame in self.frames)
+
     @property
     def has_random_noise(self) -> bool:
         return self.model.canvas == "random tokens"
@@ -97,6 +117,22 @@ class Run:
     @property
     def is_remote(self) -> bool:
         return self.model.is_remote
+
+    @property
+    def is_grid(self) -> bool:
+        """Whether it fills a Sudoku grid. Its ids are then the digits."""
+        return self.model.canvas == "grid"
+
+    @property
+    def grid(self) -> Grid:
+        """For a Sudoku run: the givens, and the digits that have settled."""
+        settled = self.canvas().settled
+        return tuple(settled[cell].id if cell in settled else 0 for cell in range(CELLS))
+
+    @property
+    def solved(self) -> bool | None:
+        """Whether the grid is full and breaks no rule. None if the run is not a Sudoku."""
+        return is_solved(self.grid) if self.is_grid else None
 
     def model_ids(self, ids: Iterable[int]) -> list[int]:
         return [self.stand_ins.get(id_, id_) for id_ in ids]
@@ -130,7 +166,19 @@ class Run:
 
     @property
     def text(self) -> str:
-        return self.decode(self.answer_ids)
+        """The answer up to its first gap, or a Sudoku's nine lines."""
+        return format_grid(self.grid) if self.is_grid else self.decode(self.answer_ids)
+
+    @property
+    def has_output(self) -> bool:
+        """Whether there is anything to show. A fixed canvas may lack its very first token."""
+        return bool(self.frames if self.model.has_fixed_canvas else self.answer_ids)
+
+    @property
+    def unverified_tokens(self) -> int:
+        """How many tokens settled leniently or unchecked, those kept from an earlier run too."""
+        checks = self.checks
+        return checks["lenient"] + checks["unchecked"] + len(self.unverified_prefix)
 
     def decode(self, ids: list[int]) -> str:
         """Leaves out a character whose bytes are not all there."""
@@ -194,6 +242,8 @@ class Run:
             "settings": asdict(self.settings),
             "model": asdict(self.model),
         }
+        if self.is_grid:
+            summary["solved"] = self.solved
         if self.is_remote:  # a server does not tell these
             summary |= dict.fromkeys(_LOCAL_KEYS) | {"tokens": self.reported_tokens}
         return summary

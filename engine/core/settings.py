@@ -5,6 +5,7 @@ page's Advanced controls and a sweep's options are all made from these declarati
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Annotated, Any, Literal
@@ -17,13 +18,14 @@ from engine.core.schedules import SCHEDULES
 
 PRECISIONS = ("auto", "float32", "bfloat16", "float16", "int8", "int4")
 LOSSES = ("distillation", "score-entropy")  # that `convert` can train a chat model's adapter with
+ENDPOINT_TIMEOUT = 60.0  # seconds for which another server may be silent
 LONGEST_BLOCK = 512
 WIDE_LOOKAHEAD = 32  # the widest window that an adapter is trained on
 MOST_CREATIVITY = 2.0
 LARGEST_SEED = 2**63 - 1
 
 # Quality levels 1 to 5, as shares of the block length.
-_QUALITY_SHARES = (1 / 8, 1 / 4, 3 / 8, 1 / 2, 1)
+QUALITY_SHARES = (1 / 8, 1 / 4, 3 / 8, 1 / 2, 1)
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ class Setting:
     sweep_example: str = ""  # a sweep can vary the settings that have one
     api_field: str = ""  # where the API has a field of its own for it, with rules of its own
     command_line_only: bool = False
+    is_goal: bool = False  # it pins text, and the page shows it beside the prompt
 
     @cached_property
     def annotation(self) -> Any:
@@ -158,6 +161,20 @@ class Settings:
     top_p: float = _setting(
         1.0, "Top-p", "Take chances among the likeliest words only.", most=1, sweep_example="1, 0.9"
     )
+    presence_penalty: float = _setting(
+        0.0,
+        "Presence penalty",
+        "Taken off the logit of each token that the answer holds already.",
+        least=-2,
+        most=2,
+    )
+    frequency_penalty: float = _setting(
+        0.0,
+        "Frequency penalty",
+        "The same, but once for each time that the answer holds it.",
+        least=-2,
+        most=2,
+    )
     cooling: float = _setting(
         0.0,
         "Cooling",
@@ -186,6 +203,57 @@ class Settings:
         "Fast-dLLM's shortcut for full attention: quicker passes, and the answer may change.",
         is_extra=True,
         sweep_example="off, on",
+    )
+    remask: float = _setting(
+        0.0,
+        "Re-masking",
+        "How readily a later pass reopens a settled token that no longer fits. 0 is never.",
+        most=1,
+        samplers=CLASSIC_SAMPLERS,
+        is_extra=True,
+        sweep_example="0, 0.7",
+    )
+    repeat_penalty: float = _setting(
+        0.0,
+        "Repeat penalty",
+        "Taken off the logit of a token that would repeat a phrase on the canvas.",
+        most=10,
+        samplers=CLASSIC_SAMPLERS,
+        is_extra=True,
+        sweep_example="0, 3",
+    )
+    order_noise: float = _setting(
+        0.0,
+        "Order noise",
+        "Chance in which positions settle first. It scales with creativity, and fades each step.",
+        most=10,
+        samplers=CLASSIC_SAMPLERS,
+        is_extra=True,
+        sweep_example="0, 3",
+    )
+    spacing: int = _setting(
+        0,
+        "Spacing",
+        "Tokens that settle in one pass keep this far apart, if others can go in their place.",
+        most=16,
+        samplers=CLASSIC_SAMPLERS,
+        is_extra=True,
+        sweep_example="0, 3",
+    )
+    begin_with: str | None = _setting(
+        None, "Begin with", "How the text must begin.", str, is_extra=True, is_goal=True
+    )
+    end_with: str | None = _setting(
+        None, "End with", "How the text must end.", str, is_extra=True, is_goal=True
+    )
+    pin: str | None = _setting(
+        None,
+        "Pinned words",
+        "Words that must appear, with commas between. They are spread out evenly, and "
+        "lantern@12 puts one at token 12.",
+        str,
+        is_extra=True,
+        is_goal=True,
     )
     max_tokens: int = _setting(
         MODES["chat"].max_tokens,
@@ -233,6 +301,11 @@ class Settings:
         """Whether the sampler has its drafts verified by the base model."""
         return SAMPLERS[self.sampler].verifies
 
+    @property
+    def has_goal(self) -> bool:
+        """Whether any setting pins text."""
+        return any(getattr(self, name) for name in GOALS)
+
     def block_span(self, block: int, offset: int = 0) -> range:
         """A block's positions. The prompt takes up `offset` positions of the first block."""
         start = block * self.block_length - offset
@@ -241,14 +314,15 @@ class Settings:
 
 SETTINGS: dict[str, Setting] = {own.name: own.metadata["setting"] for own in fields(Settings)}
 SWEEPABLE = {name: setting for name, setting in SETTINGS.items() if setting.sweep_example}
+GOALS = tuple(name for name, setting in SETTINGS.items() if setting.is_goal)
 
-_QUALITY_LEVEL = Setting(int, "Quality level", "", least=1, most=len(_QUALITY_SHARES))
+_QUALITY_LEVEL = Setting(int, "Quality level", "", least=1, most=len(QUALITY_SHARES))
 
 
-def quality_steps(level: int, block_length: int) -> int:
+def quality_steps(level: int, block_length: int, shares: Sequence[float] = QUALITY_SHARES) -> int:
     """The steps that a quality level, from 1 to 5, stands for."""
     _QUALITY_LEVEL.validate(level)
-    return math.ceil(_QUALITY_SHARES[level - 1] * block_length)
+    return math.ceil(round(shares[level - 1] * block_length, 6))
 
 
 def auto_steps(context: int, block_length: int) -> int:

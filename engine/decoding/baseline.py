@@ -9,6 +9,7 @@ from engine.core.frames import Canvas, Frame
 from engine.core.settings import Settings
 from engine.decoding.driver import Loop
 from engine.decoding.readings import read_out
+from engine.decoding.sampling import penalised
 
 
 class NextTokenPredictor(Protocol):
@@ -31,7 +32,8 @@ class BaselineLoop(Loop):
         return self._predictor.prefill(size)
 
     def next_frame(self, canvas: Canvas) -> Frame:
-        logits, _ = self._predictor.predict(canvas.settled_ids())
+        logits, _ = self._predictor.predict(answer := canvas.settled_ids())
+        logits = penalised(logits, self._settings, answer)
         (reading,) = read_out(logits, [canvas.front], self._settings)
         block = canvas.front // self._settings.block_length
         return Frame(block, settled=(reading.token(check="exact"),))

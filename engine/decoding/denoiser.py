@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import Protocol
 
-import torch
 from torch import Tensor
 
 from engine.core.frames import Canvas
@@ -47,12 +47,26 @@ class Denoiser(ABC):
     def guess(self, canvas: Canvas, masks: Sequence[int], block: range) -> Tensor:
         """Runs one pass, and returns logits [masks, columns]."""
 
+    def misfits(self) -> dict[int, float]:
+        """By position: the probability that the token which the last pass saw there is wrong.
+
+        Only a model with a critic can tell, and only such a model can re-mask.
+        """
+        return {}
+
+    def forbid(self, logits: Tensor, masks: Sequence[int]) -> None:  # noqa: B027 - it is optional
+        """Sets to minus infinity the logits [masks, columns] that must not be sampled."""
+
     def columns_of(self, ids: Collection[int]) -> list[int]:
         """The columns of the logits that stand for any of these ids."""
         if self.token_ids is None:
             return list(ids)
-        wanted = torch.tensor(list(ids), dtype=torch.int64, device=self.token_ids.device)
-        return torch.isin(self.token_ids, wanted).nonzero()[:, 0].tolist()
+        return [self._columns[id_] for id_ in ids if id_ in self._columns]
+
+    @cached_property
+    def _columns(self) -> dict[int, int]:
+        assert self.token_ids is not None
+        return {id_: column for column, id_ in enumerate(self.token_ids.tolist())}
 
     def _ids(self, canvas: Canvas, stop: int, mask_id: int) -> list[int]:
         tokens = map(canvas.settled.get, range(stop))

@@ -11,7 +11,6 @@ import torch
 from engine.core.errors import explain_out_of_memory
 from engine.core.frames import Canvas, Frame
 from engine.core.runs import FinishReason, Run
-from engine.core.settings import Settings
 from engine.decoding.denoiser import Vocabulary
 from engine.runtime.device import memory_in_use
 
@@ -35,6 +34,15 @@ class Loop(ABC):
         """Called once no more frames are wanted."""
 
 
+@contextmanager
+def computing(
+    activity: str, pass_context: Callable[[], AbstractContextManager[None]]
+) -> Iterator[None]:
+    """Hold this while a model runs. Its modes belong to a thread, so never hold it over a yield."""
+    with torch.inference_mode(), pass_context(), explain_out_of_memory(activity, _MEMORY_REMEDY):
+        yield
+
+
 def drive(
     loop: Loop,
     run: Run,
@@ -44,37 +52,26 @@ def drive(
     cancel: Event,
 ) -> Generator[Frame, None, None]:
     """Yields a frame for each pass. It notes in `run` each token's text, and why it ended."""
-
-    @contextmanager
-    def computing(activity: str) -> Iterator[None]:
-        # These modes belong to a thread, so they are never held across a yield.
-        with (
-            torch.inference_mode(),
-            pass_context(),
-            explain_out_of_memory(activity, _MEMORY_REMEDY),
-        ):
-            yield
-
-    canvas = run.blank_canvas()
+    canvas = run.canvas()  # a continued run has frames already
     with closing(loop):
-        with computing("reading the prompt"):
+        with computing("reading the prompt", pass_context):
             while not cancel.is_set() and loop.prefill(run.settings.chunk_size):
                 pass
         while not run.finish_reason and not cancel.is_set():
-            with computing("generating"):
+            with computing("generating", pass_context):
                 frame = loop.next_frame(canvas)
             if frame is None:
                 return
             canvas.apply(frame)
             for id_ in frame.token_ids - run.pieces.keys():
                 run.pieces[id_] = vocabulary.piece(id_)
-            run.finish_reason = _finish_reason(canvas, vocabulary.end_ids, run.settings)
+            run.finish_reason = _finish_reason(canvas, vocabulary.end_ids, run)
             yield replace(frame, memory_bytes=memory_in_use(device))
 
 
-def _finish_reason(
-    canvas: Canvas, end_ids: frozenset[int], settings: Settings
-) -> FinishReason | None:
+def _finish_reason(canvas: Canvas, end_ids: frozenset[int], run: Run) -> FinishReason | None:
     if canvas.front and canvas.settled[canvas.front - 1].id in end_ids:
         return "stop"
-    return "length" if canvas.front == settings.max_tokens else None
+    if canvas.front < run.settings.max_tokens:
+        return None
+    return "stop" if run.model.has_fixed_canvas else "length"

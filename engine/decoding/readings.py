@@ -9,10 +9,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from engine.core.errors import PlaygroundError
+from engine.core.errors import NotFiniteError
 from engine.core.frames import Check, Token
 from engine.core.settings import Settings
-from engine.decoding.sampling import ALTERNATIVES, OVERFLOW, add_noise
+from engine.decoding.sampling import ALTERNATIVES, add_noise
 from engine.runtime.device import send
 
 CANDIDATES = 32
@@ -72,6 +72,6 @@ def read_out(
     # float32 holds whole numbers up to 16 million.
     table = torch.stack([ids.float(), log_probabilities.gather(1, ids), noise]).cpu().numpy()
     if np.isnan(table[1]).any():
-        raise PlaygroundError(OVERFLOW)
+        raise NotFiniteError
     columns = table[0].astype(np.int64), table[1], table[2]
     return [Reading(*fields) for fields in zip(positions, *columns, strict=True)]

@@ -12,14 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from engine.core.errors import PlaygroundError
+from engine.core.errors import NotFiniteError
 from engine.core.frames import Token
 from engine.core.settings import Settings
 from engine.runtime.device import send
 
 COLDEST = 1e-4  # to divide by
 ALTERNATIVES = 5
-OVERFLOW = "The model's numbers overflowed. Use --precision float32."
 _USUAL_NUCLEUS = 256  # most nuclei are smaller, which spares a sort of the vocabulary
 
 
@@ -32,7 +31,25 @@ def _gumbel(seed: int, position: int, vocabulary: int, device: torch.device) -> 
 
 
 def temperature(settings: Settings, settled_share: float) -> float:
+    """The creativity, less what cooling has taken by now."""
     return settings.creativity * (1 - settings.cooling * settled_share)
+
+
+def penalised(
+    logits: Tensor, settings: Settings, answer: Sequence[int], drafts: Sequence[int] = ()
+) -> Tensor:
+    """Applies OpenAI's presence and frequency penalties. `answer` and `drafts` are columns.
+
+    Row n counts the first n drafts too, just as it would if they had settled. So verifying them
+    gives exactly the baseline's text. Rows beyond those count the answer alone.
+    """
+    if not (settings.presence_penalty or settings.frequency_penalty):
+        return logits
+    counts = torch.zeros(logits.shape, dtype=logits.dtype, device=logits.device)
+    counts += torch.bincount(send(answer, torch.int64, logits.device), minlength=logits.shape[1])
+    for row, draft in enumerate(drafts, 1):
+        counts[row : len(drafts) + 1, draft] += 1
+    return logits - settings.presence_penalty * counts.sign() - settings.frequency_penalty * counts
 
 
 def keep_nucleus(logits: Tensor, temperatures: Tensor | float, top_p: float) -> Tensor:
@@ -74,7 +91,7 @@ def describe(
     probabilities = logits.softmax(-1)
     confidences = probabilities.gather(1, columns[:, None])[:, 0]
     if confidences.isnan().any():
-        raise PlaygroundError(OVERFLOW)
+        raise NotFiniteError
     top, others = probabilities.topk(min(ALTERNATIVES, logits.shape[-1]))
     if token_ids is not None:
         columns, others = token_ids[columns], token_ids[others]

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import snapshot_download
-from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
-from tqdm import tqdm
+from huggingface_hub.errors import HFValidationError
 
-from engine.core.errors import PlaygroundError, first_line
+from engine.core.errors import PlaygroundError
 from engine.core.files import read_text
 from engine.core.notices import notices
+from engine.models.download import download, revisions_of
 
 Report = Callable[[str, float], None]  # what is going on, and the share of it that is done
 
@@ -32,20 +32,23 @@ _WANTED = [
 
 
 def is_folder(name: str) -> bool:
+    """Whether `name` is a folder on this machine, and not a hub id."""
     return bool(name) and os.path.isdir(os.path.expanduser(name))  # noqa: PTH111, PTH112 - never raises
 
 
 def is_on_disk(name: str) -> bool:
+    """Whether all its files are here."""
     return is_folder(name) or _cached(name) is not None
 
 
 def model_folder(name: str, report: Report | None = None) -> Path:
+    """The folder with all its files, which are downloaded if need be."""
     if is_folder(name):
         return _complete(Path(name).expanduser())
     if folder := _cached(name):
         return folder
     notices.info(f"Downloading {name}; this happens once.")
-    folder = _download(name, _WANTED, report)
+    folder = download(name, _WANTED, report)
     if missing := _missing_files(folder):
         raise PlaygroundError(
             f"The download of {name} lacks {missing[0]}. Check the network and try again, or "
@@ -59,7 +62,7 @@ def model_config(name: str) -> dict[str, Any]:
     if is_folder(name):
         folder = Path(name).expanduser()
     else:
-        folder = _cached(name) or _download(name, [_CONFIG], lambda *_: None)
+        folder = _cached(name) or download(name, [_CONFIG], None)
     if not (folder / _CONFIG).exists():
         raise PlaygroundError(
             f"Cannot get the {_CONFIG} of {name}. Check the name and the network, or choose a "
@@ -69,6 +72,7 @@ def model_config(name: str) -> dict[str, Any]:
 
 
 def read_object(path: Path) -> dict[str, Any]:
+    """One of a model's JSON files."""
     try:
         return {**json.loads(read_text(path))}
     except (ValueError, TypeError) as error:
@@ -76,6 +80,7 @@ def read_object(path: Path) -> dict[str, Any]:
 
 
 def weight_files(folder: Path) -> list[Path]:
+    """The one safetensors file, or its shards."""
     index = folder / "model.safetensors.index.json"
     if not index.exists():
         return [folder / "model.safetensors"]
@@ -104,48 +109,16 @@ def _missing_files(folder: Path) -> list[str]:
 
 
 def _cached(name: str) -> Path | None:
-    try:
-        folder = Path(snapshot_download(name, allow_patterns=_WANTED, local_files_only=True))
-    except HFValidationError as error:
-        raise PlaygroundError(
-            f"{name!r} is neither a folder nor a hub id. Give a model folder or owner/name."
-        ) from error
-    except OSError:
-        return None
-    return None if _missing_files(folder) else folder
-
-
-def _download(name: str, patterns: list[str], report: Report | None) -> Path:
-    bars = _reporting_bars(name, report) if report else None
-    try:
-        return Path(snapshot_download(name, allow_patterns=patterns, tqdm_class=bars))
-    except GatedRepoError as error:
-        raise PlaygroundError(
-            f"{name} is gated. Accept its terms on huggingface.co, then run `hf auth login`."
-        ) from error
-    except RepositoryNotFoundError as error:
-        raise PlaygroundError(
-            f"There is no folder or public model named {name}. Check the spelling."
-        ) from error
-    except Exception as error:  # the hub's HTTP clients share no base class
-        raise PlaygroundError(
-            f"Could not download {name} ({first_line(error)}). Check the network, the spelling "
-            "and free disk space, then try again; finished files are kept."
-        ) from error
-
-
-def _reporting_bars(name: str, report: Report) -> Any:
-    """A stand-in for the hub's progress bars, which draws nothing."""
-
-    class Bar(tqdm):
-        def display(self, msg: str | None = None, pos: int | None = None) -> None:
-            is_erasing = msg is not None
-            if self.unit == "B" and self.total and self.n and not is_erasing:
-                done = f"{self.n / 1e9:.2f} of {self.total / 1e9:.2f} GB"
-                report(f"Downloading {name}: {done}", min(self.n / self.total, 1.0))
-
-        def __init__(self, *arguments: Any, **options: Any) -> None:
-            options.pop("name", None)
-            super().__init__(*arguments, **options | {"disable": False, "leave": False})
-
-    return Bar
+    for revision in revisions_of(name):
+        options: dict[str, Any] = {"allow_patterns": _WANTED, "revision": revision}
+        try:
+            folder = Path(snapshot_download(name, local_files_only=True, **options))
+        except HFValidationError as error:
+            raise PlaygroundError(
+                f"{name!r} is neither a folder nor a hub id. Give a model folder or owner/name."
+            ) from error
+        except OSError:
+            continue
+        if not _missing_files(folder):
+            return folder
+    return None

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from threading import Event
 from typing import Any, Generic, Protocol, TypeVar
@@ -11,24 +11,33 @@ from weakref import WeakSet
 import torch
 from torch import Tensor
 
-from engine.core.errors import ContextError, PlaygroundError, explain_out_of_memory
+from engine.core.errors import (
+    ContextError,
+    NotFiniteError,
+    PlaygroundError,
+    explain_out_of_memory,
+    first_line,
+)
 from engine.core.frames import Frame
 from engine.core.identity import ModelIdentity, ModelSize
 from engine.core.messages import Message
+from engine.core.notices import notices
 from engine.core.runs import Run
 from engine.core.settings import SETTINGS, Settings
+from engine.decoding.denoiser import Vocabulary
 from engine.decoding.driver import Loop, drive
 from engine.decoding.predictor import PromptCache
-from engine.models.catalogue import BUILTIN_BASE, find_entry
+from engine.models.catalogue import BUILTIN_BASE, BUILTIN_MASKED, find_entry
 from engine.models.hub import Report
 from engine.models.tokenizer import Tokenizer
-from engine.runtime.device import Placement, return_freed_memory
+from engine.models.traits import Traits, Use
+from engine.runtime.device import Placement, device_name, return_freed_memory
 from engine.runtime.memory import free_bytes, needed_bytes, weight_bytes
 
 Weights = TypeVar("Weights")
 Result = TypeVar("Result")
 
-_MOST_LETTERS_A_TOKEN = 64  # on average; so a huge prompt is refused without being tokenised
+_TRIAL_TOKENS = 8
 
 _loaded: "WeakSet[Model[Any]]" = WeakSet()
 
@@ -50,6 +59,9 @@ class Writer(Protocol):
     @property
     def judge(self) -> "Model[Any] | None":
         """Itself, if it can say how likely a text is."""
+
+    def settings(self, **changes: Any) -> Settings:
+        """Its own defaults, with these changes."""
 
     def load(self, report: Report | None = None) -> None:
         """Gets ready to answer."""
@@ -85,11 +97,13 @@ class Model(ABC, Generic[Weights]):
     samplers: tuple[str, ...] = ()
     extra_settings: tuple[str, ...] = ()  # those that most models lack
     defaults = Settings()  # its authors' own
-    chats = True
+    use: Use = "chat"
     fills_gaps = True
     sees_all = False  # every position of the canvas, to the right too
     writes_left_to_right = False
+    has_lookups = False  # it can be a baseline `with_lookups`
     prompt_shares_a_block = False
+    sample_prompt = "Describe the four seasons."  # to try and to time it with
 
     def __init__(self, size: ModelSize, placement: Placement) -> None:
         self.size = size
@@ -107,9 +121,22 @@ class Model(ABC, Generic[Weights]):
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
         """The loop that decodes this run."""
 
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """What its ids stand for. A model without a tokenizer says so itself."""
+        return self.tokenizer
+
     def pass_context(self) -> AbstractContextManager[None]:
         """A context manager to hold while running a pass and sampling from it."""
         return nullcontext()
+
+    def suited(self, placement: Placement) -> Placement:
+        """The nearest placement that this family can run in."""
+        return placement
+
+    def prefill(self, run: Run, cache: PromptCache) -> bool:
+        """Caches one more chunk of the run's prompt ahead of time. False once there is no more."""
+        return False
 
     def answer_logits(self, ids: list[int], first_row: int) -> Iterator[Tensor]:
         """For a `judge`: the next token's logits after each id from `first_row` on, in chunks."""
@@ -134,13 +161,29 @@ class Model(ABC, Generic[Weights]):
 
     # Runs.
 
+    @property
+    def traits(self) -> Traits:
+        """What a front end must know to offer it."""
+        abilities = self.samplers, self.extra_settings, self.context
+        return Traits(self.identity.name, self.use, self.defaults, *abilities)
+
+    def take_traits(self, traits: Traits) -> None:
+        """For a family whose traits are declared beside those of the other shipped models."""
+        self.use, self.defaults, self.context = traits.use, traits.defaults, traits.context
+        self.samplers, self.extra_settings = traits.samplers, traits.extra_settings
+
+    @property
+    def chats(self) -> bool:
+        """Whether it answers messages, and decides for itself where an answer ends."""
+        return self.use == "chat"
+
     def settings(self, **changes: Any) -> Settings:
         """The model's own defaults, with these changes."""
-        return replace(self.defaults, **changes)
+        return self.traits.settings(**changes)
 
     def check(self, settings: Settings, baseline: bool = False) -> None:
         """Refuses what this model cannot do."""
-        name = self.identity.name
+        name, traits = self.identity.name, self.traits
         if baseline:
             if not self.writes_left_to_right:
                 raise PlaygroundError(
@@ -155,25 +198,27 @@ class Model(ABC, Generic[Weights]):
                 f"{', '.join(self.samplers)}."
             )
         for key, setting in SETTINGS.items():
-            if getattr(settings, key) and not self.has_setting(key):
+            if getattr(settings, key) and not traits.has_setting(key):
+                if setting.is_goal:
+                    raise PlaygroundError(
+                        f"{name} cannot write toward a goal. Leave out {setting.label!r}, or "
+                        f"choose {BUILTIN_MASKED}."
+                    )
                 raise PlaygroundError(f"{name} has no {setting.label.lower()}. Turn it off.")
-
-    def has_setting(self, name: str) -> bool:
-        """False for an extra setting that this model lacks."""
-        return not SETTINGS[name].is_extra or name in self.extra_settings
 
     def encode_prompt(self, messages: Sequence[Message], raw: bool = False) -> list[int]:
         """The ids that come before the answer. `raw` leaves out the chat template."""
-        self.refuse_if_huge(sum(len(message.content) + 16 for message in messages))
+        self.refuse_if_huge(*(message.content for message in messages))
         if raw:
             return self.tokenizer.encode_document("\n\n".join(m.content for m in messages))
         return self.tokenizer.encode_chat(messages)
 
-    def refuse_if_huge(self, letters: int) -> None:
-        """Refuses a text that cannot fit the context, before time is spent tokenising it."""
-        if letters > _MOST_LETTERS_A_TOKEN * self.context:
+    def refuse_if_huge(self, *texts: str) -> None:
+        """Refuses texts that are far beyond the context, before memory is spent tokenising them."""
+        text = "\n".join(texts)
+        if self.tokenizer.is_longer_than(text, 2 * self.context):
             raise ContextError(
-                f"The text's {letters:,} characters do not fit the model's context of "
+                f"The text's {len(text):,} characters do not fit the model's context of "
                 f"{self.context:,} tokens. Shorten the prompt."
             )
 
@@ -214,7 +259,7 @@ class Model(ABC, Generic[Weights]):
         """Decodes `run`, and sets its finish reason."""
         if not cancel.is_set():
             loop = self.new_loop(run, cancel, cache)
-            yield from drive(loop, run, self.tokenizer, self.device, self.pass_context, cancel)
+            yield from drive(loop, run, self.vocabulary, self.device, self.pass_context, cancel)
 
     @property
     def default_baseline(self) -> str | None:
@@ -254,13 +299,45 @@ class Model(ABC, Generic[Weights]):
         for other in _rivals_for(self.device):
             if sum(free_bytes(self.device).values()) < needed:
                 other.unload()
+        while True:
+            try:
+                self._read_and_try(report or (lambda *_: None))
+                break
+            except (RuntimeError, NotFiniteError) as error:
+                self._fall_back(error)
+        _loaded.add(self)
+
+    def _read_and_try(self, report: Report) -> None:
+        """One pass shows a card that is too old, a missing operator, or an overflow."""
         remedy = "Close other programs, or choose a smaller model or --precision."
         try:
-            with explain_out_of_memory(f"loading {name}", remedy), torch.no_grad():
-                self._weights = self.read_weights(report or (lambda *_: None))
+            with explain_out_of_memory(f"loading {self.identity.name}", remedy), torch.no_grad():
+                self._weights = self.read_weights(report)
+            if self.placement.safer():
+                settings = self.settings(max_tokens=_TRIAL_TOKENS)
+                prompt = [Message("user", self.sample_prompt)]
+                run = self.blank_run(prompt, settings, not self.samplers, (), False)
+                with closing(self.frames(run, Event())) as frames:
+                    next(frames)
+        except BaseException:
+            self._weights = None
+            raise
         finally:
             return_freed_memory()
-        _loaded.add(self)
+
+    def _fall_back(self, error: Exception) -> None:
+        """Moves to the next safer placement that has room, or else raises `error`."""
+        old = self.identity
+        choices = map(self.suited, self.placement.safer())
+        if not (safer := next((choice for choice in choices if fits(self.size, choice)), None)):
+            raise error
+        self.placement, device = safer, device_name(safer.device)
+        self.identity = replace(old, device=device, precision=safer.precision)
+        cause = "its numbers overflowed" if isinstance(error, NotFiniteError) else first_line(error)
+        notices.warning(
+            f"{old.name} did not run on {old.device} in {old.precision} ({cause[:160]}), so it "
+            f"runs on {device} in {safer.precision}."
+        )
 
     def unload(self) -> None:
         """Frees the weights until they are next needed."""
@@ -275,6 +352,7 @@ class Model(ABC, Generic[Weights]):
 
 
 def not_diffusion(name: str) -> PlaygroundError:
+    """The error for a model that cannot denoise."""
     return PlaygroundError(
         f"{name} writes left to right only. Run `convert --input {name} --output DIR`, then use "
         "--model DIR."
@@ -293,14 +371,17 @@ def room_for_a_model(device: torch.device) -> float:
 
 
 def fits(size: ModelSize, placement: Placement) -> bool:
+    """Whether a model of this size could be loaded, if the others gave way."""
     return needed_bytes(size, placement) <= room_for_a_model(placement.device)
 
 
 def require_fit(name: str, size: ModelSize, placement: Placement) -> None:
+    """Refuses a model that is too large, and names a precision that would fit."""
     if fits(size, placement):
         return
     device = placement.device
-    smaller = [p for p in ("int8", "int4") if fits(size, Placement(device, p))]
+    quantised = (Placement(device, precision) for precision in ("int8", "int4"))
+    smaller = [p.precision for p in quantised if p.is_supported and fits(size, p)]
     holder = "CPU" if device.type == "cpu" else "GPU"
     remedy = f"Use --precision {smaller[0]}" if smaller else "Close other programs"
     raise PlaygroundError(

@@ -14,30 +14,36 @@ from engine.core.errors import PlaygroundError, first_line
 from engine.core.frames import Frame, Token
 from engine.core.identity import ModelIdentity
 from engine.core.messages import Message
+from engine.core.notices import notices
 from engine.core.runs import Run
-from engine.core.settings import Settings
+from engine.core.settings import ENDPOINT_TIMEOUT, Settings
 from engine.decoding.predictor import PromptCache
 from engine.decoding.relay import relay
 from engine.models.catalogue import BUILTIN_BASE
 from engine.models.hub import Report
 
 OWNER = "mercury-playground"  # in a model list, it marks another copy of this app
-DEFAULT_TIMEOUT = 60.0
+_TRANSPORT_HEADERS = {"host", "content-length"}
+_OWN_HEADERS = {"content-type": "application/json", "accept": "*/*", "user-agent": OWNER}
+_WHOLE_ENDINGS = ("stop", "length", "eos", "eos_token", "end_turn", "stop_sequence")
 
 
 @dataclass(frozen=True)
 class Endpoint:
+    """Another server, under the name that the user gave it."""
+
     name: str
     url: str
     model: str | None = None  # None is the first that the server lists
-    timeout: float = DEFAULT_TIMEOUT  # seconds of silence
+    timeout: float = ENDPOINT_TIMEOUT  # seconds of silence
 
     @property
     def key_variable(self) -> str:
+        """The environment variable that holds its key."""
         return f"MERCURY_KEY_{self.name.upper().replace('-', '_')}"
 
 
-def parse_endpoint(text: str, timeout: float = DEFAULT_TIMEOUT) -> Endpoint:
+def parse_endpoint(text: str, timeout: float = ENDPOINT_TIMEOUT) -> Endpoint:
     """NAME=URL or NAME=URL,MODEL. The text is never quoted back, in case it holds a key."""
     found = re.fullmatch(r"([A-Za-z][\w-]*)=(https?://[^,\s]+)(?:,(.+))?", text, re.ASCII)
     if not found:
@@ -82,10 +88,14 @@ class RemoteModel:
             raise PlaygroundError(f"{endpoint.key_variable} holds characters that no key has.")
         self._client = openai.OpenAI(
             base_url=endpoint.url,
-            api_key=self._key or "none",  # or the client would send OPENAI_API_KEY to this server
+            api_key=self._key or "none",
             timeout=endpoint.timeout,
             max_retries=0,  # a retry would be timed as if the server were slow
+            http_client=openai.DefaultHttpxClient(
+                event_hooks={"request": [self._send_only_our_headers]}
+            ),
         )
+        self._sends_sampling = True
         listed = []
         try:
             listed = self._client.models.list().data
@@ -106,6 +116,16 @@ class RemoteModel:
             precision=endpoint.name,
             canvas="chunks",
         )
+
+    def _send_only_our_headers(self, request: Any) -> None:
+        """The client adds keys and headers from OPENAI_* variables, which are not this server's."""
+        for name in {name.lower() for name in request.headers} - _TRANSPORT_HEADERS:
+            del request.headers[name]
+        request.headers.update(_OWN_HEADERS | {"authorization": f"Bearer {self._key or 'none'}"})
+
+    def settings(self, **changes: Any) -> Settings:
+        """The usual defaults, with these changes."""
+        return Settings(**changes)
 
     def load(self, report: Report | None = None) -> None:
         """The server holds the weights."""
@@ -135,49 +155,75 @@ class RemoteModel:
         self, run: Run, cancel: Event, cache: PromptCache | None = None
     ) -> Generator[Frame, None, None]:
         """Yields a frame for each chunk. The finish reason and token count are the server's."""
-        settings, reason = run.settings, None
+        settings, reason, reasoned = run.settings, None, False
         chunks = relay(partial(self._request, run), cancel, wait_for_exit=False)
         try:
             with self._waiting(), closing(chunks):
                 for chunk in chunks:
-                    count = getattr(chunk.usage, "completion_tokens", None)
-                    run.reported_tokens = count if isinstance(count, int) else run.reported_tokens
-                    for choice in (chunk.choices or [])[:1]:
-                        reason = choice.finish_reason or reason
-                        if not (text := getattr(choice.delta, "content", None)):
-                            continue
-                        if (position := len(run.frames)) == settings.max_tokens:
-                            run.finish_reason = "length"  # the server has overrun the limit
-                            return
-                        run.pieces[position] = self._without_key(text).encode(errors="replace")
-                        token = Token(position, position, 0.0, ())
-                        yield Frame(run.block_of(position), settled=(token,))
+                    choice = next(iter(chunk.choices or []), None)
+                    reason = getattr(choice, "finish_reason", None) or reason
+                    text, thinks = read_delta(getattr(choice, "delta", None))
+                    reasoned |= thinks or bool(_reasoning_tokens(chunk.usage))
+                    if chunk.usage:
+                        run.reported_tokens = _answer_tokens(chunk.usage, reasoned)
+                    if not text:
+                        continue
+                    if (position := len(run.frames)) == settings.max_tokens:
+                        run.finish_reason = "length"  # the server has overrun the limit
+                        return
+                    run.pieces[position] = self._without_key(text).encode(errors="replace")
+                    token = Token(position, position, 0.0, ())
+                    yield Frame(run.block_of(position), settled=(token,))
         except Exception as error:
             raise self._explain(error, bool(run.frames)) from None  # the cause may quote the key
-        if reason:
-            run.finish_reason = "length" if reason == "length" else "stop"
-        elif not cancel.is_set():
+        if cancel.is_set() and not reason:
+            return
+        if reasoned and not run.frames and reason == "length":
+            raise PlaygroundError(
+                f"The model on {self._endpoint.name} spent all of the answer length on reasoning, "
+                "and wrote no answer. Raise the answer length (max tokens)."
+            )
+        if reason not in _WHOLE_ENDINGS:
             raise self._cut_short()
+        run.finish_reason = "length" if reason == "length" else "stop"
 
     def _request(self, run: Run, emit: Callable[[Any], None]) -> None:
+        try:
+            stream = self._open_stream(run)
+        except Exception as error:
+            # vLLM refuses a seed or a temperature for a diffusion model, which sets its own.
+            is_refusal = getattr(error, "status_code", None) in (400, 422)
+            if not (is_refusal and re.search("seed|temperature", str(error), re.IGNORECASE)):
+                raise
+            self._sends_sampling = False
+            stream = self._open_stream(run)
+            notices.warning(
+                f"The endpoint {self._endpoint.name} refuses a seed or a temperature, so it "
+                "samples in its own way, whatever Creativity and Seed say."
+            )
+        with stream as chunks:
+            for chunk in chunks:
+                emit(chunk)
+
+    def _open_stream(self, run: Run) -> Any:
         settings = run.settings
         request: dict[str, Any] = {
             "model": self._model,
             "messages": [{"role": m.role, "content": m.content} for m in run.messages],
             "max_tokens": settings.max_tokens,
-            "temperature": settings.creativity,
-            "top_p": settings.top_p,
-            "seed": settings.seed,
             "stream_options": {"include_usage": True},
         }
+        if self._sends_sampling:
+            request |= {"temperature": settings.creativity, "top_p": settings.top_p}
+            request["seed"] = settings.seed
+        for penalty in ("presence_penalty", "frequency_penalty"):
+            request |= {penalty: value} if (value := getattr(settings, penalty)) else {}
         if self._is_playground and not run.baseline:
             request["extra_body"] = {
                 "diffusion_steps": settings.steps_per_block,
                 "block_length": settings.block_length,
             }
-        with self._client.chat.completions.create(stream=True, **request) as chunks:
-            for chunk in chunks:
-                emit(chunk)
+        return self._client.chat.completions.create(stream=True, **request)
 
     def _cut_short(self) -> PlaygroundError:
         return PlaygroundError(
@@ -198,8 +244,10 @@ class RemoteModel:
         elif status == 429:
             problem = "is busy or over its rate limit (429). Wait, then try again."
         elif status:
-            detail = self._without_key(first_line(error))[:200]
-            problem = f"answered {status} ({detail}). Check its URL and model name."
+            advice = "Check its URL and model name" if status == 404 else "Check that server"
+            problem = f"answered {status} ({self._own_words(error)}). {advice}."
+        elif getattr(error, "body", None):  # an error event, in a stream that began well
+            problem = f"reported an error ({self._own_words(error)}). Check that server."
         elif has_begun:
             return self._cut_short()
         elif "Connection" in kinds:
@@ -208,6 +256,32 @@ class RemoteModel:
             problem = "sent no answer in OpenAI's format. Check that its URL ends in /v1."
         return PlaygroundError(f"The endpoint {endpoint.name} {problem}")
 
+    def _own_words(self, error: Exception) -> str:
+        body = getattr(error, "body", None)
+        said = body.get("message") or body.get("detail") if isinstance(body, dict) else body
+        return " ".join(self._without_key(str(said or first_line(error))).split())[:200]
+
     def _without_key(self, text: str) -> str:
         # A placeholder key such as "x" or "none" would garble ordinary words.
         return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+
+
+def read_delta(delta: Any) -> tuple[str, bool]:
+    """A chunk's share of the answer, and whether it holds reasoning. Content may be typed parts."""
+    content = getattr(delta, "content", None) or ""
+    parts = content if isinstance(content, list) else [{"type": "text", "text": content}]
+    text = "".join(part.get("text", "") for part in parts if part.get("type") == "text")
+    thinks = any(getattr(delta, name, None) for name in ("reasoning", "reasoning_content"))
+    return text, thinks or any(part.get("type") in ("thinking", "reasoning") for part in parts)
+
+
+def _reasoning_tokens(usage: Any) -> int:
+    return getattr(getattr(usage, "completion_tokens_details", None), "reasoning_tokens", 0) or 0
+
+
+def _answer_tokens(usage: Any, reasoned: bool) -> int | None:
+    """Hidden tokens are no speed. None if the server's count includes an unknown number of them."""
+    count, hidden = getattr(usage, "completion_tokens", None), _reasoning_tokens(usage)
+    if not isinstance(count, int) or (reasoned and not hidden):
+        return None
+    return count - hidden if hidden <= count else count  # some servers count them apart

@@ -4,7 +4,7 @@ import re
 import secrets
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,9 @@ from engine.core.messages import Message
 from engine.models.hub import read_object
 
 _MARKER = "\ue000"  # a private-use character: no template holds it
+_MOST_BYTES_A_LETTER = 4
+_PART = 8192  # letters that are counted at a time
+_TOKENS_A_CUT = 4  # at most, that cutting a word in two adds
 
 
 def _byte_level_alphabet() -> dict[str, int]:
@@ -29,12 +32,15 @@ _BYTE_OF = _byte_level_alphabet()
 
 
 class Tokenizer:
+    """A model's own tokenizer. What users type stays text, even a special token's name."""
+
     def __init__(
         self,
         folder: Path,
         kind: str = "AutoTokenizer",
         stop_tokens: Sequence[str] = (),
         mask_token: str | None = None,
+        turns_thinking_off: bool = True,
     ) -> None:
         """`kind` names a stock class, for a model whose own is remote code."""
         loader = getattr(transformers, kind)
@@ -46,10 +52,11 @@ class Tokenizer:
             raise PlaygroundError(
                 f"Cannot read the tokenizer in {folder} ({first_line(error)}). Download it again."
             ) from error
+        self._template_options = {"enable_thinking": False} if turns_thinking_off else {}
         self.has_chat_template = bool(self._inner.chat_template)
         added = self._inner.added_tokens_decoder
         self._added = {id_: token.content for id_, token in added.items()}
-        by_name = {name: id_ for id_, name in self._added.items()}
+        self.added_ids = by_name = {name: id_ for id_, name in self._added.items()}
         decoder = repr(self._inner.backend_tokenizer.decoder)
         self._byte_level, self._word_piece = "ByteLevel" in decoder, "WordPiece" in decoder
         self.mask_id: int | None = by_name.get(mask_token, self._inner.mask_token_id)
@@ -67,8 +74,19 @@ class Tokenizer:
         return list(self._inner.encode(text, add_special_tokens=False, verbose=False))
 
     def encode_plain(self, text: str) -> list[int]:
+        """Special tokens' names stay ordinary text."""
         cut = secrets.token_hex(16)
         return self._encode_between(self._cut_special_names(text, cut), cut)
+
+    def is_longer_than(self, text: str, tokens: int) -> bool:
+        """Whether it clearly has more tokens. It stops counting there, however long the text is."""
+        if len(text) * _MOST_BYTES_A_LETTER <= tokens:
+            return False
+        counts = (
+            len(self.encode(text[start : start + _PART])) - _TOKENS_A_CUT
+            for start in range(0, len(text), _PART)
+        )
+        return any(total > tokens for total in accumulate(counts))
 
     def encode_spelled(self, text: str) -> list[tuple[int, bytes]]:
         """Each token with its share of `text`, which a tokenizer might lower-case or respace."""
@@ -102,8 +120,14 @@ class Tokenizer:
 
     @cached_property
     def word_start_ids(self) -> list[int]:
-        """The tokens that begin with a space."""
-        return [id_ for id_ in range(len(self._inner)) if self.piece(id_).startswith(b" ")]
+        """The tokens that begin with a space, and hold more than white space."""
+        pieces = map(self.piece, range(len(self._inner)))
+        return [id_ for id_, piece in enumerate(pieces) if piece[:1] == b" " and piece.strip()]
+
+    @cached_property
+    def word_continuation_ids(self) -> list[int]:
+        """The tokens that begin with a letter or a digit, and so go on with the word before."""
+        return [id_ for id_ in range(len(self._inner)) if self.piece(id_)[:1].isalnum()]
 
     def _cut_special_names(self, text: str, cut: str) -> str:
         """Cuts each in two, so that neither half is read as the token."""
@@ -135,6 +159,7 @@ class Tokenizer:
         return spelling.replace("▁", " ").encode()
 
     def decode(self, ids: Sequence[int]) -> str:
+        """The text, without special tokens or half characters."""
         return b"".join(map(self.piece, ids)).decode(errors="ignore")
 
     def _render(self, messages: Sequence[Message]) -> str:
@@ -142,7 +167,7 @@ class Tokenizer:
         try:
             return str(
                 self._inner.apply_chat_template(
-                    turns, tokenize=False, add_generation_prompt=True, enable_thinking=False
+                    turns, tokenize=False, add_generation_prompt=True, **self._template_options
                 )
             )
         except TemplateError as error:

@@ -42,7 +42,14 @@ class TransformersModel(Model[transformers.PreTrainedModel]):
         self.context = getattr(text_config, "max_position_embeddings", None) or _USUAL_CONTEXT
         device = device_name(placement.device)
         self.identity = ModelIdentity(
-            name, self.family, name, "", None, device, placement.precision
+            name,
+            self.family,
+            name,
+            "",
+            None,
+            device,
+            placement.precision,
+            parameters=int(self.size.parameters),
         )
 
     @classmethod
@@ -73,6 +80,9 @@ class TransformersModel(Model[transformers.PreTrainedModel]):
         linears = [m for m in outline.modules() if isinstance(m, torch.nn.Linear) and m != table]
         total = sum(parameter.numel() for parameter in outline.parameters())
         return ModelSize(total, min(sum(linear.weight.numel() for linear in linears), total))
+
+    def suited(self, placement: Placement) -> Placement:
+        return placement.for_transformers()
 
     def read_weights(self, report: Report) -> Any:
         name, placement = self.identity.name, self.placement

@@ -43,7 +43,18 @@ class Placement:
     def uses_library(self) -> bool:
         return self.precision not in _FLOAT_TYPES and not self.uses_own_int8
 
+    @property
+    def is_supported(self) -> bool:
+        """On an Apple GPU, the quantising library's kernels are remote code."""
+        return not (self.uses_library and self.device.type == "mps")
+
+    def safer(self) -> list["Placement"]:
+        """What to try, in order, if a model does not run like this."""
+        wider = [Placement(self.device, "float32")] if self.dtype != torch.float32 else []
+        return wider + ([choose_placement("cpu")] if self.device.type != "cpu" else [])
+
     def for_transformers(self) -> "Placement":
+        """transformers cannot run our own int8, so it gets float32 in its place."""
         return Placement(self.device, "float32") if self.uses_own_int8 else self
 
 
@@ -52,7 +63,7 @@ def choose_placement(device: str = "auto", precision: str = "auto") -> Placement
     if precision not in PRECISIONS:
         raise PlaygroundError(f"Unknown precision {precision!r}. Choose {', '.join(PRECISIONS)}.")
     placement = Placement(chosen, _fast_precision(chosen) if precision == "auto" else precision)
-    if placement.uses_library and chosen.type == "mps":  # its kernels there are remote code
+    if not placement.is_supported:
         raise PlaygroundError(
             f"{precision} does not run on an Apple GPU. Use --precision auto or --device cpu."
         )
@@ -123,6 +134,17 @@ def device_name(device: torch.device) -> str:
 def send(values: Sequence[object], dtype: torch.dtype, device: torch.device) -> torch.Tensor:
     """Unlike `torch.tensor`, it does not wait for the work that a CUDA device has queued."""
     return torch.tensor(values, dtype=dtype).to(device, non_blocking=device.type == "cuda")
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """Keeps PyTorch to one thread. Its idle threads spin, and would take cores from our own."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def memory_in_use(device: torch.device) -> int:

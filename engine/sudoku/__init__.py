@@ -1,1 +1,1 @@
-"""Sudoku: reading and judging grids, making puzzles, and the network that fills them."""
+"""Sudoku: a solver that makes and judges puzzles, and the network that fills them."""

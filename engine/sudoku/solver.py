@@ -11,15 +11,9 @@ from functools import reduce
 from itertools import islice
 from operator import or_
 
-Grid = tuple[int, ...]  # 81 digits in reading order; 0 is a blank
+from engine.core.grid import CELLS, Grid, units_of
 
-CELLS = 81
-
-
-def units_of(cell: int) -> tuple[tuple[str, int], ...]:
-    """The row, column and box of a cell, each numbered from 0."""
-    row, column = divmod(cell, 9)
-    return ("row", row), ("column", column), ("box", row // 3 * 3 + column // 3)
+DIFFICULTIES = {"easy": 36, "medium": 30, "hard": 25}  # givens
 
 
 def _constraints() -> list[int]:

@@ -13,6 +13,8 @@ Json = dict[str, Any]
 
 
 class Reply:
+    """Gathers the choices of one request."""
+
     def __init__(self, request: Request, orders: Sequence[Order]) -> None:
         self._request, self._orders = request, orders
         self._is_chat = isinstance(request, ChatRequest)
@@ -30,10 +32,12 @@ class Reply:
         return list(self._chunks(index, before, snapshot)) if self._request.stream else []
 
     def closing_chunks(self) -> list[Json]:
+        """The usage, if the stream asked for it."""
         wanted = self._request.stream_options.include_usage
         return [self._object([]) | {"usage": self._usage()}] if wanted else []
 
     def whole(self) -> Json:
+        """The reply to a request that is not streamed."""
         choices = []
         for index, last in sorted(self._latest.items()):
             message = {"role": "assistant", "content": last.text, "refusal": None}
@@ -70,6 +74,7 @@ class Reply:
             "completion_tokens": answer,
             "total_tokens": prompt + answer,
             "forward_passes": sum(order.run.forward_passes for order in self._orders),
+            "unverified_tokens": sum(last.unverified_tokens for last in self._latest.values()),
         }
 
 

@@ -15,7 +15,9 @@ from starlette.types import Receive, Scope, Send
 
 from engine import Model, PlaygroundError
 from engine.core.errors import ContextError
+from engine.models.catalogue import find_entry
 from engine.models.remote import OWNER
+from engine.models.traits import Use
 from mercury_ui.api import schema
 from mercury_ui.api.orders import Order, chat_orders, text_orders
 from mercury_ui.api.replies import Json, Reply
@@ -35,23 +37,22 @@ _log = logging.getLogger(__name__)
 
 
 def api_routes(host: Host) -> APIRouter:
+    """OpenAI's routes, answered by the host's models."""
     router, started = APIRouter(prefix="/v1"), int(time.time())
 
-    def card() -> Json:
-        model = host.model
-        about = {"id": model.identity.name, "object": "model", "created": started}
-        return about | {"owned_by": OWNER, "context_length": model.context}
+    def card(use: Use) -> Json:
+        traits = host.traits(use)
+        about = {"id": traits.name, "object": "model", "created": started}
+        return about | {"owned_by": OWNER, "context_length": traits.context}
 
     @router.get("/models")
     async def models() -> Json:
-        return {"object": "list", "data": [card()]}
+        # Chat clients offer all that is listed, so the others are only served when named.
+        return {"object": "list", "data": [card(host.default_use)]}
 
     @router.get("/models/{name:path}")
     async def one_model(name: str) -> Any:
-        if name == host.model.identity.name:
-            return card()
-        message = f"That model is not loaded; {host.model.identity.name} is."
-        return ApiError(404, message, "model", "model_not_found").response()
+        return card(use) if (use := host.use_of(name)) else _not_loaded(host, name).response()
 
     @router.post("/chat/completions")
     async def chat(request: Request) -> Response:
@@ -77,9 +78,9 @@ async def _complete(
     kind: type[schema.Parsed],
     plan: Callable[[Model, schema.Parsed], list[Order]],
 ) -> Response:
-    model = host.model
     try:
         parsed = await to_thread.run_sync(schema.parse, kind, await _body(request))
+        model = await _model_named(host, parsed.model)
         orders = await to_thread.run_sync(plan, model, parsed)
     except ApiError as error:
         return error.response()
@@ -89,6 +90,23 @@ async def _complete(
     except PlaygroundError as error:
         return ApiError(400, str(error), code="invalid_value").response()
     return _Completion(host.worker, model, orders, Reply(parsed, orders), parsed.stream)
+
+
+async def _model_named(host: Host, name: str) -> Model:
+    """A name that is not in the catalogue, such as a client's own default, gets the usual model."""
+    use = host.use_of(name)
+    if use is None and find_entry(name):
+        raise _not_loaded(host, name)
+    try:
+        return await asyncio.wrap_future(host.prepare(use or host.default_use))
+    except PlaygroundError as error:
+        raise ApiError(503, str(error)) from error
+
+
+def _not_loaded(host: Host, name: str) -> ApiError:
+    usual = host.traits(host.default_use).name
+    message = f"{name[:80]} is not loaded; {usual} is. Switch on the page."
+    return ApiError(404, message, "model", "model_not_found")
 
 
 async def _body(request: Request) -> bytes:
@@ -151,8 +169,7 @@ class _Completion(Response):
                 await whole(scope, _never, send)
 
     async def _run(self, index: int, order: Order, send: Send) -> None:
-        room = self._model.batch_share(order.run)
-        share = BatchShare(self._model, room) if room else None
+        share = BatchShare(self._model, order.run) if self._model.batch_share(order.run) else None
         work = partial(write, self._model, order)
         job = self._worker.submit(work, admitted=index > 0, share=share)
         try:
@@ -161,7 +178,9 @@ class _Completion(Response):
                 start = {"type": "http.response.start", "status": 200}
                 await send(start | {"headers": list(_STREAM_HEADERS)})
             async for batch in job.batches():
-                chunks = [c for snapshot in batch for c in self._reply.take(index, snapshot)]
+                chunks = [
+                    c for snapshot in filter(None, batch) for c in self._reply.take(index, snapshot)
+                ]
                 if chunks:
                     await self._send_events(chunks, send)
             if job.cancelled.is_set():

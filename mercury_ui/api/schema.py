@@ -20,25 +20,29 @@ MOST_CHOICES = 16
 
 # OpenAI's features that we lack, with the values that ask for nothing.
 _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
-    "tools": ([],),
-    "tool_choice": ("none",),
+    "tool_choice": ("none", "auto"),
     "tool_calls": ([],),
-    "functions": ([],),
-    "function_call": ("none",),
+    "function_call": ("none", "auto"),
     "annotations": ([],),
     "logprobs": (False,),
     "top_logprobs": (0,),
     "logit_bias": ({},),
-    "frequency_penalty": (0, 0.0),
-    "presence_penalty": (0, 0.0),
+    "reasoning_summary": (False,),
     "response_format": ({"type": "text"},),
     "modalities": (["text"],),
     "best_of": (1,),
     "store": (False,),
     "service_tier": ("auto", "default"),
 }
-# These label a request, and ask nothing of the answer.
-_LABELS = ("user", "metadata", "safety_identifier", "prompt_cache_key", "parallel_tool_calls")
+# These ask nothing of the answer. Some are labels. Tools are only offered, and text is a valid
+# reply unless `tool_choice` demands a call.
+_LABELS = (
+    *("user", "name", "metadata", "safety_identifier", "prompt_cache_key", "nextEdit"),
+    *("tools", "functions", "parallel_tool_calls"),
+)
+EFFORT_LEVELS = {"none": 2, "minimal": 2, "instant": 2, "low": 3, "medium": 4}
+EFFORT_LEVELS |= dict.fromkeys(("high", "xhigh", "max"), 5)
+Effort: Any = Literal[tuple(EFFORT_LEVELS)]
 
 Count = Annotated[int, Field(ge=1, le=10**9)]
 
@@ -66,6 +70,8 @@ class _Strict(BaseModel):
 
 
 class Turn(_Strict):
+    """One of a chat's messages."""
+
     role: Literal["system", "developer", "user", "assistant"]
     content: str
 
@@ -82,6 +88,8 @@ class Turn(_Strict):
 
 
 class StreamOptions(_Strict):
+    """What a stream should carry besides text."""
+
     include_usage: bool = False
     include_obfuscation: Literal[False] = False
 
@@ -104,7 +112,7 @@ class Request(_SharedFields):
     stream_options: StreamOptions = StreamOptions()
 
     diffusing: bool = False
-    reasoning_effort: Literal["instant", "none", "minimal", "low", "medium", "high"] | None = None
+    reasoning_effort: Effort | None = None
 
     diffusion_steps: Count | Literal["auto"] | None = None
     quality_level: Annotated[int, Field(ge=1, le=5)] | None = None
@@ -117,10 +125,14 @@ class Request(_SharedFields):
 
 
 class ChatRequest(Request):
+    """The body of /v1/chat/completions."""
+
     messages: Annotated[list[Turn], Field(min_length=1, max_length=10_000)]
 
 
 class TextRequest(Request):
+    """The body of /v1/completions and /v1/fim/completions."""
+
     prompt: Annotated[list[str], Field(min_length=1, max_length=MOST_CHOICES)]
     suffix: str = ""
     echo: bool = False
@@ -130,6 +142,7 @@ Parsed = TypeVar("Parsed", bound=Request)
 
 
 def parse(kind: type[Parsed], body: bytes) -> Parsed:
+    """Reads a body, or raises an error that names the field at fault."""
     try:
         fields = json.loads(body)
         json.dumps(fields, ensure_ascii=False).encode()

@@ -4,17 +4,20 @@ import json
 import shlex
 from typing import Any
 
-from engine import Model, Settings
+from engine import Settings
+from engine.models.traits import Traits
 from mercury_ui.api.orders import FORMATS
 from mercury_ui.api.schema import SHARED_FIELDS
 from mercury_ui.server.access import KEY_VARIABLE
 
 
-def _fields(model: Model, prompt: str, settings: Settings) -> tuple[dict[str, Any], dict[str, Any]]:
+def _fields(
+    model: Traits, prompt: str, settings: Settings
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """OpenAI's own parameters, and ours where they differ from the defaults."""
     turns = [("system", settings.system)] if settings.system else []
     standard = {
-        "model": model.identity.name,
+        "model": model.name,
         "messages": [{"role": role, "content": text} for role, text in [*turns, ("user", prompt)]],
         "max_tokens": settings.max_tokens,
         "temperature": settings.creativity,
@@ -28,7 +31,8 @@ def _fields(model: Model, prompt: str, settings: Settings) -> tuple[dict[str, An
     return standard, ours | ({} if settings.mode == "chat" else {"format": FORMATS[settings.mode]})
 
 
-def curl_command(origin: str, model: Model, prompt: str, settings: Settings) -> str:
+def curl_command(origin: str, model: Traits, prompt: str, settings: Settings) -> str:
+    """The call, for a shell."""
     standard, ours = _fields(model, prompt, settings)
     lines = (
         f"  {json.dumps(name)}: {json.dumps(value, ensure_ascii=False)}"
@@ -45,7 +49,8 @@ def curl_command(origin: str, model: Model, prompt: str, settings: Settings) -> 
     )
 
 
-def python_snippet(origin: str, model: Model, prompt: str, settings: Settings) -> str:
+def python_snippet(origin: str, model: Traits, prompt: str, settings: Settings) -> str:
+    """The call, with OpenAI's client."""
     standard, ours = _fields(model, prompt, settings)
     arguments = "".join(f"    {k}={v!r},\n" for k, v in (standard | {"extra_body": ours}).items())
     return (

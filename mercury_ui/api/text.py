@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from textwrap import wrap
 from threading import Event
 
 from engine import Model, denoise
 from engine.core.frames import Canvas
+from engine.decoding.predictor import PromptCache
 from mercury_ui.api.orders import Order
 
 
@@ -18,6 +20,7 @@ class Snapshot:
     canvas: str  # with the drafts and guesses that follow it
     progress: float
     tokens: int
+    unverified_tokens: int
     finish_reason: str | None
 
 
@@ -28,35 +31,46 @@ def cut_at_stop(text: str, stops: Sequence[str]) -> tuple[str, bool]:
 
 
 def without_half_a_stop(text: str, stops: Sequence[str]) -> str:
+    """Holds back an ending that might yet become a stop string."""
     held = (n for stop in stops for n in range(1, len(stop)) if text.endswith(stop[:n]))
     return text[: len(text) - max(held, default=0)]
 
 
-def write(model: Model, order: Order, cancel: Event) -> Iterator[Snapshot]:
-    """Work for the model's thread, so that a stop string costs no further pass."""
-    run, canvas = order.run, order.run.blank_canvas()
+def write(model: Model, order: Order, cancel: Event) -> Iterator[Snapshot | None]:
+    """Work for the model's thread, so that a stop string costs no further pass.
+
+    It yields None after each chunk of a long prompt, so that other requests get their passes.
+    """
+    run, canvas, cache = order.run, order.run.blank_canvas(), PromptCache()
     length = order.gap or run.settings.max_tokens
 
     def text_of(ids: list[int]) -> str:
         text = run.decode(ids)
+        if run.is_grid:
+            return "\n".join(wrap(text, 9))
         shared = max(n for n in range(len(order.skipped) + 1) if text.startswith(order.skipped[:n]))
         return text[shared:]
 
-    with closing(denoise(model, run, cancel)) as frames:
+    is_long = len(run.given_ids) > run.settings.chunk_size
+    while is_long and not cancel.is_set() and model.prefill(run, cache):
+        yield None
+    with closing(denoise(model, run, cancel, cache=cache)) as frames:
         for frame in frames:
             canvas.apply(frame)
-            ids = canvas.settled_ids()[:length]
+            may_change = run.settings.remask and not run.finish_reason  # any token may be reopened
+            ids = [] if may_change else canvas.settled_ids()[:length]
             text, stopped = cut_at_stop(text_of(ids), order.stops)
             while stopped and cut_at_stop(text_of(ids[:-1]), order.stops)[1]:
                 ids.pop()
-            reason = "stop" if stopped else run.finish_reason
-            if reason:
-                yield Snapshot(order.echo + text, order.echo + text, 1.0, len(ids), reason)
+            checks = (canvas.settled[position].check for position in range(len(ids)))
+            counts = len(ids), sum(check in ("lenient", "unchecked") for check in checks)
+            if reason := "stop" if stopped else run.finish_reason:
+                yield Snapshot(order.echo + text, order.echo + text, 1.0, *counts, reason)
                 return
             shown, _ = cut_at_stop(text_of(_every_id(canvas, length)), order.stops)
             progress = min(sum(at < length for at in canvas.settled), length - 1) / length
             sure = without_half_a_stop(text, order.stops)
-            yield Snapshot(order.echo + sure, order.echo + shown, progress, len(ids), None)
+            yield Snapshot(order.echo + sure, order.echo + shown, progress, *counts, None)
 
 
 def _every_id(canvas: Canvas, length: int) -> list[int]:

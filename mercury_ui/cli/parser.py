@@ -13,16 +13,16 @@ from typing import Any, NoReturn
 from engine import PlaygroundError, Settings
 from engine.core.modes import MODES
 from engine.core.notices import notices
-from engine.core.settings import LOSSES, PRECISIONS, SETTINGS, SWEEPABLE
+from engine.core.settings import ENDPOINT_TIMEOUT, LOSSES, PRECISIONS, SETTINGS, SWEEPABLE
 from engine.measure.sweep.plan import (
     BENCH_TOKENS,
     DEFAULT_SEEDS,
     DEFAULT_TOKENS,
-    PROMPT_SETS,
     SWEPT_AXES,
 )
+from engine.measure.sweep.prompt_sets import PROMPT_SETS
 from engine.models.catalogue import CATALOGUE, FAMILY_NAMES
-from engine.models.remote import DEFAULT_TIMEOUT
+from engine.models.traits import SHIPPED
 from mercury_ui import __version__
 
 _DEFAULTS: dict[str, Any] = {
@@ -30,9 +30,9 @@ _DEFAULTS: dict[str, Any] = {
     "family": None,
     "device": "auto",
     "precision": "auto",
-    "mode": "chat",
+    "mode": None,
     "endpoint": [],
-    "endpoint_timeout": DEFAULT_TIMEOUT,
+    "endpoint_timeout": ENDPOINT_TIMEOUT,
 }
 
 
@@ -70,7 +70,10 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
         "--family", choices=FAMILY_NAMES, default=argparse.SUPPRESS, help="default: detected"
     )
     parser.add_argument(
-        "--mode", choices=MODES, default=argparse.SUPPRESS, help="chat (the default), code or math"
+        "--mode",
+        choices=[*MODES, "writing", "sudoku"],
+        default=argparse.SUPPRESS,
+        help="chat (the default), code or math; writing and sudoku choose their own models",
     )
     _add_hardware_flags(parser)
 
@@ -86,7 +89,7 @@ def _add_endpoint_flags(parser: argparse.ArgumentParser) -> None:
         help="an OpenAI-compatible server, whose NAME then stands for a model; its key is read "
         "from MERCURY_KEY_NAME",
     )
-    add("--endpoint-timeout", type=float, metavar="SECONDS", help=f"default: {DEFAULT_TIMEOUT:g}")
+    add("--endpoint-timeout", type=float, metavar="SECONDS", help=f"default: {ENDPOINT_TIMEOUT:g}")
 
 
 def _add_baseline_flags(parser: argparse.ArgumentParser) -> None:
@@ -94,7 +97,7 @@ def _add_baseline_flags(parser: argparse.ArgumentParser) -> None:
         "--baseline-model",
         default="",
         metavar="MODEL",
-        help="a causal model or an endpoint (default: the same weights, or the model's parent)",
+        help="a causal model, an endpoint or lookup (default: the same weights, or its parent)",
     )
     _add_endpoint_flags(parser)
 
@@ -128,10 +131,10 @@ def _add_run_flags(parser: argparse.ArgumentParser, swept: bool = False) -> None
     source = parser.add_mutually_exclusive_group(required=not swept)
     source.add_argument("prompt", nargs="?", metavar="PROMPT")
     source.add_argument(
-        "--prompts", type=Path, metavar="FILE", help="text, CSV, JSON or JSON Lines"
+        "--prompts", type=Path, metavar="FILE", help="text, CSV, Excel, JSON or JSON Lines"
     )
     if swept:
-        source.add_argument("--set", choices=PROMPT_SETS, default="mixed", help="built-in prompts")
+        source.add_argument("--set", choices=PROMPT_SETS, help="default: one that suits the model")
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
     parser.add_argument("--save", type=Path, metavar="FILE", help="keep it all, as JSON")
     _add_model_flags(parser)
@@ -139,6 +142,7 @@ def _add_run_flags(parser: argparse.ArgumentParser, swept: bool = False) -> None
 
 
 def build_parser() -> argparse.ArgumentParser:
+    """Every command and flag."""
     parser = _Parser(
         description="Watch a diffusion language model write. Alone, serves the page and the API."
     )
@@ -159,7 +163,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_run_flags(generate)
 
     edit = commands.add_parser("edit", help="fill each [mask] or [mask N] in a text")
-    edit.add_argument("--instruction", default="", help="what a chat model is to write")
+    edit.add_argument("--instruction", default="", help="what the text is to be")
     _add_run_flags(edit)
 
     compare = commands.add_parser("compare", help="race diffusion against a baseline")
@@ -195,9 +199,13 @@ def build_parser() -> argparse.ArgumentParser:
         bench.add_argument(flag, type=int, default=usual, help="default: %(default)s")
     _add_model_flags(bench)
 
-    export = commands.add_parser("export", help="turn a saved run or race into HTML or a GIF")
-    export.add_argument("file", type=Path, metavar="RUN.json")
-    export.add_argument("--output", required=True, type=Path, metavar="FILE", help=".html or .gif")
+    export = commands.add_parser(
+        "export", help="turn a saved run, race or sweep into HTML and more"
+    )
+    export.add_argument("file", type=Path, metavar="FILE.json", help="or the word tour")
+    export.add_argument(
+        "--output", required=True, type=Path, metavar="FILE", help=".html, .gif or .csv"
+    )
 
     check = commands.add_parser("check", help="check the code or the maths in a file")
     check.add_argument("file", type=Path, metavar="FILE", help="source code or a Markdown answer")
@@ -207,9 +215,9 @@ def build_parser() -> argparse.ArgumentParser:
     check.add_argument("--prompt", default="", help="the question, to test solutions against")
     check.add_argument("--json", action="store_true", help="print one JSON object a finding")
 
-    convert = commands.add_parser("convert", help="train a diffusion adapter for a chat model")
+    convert = commands.add_parser("convert", help="train a diffusion adapter, or the Sudoku model")
     convert.add_argument(
-        "--input", required=True, metavar="MODEL", help="a hub id, a folder, or an adapter"
+        "--input", required=True, metavar="MODEL", help="a hub id, a folder, an adapter, or sudoku"
     )
     convert.add_argument("--output", required=True, type=Path, metavar="DIR")
     convert.add_argument("--prompts", type=Path, metavar="FILE", help="questions to train on too")
@@ -219,7 +227,16 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _resolve_mode(arguments: argparse.Namespace) -> None:
+    """`page_mode` is what the page opens in, and `mode` is the setting."""
+    arguments.page_mode = arguments.mode
+    if arguments.mode not in (None, *MODES) and arguments.command:
+        arguments.model = arguments.model or SHIPPED[arguments.mode].name
+    arguments.mode = arguments.mode if arguments.mode in MODES else "chat"
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    """Runs a command, and returns the exit code."""
     for stream in (sys.stdout, sys.stderr):  # a Windows pipe would otherwise choke on emoji
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
@@ -227,6 +244,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
         arguments = build_parser().parse_args(argv, argparse.Namespace(**_DEFAULTS))
+        _resolve_mode(arguments)
         command = import_module(f"mercury_ui.cli.commands.{arguments.command or 'serve'}")
         return int(command.run(arguments))
     except PlaygroundError as error:

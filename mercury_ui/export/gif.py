@@ -1,7 +1,11 @@
-"""A run or a race as a GIF for slides. It plays in real time, and rests on its last frame."""
+"""A run or a race as a GIF for slides. It rests on its last frame.
+
+It plays in real time, but a whole canvas fills too quickly to follow, and says that it is slowed.
+"""
 
 import codecs
 import io
+import math
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -12,6 +16,7 @@ from PIL import Image, ImageDraw
 
 from engine import Run
 from engine.core.frames import Canvas
+from engine.core.grid import conflicts
 from engine.measure.race.result import Race
 from mercury_ui.export.fonts import font_for
 
@@ -22,6 +27,7 @@ _SLOT_COLUMNS = 6
 _MOST_FRAMES = 200
 _SHORTEST_SECONDS = 0.03  # browsers slow down frames under 0.02 s
 _REST_MS = 2500
+_SLOW_STEP_SECONDS = 0.3
 
 _PAGE, _INK, _MUTED, _ACCENT = "#151423", "#eeedf8", "#a09cba", "#9d8dff"
 _DRAFT, _DRAFT_FILL, _FRESH, _SLOT, _WRONG = "#ffc562", "#33260f", "#43e0c6", "#272442", "#ff7d98"
@@ -44,11 +50,13 @@ class _Lane:
 
 
 def export_gif(saved: Run | Race) -> bytes:
+    """The file's bytes."""
     runs = [saved] if isinstance(saved, Run) else [saved.diffusion, saved.baseline]
-    times = _moments(runs)
-    ticks = [round(100 * seconds) for seconds in times]  # GIF time is in hundredths
+    slowing = _slowing(runs)
+    times = _moments(runs, _SHORTEST_SECONDS / slowing)
+    ticks = [round(100 * seconds * slowing) for seconds in times]  # GIF time is in hundredths
     durations = [10 * (later - tick) for tick, later in pairwise(ticks)]
-    first, *rest = _pictures([_Lane(run) for run in runs], times)
+    first, *rest = _pictures([_Lane(run) for run in runs], times, slowing)
     data = io.BytesIO()
     first.save(
         data, "GIF", save_all=True, append_images=rest, duration=[*durations, _REST_MS], loop=0
@@ -56,20 +64,29 @@ def export_gif(saved: Run | Race) -> bytes:
     return data.getvalue()
 
 
-def _moments(runs: list[Run]) -> list[float]:
+def _slowing(runs: list[Run]) -> int:
+    first = runs[0]
+    if not (first.model.has_fixed_canvas and first.frames):
+        return 1
+    return max(round(_SLOW_STEP_SECONDS * first.forward_passes / max(first.seconds, 1e-3)), 1)
+
+
+def _moments(runs: list[Run], shortest: float) -> list[float]:
     """The frames' own times, thinned where they are too close or too many. The last stays."""
     stamps = sorted(frame.seconds for run in runs for frame in run.frames)
-    gap = max(_SHORTEST_SECONDS, max(stamps, default=0) / _MOST_FRAMES)
+    gap = max(shortest, max(stamps, default=0) / _MOST_FRAMES)
     times = [0.0]
     for seconds in stamps:
         if seconds >= times[-1] + gap or seconds == stamps[-1]:
-            times.append(max(seconds, times[-1] + _SHORTEST_SECONDS))
+            times.append(max(seconds, times[-1] + shortest))
     return times
 
 
-def _pictures(lanes: list[_Lane], times: list[float]) -> Iterator[Image.Image]:
+def _pictures(lanes: list[_Lane], times: list[float], slowing: int) -> Iterator[Image.Image]:
     width = (_SIZE[0] - _MARGIN) // len(lanes) - _MARGIN
     prompt = " ".join(lanes[0].run.messages[-1].content.split())
+    prompt = "Sudoku" if lanes[0].run.is_grid else prompt
+    prompt = prompt if slowing == 1 else f"{_clipped(prompt, 66)} (played {slowing}× slower)"
     for seconds in times:
         picture = Image.new("RGB", _SIZE, _PAGE)
         draw = ImageDraw.Draw(picture)
@@ -78,7 +95,10 @@ def _pictures(lanes: list[_Lane], times: list[float]) -> Iterator[Image.Image]:
             lane.advance(seconds)
             left = _MARGIN + index * (width + _MARGIN)
             _draw_figures(draw, lane, left)
-            _draw_canvas(draw, lane, left, int(width / _COLUMN))
+            if lane.run.model.has_fixed_canvas:
+                _draw_tiles(draw, lane, left, width)
+            else:
+                _draw_canvas(draw, lane, left, int(width / _COLUMN))
         yield picture.quantize(64, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
 
 
@@ -142,6 +162,42 @@ def _draw_canvas(draw: ImageDraw.ImageDraw, lane: _Lane, left: int, columns: int
             colour = _DRAFT if is_draft else _GUESSES[min(int(abs(token.confidence) * 6), 2)]
             indent = (_SLOT_COLUMNS * _COLUMN + 4 - sum(map(_width, word)) * 8.4) / 2
             _write(draw, x + indent, y + 3, word, colour, 14, is_draft)
+
+
+def _draw_tiles(draw: ImageDraw.ImageDraw, lane: _Lane, left: int, width: int) -> None:
+    """A whole canvas or a grid: each position keeps its own tile."""
+    run, canvas, room = lane.run, lane.canvas, _SIZE[1] - _TOP - 10
+    positions = range(-len(run.prefix_ids), run.settings.max_tokens)
+    columns = 9 if run.is_grid else max(width // 130, math.ceil(len(positions) / 16))
+    tall = min(room // math.ceil(len(positions) / columns), 64)
+    wide, size = (tall, 26) if run.is_grid else (width // columns, min(_TEXT, tall - 12))
+    clashing = set()
+    if run.is_grid:
+        grid = [token.id if (token := canvas.settled.get(at)) else 0 for at in positions]
+        clashing = {cell for pair in conflicts(grid) for cell in pair}
+    for index, position in enumerate(positions):
+        row, column = divmod(index, columns)
+        x, y = left + column * wide, _TOP + row * tall
+        if run.is_grid:  # a gap between the boxes
+            x, y = x + column // 3 * 4, y + row // 3 * 4
+        draw.rounded_rectangle((x, y, x + wide - 4, y + tall - 4), 6, _SLOT)
+        token = (
+            canvas.settled.get(position)
+            or canvas.drafts.get(position)
+            or canvas.guesses.get(position)
+        )
+        if not token and position >= 0:
+            continue
+        if not token or token.check == "pinned":
+            colour = _MUTED
+        elif position in canvas.settled:
+            colour = _WRONG if position in clashing else _FRESH
+        else:
+            colour = _GUESSES[min(int(token.confidence * 3), 2)]
+        word = run.decode([token.id if token else run.prefix_ids[position]])
+        word = _clipped(word.replace("\n", "¶").strip(), max(int(wide / size / 0.6) - 1, 1))
+        indent = (wide - 4 - sum(map(_width, word)) * size * 0.6) / 2
+        _write(draw, x + indent, y + (tall - size) / 2 - 6, word, colour, size)
 
 
 def _width(character: str) -> int:

@@ -6,43 +6,89 @@ import posixpath
 import re
 from html import escape
 
+from plotly.offline import get_plotlyjs
+
 from engine import Run
 from engine.core.files import ASSETS
+from engine.core.identity import ModelIdentity
 from engine.measure.race.result import Race
+from engine.measure.sweep.plan import Sweep
+from engine.measure.sweep.points import summarise, usual_measure
+from engine.measure.sweep.recommendation import recommend
 from mercury_ui.export.fonts import bundled_font
 from mercury_ui.views.answer import describe_answer
 from mercury_ui.views.feed import replay
 from mercury_ui.views.messages import message
 from mercury_ui.views.race import describe_race
+from mercury_ui.views.sweep import charted_series, describe_filmstrip, describe_sweep
+from mercury_ui.views.sweep_charts import steps_by_creativity, trade_off
+from mercury_ui.views.tour import describe_tour
 
-_STYLESHEETS = ("palette", "shared", "answer", "code", "results", "export")
+_STYLESHEETS = ("palette", "shared", "answer", "code", "results", "tour", "export")
+_REPORTED_PROMPTS = 8
 _KATEX = ASSETS / "vendor" / "katex"
 _IMPORT = re.compile(r'(?<=from ")\.[^"]+')
 
 
 def export_html(saved: Run | Race) -> bytes:
+    """A run or a race that plays."""
     if isinstance(saved, Run):
         run = saved
         card = describe_answer(saved) | {"can_continue": False, "can_repair": False}
-        parts = {"player/player.js": replay([saved]), "page/answer.js": message(**card)}
+        parts = [("player/player.js", replay([saved])), ("page/answer.js", message(**card))]
     else:
-        run = saved.diffusion
-        parts = {
-            "player/race.js": replay([saved.diffusion, saved.baseline]),
-            "page/race-card.js": message(**describe_race(saved)),
-        }
+        run, card = saved.diffusion, describe_race(saved)
+        parts = [
+            ("page/headline.js", message(**card["headline"])),
+            ("player/race.js", replay([saved.diffusion, saved.baseline])),
+            ("page/race-card.js", message(**card)),
+        ]
+    title = "A Sudoku" if run.is_grid else run.messages[-1].content
+    return _document(title, f"{_recorded_with(run.model)} · every frame is one real pass", parts)
+
+
+def export_report(sweep: Sweep) -> bytes:
+    """A sweep's recommendation, table, charts and examples."""
+    points, advice = summarise(sweep.merged_trials()), recommend(sweep)
+    measure = usual_measure(points)
+    charts = [trade_off(points, measure, advice.cell if advice else None)]
+    if len(sweep.plan.creativities) > 1:
+        charts.append(steps_by_creativity(points, measure, charted_series(sweep, advice).series))
+    status = "Stopped" if sweep.remaining() else "Finished"
+    parts = [
+        ("page/sweep.js", message(status=status, **describe_sweep(sweep, points, advice, measure))),
+        ("page/charts.js", message(charts=[json.loads(chart.to_json()) for chart in charts])),
+    ]
+    for task in sorted({trial.order.task for trial in sweep.trials})[:_REPORTED_PROMPTS]:
+        parts.append(("page/filmstrip.js", message(**describe_filmstrip(sweep, advice, task))))
+    about = f"{_recorded_with(sweep.model)} · {len(sweep.plan.tasks):,} prompts"
+    return _document("What does a step buy?", about, parts, get_plotlyjs())
+
+
+def export_tour() -> bytes:
+    """The guided tour, with all its recordings."""
+    parts = [("page/tour.js", f'{{"tour": {describe_tour()}, "playing": true}}')]
+    return _document("", "a tour of diffusion language models", parts)
+
+
+def _recorded_with(model: ModelIdentity) -> str:
+    return f"recorded with {model.base_model} on {model.device}, {model.precision}"
+
+
+def _document(title: str, about: str, parts: list[tuple[str, str]], library: str = "") -> bytes:
+    """`parts`: each script of the page to mount, with its message."""
     modules: dict[str, str] = {}
-    for name in parts:
+    for name, _ in parts:
         _collect(name, modules)
-    mounts = "".join(f'await show("{name}", {text});\n' for name, text in parts.items())
-    has_maths = any("data-tex" in text for text in parts.values())
+    has_maths = any("data-tex" in text for _, text in parts)
+    katex = (_KATEX / "katex.min.js").read_text(encoding="utf-8") if has_maths else ""
     fields = {
-        "prompt": escape(run.messages[-1].content),
-        "model": escape(f"{run.model.base_model} on {run.model.device}, {run.model.precision}"),
+        "title": escape(title),
+        "about": escape(about),
         "styles": _styles() + (_katex_styles() if has_maths else ""),
-        "katex": (_KATEX / "katex.min.js").read_text(encoding="utf-8") if has_maths else "",
+        "libraries": f"{katex};{library}",
         "imports": json.dumps({"imports": modules}),
-        "mounts": mounts,
+        "mounts": "".join(f'await show("{name}", {text});\n' for name, text in parts),
     }
     template = (ASSETS / "page" / "export.html").read_text(encoding="utf-8")
     return re.sub(r"@@(\w+)@@", lambda match: fields[match[1]], template).encode()

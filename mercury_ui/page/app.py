@@ -4,7 +4,7 @@ import mimetypes
 
 import gradio as gr
 from fastapi import FastAPI
-from fastapi.responses import PlainTextResponse, Response
+from fastapi.responses import JSONResponse, PlainTextResponse, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -14,12 +14,14 @@ from engine.core.files import ASSETS
 from engine.core.notices import notices
 from mercury_ui.api.routes import api_routes
 from mercury_ui.export.formats import export
+from mercury_ui.export.html import export_tour
 from mercury_ui.page.layout import build_page
 from mercury_ui.page.plumbing.theme import ASSET_ROUTE, HEAD, THEME
 from mercury_ui.server import library
 from mercury_ui.server.access import Access, Guard
 from mercury_ui.server.host import Host
 from mercury_ui.server.notices import NOTICES
+from mercury_ui.views.tour import describe_tour
 
 # The browser fetches nothing from another host, whatever a model writes. Gradio needs eval.
 _CONTENT_POLICY = (
@@ -45,7 +47,8 @@ class _ContentPolicy:
         await self.app(scope, receive, send_with_policy)
 
 
-def create_app(host: Host, access: Access | None = None, mode: str = "chat") -> FastAPI:
+def create_app(host: Host, access: Access | None = None, mode: str | None = None) -> FastAPI:
+    """`mode` is the one that the page opens in. With none, it opens on the tour."""
     notices.addHandler(NOTICES)
     mimetypes.add_type("text/javascript", ".js")  # Windows may have it as text/plain
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
@@ -54,8 +57,19 @@ def create_app(host: Host, access: Access | None = None, mode: str = "chat") -> 
     app.include_router(api_routes(host))
 
     @app.get("/health")
-    async def health() -> dict[str, object]:
-        return {"status": "ok", "model": host.model.identity.name, "requests": host.worker.load}
+    async def health() -> Response:
+        is_ready, name = host.default_use in host.models, host.traits(host.default_use).name
+        state = {"status": "ok" if is_ready else "loading", "model": name}
+        return JSONResponse(state | {"requests": host.worker.load}, 200 if is_ready else 503)
+
+    @app.get("/tour.json")
+    def tour() -> Response:
+        return Response(describe_tour(), media_type="application/json")
+
+    @app.get("/tour.html")
+    def exported_tour() -> Response:
+        headers = {"Content-Disposition": 'attachment; filename="mercury-tour.html"'}
+        return Response(export_tour(), headers=headers, media_type="application/octet-stream")
 
     @app.get(f"{library.ROUTE}/{{saved_id}}.{{ending}}")
     def download(saved_id: str, ending: str) -> Response:
@@ -77,5 +91,5 @@ def create_app(host: Host, access: Access | None = None, mode: str = "chat") -> 
         ssr_mode=False,
         run_history=False,
         footer_links=[],
-        max_file_size="200mb",  # well over what is read, so that our own message explains
+        max_file_size="200mb" if host.restricted else None,  # all that can be saved must open
     )

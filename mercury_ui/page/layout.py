@@ -1,45 +1,38 @@
-"""The whole page."""
+"""The whole page: its tabs, and what passes from one to another."""
 
 from collections.abc import Callable
 from html import escape
+from typing import Any
 
 import gradio as gr
 from anyio import to_thread
 
 from engine.core.files import ASSETS
 from engine.core.notices import notices
+from engine.models.traits import SHIPPED, Use, use_of
 from engine.runtime.device import unusable_gpu_notice
-from mercury_ui.page.parts.model_list import stronger_model
+from mercury_ui.page.parts.model_list import footnote
+from mercury_ui.page.parts.modes import mode_of
 from mercury_ui.page.parts.studio import Studio
-from mercury_ui.page.plumbing.widgets import Updates, listen, static, widget
+from mercury_ui.page.plumbing.widgets import Updates, listen, static
 from mercury_ui.page.tabs.compare import Compare
 from mercury_ui.page.tabs.conversation import Conversation
 from mercury_ui.page.tabs.edit import Edit
 from mercury_ui.page.tabs.explore import Explore
 from mercury_ui.page.tabs.models import Models
+from mercury_ui.page.tabs.playground import Playground
 from mercury_ui.page.tabs.saved import SavedRuns
 from mercury_ui.server.host import Host
 from mercury_ui.server.notices import NOTICES
 from mercury_ui.views.messages import Update, message
+from mercury_ui.views.tour import recorded_run
 
 _UPLOAD_SECONDS = (3600, 3600)  # how often uploads are swept, and how old they may get
+_QUIET: dict[str, Any] = {"queue": False, "show_progress": "hidden", "preprocess": False}
 
 
-class Playground(Studio):
-    """The first tab, which also offers a stronger model."""
-
-    def build_under_stage(self) -> None:
-        value = message(**stronger_model(self.host))
-        self.offer = widget("page/offer", "offer", ("choose",), value)
-        self.offer_notice = widget("page/notice", "offer-notice")
-        super().build_under_stage()
-
-    def fit(self) -> Update:
-        return super().fit() | {self.offer: message(**stronger_model(self.host))}
-
-
-def build_page(host: Host, mode: str) -> gr.Blocks:
-    """`mode` picks the tab that opens first."""
+def build_page(host: Host, mode: str | None) -> gr.Blocks:
+    """`mode` is the one that the first tab opens in. With none, it opens on the tour."""
     if unusable := unusable_gpu_notice():
         notices.warning(unusable)
     with gr.Blocks(
@@ -47,79 +40,125 @@ def build_page(host: Host, mode: str) -> gr.Blocks:
         analytics_enabled=False,
         fill_width=True,
         delete_cache=_UPLOAD_SECONDS,
-    ) as page:
+    ) as blocks:
+        _Page(host, mode).connect(blocks)
+    return blocks
+
+
+class _Page:
+    def __init__(self, host: Host, mode: str | None) -> None:
+        self.host = host
         static(_fragment("masthead"))
-        warnings = static("")
-        with gr.Tabs(selected=mode, elem_classes="modes") as tabs:
-            with gr.Tab("Playground", id="chat"):
-                playground = Playground(host, "playground", "chat")
-            with gr.Tab("Code", id="code"):
-                code = Studio(host, "code", "code")
-            with gr.Tab("Maths", id="math"):
-                maths = Studio(host, "math", "math")
-            with gr.Tab("Conversation", id="conversation"):
-                conversation = Conversation(host)
+        self.warnings = static("")
+        with gr.Tabs(elem_classes="main-tabs") as self.tabs:
+            with gr.Tab("Playground", id="playground"):
+                self.playground = Playground(host, mode)
+            with gr.Tab("Conversation", id="conversation") as self.conversation_tab:
+                self.conversation = Conversation(host)
             with gr.Tab("Edit", id="edit"):
-                edit = Edit(host)
+                self.edit = Edit(host)
             with gr.Tab("Compare", id="compare"):
-                compare = Compare(host)
+                self.compare = Compare(host)
             with gr.Tab("Explore", id="explore") as tab:
-                explore = Explore(host, tab)
-            with gr.Tab("Saved", id="saved") as tab:
-                saved = SavedRuns(host, tab, tabs, explore)
-            with gr.Tab("Models", id="models") as tab:
-                models = Models(host, tab)
+                self.explore = Explore(host, tab)
+            with gr.Tab("Saved & Models", id="library", elem_classes="library") as tab:
+                gr.Radio(
+                    [("Saved runs", "saved"), ("Models", "models")],
+                    value="saved",
+                    show_label=False,
+                    interactive=True,
+                    elem_id="library-view",
+                    elem_classes=["segments", "mode-switch"],
+                )
+                self.saved = SavedRuns(host, tab, self.tabs, self.explore)
+                self.models = Models(host, tab)
         static(_fragment("how-it-works"))
-        studios = (playground, code, maths, conversation)
-        built_for = host.model.identity, host.editor and host.editor.identity
+        self.studios = self.playground, self.conversation
+        self.forms = [part.form for part in (*self.studios, self.edit, self.compare)]
+        self.built_for = self._traits()
 
-        def fit() -> Update:
-            parts = (*studios, edit, compare, explore)
-            return {key: value for part in parts for key, value in part.fit().items()}
+    def connect(self, blocks: gr.Blocks) -> None:
+        playground, explore = self.playground, self.explore
+        inputs = {explore.use, *(field for form in self.forms for field in form.inputs)}
+        outputs = [field for form in self.forms for field in form.outputs] + explore.outputs
+        outputs += [playground.tour, playground.offer, playground.footnote, self.warnings]
+        offers = [(playground.offer, playground.offer_notice)]
+        self.models.connect(self._follow_model, inputs, outputs, offers)
+        playground.prepare_on([blocks.load(self._open, inputs, outputs, **_QUIET).then])
+        self.conversation.on([self.conversation_tab.select], self.conversation.restore)
+        blocks.unload(self._leave)
 
-        def fit_if_switched() -> Update:
-            switched = built_for != (host.model.identity, host.editor and host.editor.identity)
-            return fit() if switched else gr.skip()
-
-        async def adopt_knee(values: Update) -> Updates:
-            settings = values[explore.view.state].knee_settings()
-            yield playground.controls.adopt(settings) | {tabs: gr.update(selected="chat")}
-
-        def editor_of(studio: Studio) -> Callable[..., Updates]:
-            async def revise(values: Update, request: gr.Request) -> Updates:
-                run = values[studio.visit].current()
-                yield {tabs: gr.update(selected="edit")}
-                yield await to_thread.run_sync(edit.open, values[edit.draft], run, request)
-
-            return revise
-
-        def leave(request: gr.Request) -> None:
-            for part in (*studios, edit, compare, explore, saved, models):
-                part.jobs.stop(request)
-
-        offers = [(playground.offer, playground.offer_notice), (edit.offer, edit.notice)]
-        models.connect(fit, offers)
-        outputs = [tabs, *playground.controls.outputs]
-        listen(
-            [explore.view.summary.adopt], adopt_knee, {explore.view.state}, outputs, explore.notice
+        to_first_tab = playground.form.inputs, [self.tabs, *playground.form.outputs]
+        adopted = listen([explore.view.summary.adopt], self._adopt, *to_first_tab, explore.notice)
+        playground.on(adopted, playground.generate)
+        live = listen([playground.tour.live], self._try_live, *to_first_tab, playground.notice)
+        playground.on(live, playground.generate)
+        to_compare = self.compare.form.inputs, [self.tabs, *self.compare.form.outputs]
+        self.compare.race_on(
+            listen([playground.tour.race], self._race_live, *to_compare, playground.notice)
         )
-        for studio in studios:
-            inputs, outputs = {studio.visit, edit.draft}, [tabs, *edit.outputs]
-            listen([studio.stage.answer.revise], editor_of(studio), inputs, outputs, studio.notice)
-        page.load(
-            fit_if_switched,
-            None,
-            list(fit()),
-            show_progress="hidden",
-            show_progress_on=playground.notice,
-        )
-        page.load(_warnings, None, warnings, queue=False, show_progress="hidden")
-        page.unload(leave)
-    return page
+        for studio in self.studios:
+            listen(
+                [studio.stage.answer.revise],
+                self._editor_of(studio),
+                studio.inputs | self.edit.form.inputs,
+                [self.tabs, *self.edit.outputs, *self.edit.form.outputs],
+                studio.notice,
+            )
 
+    def _traits(self) -> dict[Use, object]:
+        return {use: self.host.traits(use) for use in SHIPPED}
 
-def _warnings() -> str:
-    return "".join(f'<p class="notice" role="status">{escape(w)}</p>' for w in NOTICES.warnings)
+    def _open(self, values: Update, request: gr.Request) -> Update:
+        """A model may have been switched since the page was built."""
+        update: Update = {}
+        for use, traits in self._traits().items():
+            update |= self._follow_model(values, use) if traits != self.built_for[use] else {}
+        shown = (f'<p class="notice" role="status">{escape(w)}</p>' for w in NOTICES.warnings)
+        return update | self.playground.open(values, request) | {self.warnings: "".join(shown)}
+
+    def _follow_model(self, values: Update, use: Use) -> Update:
+        update = {k: v for form in self.forms for k, v in form.follow_model(values, use).items()}
+        if values[self.explore.use] == use:
+            update |= self.explore.show_defaults(use)
+        if self.playground.form.use(values) == use:
+            update[self.playground.footnote] = footnote(self.host, use)
+        return update | {self.playground.offer: message()}
+
+    def _leave(self, request: gr.Request) -> None:
+        for keeper in (*self.studios, self.edit, self.explore):
+            keeper.leave(request)
+        for part in (self.compare, self.saved, self.models):
+            part.jobs.stop(request)
+
+    async def _adopt(self, values: Update, request: gr.Request) -> Updates:
+        exploration = self.explore.view.explorations[request]
+        prompt, settings = exploration.recommended_request()
+        mode = mode_of(use_of(exploration.current().model), settings)
+        shown = self.playground.form.enter(values, mode, prompt, settings)
+        yield shown | {self.tabs: gr.update(selected="playground")}
+
+    async def _try_live(self, values: Update, event: gr.EventData) -> Updates:
+        yield self.playground.form.enter(values, *self._recorded_request(event.name))
+
+    async def _race_live(self, values: Update, event: gr.EventData) -> Updates:
+        shown = self.compare.form.enter(values, *self._recorded_request(event.name))
+        yield shown | {self.tabs: gr.update(selected="compare")}
+
+    def _recorded_request(self, name: str) -> tuple[str, str, Any]:
+        """A recording's mode, prompt and settings. Another model gets its own defaults."""
+        run = recorded_run(name)
+        use = use_of(run.model)
+        settings = run.settings if self.host.traits(use).name == run.model.name else None
+        return mode_of(use, run.settings), run.messages[-1].content, settings
+
+    def _editor_of(self, studio: Studio) -> Callable[..., Updates]:
+        async def revise(values: Update, request: gr.Request) -> Updates:
+            run = studio.visit(values, request).current()
+            yield {self.tabs: gr.update(selected="edit")}
+            yield await to_thread.run_sync(self.edit.open, values, run, request)
+
+        return revise
 
 
 def _fragment(name: str) -> str:

@@ -1,101 +1,183 @@
-"""The models that one server holds, and what its visitors may do with them."""
+"""The models that one server holds, one for each use, and what its visitors may do with them."""
 
+import asyncio
+import logging
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
-from threading import Event
+from functools import partial
+from threading import Event, Lock, Thread
 
 from engine import Model, PlaygroundError
 from engine.actions.loading import location_of, open_model
 from engine.decoding.relay import relay
-from engine.measure.race.runner import open_baseline
+from engine.measure.race.runner import Rival, open_baseline
 from engine.measure.sweep.estimate import measure_pass_times
+from engine.models.catalogue import BUILTIN, BUILTIN_BASE, LOOKUP, find_entry
 from engine.models.hub import Report, is_folder, is_on_disk
 from engine.models.model import Writer
 from engine.models.remote import Endpoint, RemoteModel
+from engine.models.traits import SHIPPED, Traits, Use
 from engine.runtime.device import Placement, choose_placement
 from mercury_ui.server.choice import Choice, remember
 from mercury_ui.server.worker import Worker
 
-LoadProgress = tuple[str, float]
+LoadProgress = tuple[str, float]  # what is going on, and the share of it that is done
+
+_log = logging.getLogger(__name__)
 
 
 class Host:
-    """`restricted`: anyone can reach the page, so it loads no folder and starts no download."""
+    """Where no model was chosen for a use, the one that we ship is loaded when first wanted.
+
+    `restricted`: anyone can reach the page, so it loads no folder and downloads no other model.
+    """
 
     def __init__(
         self,
-        model: Model,
+        model: Model | None,
         worker: Worker,
         endpoints: Mapping[str, Endpoint] | None = None,
         restricted: bool = False,
+        placement: Placement | None = None,
     ) -> None:
-        self.model = model
-        self.editor: Model | None = None  # a masked LM, for the Edit tab only
-        self.worker = worker
-        self.endpoints = dict(endpoints or {})
-        self.restricted = restricted
-        self.pass_times = measure_pass_times(model)
-        self._rival: tuple[tuple[str, str], Writer] | None = None
+        self.worker, self.endpoints, self.restricted = worker, dict(endpoints or {}), restricted
+        self.models: dict[Use, Model] = {model.use: model} if model else {}
+        self.pass_times = {use: measure_pass_times(own) for use, own in self.models.items()}
+        # What the API answers with unless it is told otherwise.
+        self.default_use: Use = model.use if model and model.use != "gaps" else "chat"
+        self.progress: dict[Use, LoadProgress] = {}
+        self._placement = placement or (model.placement if model else choose_placement())
+        self._preparing: dict[Use, Future[Model]] = {}
+        self._lock = Lock()
+        self._rival: tuple[tuple[str, str], Rival] | None = None
+
+    def traits(self, use: Use) -> Traits:
+        """Those of the model that serves this use, or that will."""
+        return self.models[use].traits if use in self.models else SHIPPED[use]
+
+    def use_of(self, name: str) -> Use | None:
+        """The use that the model of this name serves, or will. It may be named by its hub id."""
+        names = (name, entry.name) if (entry := find_entry(name)) else (name,)
+        for use in (self.default_use, *SHIPPED):
+            own = self.traits(use).name
+            if own in names or (entry and entry == find_entry(own)):
+                return use
+        return None
+
+    def prepare(self, use: Use) -> "Future[Model]":
+        """The model for this use. If it is not ready, its download and loading start now."""
+        with self._lock:
+            if use in self._preparing:
+                return self._preparing[use]
+            future: Future[Model] = Future()
+            future.set_running_or_notify_cancel()  # others may be waiting for it too
+            if use in self.models:
+                future.set_result(self.models[use])
+            else:
+                self._preparing[use] = future
+                self.progress[use] = f"Looking for {SHIPPED[use].name}", 0.0
+                Thread(target=self._open_shipped, args=[use, future], daemon=True).start()
+            return future
+
+    def _open_shipped(self, use: Use, future: "Future[Model]") -> None:
+        name = SHIPPED[use].name
+
+        def report(text: str, share: float) -> None:
+            self.progress[use] = text, share
+
+        async def load(model: Model) -> None:
+            report(f"Loading {name}", 0.0)
+            job = self.worker.submit(partial(self._take, model, replacing=False), admitted=True)
+            async for *_, (text, share) in job.batches():
+                report(f"Loading {name}. {text}", share)
+
+        failure = PlaygroundError(f"{name} did not load; the server's log says why.")
+        try:
+            asyncio.run(load(open_model(name, self._placement, report=report)))
+        except PlaygroundError as error:
+            failure = error
+        except Exception:
+            _log.exception("A model did not load")
+        with self._lock:
+            del self._preparing[use]
+        if use in self.models:
+            future.set_result(self.models[use])
+        else:
+            future.set_exception(failure)
 
     def placement(self, precision: str) -> Placement:
-        return choose_placement(str(self.model.device), precision)
+        """This server's device, at another precision."""
+        return choose_placement(str(self._placement.device), precision)
 
     def fetch(self, choice: Choice, report: Report) -> Model:
-        """Downloads and checks a model, while the present one goes on working."""
+        """Downloads and checks a model, while the present ones go on working."""
         self._permit(choice.model)
         placement = self.placement(choice.precision)
         return open_model(choice.model, placement, choice.family, baseline=False, report=report)
 
     def switch(self, new: Model, choice: Choice, cancel: Event) -> Iterator[LoadProgress]:
-        """Work for the model's thread. If it fails, the old model stays."""
+        """Work for the model's thread: `new` takes over its use. If that fails, the old stays."""
+        yield from self._take(new, cancel, replacing=True)
+        if new.chats and self.models.get("chat") is new:
+            with suppress(PlaygroundError):  # an unwritable folder costs only the memory of it
+                remember(choice)
+
+    def _take(self, new: Model, cancel: Event, replacing: bool) -> Iterator[LoadProgress]:
+        old = self.models.get(new.use)
 
         def adopt(emit: Callable[[LoadProgress], None]) -> None:
             try:
                 new.load(lambda text, share: emit((text, share)))
                 emit(("Warming up", 1.0))
-                pass_times = measure_pass_times(new) if new.chats else self.pass_times
+                self.pass_times[new.use] = measure_pass_times(new)
             except BaseException:
                 new.retire()
-                self.model.load()
+                if old:
+                    old.load()
                 raise
-            leaving = [self.editor, self.model] if new.chats else [self.editor]
-            self.editor = None if new.chats else new
-            if new.chats:
-                self.model, self.pass_times, self._rival = new, pass_times, None
-                with suppress(PlaygroundError):  # an unwritable folder costs only the memory of it
-                    remember(choice)
-            for old in filter(None, leaving):
+            self.models[new.use], self._rival = new, None
+            if old:
                 old.retire()
 
-        yield from relay(adopt, cancel, wait_for_exit=True)
+        if replacing or not old:
+            yield from relay(adopt, cancel, wait_for_exit=True)
 
-    def writer(self, name: str) -> Writer:
-        """The model that is loaded, or an endpoint."""
-        if name in self.endpoints:
-            return RemoteModel(self.endpoints[name], self.worker.lent)
-        return self.model
+    def remote(self, name: str) -> RemoteModel:
+        """One of the endpoints that the server was started with."""
+        return RemoteModel(self.endpoints[name], self.worker.lent)
 
-    def rival(self, writer: Writer, name: str, report: Report) -> Writer:
+    def rival(self, writer: Writer, name: str, report: Report) -> Rival:
         """The baseline for `writer`: an endpoint, a hub id, a folder, or the default if empty."""
         if name in self.endpoints:
-            return self.writer(name)
-        if not name and self.model.writes_left_to_right:
-            return self.model
+            return Rival(self.remote(name))
         if "://" in name:
             raise PlaygroundError("The page takes no URL. Start the app with --endpoint NAME=URL.")
+        wanted = name or writer.default_baseline
+        if wanted == BUILTIN_BASE and self.traits("chat").name == BUILTIN:  # it is here anyway
+            return Rival(self._wait_for("chat", report))
         key = writer.identity.name, name
         if self._rival and self._rival[0] == key:
             return self._rival[1]
-        if name or self.restricted:
-            self._permit(name or writer.default_baseline or "")
-        rival = open_baseline(writer, name, self.model.placement, report)
-        if rival is not self.model:
+        if wanted and wanted != LOOKUP:
+            self._permit(wanted)
+        rival = open_baseline(writer, name, self._placement, report)
+        if rival.writer is not writer:
             self._rival = key, rival  # the last one's weights go once no race refers to it
         return rival
 
+    def _wait_for(self, use: Use, report: Report) -> Model:
+        future = self.prepare(use)
+        while True:
+            with suppress(TimeoutError):
+                return future.result(timeout=0.25)
+            report(*self.progress[use])
+
     def _permit(self, name: str) -> None:
+        if not self.restricted or any(name == traits.name for traits in SHIPPED.values()):
+            return
         is_path = is_folder(name) or name.startswith(("/", ".", "~")) or name.count("/") > 1
-        if self.restricted and (is_path or not is_on_disk(location_of(name))):
+        if is_path or not is_on_disk(location_of(name)):
             raise PlaygroundError(
                 "This server is open to anyone, so visitors cannot load folders or start "
                 "downloads. Choose a model that is downloaded."

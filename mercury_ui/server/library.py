@@ -17,6 +17,8 @@ LISTED = 50
 
 @dataclass(frozen=True)
 class SavedEntry:
+    """One line in the list."""
+
     id: str
     kind: str
     title: str
@@ -45,28 +47,30 @@ def downloads(saved: Saved) -> dict[str, object]:
         saved_id = keep(saved)
     except PlaygroundError as error:
         return {"unsaved": f"It could not be saved. {error}"}
-    endings = ("html", "gif", "json") if isinstance(saved, Run | Race) else ("csv", "json")
+    endings = ("html", "gif", "json") if isinstance(saved, Run | Race) else ("html", "csv", "json")
     return {"downloads": {ending.upper(): f"{ROUTE}/{saved_id}.{ending}" for ending in endings}}
 
 
 def fetch(saved_id: str) -> Saved:
+    """Opens one by its id."""
     if not _path(saved_id).exists():
         raise PlaygroundError("That saved run has been deleted. Choose another.")
     return open_saved(_path(saved_id))
 
 
 def delete(saved_id: str) -> None:
+    """Removes its file for good."""
     _path(saved_id).unlink(missing_ok=True)
 
 
-def recent() -> list[SavedEntry]:
-    """Newest first. A file that this release cannot open is left alone."""
+def recent(count: int = LISTED) -> tuple[list[SavedEntry], int]:
+    """The newest `count`, and how many are older. A file that cannot be opened is left alone."""
     files = [(path.stat().st_mtime, path) for path in (data_folder() / "saved").glob("*.json")]
-    entries = (_entry(path, time) for time, path in sorted(files, reverse=True)[:LISTED])
-    return [entry for entry in entries if entry]
+    entries = (_entry(path, time) for time, path in sorted(files, reverse=True)[:count])
+    return [entry for entry in entries if entry], max(len(files) - count, 0)
 
 
-@lru_cache(maxsize=4 * LISTED)
+@lru_cache(maxsize=100 * LISTED)
 def _entry(path: Path, time: float) -> SavedEntry | None:
     try:
         saved = open_saved(path)
@@ -79,7 +83,8 @@ def _entry(path: Path, time: float) -> SavedEntry | None:
         )
     elif isinstance(saved, Race):
         kind, prompt = "Race", saved.diffusion.messages[-1].content
-        detail = f"{saved.speedup:.2f}× the baseline" if saved.speedup else "stopped"
+        detail = f"{saved.speedup:.2f}× the baseline" if saved.speedup else "finished"
+        detail = detail if saved.finished else "stopped"
     else:
         kind, prompt = "Sweep", "; ".join(task.prompt for task in saved.plan.tasks[:3])
         detail = f"{len(saved.trials)} answers"

@@ -12,7 +12,7 @@ from math import inf
 from threading import Condition, Event, Thread
 from typing import Any, Generic, Self, TypeVar
 
-from engine import Model, PlaygroundError
+from engine import Model, PlaygroundError, Run
 
 Item = TypeVar("Item")
 Work = Callable[[Event], Iterable[Item]]
@@ -26,8 +26,15 @@ class BusyError(PlaygroundError):
 
 @dataclass(frozen=True)
 class BatchShare:
+    """What the worker must know of work that can share its passes."""
+
     model: Model
-    room: float  # of a pass, which has 1 in all
+    run: Run
+
+    @property
+    def room(self) -> float:
+        """How much of a batch it takes up by now. A batch has 1 in all."""
+        return self.model.batch_share(self.run) or 1.0
 
 
 class Job(Generic[Item]):
@@ -73,6 +80,7 @@ class Job(Generic[Item]):
         return next(self._steps, False)
 
     def finish(self) -> None:
+        """Tells the reader that there will be no more items."""
         self._done = True
         self._announce()
 
@@ -91,6 +99,8 @@ class Job(Generic[Item]):
 
 
 class Worker:
+    """The queue, and the thread that serves it."""
+
     def __init__(self) -> None:
         self._waiting: deque[tuple[Job[Any], bool]] = deque()
         self._running: list[Job[Any]] = []
@@ -175,8 +185,9 @@ class Worker:
                         break
                     jobs.append(self._waiting.popleft()[0])
                     self._running.append(jobs[-1])
-            unfinished = model.step_together([job.advance for job in jobs])
-            for job in [job for job, goes_on in zip(jobs, unfinished, strict=True) if not goes_on]:
+            moving = _next_to_move(jobs)
+            unfinished = model.step_together([job.advance for job in moving])
+            for job in [job for job, more in zip(moving, unfinished, strict=True) if not more]:
                 jobs.remove(job)
                 with self._changed:
                     self._running.remove(job)
@@ -197,3 +208,21 @@ class Worker:
     def __exit__(self, *_: object) -> None:
         self.close()
         self._thread.join()
+
+
+def _next_to_move(jobs: list[Job[Any]]) -> list[Job[Any]]:
+    """The jobs of a batch that take the next step.
+
+    Only one reads its prompt at a time, so that a stream never waits for more than one chunk. If
+    the runs have outgrown the batch's room, the newest wait for the oldest to end.
+    """
+    moving: list[Job[Any]] = []
+    room, is_prefilling = 0.0, False
+    for job in jobs:
+        assert job.share
+        room += job.share.room
+        must_wait = (room > 1 and moving) or (is_prefilling and not job.share.run.frames)
+        if job.cancelled.is_set() or not must_wait:
+            moving.append(job)
+            is_prefilling |= not job.share.run.frames
+    return moving

@@ -14,7 +14,7 @@ LEGEND = {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0}
 
 _CONFIDENCE_SCALE = [[0, "rgba(139,124,246,0.12)"], [0.4, VIOLET], [1, TEAL]]
 _CHECK_STYLES: dict[Check, tuple[str, str, str]] = {
-    "exact": ("Checked", TEAL, ""),
+    "exact": ("Verified", TEAL, ""),
     "lenient": ("Kept leniently", AMBER, "."),
     "unchecked": ("Unchecked", VIOLET, "/"),
 }

@@ -22,6 +22,7 @@ class LiveFeed:
         self._feeds: list[_RunFeed] = []
 
     def take(self, items: Sequence[Run | Frame]) -> str:
+        """The message for what has arrived since the last."""
         events = []
         for is_run, grouped in groupby(items, lambda item: isinstance(item, Run)):
             group = list(grouped)
@@ -35,6 +36,7 @@ class LiveFeed:
         return message(events=events)
 
     def close(self) -> str:
+        """The message that ends the last run."""
         if not self._feeds:
             return message(status="Stopped")
         return message(events=[self._feeds[-1].end()])
@@ -63,12 +65,15 @@ class _RunFeed:
             "settings": asdict(run.settings) | {"steps": run.settings.steps_per_block},
             "model": asdict(run.model),
             "baseline": run.baseline,
+            "with_lookups": run.with_lookups,
             "kept": run.prefix_ids,
             "pinned": run.pinned,
             "random_noise": run.has_random_noise,
             "remote": run.is_remote,
             "renoised": renoised.answer_ids[len(run.prefix_ids) :] if renoised else [],
             "title": title,
+            "prompt": "" if run.is_grid else run.messages[-1].content[:300],
+            "unverified_kept": len(run.unverified_prefix),
         }
         pieces = self._new_pieces(run, [*run.prefix_ids, *run.pinned.values()])
         if renoised:
@@ -110,7 +115,9 @@ class _RunFeed:
         return [(run.block_span(block).start, run.block_budget(block)) for block in blocks]
 
     def _ids(self) -> list[int]:
-        return self.run.prefix_ids + self._canvas.settled_ids()
+        """The text in which to look for code. A whole canvas has none."""
+        has_code = not self.run.model.has_fixed_canvas
+        return self.run.prefix_ids + self._canvas.settled_ids() if has_code else []
 
     def _new_pieces(self, run: Run, ids: Iterable[int]) -> dict[int, str]:
         new_ids = set(ids) - self._sent_pieces

@@ -17,26 +17,32 @@ def _figures(run: Run) -> dict[str, str]:
     """A remote server tells neither its passes nor its memory, and may not count its tokens."""
     counted, local = run.reported_tokens is not None or not run.is_remote, not run.is_remote
     first = next((frame.seconds for frame in run.frames if frame.settled), None)
-    return {
-        "Total time": f"{run.seconds:.2f} s",
+    figures = {
+        "Total time": f"{run.seconds:.{2 + (run.seconds < 0.2)}f} s",
         "Time to first token": "–" if first is None else f"{first:.2f} s",
         "Tokens": str(run.token_count) if counted else "–",
         "Tokens a second": f"{run.tokens_per_second:.1f}" if counted else "–",
         "Passes": str(run.forward_passes) if local else "–",
         "Peak memory of the process": f"{run.peak_memory_bytes / 1e9:.2f} GB" if local else "–",
     }
+    return figures if run.frames else dict.fromkeys(figures, "–")  # that lane never ran
 
 
 def describe_race(race: Race) -> dict[str, Any]:
+    """The result card's message."""
     lanes = race.diffusion, race.baseline
+    is_text = not race.diffusion.model.has_fixed_canvas
+    is_comparable = is_text and race.finished and not race.identical
     return {
-        "verdict": race.verdict(),
-        "won": round(race.speedup or 0, 2) > 1,
+        "headline": {"text": race.verdict(), "won": race.won},
+        "identical": race.identical and race.finished,
         "explanations": race.explanations(),
         "table": race_table(race),
-        "diff": None if race.identical else word_diff(race.baseline.text, race.diffusion.text),
+        "diff": word_diff(race.baseline.text, race.diffusion.text) if is_comparable else None,
         "answers": [
             describe_answer(run) | {"can_continue": False, "can_repair": False} for run in lanes
         ],
-        "speeds": [run.tokens_per_second for run in lanes] if race.speedup else None,
+        "speeds": [run.tokens_per_second for run in lanes]
+        if race.speedup and not race.diffusion.is_grid
+        else None,
     }

@@ -6,17 +6,25 @@ from itertools import groupby
 
 import plotly.graph_objects as go
 
-from engine.measure.sweep.points import QUALITIES, Point, knee, pareto_front
+from engine.measure.sweep.plan import Cell
+from engine.measure.sweep.points import QUALITIES, Point, pareto_front
 from mercury_ui.views.charts import AMBER, GREY, LEGEND, TEAL, VIOLET, figure
 
 _COLOURS = (VIOLET, TEAL, "#e0639b", "#4a9df0", "#9bb83a", "#d97a4a")
 _SYMBOLS = ("circle", "diamond", "triangle-up", "cross", "pentagon", "x")
+_RING = {"symbol": "circle-open", "size": 26, "color": AMBER, "line_width": 2.5}
 _LABEL_WIDTH, _LABEL_HEIGHT = 0.05, 0.07  # as shares of the plotted range
 
 
-def trade_off(points: Sequence[Point], measure: str) -> go.Figure:
+def trade_off(points: Sequence[Point], measure: str, recommended: Cell | None = None) -> go.Figure:
+    """Quality against speed, or for a Sudoku the share solved against steps."""
+    if measure == "solved":
+        return _solved_by_steps(points, recommended)
     rated = [point for point in points if {measure, "tokens_per_second"} <= point.figures.keys()]
-    front, bend = pareto_front(rated, measure), knee(rated, measure)
+    front, bend = (
+        pareto_front(rated, measure),
+        next((p for p in rated if p.cell == recommended), None),
+    )
     traces = [
         _scatter(front, measure, "Pareto front").update(
             mode="lines", line={"color": GREY, "dash": "dash", "width": 1.5}, hoverinfo="skip"
@@ -40,8 +48,9 @@ def trade_off(points: Sequence[Point], measure: str) -> go.Figure:
         _measured(baselines, measure, "Baseline", {"color": AMBER, "symbol": "square", "size": 12})
     )
     if bend:
-        ring = {"symbol": "circle-open", "size": 26, "color": AMBER, "line_width": 2.5}
-        traces.append(_scatter([bend], measure, "Knee").update(marker=ring, hoverinfo="skip"))
+        traces.append(
+            _scatter([bend], measure, "Recommended").update(marker=_RING, hoverinfo="skip")
+        )
     better = "higher" if quality.higher_is_better else "lower"
     chart = figure(
         traces,
@@ -55,10 +64,42 @@ def trade_off(points: Sequence[Point], measure: str) -> go.Figure:
     )
 
 
+def _solved_by_steps(points: Sequence[Point], recommended: Cell | None) -> go.Figure:
+    def by_steps(own: Sequence[Point], name: str, marker: dict[str, object]) -> go.Scatter:
+        hover = "%{hovertext}<br>%{y} solved<br>Click to play<extra></extra>"
+        steps = [point.cell.steps for point in own]
+        trace = _measured(own, "solved", name, marker)
+        return trace.update(x=steps, error_x=None, hovertemplate=hover)
+
+    diffusion = [point for point in points if not point.is_baseline]
+    steps = sorted({point.cell.steps for point in diffusion})
+    traces = []
+    for index, (name, series) in enumerate(groupby(diffusion, _curve_name)):
+        marker = {"color": _COLOURS[index % 6], "symbol": _SYMBOLS[index % 6], "size": 11}
+        traces.append(by_steps(list(series), name, marker).update(mode="lines+markers"))
+    for point in points:
+        if point.is_baseline:
+            level, line = (
+                [point.figures["solved"].value] * len(steps),
+                {"color": AMBER, "dash": "dash"},
+            )
+            name = "Reading order, one cell a pass"
+            traces.append(go.Scatter(x=steps, y=level, name=name, mode="lines", line=line))
+        elif point.cell == recommended:
+            traces.append(by_steps([point], "Recommended", _RING).update(error_y=None))
+    chart = figure(traces, "Share solved against steps", "Steps", "Solved")
+    axes = {"xaxis": {"type": "log", "tickvals": steps}, "yaxis": {"tickformat": ".0%"}}
+    return chart.update_layout(height=420, margin_t=90, legend=LEGEND, hovermode="closest", **axes)
+
+
+def _curve_name(point: Point) -> str:
+    return f"{point.cell.series}, creativity {point.cell.creativity:g}"
+
+
 def _with_room_for_a_label(
     points: Sequence[Point], measure: str, bend: Point | None
 ) -> list[Point]:
-    """Where labels would overlap, the knee keeps its own, then the point with most steps."""
+    """Where labels would overlap, the recommended point keeps its own, then the point with most steps."""
     speeds, scores = [p.speed for p in points], [p.goodness(measure) for p in points]
     width = _LABEL_WIDTH * (max(speeds, default=0) - min(speeds, default=0))
     height = _LABEL_HEIGHT * (max(scores, default=0) - min(scores, default=0))
@@ -102,6 +143,7 @@ def _measured(
 
 
 def steps_by_creativity(points: Sequence[Point], measure: str, series: str) -> go.Figure:
+    """A heat map of one quality."""
     own = {
         (point.cell.creativity, point.cell.steps): point.figures[measure].value
         for point in points

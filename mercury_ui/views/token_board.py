@@ -20,6 +20,7 @@ class Draft:
     alternatives: dict[tuple[int, bytes], list[Alternative]] = field(default_factory=dict)
 
     def take(self, run: Run, is_original: bool) -> None:
+        """Moves on to a new version of the text."""
         self.run = run
         if is_original:
             self.original, self.alternatives = run.text, {}
@@ -30,6 +31,7 @@ class Draft:
 
 
 def describe_board(draft: Draft) -> dict[str, Any]:
+    """The board's message."""
     if draft.run is None:
         return {}
     run, decoder = draft.run, codecs.getincrementaldecoder("utf-8")("ignore")
@@ -42,7 +44,7 @@ def describe_board(draft: Draft) -> dict[str, Any]:
         elif piece:
             others = draft.alternatives.get((position, piece), [])
             chip = {"text": decoder.decode(piece), "positions": [position], "alternatives": others}
-            tokens.append(chip)
+            tokens.append(chip | {"pinned": position in run.held})
     changed = draft.original is not None and draft.original != run.text
     return {
         "tokens": tokens,

@@ -11,7 +11,8 @@ from engine.convert.drafter.recipe import DrafterRecipe
 from engine.convert.drafter.trainer import DrafterTrainer, new_lora
 from engine.convert.training.job import Conversion, TrainingJob, split_examples
 from engine.core.errors import PlaygroundError
-from engine.models.adapter_files import (
+from engine.models.causal_lm import load_causal_lm
+from engine.models.trained.adapter_files import (
     Description,
     Training,
     picker_extras,
@@ -20,7 +21,6 @@ from engine.models.adapter_files import (
     read_lora,
     save_adapter,
 )
-from engine.models.causal_lm import load_causal_lm
 from engine.runtime.backends import backend_for, backend_for_training
 
 

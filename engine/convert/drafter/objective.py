@@ -10,8 +10,8 @@ from torch import Tensor
 
 from engine.convert.drafter.examples import ChatExample
 from engine.convert.drafter.recipe import DrafterRecipe
+from engine.decoding.classic.score_entropy import MOST_MASKED, log_score, noise_rate, score_entropy
 from engine.decoding.readings import CANDIDATES
-from engine.decoding.score_entropy import MOST_MASKED, log_score, noise_rate, score_entropy
 from engine.runtime.decoder import Decoder, Window
 from engine.runtime.lora import Lora
 from engine.runtime.windows import run_windows

@@ -18,7 +18,7 @@ from engine.convert.drafter.objective import (
 )
 from engine.convert.drafter.recipe import DrafterRecipe
 from engine.convert.training.trainer import Trainer, side_by_side
-from engine.models.adapter_files import lora_shapes
+from engine.models.trained.adapter_files import lora_shapes
 from engine.runtime.decoder import Decoder, Window
 from engine.runtime.lora import MASK_EMBEDDING, Lora
 

@@ -14,12 +14,16 @@ from engine.convert.masked.trainer import MaskedRecipe, MaskedTrainer
 from engine.convert.training.job import Conversion, TrainingJob
 from engine.core.errors import PlaygroundError
 from engine.core.files import write_atomically
-from engine.models.adapter_files import Description, Training, read_description
 from engine.models.causal_lm import CausalLm, load_causal_lm
 from engine.models.encoder_weights import encoder_checkpoint, load_encoder
 from engine.models.hub import model_folder
-from engine.models.masked_adapter import MaskedAdapter, masked_adapter_shapes, read_masked_adapter
 from engine.models.tokenizer import Tokenizer
+from engine.models.trained.adapter_files import Description, Training, read_description
+from engine.models.trained.masked_adapter import (
+    MaskedAdapter,
+    masked_adapter_shapes,
+    read_masked_adapter,
+)
 from engine.runtime.backends import backend_for, encoder_backend
 from engine.runtime.lora import Lora
 

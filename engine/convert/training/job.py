@@ -15,7 +15,7 @@ from engine.convert.training.trainer import ExampleT, Recipe, Trainer
 from engine.core.errors import PlaygroundError
 from engine.core.files import cache_folder, whole_lines
 from engine.core.settings import LOSSES
-from engine.models.adapter_files import Training
+from engine.models.trained.adapter_files import Training
 from engine.runtime.device import Placement, device_name
 
 _CHECKPOINT_SECONDS = 60.0

@@ -7,7 +7,7 @@ docs/decoding.md says how the constants were chosen.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,20 +21,30 @@ from engine.decoding.verified.picker import Floats, Picker, features
 _MATCH_NATS = (1.4, 2.0, 2.5, 3.0)  # by distance: a far guess needs more help ...
 _TRUST = (1.0, 0.94, 0.88, 0.82)  # ... and is surer than it should be
 _NATS_FOR_DOUBLING = -4.0
+_SURE_ENOUGH_TO_REPEAT = 0.9
 
 Columns = NDArray[np.int64]
 
 
 class Guess(NamedTuple):
+    """What a window predicted for one position."""
+
     reading: Reading
     before: Reading  # of the position before, in the same pass
     distance: int  # its row in its window
 
 
 def draft_after(
-    prompt: Sequence[int], answer: Sequence[int], guess: Guess, picker: Picker | None = None
+    prompt: Sequence[int],
+    answer: Sequence[int],
+    guess: Guess,
+    picker: Picker | None = None,
+    shunned: Collection[int] = (),
 ) -> tuple[Token, float]:
-    """The draft, whose confidence is the model's own, and the probability of its acceptance."""
+    """The draft, whose confidence is the model's own, and the probability of its acceptance.
+
+    A `shunned` id is drafted only if the window is all but sure of it.
+    """
     reading = guess.reading
     listed = reading.ids.tolist()
     columns = np.arange(len(listed) + SAMPLE)
@@ -46,6 +56,9 @@ def draft_after(
         else _nudged([*prompt, *answer], guess, columns)
     )
     scores = log_probabilities + reading.noise[columns]
+    if shunned:
+        unsure = reading.log_probabilities[columns] < math.log(_SURE_ENOUGH_TO_REPEAT)
+        scores = np.where(np.isin(reading.ids[columns], list(shunned)) & unsure, -np.inf, scores)
     best = int(scores.argmax())
     return reading.token(int(columns[best])), trust / float(np.exp(scores - scores[best]).sum())
 

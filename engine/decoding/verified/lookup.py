@@ -24,6 +24,13 @@ def prompt_matches(text: Sequence[int]) -> dict[int, int]:
     return found
 
 
+def looping_ids(answer: Sequence[int]) -> set[int]:
+    """The ids that would double the answer's last token, or repeat three of its tokens in a row."""
+    if not answer:
+        return set()
+    return {answer[-1], *(id_ for id_, length in prompt_matches(answer).items() if length >= 2)}
+
+
 def look_up(
     prompt: Sequence[int], answer: Sequence[int], ngrams: NGrams | None = None
 ) -> Iterator[tuple[int, float]]:

@@ -19,12 +19,14 @@ from itertools import islice, pairwise
 import torch
 
 from engine.core.frames import Canvas, Frame, Token
-from engine.core.settings import Settings
+from engine.core.runs import Run
 from engine.decoding.driver import Loop
 from engine.decoding.predictor import Predictor
 from engine.decoding.readings import ASKED, SAMPLE, Reading, read_out
+from engine.decoding.sampling import penalised
 from engine.decoding.verified.budget import Budget
 from engine.decoding.verified.drafts import Guess, draft_after
+from engine.decoding.verified.lookup import looping_ids
 from engine.decoding.verified.picker import Picker
 from engine.decoding.verified.plan import SURE, PassPlan, Planner
 from engine.runtime.decoder import Window
@@ -38,12 +40,13 @@ class VerifiedLoop(Loop):
         predictor: Predictor,
         picker: Picker | None,
         end_ids: frozenset[int],
-        settings: Settings,
+        run: Run,
     ) -> None:
+        settings = run.settings
         self._predictor, self._picker = predictor, picker
         self._end_ids, self._settings = end_ids, settings
         self._planner = Planner(predictor, picker.ngrams if picker else None, settings)
-        self._passes_spent: Counter[int] = Counter()  # by block
+        self._passes_spent: Counter[int] = Counter(frame.block for frame in run.frames)
         self._guesses: dict[int, Guess] = {}  # the latest, by position
         self._leading: list[tuple[int, float]] = []  # the drafts at the front, for the planner
 
@@ -56,7 +59,7 @@ class VerifiedLoop(Loop):
         budget = self._spend_a_pass(block, canvas.front)
         plan = self._planner.plan(canvas, self._leading, budget)
         verdicts, window_rows = self._forward(canvas, plan)
-        settled = accept_drafts(verdicts, budget, len(self._leading))
+        settled = accept_drafts(verdicts, budget, len(self._leading), canvas.settled_ids())
         fresh = self._keep_guesses(canvas.front, len(settled), plan, verdicts, window_rows)
 
         # With too few steps left, the first new drafts settle unverified.
@@ -72,16 +75,18 @@ class VerifiedLoop(Loop):
         return canvas.frame_toward(block, settled, *self._add_far_drafts(canvas, due, near, fresh))
 
     def _spend_a_pass(self, block: int, front: int) -> Budget:
-        passes_left = self._settings.steps_per_block - self._passes_spent[block]
+        passes_left = max(self._settings.steps_per_block - self._passes_spent[block], 1)
         self._passes_spent[block] += 1
         return Budget(self._settings.block_span(block).stop - front, passes_left)
 
     def _forward(self, canvas: Canvas, plan: PassPlan) -> tuple[list[Reading], list[list[Reading]]]:
         """The base model's reading at the front and after each draft, and each window's rows."""
-        base, windows = self._predictor.predict(canvas.settled_ids(), plan.drafts, plan.windows)
+        answer = canvas.settled_ids()
+        base, windows = self._predictor.predict(answer, plan.drafts, plan.windows)
+        logits = penalised(torch.cat([base, *windows]), self._settings, answer, plan.drafts)
         positions = [*range(canvas.front, canvas.front + len(base))]
         positions += [w.start + 1 + n for w in plan.windows for n in range(len(w.tokens))]
-        rows = iter(read_out(torch.cat([base, *windows]), positions, self._settings, plan.drafts))
+        rows = iter(read_out(logits, positions, self._settings, plan.drafts))
         return list(islice(rows, len(base))), [list(islice(rows, len(own))) for own in windows]
 
     def _keep_guesses(
@@ -110,7 +115,10 @@ class VerifiedLoop(Loop):
         for position in range(len(answer), stop):
             if not (guess := self._guesses.get(position)):
                 break
-            drafts.append(draft_after(self._predictor.prompt_ids, answer, guess, self._picker))
+            is_unverified = position < canvas.front + due
+            shunned = looping_ids(answer) if is_unverified else ()
+            prompt = self._predictor.prompt_ids
+            drafts.append(draft_after(prompt, answer, guess, self._picker, shunned))
             answer.append(drafts[-1][0].id)
         return drafts
 
@@ -129,17 +137,25 @@ class VerifiedLoop(Loop):
         return drafts, guesses
 
 
-def accept_drafts(verdicts: Sequence[Reading], budget: Budget, drafted: int) -> list[Token]:
+def accept_drafts(
+    verdicts: Sequence[Reading], budget: Budget, drafted: int, answer: Sequence[int] = ()
+) -> list[Token]:
     """The drafts that are accepted, up to the first rejection, and then the base's own token.
 
     Only the first `drafted`, which came from a window, may be accepted leniently. The rest were
-    looked up, and a lookup that the base did not choose is likely to start a loop.
+    looked up, and a lookup that the base did not choose is likely to start a loop. So is any draft
+    that repeats a phrase of the `answer` so far.
     """
     accepted: list[Token] = []
     for index, verdict in enumerate(verdicts[:-1]):  # the last row has no draft to judge
         if verdict.ids[ASKED] == verdict.ids[SAMPLE]:
             accepted.append(verdict.token(check="exact"))
-        elif index < drafted and budget.needs(index) and verdict.shortfall < budget.tolerance:
+        elif (
+            index < drafted
+            and budget.needs(index)
+            and verdict.shortfall < budget.tolerance
+            and verdict.ids[ASKED] not in looping_ids([*answer, *(t.id for t in accepted)])
+        ):
             accepted.append(verdict.token(ASKED, "lenient"))
         else:
             break

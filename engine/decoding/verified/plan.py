@@ -20,7 +20,7 @@ from engine.runtime.decoder import Window
 NEAR = 4  # the widest window behind a draft
 SURE = 0.35  # the confidence at which a guess becomes a draft, however far ahead it is
 _GAINS = (0.5, 0.35, 0.25, 0.15)  # tokens beyond what lookups would give, by place in the window
-_MOST_VERIFIED = 8  # drafts and lookups a pass
+MOST_VERIFIED = 8  # drafts and lookups a pass
 _AS_GOOD_AS_NEAR = 8  # a wider window guesses its first positions worse
 
 
@@ -49,9 +49,7 @@ class Planner:
         wide_rows = sum(len(window.tokens) for window in wide)
         least_worth = 1 / max(cheap, wide_rows / 2)  # the longer the pass, the less one row adds
 
-        candidates = islice(
-            self._candidates(canvas, leading, budget), min(_MOST_VERIFIED, room - 1)
-        )
+        candidates = islice(self._candidates(canvas, leading, budget), min(MOST_VERIFIED, room - 1))
         needed = min(max(budget.share - 1, int(cheap > 1)), len(leading))
         drafts, survival = worth_verifying(candidates, least_worth, needed)
 

@@ -39,9 +39,11 @@ class Timing:
 Entrant = Callable[[Run], Timing]  # takes a run that has not started, and leaves it so
 
 
-def ours(model: Model, baseline: bool) -> Entrant:
+def ours(model: Model, baseline: bool, with_lookups: bool = False) -> Entrant:
+    """Our own runtime: diffusion, or one of its baselines."""
+
     def answer(blank: Run) -> Timing:
-        run = replace(blank, baseline=baseline, frames=[], pieces={})
+        run = replace(blank, baseline=baseline, with_lookups=with_lookups, frames=[], pieces={})
         list(denoise(model, run))
         times = run.seconds, run.frames[0].seconds
         return Timing(run.token_count, run.forward_passes, *times, run.peak_memory_bytes, run.text)

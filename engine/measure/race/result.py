@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pydantic import with_config
@@ -16,21 +17,26 @@ VERSION = 2  # it holds runs of that version
 @with_config(JSON_RULES)
 @dataclass(frozen=True)
 class Race:
+    """Two runs on one prompt, and what can fairly be said of them."""
+
     diffusion: Run
     baseline: Run
 
     @property
     def finished(self) -> bool:
+        """Whether both lanes ran to their ends."""
         return all(
             run.finish_reason in ("stop", "length") for run in (self.diffusion, self.baseline)
         )
 
     @property
     def identical(self) -> bool:
+        """Whether both wrote the same text."""
         return self.diffusion.text == self.baseline.text
 
     @property
     def same_weights(self) -> bool:
+        """Whether both lanes ran one base model."""
         fingerprint = self.diffusion.model.base_fingerprint
         return bool(fingerprint) and fingerprint == self.baseline.model.base_fingerprint
 
@@ -41,62 +47,104 @@ class Race:
             return None
         return self.diffusion.tokens_per_second / self.baseline.tokens_per_second
 
+    @property
+    def won(self) -> bool:
+        """Whether diffusion was quicker, with an answer that is known to be as good."""
+        ours, theirs = self.diffusion, self.baseline
+        quicker = round(self.speedup or 0, 2) > 1 and ours.seconds < theirs.seconds
+        if ours.is_grid:
+            return bool(self.finished and ours.solved and (quicker or not theirs.solved))
+        return quicker and (self.identical or (self.same_weights and not ours.unverified_tokens))
+
     def verdict(self) -> str:
+        """The headline. It names a winner only where the answers are known to be as good."""
+        ours, theirs = self.diffusion, self.baseline
         if not self.finished:
             return "The race was stopped, so there is no winner."
+        if ours.is_grid:
+            return f"Diffusion {_sudoku_outcome(ours)}. Reading order {_sudoku_outcome(theirs)}."
+        waits = f"{ours.seconds:.1f} s against {theirs.seconds:.1f} s"
         if self.speedup is None:
-            return "A server gave no token count, so only the total times compare."
+            return f"A server gave no token count, so only the total times compare: {waits}."
+        figures = f"{waits}, at {self.speedup:.2f}× the baseline's tokens a second"
+        if not self.identical and not self.same_weights:
+            return f"Two models, two answers, so read both. Diffusion took {figures}."
+        if not self.identical and ours.unverified_tokens:
+            return f"Diffusion's answer differs, and is likely worse. It took {figures}."
+        if self.won:
+            return f"Diffusion was faster: {figures}."
         if round(self.speedup, 2) == 1:
-            return "Diffusion was as fast as the baseline."
-        if self.speedup > 1:
-            return f"Diffusion was faster: {self.speedup:.2f}× the baseline's tokens a second."
-        return f"Diffusion was slower: {self.speedup:.2f}× the baseline's tokens a second."
+            return f"Diffusion was as fast as the baseline: {waits}."
+        return f"Diffusion was slower: {figures}."
 
     def explanations(self) -> list[str]:
         """Why the speeds differ, why the texts do, and what the baseline is."""
+        if self.diffusion.is_grid:
+            return [
+                "The baseline is the same weights, made to fill the first blank cell in each pass. "
+                "That isolates the effect of order: it is not a model that was trained left to "
+                "right. No solver, search or rule helps either lane."
+            ]
+        remote = [
+            f"The {'baseline' if run.baseline else 'diffusion'} lane is {run.model.base_model} on "
+            f"the endpoint {run.model.name}. Its time includes the network. It shows the chunks "
+            "that the server sent, and the server's token count."
+            for run in (self.diffusion, self.baseline)
+            if run.is_remote
+        ]
+        return [*self._why_speeds_differ(), *self._why_texts_differ(), *remote, *self._baseline()]
+
+    def _why_speeds_differ(self) -> Iterator[str]:
         ours, theirs = self.diffusion, self.baseline
-        lines = []
-        remote = [run for run in (ours, theirs) if run.is_remote]
-        if self.finished and not remote and min(ours.forward_passes, theirs.forward_passes) > 1:
+        is_local = not (ours.is_remote or theirs.is_remote)
+        if self.finished and is_local and min(ours.forward_passes, theirs.forward_passes) > 1:
             cost = _seconds_a_pass(ours) / _seconds_a_pass(theirs)
-            lines.append(
+            yield (
                 f"It settled {ours.tokens_per_pass:.2f} tokens a pass, and a pass took {cost:.2f}× "
                 "as long as the baseline's."
             )
             if looked_up := _looked_up(ours):
-                lines.append(
+                fair = "" if theirs.with_lookups else " The baseline “lookup” gets those too."
+                yield (
                     f"Lookups, not diffusion, supplied {looked_up} of its {ours.token_count} "
                     "tokens: they were copied from earlier text or from the training answers, "
-                    "and checked."
+                    f"and verified.{fair}"
                 )
+
+    def _why_texts_differ(self) -> Iterator[str]:
+        ours = self.diffusion
         if self.finished and not self.identical and self.same_weights:
-            doubtful = ours.checks["lenient"] + ours.checks["unchecked"]
-            lines.append(
-                f"Its answer is likely worse: {doubtful} tokens were kept leniently or unchecked."
-                if doubtful
-                else f"Every token was checked, but in {ours.model.precision} rounding depends on "
+            yield (
+                f"{ours.unverified_tokens} of its tokens were kept leniently or unchecked."
+                if ours.unverified_tokens
+                else f"Every token was verified, but in {ours.model.precision} rounding depends on "
                 "how many rows share a pass, and tipped a near-tie."
             )
-            lines += self._parting()
-        for run in remote:
-            lines.append(
-                f"The {'baseline' if run.baseline else 'diffusion'} lane is "
-                f"{run.model.base_model} on the endpoint {run.model.name}. Its time includes the "
-                "network. It shows the chunks that the server sent, and the server's token count."
-            )
+            yield from self._parting()
+        if ours.settings.has_goal:
+            yield "The baseline got the request alone, since it cannot write toward a goal."
+
+    def _baseline(self) -> Iterator[str]:
+        ours, theirs = self.diffusion, self.baseline
         if theirs.is_remote:
-            return lines
+            return
         setup = f"{theirs.model.device}, {theirs.model.precision}"
         if self.same_weights:
-            about = (
-                f"the same weights, left to right, with a KV cache, on the same runtime ({setup})"
-            )
+            aids = "a KV cache and the same lookups" if theirs.with_lookups else "a KV cache"
+            about = f"the same weights, left to right, with {aids}, on the same runtime ({setup})"
         else:
             # Our runtime fingerprints the weights that it reads, and transformers does not.
             runtime = "our runtime" if theirs.model.base_fingerprint else "transformers"
-            about = f"{theirs.model.name}, another model, with a KV cache, on {runtime} ({setup})"
-        warmed = "It was warmed up, and the two" if remote else "Both were warmed up, and"
-        return [*lines, f"The baseline is {about}. {warmed} ran in turn."]
+            name = theirs.model.base_model
+            about = f"{name}, another model, with a KV cache, on {runtime} ({setup})"
+        warmed = "It was warmed up, and the two" if ours.is_remote else "Both were warmed up, and"
+        yield f"The baseline is {about}. {warmed} ran in turn."
+        sizes = [round(run.model.parameters / 1e6) for run in (ours, theirs)]
+        if all(sizes) and not self.same_weights and sizes[0] != sizes[1]:
+            yield (
+                f"The two differ in size: {sizes[0]:,} million parameters against the baseline's "
+                f"{sizes[1]:,} million. That explains some of any gap, in speed or in quality."
+            )
 
     def _parting(self) -> list[str]:
         """Where two answers from one tokenizer first differ."""
@@ -119,6 +167,11 @@ class Race:
             "identical": self.identical,
             "speedup": self.speedup,
         }
+
+
+def _sudoku_outcome(run: Run) -> str:
+    passes = f"{run.forward_passes} pass{'es' * (run.forward_passes != 1)}"
+    return f"solved it in {passes}" if run.solved else f"failed, after {passes}"
 
 
 def _seconds_a_pass(run: Run) -> float:

@@ -9,7 +9,7 @@ from statistics import median
 from engine.actions.generation import denoise, new_run
 from engine.core.settings import WIDE_LOOKAHEAD
 from engine.decoding.verified.plan import NEAR
-from engine.measure.sweep.plan import BASELINE, DEFAULT_TOKENS, SweepPlan, TrialKey
+from engine.measure.sweep.plan import BASELINE, SweepPlan, TrialKey, usual_tokens
 from engine.models.model import Model
 
 _TIMED_PASSES = 6
@@ -30,8 +30,8 @@ def measure_pass_times(model: Model) -> PassTimes:
     """Also warms the model up."""
 
     def timed(lookahead: int, baseline: bool = False) -> list[float]:
-        settings = model.settings(lookahead=lookahead, max_tokens=DEFAULT_TOKENS)
-        run = new_run(model, "Describe the four seasons.", settings, baseline=baseline)
+        settings = model.settings(lookahead=lookahead, max_tokens=usual_tokens(model.traits))
+        run = new_run(model, model.sample_prompt, settings, baseline=baseline)
         with closing(denoise(model, run)) as frames:
             return [0.0, *(frame.seconds for frame in islice(frames, _TIMED_PASSES))]
 
@@ -66,6 +66,7 @@ def estimate(plan: SweepPlan, orders: list[TrialKey], pass_times: PassTimes) -> 
 
 
 def describe_estimate(plan: SweepPlan, orders: list[TrialKey], pass_times: PassTimes) -> str:
+    """`estimate`, as a sentence."""
     passes, seconds = estimate(plan, orders, pass_times)
     duration = f"{seconds / 60:.0f} minutes" if seconds >= 90 else f"{math.ceil(seconds)} seconds"
     return f"{len(orders):,} answers: up to about {passes:,} passes, or {duration} on this machine."

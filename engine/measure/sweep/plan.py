@@ -1,6 +1,5 @@
 """A sweep: what to try, and the trials so far. It opens without its model."""
 
-import json
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,26 +10,25 @@ from pydantic import with_config
 
 from engine.core.documents import JSON_RULES
 from engine.core.errors import PlaygroundError
-from engine.core.files import ASSETS
 from engine.core.identity import ModelIdentity
 from engine.core.prompts import Task
 from engine.core.runs import Run
 from engine.core.settings import SAMPLERS, SWEEPABLE, Settings
+from engine.models.traits import Traits
 
 FORMAT = "mercury-playground-sweep"
 VERSION = 2  # it holds runs of that version
 
 BASELINE = "baseline"  # stands in a sampler's place
 DEFAULT_STEPS = (2, 6, 10, 13, 16, 32)
+_ONE_BLOCK_STEPS = {"writing": (4, 8, 12, 16, 24, 48), "sudoku": (1, 2, 4, 8, 12, 24, 81)}
 DEFAULT_TOKENS = 56
 DEFAULT_SEEDS = 2
 BENCH_TOKENS = 128
-PROMPT_SETS = ("quick", "mixed", "code", "math", "chat")
 MOST_TRIALS = 20_000
 # Every sweep varies these, whatever other options it has. Each has an example of a list.
 SWEPT_AXES = {"steps": "4, 8, 16", "creativity": "0, 0.7", "sampler": "confidence, margin"}
 
-Item = TypeVar("Item")
 Number = TypeVar("Number", int, float)
 
 
@@ -56,21 +54,23 @@ def with_options(settings: Settings, lists: Mapping[str, str]) -> tuple[Settings
     return settings, tuple(map(" ".join, islice(product(*swept), MOST_TRIALS + 1)))
 
 
-def prompt_set(name: str) -> list[Task]:
-    """`quick` is the first of each kind, and `mixed` the first two."""
-    kinds = json.loads((ASSETS / "sweep-prompts.json").read_bytes())
-    count = {"quick": 1, "mixed": 2}.get(name)
-    chosen = {name: kinds[name]} if count is None else {k: v[:count] for k, v in kinds.items()}
-    return [Task(**fields, mode=mode) for mode, tasks in chosen.items() for fields in tasks]
+def usual_steps(traits: Traits) -> str:
+    """The list of step counts that a sweep of this model starts from."""
+    return ", ".join(map(str, _ONE_BLOCK_STEPS.get(traits.use, DEFAULT_STEPS)))
 
 
-def first_prompts(tasks: list[Item], limit: int | None) -> list[Item]:
-    if limit is not None and (not isinstance(limit, int) or limit < 1):
-        raise PlaygroundError(f"The prompt limit is {limit!r}. Choose a whole number from 1 up.")
-    return tasks[:limit]
+def usual_tokens(traits: Traits) -> int:
+    """The answer length that a sweep of this model starts from."""
+    return traits.defaults.max_tokens if traits.has_one_block else DEFAULT_TOKENS
+
+
+def parse_steps(text: str, settings: Settings) -> tuple[int, ...]:
+    """Steps beyond the block length would all give the same answers, so they count as it."""
+    return tuple(min(steps, settings.block_length) for steps in parse_numbers(text, int, "Steps"))
 
 
 def parse_numbers(text: str, kind: Callable[[str], Number], name: str) -> tuple[Number, ...]:
+    """A list with commas or spaces between its numbers."""
     try:
         return tuple(map(kind, text.replace(",", " ").split()))
     except ValueError as error:
@@ -89,16 +89,20 @@ class Cell:
 
     @property
     def series(self) -> str:
+        """What the points of one curve share, creativity apart."""
         return f"{self.sampler} {self.options}".strip()
 
     @property
     def changes(self) -> dict[str, Any]:
+        """Its options, as settings."""
         pairs = (option.split("=") for option in self.options.split())
         return {name: _parse_option(name, value) for name, value in pairs}
 
 
 @dataclass(frozen=True)
 class TrialKey:
+    """Which answer a trial is: a prompt, a seed and a cell."""
+
     task: int
     seed: int
     cell: Cell
@@ -106,6 +110,8 @@ class TrialKey:
 
 @dataclass(frozen=True)
 class SweepPlan:
+    """The prompts, and the settings to try on each."""
+
     tasks: tuple[Task, ...]
     settings: Settings
     steps: tuple[int, ...]
@@ -153,6 +159,7 @@ class SweepPlan:
         return orders
 
     def settings_for(self, order: TrialKey) -> Settings:
+        """The settings that give this trial's answer."""
         mode = self.tasks[order.task].mode or self.settings.mode
         settings = replace(
             self.settings, mode=mode, seed=order.seed, creativity=order.cell.creativity
@@ -163,6 +170,7 @@ class SweepPlan:
         return replace(settings, sampler=cell.sampler, steps=cell.steps, **cell.changes)
 
     def prompt_for(self, order: TrialKey) -> str:
+        """The prompt that the model gets in this trial."""
         task = self.tasks[order.task]
         return task.prompt + (task.test_hint if self.run_tests else "")
 
@@ -170,23 +178,29 @@ class SweepPlan:
 @with_config(JSON_RULES)
 @dataclass(frozen=True)
 class Trial:
+    """One answer, and its measures."""
+
     order: TrialKey
     text: str
     tokens: int | None  # a remote server may not tell
     passes: int | None
     seconds: float
     log_perplexity: float | None  # None without a local baseline to score it
-    repetition: float
-    agreement: float
+    repetition: float | None  # None for a Sudoku
+    agreement: float | None  # None where the baseline is not expected to agree
     parses: bool | None
     correct: bool | None
     tests_pass: bool | None
     run: Run | None  # kept for a few prompts only, or the file would not stay small
+    cut_off: bool | None = None  # at the answer length. Version 1 did not say
+    solved: bool | None = None  # for a Sudoku
 
 
 @with_config(JSON_RULES)
 @dataclass(frozen=True)
 class Sweep:
+    """A plan, and the trials of it that are done."""
+
     plan: SweepPlan
     model: ModelIdentity
     trials: list[Trial] = field(default_factory=list)
@@ -200,6 +214,16 @@ class Sweep:
         ):
             raise ValueError("a trial's figures are out of range")
 
+    def merged_trials(self) -> list[Trial]:
+        """With steps beyond the block length counted as it. Version 1 kept them apart."""
+        longest, merged = self.plan.settings.block_length, {}
+        for trial in list(self.trials):
+            cell = replace(trial.order.cell, steps=min(trial.order.cell.steps, longest))
+            order = replace(trial.order, cell=cell)
+            merged[order] = replace(trial, order=order)
+        return list(merged.values())
+
     def remaining(self) -> list[TrialKey]:
+        """The trials that are still to run, in order."""
         done = {trial.order for trial in self.trials}
         return [order for order in self.plan.orders() if order not in done]

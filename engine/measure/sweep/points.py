@@ -13,6 +13,8 @@ _LOOPING = 0.2  # more repetition than the least of any point
 
 @dataclass(frozen=True)
 class Measure:
+    """Something that is measured of each trial. `of` gives None where it does not apply."""
+
     label: str
     meaning: str
     of: Callable[[Trial], float | None]
@@ -26,17 +28,20 @@ SPEEDS = {
     "tokens_per_pass": Measure(
         "Tokens a pass", "", lambda t: t.passes and (t.tokens or 0) / t.passes
     ),
+    "seconds": Measure("Seconds an answer", "", lambda t: t.seconds, higher_is_better=False),
 }
 QUALITIES = {
     "perplexity": Measure(
         "Perplexity",
-        "How surprised the baseline is by the answer. 1 is not at all; lower is better.",
+        "How surprised the baseline is by the answer. 1 is not at all; lower is better. "
+        "Its means are geometric, and all others are arithmetic.",
         lambda trial: trial.log_perplexity,
         higher_is_better=False,
     ),
     "repetition": Measure(
         "Repetition",
-        "The share of three-token stretches that came before. Loops flatter perplexity.",
+        "The share of three-token stretches (of words, in short writing) that came before. "
+        "Loops flatter perplexity.",
         lambda trial: trial.repetition,
         higher_is_better=False,
     ),
@@ -52,11 +57,22 @@ QUALITIES = {
     ),
     "accuracy": Measure(
         "Accuracy",
-        "Where the answer is known: the share that end on that number, or hold that text.",
+        "Where the answer is known: the share that end on that number, or hold that text. For a "
+        "story, that is its topic. Answers that were cut off are left out.",
         lambda trial: trial.correct,
     ),
     "tests_pass": Measure(
         "Tests pass", "The share of answers that pass their tests.", lambda trial: trial.tests_pass
+    ),
+    "solved": Measure(
+        "Solved", "The share of puzzles whose grid is full and breaks no rule.", lambda t: t.solved
+    ),
+}
+MEASURES = {
+    **SPEEDS,
+    **QUALITIES,
+    "cut_off": Measure(
+        "Cut off", "The share of answers that reached the answer length.", lambda t: t.cut_off
     ),
 }
 
@@ -72,16 +88,20 @@ class Figure:
 
 @dataclass(frozen=True)
 class Point:
+    """One cell's figures, over all its trials."""
+
     cell: Cell
     trials: int
     figures: dict[str, Figure]  # by measure; one that no trial has is absent
 
     @property
     def is_baseline(self) -> bool:
+        """Whether it is the baseline's, and not diffusion's."""
         return self.cell.sampler == BASELINE
 
     @property
     def speed(self) -> float:
+        """In tokens a second."""
         return self.figures["tokens_per_second"].value
 
     def goodness(self, measure: str) -> float:
@@ -91,8 +111,9 @@ class Point:
         return value if QUALITIES[measure].higher_is_better else -value
 
     def row(self) -> dict[str, object]:
+        """What `sweep --json` prints of it."""
         row: dict[str, object] = {**asdict(self.cell), "trials": self.trials}
-        for name in SPEEDS | QUALITIES:
+        for name in MEASURES:
             figure = self.figures.get(name)
             row[name] = figure.value if figure else None
             row[f"{name}_error"] = (figure.high - figure.low) / 2 if figure else None
@@ -100,12 +121,13 @@ class Point:
 
 
 def summarise(trials: Sequence[Trial]) -> list[Point]:
+    """A point for each cell that has trials."""
     by_cell = defaultdict(list)
     for trial in trials:
         by_cell[trial.order.cell].append(trial)
     points = []
     for cell, own in sorted(by_cell.items(), key=lambda item: _rank(item[0])):
-        figures = {name: _figure(own, name, m) for name, m in (SPEEDS | QUALITIES).items()}
+        figures = {name: _figure(own, name, m) for name, m in MEASURES.items()}
         points.append(Point(cell, len(own), {name: f for name, f in figures.items() if f}))
     return points
 
@@ -114,13 +136,18 @@ def _rank(cell: Cell) -> tuple[str, float, int]:
     return cell.series, cell.creativity, cell.steps
 
 
-def _figure(trials: Sequence[Trial], name: str, measure: Measure) -> Figure | None:
-    """Seeds of one prompt are alike, so the error is over prompts where there are several."""
+def values_by_task(trials: Sequence[Trial], measure: Measure) -> dict[int, list[float]]:
+    """For each prompt that has the measure: its value at each seed."""
     by_task = defaultdict(list)
     for trial in trials:
         if (value := measure.of(trial)) is not None:
             by_task[trial.order.task].append(float(value))
-    if not by_task:
+    return by_task
+
+
+def _figure(trials: Sequence[Trial], name: str, measure: Measure) -> Figure | None:
+    """Seeds of one prompt are alike, so the error is over prompts where there are several."""
+    if not (by_task := values_by_task(trials, measure)):
         return None
     groups = list(by_task.values())
     samples = list(map(fmean, groups)) if len(groups) > 1 else groups[0]
@@ -131,8 +158,9 @@ def _figure(trials: Sequence[Trial], name: str, measure: Measure) -> Figure | No
 
 
 def usual_measure(points: Sequence[Point]) -> str:
-    scored = not points or any("perplexity" in point.figures for point in points)
-    return "perplexity" if scored else "agreement"
+    """The quality that a sweep is first charted by."""
+    present = {name for point in points for name in point.figures} or {"perplexity"}
+    return next((name for name in ("solved", "perplexity") if name in present), "agreement")
 
 
 def pareto_front(points: Sequence[Point], measure: str) -> list[Point]:
@@ -158,8 +186,10 @@ def knee(points: Sequence[Point], measure: str) -> Point | None:
     return max(front[:-1], key=lambda p: p.goodness(measure) - slope * (p.speed - best.speed))
 
 
-def telling_steps(trials: Sequence[Trial], count: int = 5) -> list[Trial]:
-    """Of one prompt's trials: the two ends, then each time the one least like those chosen."""
+def telling_steps(
+    trials: Sequence[Trial], count: int = 5, including: Cell | None = None
+) -> list[Trial]:
+    """Of one prompt's trials: the two ends and `including`, then those least like the chosen."""
     ordered = sorted(trials, key=lambda trial: trial.order.cell.steps)
     if len(ordered) <= count:
         return ordered
@@ -169,11 +199,14 @@ def telling_steps(trials: Sequence[Trial], count: int = 5) -> list[Trial]:
     def novelty(trial: Trial) -> float:
         return min(
             abs((trial.log_perplexity or 0) - (other.log_perplexity or 0)) / spread
-            + abs(trial.agreement - other.agreement)
+            + abs((trial.agreement or 0) - (other.agreement or 0))
+            + (trial.solved != other.solved)
             for other in chosen
         )
 
     chosen = [ordered.pop(0), ordered.pop()]
+    chosen += [trial for trial in ordered if trial.order.cell == including]
+    ordered = [trial for trial in ordered if trial.order.cell != including]
     while len(chosen) < count:
         chosen.append(max(ordered, key=novelty))
         ordered.remove(chosen[-1])

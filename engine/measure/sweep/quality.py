@@ -1,20 +1,20 @@
 """Measures of one answer that need no model."""
 
 import re
-from collections.abc import Sequence
-from decimal import Decimal, InvalidOperation
+from collections.abc import Hashable, Sequence
+from itertools import combinations
 
 from engine.checks.answer import check_code
+from engine.core.runs import Run
 from engine.measure.race.result import word_diff, words_of
 
-_NUMBER = re.compile(r"(?:(?<![\w)])-)?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?")
 _FUNCTION_WORDS = {
     *("the", "and", "who", "that", "which", "for", "with", "from", "into", "about", "his", "her"),
     *("its", "our", "their", "has", "can", "cannot", "named", "two"),
 }
 
 
-def repetition(ids: Sequence[int]) -> float:
+def repetition(ids: Sequence[Hashable]) -> float:
     """The share of three-token stretches that have come before."""
     triples = list(zip(ids, ids[1:], ids[2:], strict=False))
     return 1 - len(set(triples)) / len(triples) if triples else 0.0
@@ -35,18 +35,16 @@ def code_parses(text: str, cut_off: bool, code_expected: bool) -> bool | None:
     return True if "ok" in verdicts else None
 
 
-def is_correct(text: str, expected: str) -> bool:
-    """A number must be the answer's last; other text must appear in it as whole words."""
-    try:
-        wanted = Decimal(expected.strip("$€£% ").replace(",", ""))
-    except InvalidOperation:
-        wanted = Decimal("NaN")
-    if not wanted.is_finite():
-        return bool(
-            re.search(rf"(?<![a-z0-9]){re.escape(expected.lower())}(?![a-z0-9])", text.lower())
-        )
-    numbers = _NUMBER.findall(text)
-    return bool(numbers) and Decimal(numbers[-1].replace(",", "")) == wanted
+def word_repetition(text: str) -> float:
+    """The share of word triples that have come before, whatever their case or punctuation."""
+    return repetition(re.findall(r"[\w']+", text.lower()))
+
+
+def out_of_order(run: Run) -> float | None:
+    """Of two positions that settled in different passes, how often the later was first."""
+    steps = {token.position: n for n, frame in enumerate(run.frames) for token in frame.settled}
+    pairs = [(a, b) for a, b in combinations([steps[at] for at in sorted(steps)], 2) if a != b]
+    return sum(a > b for a, b in pairs) / len(pairs) if pairs else None
 
 
 def word_stems(text: str) -> set[str]:

@@ -8,8 +8,9 @@ from engine.actions.generation import denoise, new_run
 from engine.checks.base.blocks import find_code
 from engine.core.errors import PlaygroundError
 from engine.core.runs import Run
-from engine.measure.race.runner import baseline_run, warm_up
+from engine.measure.race.runner import Rival, baseline_run, warm_up
 from engine.measure.sweep import quality
+from engine.measure.sweep.accuracy import is_correct
 from engine.measure.sweep.code_tests import passes_tests
 from engine.measure.sweep.perplexity import log_perplexity
 from engine.measure.sweep.plan import BASELINE, Cell, Sweep, SweepPlan, Trial, TrialKey
@@ -18,7 +19,7 @@ from engine.models.model import Model, Writer
 _KEPT_TOKENS = 12_000  # of answers whose frames are kept: about 20 MB at most
 
 
-def new_sweep(model: Model, rival: Writer, plan: SweepPlan) -> Sweep:
+def new_sweep(model: Model, rival: Rival, plan: SweepPlan) -> Sweep:
     """Finds a prompt that does not fit, or a setting that cannot run, before any time is spent."""
     orders = plan.orders()
     for order in {order.cell: order for order in orders if not _is_baseline(order)}.values():
@@ -28,23 +29,25 @@ def new_sweep(model: Model, rival: Writer, plan: SweepPlan) -> Sweep:
             _new_run(model, rival, plan, order)
         except PlaygroundError as error:
             raise PlaygroundError(f"Prompt {order.task + 1}: {error}") from error
-    return Sweep(plan, model.identity, baseline=None if rival is model else rival.identity)
+    return Sweep(plan, model.identity, baseline=None if rival == Rival(model) else rival.identity)
 
 
-def run_sweep(model: Model, rival: Writer, sweep: Sweep, cancel: Event) -> Iterator[Trial]:
+def run_sweep(model: Model, rival: Rival, sweep: Sweep, cancel: Event) -> Iterator[Trial]:
     """Adds each remaining trial to `sweep`, and yields it. A cancelled trial is dropped."""
     plan = sweep.plan
     cells = len({order.cell for order in plan.orders()})
-    kept_tasks = max(1, _KEPT_TOKENS // (cells * plan.settings.max_tokens))
-    judge = rival.judge or model.judge
-    rival.load()
+    # On a whole canvas, every pass guesses every mask, and so its frames are far larger.
+    size = plan.settings.max_tokens * (8 if model.traits.has_one_block else 1)
+    kept_tasks = max(1, _KEPT_TOKENS // (cells * size))
+    judge = rival.writer.judge or model.judge
+    rival.writer.load()
     model.load()
-    in_turn = not rival.is_loaded
+    in_turn = not rival.writer.is_loaded
     warm: list[Writer] = []
     for orders in _batches(sweep.remaining(), in_turn):
         runs = {}
         for order in sorted(orders, key=_is_baseline):
-            writer = rival if _is_baseline(order) else model
+            writer = rival.writer if _is_baseline(order) else model
             runs[order] = _new_run(model, rival, plan, order)
             if writer not in warm or not writer.is_loaded:
                 warm_up(writer, runs[order], cancel)
@@ -55,7 +58,9 @@ def run_sweep(model: Model, rival: Writer, sweep: Sweep, cancel: Event) -> Itera
         for order in orders:
             run = runs[order]
             reference = run.text if _is_baseline(order) else _baseline_text(sweep, order)
-            trial = _score(judge, plan, order, run, reference)
+            asked = model.messages_for_baseline(run.messages)
+            perplexity = log_perplexity(judge, run, asked) if judge else None
+            trial = _score(model, plan, order, run, reference, perplexity)
             keeps_run = order.task < kept_tasks and order.seed == plan.settings.seed
             sweep.trials.append(trial if keeps_run else replace(trial, run=None))
             yield sweep.trials[-1]
@@ -75,7 +80,7 @@ def _batches(orders: list[TrialKey], in_turn: bool) -> list[list[TrialKey]]:
     return batches
 
 
-def _new_run(model: Model, rival: Writer, plan: SweepPlan, order: TrialKey) -> Run:
+def _new_run(model: Model, rival: Rival, plan: SweepPlan, order: TrialKey) -> Run:
     prompt, settings = plan.prompt_for(order), plan.settings_for(order)
     if _is_baseline(order):
         return baseline_run(model, rival, prompt, settings)
@@ -88,23 +93,29 @@ def _baseline_text(sweep: Sweep, order: TrialKey) -> str:
 
 
 def _score(
-    judge: Model | None, plan: SweepPlan, order: TrialKey, run: Run, reference: str
+    model: Model,
+    plan: SweepPlan,
+    order: TrialKey,
+    run: Run,
+    reference: str,
+    perplexity: float | None,
 ) -> Trial:
-    task, text = plan.tasks[order.task], run.text
-    ids = run.output_ids
-    if run.is_remote:  # its ids only number the chunks
-        ids = judge.tokenizer.encode_plain(text) if judge else list(map(hash, text.split()))
+    task, text, cut_off = plan.tasks[order.task], run.text, run.finish_reason != "stop"
+    by_words = run.is_remote or model.use == "writing"  # there, the lanes share no tokens
+    repetition = quality.word_repetition(text) if by_words else quality.repetition(run.output_ids)
     return Trial(
         order=order,
         text=text,
         tokens=run.token_count or None,
         passes=None if run.is_remote else run.forward_passes,
         seconds=max(run.seconds, 1e-6),
-        log_perplexity=log_perplexity(judge, run) if judge else None,
-        repetition=quality.repetition(ids),
-        agreement=quality.agreement(text, reference),
-        parses=quality.code_parses(text, run.finish_reason != "stop", bool(find_code(reference))),
-        correct=quality.is_correct(text, task.answer) if task.answer else None,
+        log_perplexity=perplexity,
+        repetition=None if run.is_grid else repetition,
+        agreement=None if model.traits.has_one_block else quality.agreement(text, reference),
+        parses=quality.code_parses(text, cut_off, bool(find_code(reference))),
+        correct=is_correct(text, task.answer, task.prompt) if task.answer and not cut_off else None,
         tests_pass=passes_tests(text, task) if plan.run_tests and task.tests else None,
         run=run,
+        cut_off=None if run.is_grid else cut_off,
+        solved=run.solved,
     )

@@ -5,7 +5,7 @@ import io
 import math
 
 from engine.measure.sweep.plan import Sweep
-from engine.measure.sweep.points import QUALITIES, SPEEDS
+from engine.measure.sweep.points import MEASURES
 
 _COLUMNS = (
     *("prompt", "sampler", "creativity", "steps", "options"),
@@ -14,10 +14,11 @@ _COLUMNS = (
 
 
 def sweep_csv(sweep: Sweep) -> bytes:
+    """The file's bytes."""
     text = io.StringIO()
     writer = csv.writer(text)
-    measures = SPEEDS | QUALITIES
-    writer.writerow([*_COLUMNS, *measures, "text"])
+    measures = {name: measure for name, measure in MEASURES.items() if name not in _COLUMNS}
+    writer.writerow([*_COLUMNS, *measures, "text", "expected"])
     for trial in sweep.trials:
         order, cell = trial.order, trial.order.cell
         figures = {name: measure.of(trial) for name, measure in measures.items()}
@@ -32,6 +33,7 @@ def sweep_csv(sweep: Sweep) -> bytes:
             trial.seconds,
             *figures.values(),
             trial.text,
+            sweep.plan.tasks[order.task].answer,
         ]
         writer.writerow(map(_cell, row))
     return text.getvalue().encode("utf-8-sig")  # the mark tells Excel that it is UTF-8

@@ -16,24 +16,25 @@ from engine.core.runs import Run
 from engine.core.settings import SAMPLERS, WIDE_LOOKAHEAD
 from engine.decoding.baseline import BaselineLoop
 from engine.decoding.batching import LARGEST_BATCH, step_in_batch
-from engine.decoding.classic import ClassicLoop
+from engine.decoding.classic.loop import ClassicLoop
+from engine.decoding.classic.refine import with_refining
 from engine.decoding.denoiser import Denoiser, Vocabulary
-from engine.decoding.driver import Loop
+from engine.decoding.driver import Loop, computing
 from engine.decoding.predictor import Predictor, PromptCache
-from engine.decoding.refine import with_refining
 from engine.decoding.verified import VERIFYING_LOOPS
+from engine.decoding.verified.lookup_loop import LookupLoop
 from engine.decoding.verified.picker import Picker
-from engine.models.adapter_files import (
-    adapter_fingerprint,
-    read_description,
-    read_lora,
-    read_picker,
-)
 from engine.models.causal_lm import CausalLm, build_causal_lm
 from engine.models.family import Family, ModelSource
 from engine.models.hub import Report
 from engine.models.model import Model, Result, not_diffusion
 from engine.models.tokenizer import Tokenizer
+from engine.models.trained.adapter_files import (
+    adapter_fingerprint,
+    read_description,
+    read_lora,
+    read_picker,
+)
 from engine.models.weights import Checkpoint, causal_config, context_of, is_supported, stack_size
 from engine.runtime.backends import backend_for
 from engine.runtime.decoder import Window
@@ -56,6 +57,7 @@ class CausalModel(Model[CausalWeights]):
     """Without an adapter it can only be a baseline."""
 
     writes_left_to_right = True
+    has_lookups = True
 
     def __init__(self, source: ModelSource, placement: Placement) -> None:
         folder, adapter = source.download(), source.adapter
@@ -72,6 +74,7 @@ class CausalModel(Model[CausalWeights]):
             adapter_fingerprint=adapter_fingerprint(adapter) if adapter else None,
             device=device_name(placement.device),
             precision=placement.precision,
+            parameters=int(self.size.parameters),
         )
 
     def read_weights(self, report: Report) -> CausalWeights:
@@ -84,13 +87,16 @@ class CausalModel(Model[CausalWeights]):
 
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
         predictor, settings = self.new_predictor(run.given_ids, cache), run.settings
+        if run.with_lookups:
+            ngrams = self.picker.ngrams if self.picker else None
+            return LookupLoop(predictor, ngrams, self.tokenizer.end_ids, settings)
         if run.baseline:
             return BaselineLoop(predictor, settings)
         denoiser = WindowDenoiser(predictor, self.tokenizer, run)
         if not settings.verifies:
             return with_refining(ClassicLoop(denoiser, run), denoiser, run)
         kind, end_ids = VERIFYING_LOOPS[settings.sampler], self.tokenizer.end_ids
-        return with_refining(kind(predictor, self.picker, end_ids, settings), denoiser, run)
+        return with_refining(kind(predictor, self.picker, end_ids, run), denoiser, run)
 
     def new_predictor(self, given_ids: Sequence[int], cache: PromptCache | None) -> Predictor:
         """What every loop of this model gets its logits from."""
@@ -98,6 +104,10 @@ class CausalModel(Model[CausalWeights]):
 
     def pass_context(self) -> AbstractContextManager[None]:
         return self.base.decoder.pass_context()
+
+    def prefill(self, run: Run, cache: PromptCache) -> bool:
+        with computing("reading the prompt", self.pass_context):
+            return self.new_predictor(run.given_ids, cache).prefill(run.settings.chunk_size)
 
     @property
     def judge(self) -> Self:
@@ -112,10 +122,10 @@ class CausalModel(Model[CausalWeights]):
                 yield decoder.logits(wanted)
 
     def batch_share(self, run: Run) -> float | None:
-        """Together, the runs of a batch keep no more in their caches than one run could."""
+        """Its share of the context, by what it has written so far and not by what it may write."""
         if not (self.is_loaded and self.base.decoder.shares_passes):
             return None
-        tokens = len(run.given_ids) + run.settings.max_tokens
+        tokens = len(run.given_ids) + sum(len(frame.settled) for frame in run.frames)
         return max(tokens / self.context, 1 / LARGEST_BATCH)
 
     def step_together(self, steps: Sequence[Callable[[], Result]]) -> list[Result]:

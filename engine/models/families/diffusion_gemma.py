@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from engine.core.errors import PlaygroundError
-from engine.core.frames import Canvas, Frame
+from engine.core.frames import Canvas, Frame, Token
 from engine.core.runs import Run
 from engine.core.settings import Settings
 from engine.decoding.driver import Loop
@@ -23,10 +23,19 @@ from engine.decoding.predictor import PromptCache
 from engine.decoding.relay import relay
 from engine.decoding.sampling import COLDEST, describe
 from engine.models.family import ModelSource
+from engine.models.tokenizer import Tokenizer
 from engine.models.transformers_model import TransformersModel
 from engine.runtime.device import Placement
 
-_FIXED = ("block_length", "schedule", "top_p", "end_last", "refine")
+_FIXED = (
+    "presence_penalty",
+    "frequency_penalty",
+    "block_length",
+    "schedule",
+    "top_p",
+    "end_last",
+    "refine",
+)
 
 
 class DiffusionGemma(TransformersModel):
@@ -51,7 +60,7 @@ class DiffusionGemma(TransformersModel):
         )
 
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
-        return _WatchingLoop(self.weights, self.tokenizer.end_ids, run, cancel)
+        return _WatchingLoop(self.weights, self.tokenizer, run, cancel)
 
     def check(self, settings: Settings, baseline: bool = False) -> None:
         super().check(settings, baseline)
@@ -63,6 +72,24 @@ class DiffusionGemma(TransformersModel):
                 )
 
 
+class ThoughtChannel:
+    """Keeps the thought channel, which it opens even with thinking off, out of the text."""
+
+    def __init__(self, tokenizer: Tokenizer, run: Run) -> None:
+        self._opening, self._closing = map(tokenizer.added_ids.get, ("<|channel>", "<channel|>"))
+        self._end_ids, self._run, self._is_open = tokenizer.end_ids, run, False
+
+    def hide(self, token: Token) -> Token:
+        """Takes settled tokens in order. One inside the channel gets a stand-in with no text."""
+        is_inside = self._is_open or token.id == self._opening
+        self._is_open = is_inside and token.id != self._closing
+        if not is_inside or token.id in self._end_ids:
+            return token
+        stand_in = -1 - token.id
+        self._run.stand_ins[stand_in], self._run.pieces[stand_in] = token.id, b""
+        return replace(token, id=stand_in)
+
+
 @dataclass(frozen=True)
 class _Step:
     logits: Tensor  # [canvas, vocabulary], before temperature
@@ -71,8 +98,9 @@ class _Step:
 
 
 class _WatchingLoop(Loop):
-    def __init__(self, network: Any, end_ids: frozenset[int], run: Run, cancel: Event) -> None:
-        self._end_ids, self._run = end_ids, run
+    def __init__(self, network: Any, tokenizer: Tokenizer, run: Run, cancel: Event) -> None:
+        self._end_ids, self._run = tokenizer.end_ids, run
+        self._channel = ThoughtChannel(tokenizer, run)
         self._steps = relay(partial(_generate, network, run), cancel, wait_for_exit=True)
 
     def next_frame(self, canvas: Canvas) -> Frame | None:
@@ -84,7 +112,7 @@ class _WatchingLoop(Loop):
         if step.kept is None:
             ends = (n + 1 for n, token in enumerate(tokens) if token.id in self._end_ids)
             final = [replace(token, check="unchecked") for token in tokens[: next(ends, None)]]
-            return canvas.frame_toward(block, final)
+            return canvas.frame_toward(block, list(map(self._channel.hide, final)))
         drafts = [token for token, kept in zip(tokens, step.kept, strict=False) if kept]
         noise = [token for token, kept in zip(tokens, step.kept, strict=False) if not kept]
         return canvas.frame_toward(block, (), drafts, noise)

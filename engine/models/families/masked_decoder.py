@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from threading import Event
 from typing import Any, Literal
@@ -15,11 +15,11 @@ from engine.core.frames import Canvas
 from engine.core.identity import ModelIdentity
 from engine.core.runs import Run
 from engine.core.settings import CLASSIC_SAMPLERS, Settings
-from engine.decoding.classic import ClassicLoop
+from engine.decoding.classic.loop import ClassicLoop
+from engine.decoding.classic.refine import with_refining
 from engine.decoding.denoiser import Denoiser
 from engine.decoding.driver import Loop
 from engine.decoding.predictor import PromptCache
-from engine.decoding.refine import with_refining
 from engine.models.causal_lm import calibration_ids
 from engine.models.family import Family, ModelSource
 from engine.models.hub import Report
@@ -46,10 +46,13 @@ class MaskedDecoderSpec:
     context: int | None = None  # where the config overstates it
     logit_shift: int = 0  # 1: a row predicts the position after its own
     ranks_after_temperature: bool = False
+    block_length_field: str = ""  # where config.json says how long its blocks are
+    turns_thinking_off: bool = True
     stock_fields: Callable[[dict[str, Any]], dict[str, Any]] = dict
     rename: Callable[[str], str] = str
 
     def config(self, fields: dict[str, Any], name: str) -> Any:
+        """The config of the stock architecture that has the same shape."""
         try:
             return stock_config(self.stock_type, self.stock_fields(fields), name)
         except KeyError as error:
@@ -78,12 +81,16 @@ class MaskedDecoder(Model[Decoder]):
         config = spec.config(fields, name)
         super().__init__(stack_size(config), placement)
         self.spec, self.defaults = spec, spec.defaults
+        if block_length := fields.get(spec.block_length_field):
+            self.defaults = replace(spec.defaults, block_length=block_length)
         self.sees_all = spec.attention == "full"
         self.extra_settings = ("prefix_cache",) if self.sees_all else ()
         self.prompt_shares_a_block = spec.attention == "shared blocks"
         self.context = min(config.max_position_embeddings, spec.context or 2**31)
         self._checkpoint = Checkpoint(folder, config, spec.rename)
-        self.tokenizer = Tokenizer(folder, spec.tokenizer_class, spec.stop_tokens, spec.mask_token)
+        self.tokenizer = Tokenizer(
+            folder, spec.tokenizer_class, spec.stop_tokens, spec.mask_token, spec.turns_thinking_off
+        )
         mask_id: Any = fields.get("mask_token_id") or self.tokenizer.mask_id
         if mask_id not in range(config.vocab_size):
             raise PlaygroundError(

@@ -11,11 +11,11 @@ from engine.core.errors import PlaygroundError
 from engine.core.frames import Canvas
 from engine.core.runs import Run
 from engine.core.settings import CLASSIC_SAMPLERS, Settings
-from engine.decoding.classic import ClassicLoop
+from engine.decoding.classic.loop import ClassicLoop
+from engine.decoding.classic.refine import with_refining
 from engine.decoding.denoiser import Denoiser
 from engine.decoding.driver import Loop
 from engine.decoding.predictor import PromptCache
-from engine.decoding.refine import with_refining
 from engine.models.family import ModelSource
 from engine.models.transformers_model import TransformersModel
 from engine.runtime.device import Placement
@@ -29,7 +29,7 @@ class MaskedLm(TransformersModel):
     spare_tensors = ("pooler.", "seq_relationship.")  # from other training tasks
     samplers = CLASSIC_SAMPLERS
     defaults = Settings(sampler="confidence", max_tokens=32)
-    chats = False
+    use = "gaps"
     sees_all = True
 
     def __init__(self, source: ModelSource, placement: Placement) -> None:

@@ -21,9 +21,11 @@ BD3LM = replace(MDLM, name="qwen3-bd3lm", attention="blocks")
 SDAR = replace(
     MDLM,
     name="sdar",
-    defaults=Settings(sampler="confidence", block_length=4),
+    defaults=Settings(sampler="threshold", threshold=0.85, block_length=4),
     attention="shared blocks",
     mask_token="<|MASK|>",
+    block_length_field="block_size",
+    turns_thinking_off=False,  # its authors' prompt has no empty think block
 )
 
 

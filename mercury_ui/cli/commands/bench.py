@@ -11,24 +11,30 @@ from engine import Model, PlaygroundError, new_run
 from engine.core.prompts import read_prompts
 from engine.measure.bench import entrants, random_weights
 from engine.measure.bench import table as bench
-from engine.measure.sweep.plan import first_prompts, prompt_set
-from engine.models.catalogue import BUILTIN_BASE
+from engine.measure.sweep.prompt_sets import first_prompts, prompt_set
+from engine.models.catalogue import BUILTIN_BASE, LOOKUP
 from engine.runtime.device import Placement, choose_placement
 from mercury_ui.cli.commands import common
 from mercury_ui.cli.commands.terminal import table_lines
 
 
 def run(arguments: Namespace) -> int:
+    """Runs the command, and returns its exit code."""
     common.settings_from(arguments)
     if arguments.random_weights:
         return _time_passes(arguments)
-    sets = {path.stem: read_prompts(path) for path in arguments.prompts} or {
+    stems = [path.stem for path in arguments.prompts]
+    names = {
+        p: p.stem if stems.count(p.stem) == 1 and p.stem != "all" else str(p)
+        for p in arguments.prompts
+    }
+    sets = {name: read_prompts(path) for path, name in names.items()} or {
         name: [task.prompt for task in prompt_set(name)] for name in ("code", "math", "chat")
     }
     model = common.model_from(arguments)
-    if not model.writes_left_to_right:
+    if not (model.chats and model.writes_left_to_right):
         raise PlaygroundError("bench needs a model that is its own baseline. Use `compare`.")
-    settings = common.settings_from(arguments, model.defaults)
+    settings = common.settings_from(arguments, model)
     runs = {
         name: [new_run(model, text, settings) for text in first_prompts(prompts, arguments.limit)]
         for name, prompts in sets.items()
@@ -77,6 +83,8 @@ def _announce_setup(placement: Placement, arguments: Namespace) -> dict[str, Any
 
 def _entrants(model: Model, llama: str | None, stack: ExitStack) -> dict[str, entrants.Entrant]:
     field = {bench.OURS: entrants.ours(model, False), bench.BASELINE: entrants.ours(model, True)}
+    if model.has_lookups:
+        field[LOOKUP] = entrants.ours(model, True, with_lookups=True)
     if llama:
         if not (program := shutil.which(llama)):
             raise PlaygroundError(f"There is no program {llama}. Check --llama-server.")

@@ -9,6 +9,7 @@ from mercury_ui.cli.commands.terminal import finding_line
 
 
 def run(arguments: Namespace) -> int:
+    """Runs the command, and returns its exit code."""
     math = arguments.math or arguments.mode == "math"
     findings = check_file(arguments.file, arguments.language, math, arguments.prompt)
     for finding in findings:

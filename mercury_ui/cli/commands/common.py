@@ -4,29 +4,32 @@ import signal
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 from threading import Event
 from typing import TypeVar
 
 from engine import Model, PlaygroundError, Settings
+from engine.actions.loading import open_model
 from engine.core.files import check_writable
 from engine.core.modes import MODES
 from engine.core.prompts import read_prompts
+from engine.measure.race.runner import Rival, open_baseline
 from engine.models.catalogue import BUILTIN
 from engine.models.model import Writer
 from engine.models.remote import Endpoint, RemoteModel, parse_endpoint
+from engine.runtime.device import choose_placement
 
 Prepared = TypeVar("Prepared")
 
 
-def settings_from(arguments: Namespace, defaults: Settings | None = None) -> Settings:
-    """With no model's `defaults`, it serves to find a bad flag before a model is loaded."""
+def settings_from(arguments: Namespace, model: Writer | None = None) -> Settings:
+    """With no model, it serves to find a bad flag before one is loaded."""
     given = vars(arguments)
     changes = {field.name: given[field.name] for field in fields(Settings) if field.name in given}
-    if arguments.mode != "chat":
+    if arguments.mode != "chat" and not (model and model.identity.has_fixed_canvas):
         changes.setdefault("max_tokens", MODES[arguments.mode].max_tokens)
-    return replace(defaults or Settings(), **changes)
+    return (model.settings if model else Settings)(**changes)
 
 
 def prompts_from(arguments: Namespace) -> list[str]:
@@ -38,6 +41,7 @@ def prompts_from(arguments: Namespace) -> list[str]:
 
 
 def endpoints_from(arguments: Namespace) -> dict[str, Endpoint]:
+    """The --endpoint flags, by name."""
     parsed = [parse_endpoint(text, arguments.endpoint_timeout) for text in arguments.endpoint]
     if len({endpoint.key_variable for endpoint in parsed}) < len(parsed):
         raise PlaygroundError("Two endpoints share a name. Give each its own.")
@@ -45,9 +49,7 @@ def endpoints_from(arguments: Namespace) -> dict[str, Endpoint]:
 
 
 def model_from(arguments: Namespace, baseline: bool = False) -> Model:
-    from engine.actions.loading import open_model  # torch, once the flags have been found good
-    from engine.runtime.device import choose_placement
-
+    """The model that the flags name, loaded."""
     placement = choose_placement(arguments.device, arguments.precision)
     model = open_model(arguments.model or BUILTIN, placement, arguments.family, baseline=baseline)
     model.load()
@@ -55,16 +57,15 @@ def model_from(arguments: Namespace, baseline: bool = False) -> Model:
 
 
 def writer_from(arguments: Namespace) -> Writer:
+    """The model or the endpoint that --model names."""
     endpoint = endpoints_from(arguments).get(arguments.model)
     return RemoteModel(endpoint) if endpoint else model_from(arguments)
 
 
-def rival_from(arguments: Namespace, model: Writer) -> Writer:
-    from engine.measure.race.runner import open_baseline
-    from engine.runtime.device import choose_placement
-
+def rival_from(arguments: Namespace, model: Writer) -> Rival:
+    """The baseline that the flags name."""
     if endpoint := endpoints_from(arguments).get(arguments.baseline_model):
-        return RemoteModel(endpoint)
+        return Rival(RemoteModel(endpoint))
     placement = choose_placement(arguments.device, arguments.precision)
     return open_baseline(model, arguments.baseline_model, placement)
 

@@ -19,10 +19,11 @@ _DIFF_MARKS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
 
 
 def run(arguments: Namespace) -> int:
+    """Runs the command, and returns its exit code."""
     prompts = common.prompts_from(arguments)
     model = common.writer_from(arguments)
     rival = common.rival_from(arguments, model)
-    settings = common.settings_from(arguments, model.defaults)
+    settings = common.settings_from(arguments, model)
     prepare = partial(new_race, model, rival, settings=settings)
     with common.cancel_on_interrupt() as cancel:
         for race, path in common.each_prompt(arguments, prompts, prepare):
@@ -46,6 +47,8 @@ def _report(race: Race) -> str:
     parts = word_diff(race.baseline.text, race.diffusion.text)
     lines = ["".join(_DIFF_MARKS[mark].format(words) for mark, words in parts), ""]
     lines.append("The answers are identical." if race.identical else "[-baseline-] {+diffusion+}")
+    if not race.same_weights or race.diffusion.is_grid:  # a diff of unrelated texts says nothing
+        lines = ["Diffusion:", race.diffusion.text, "", "Baseline:", race.baseline.text]
     for name, lane in (("diffusion", race.diffusion), ("baseline", race.baseline)):
         lines += [f"{name}: {finding_line(finding)}" for finding in check_run(lane)]
     table = [("", "diffusion", "baseline"), *race_table(race)]

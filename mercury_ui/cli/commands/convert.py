@@ -12,6 +12,7 @@ from engine.convert.training.job import TrainingProgress
 
 
 def run(arguments: Namespace) -> int:
+    """Runs the command, and returns its exit code."""
     console = Console(stderr=True)
     columns = BarColumn(20), TaskProgressColumn(), TextColumn("{task.description}")
     bar = ProgressBar(*columns, console=console, transient=True, disable=not console.is_terminal)

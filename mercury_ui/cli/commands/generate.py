@@ -9,6 +9,7 @@ from functools import partial
 
 import engine
 from engine import Model, Run
+from engine.actions.languages import language_warning
 from engine.checks.answer import check_run
 from mercury_ui.cli.commands import common
 from mercury_ui.cli.commands.terminal import animate, figures_line, finding_line, printable
@@ -16,9 +17,10 @@ from mercury_ui.views.answer import remark_on
 
 
 def run(arguments: Namespace) -> int:
+    """Runs the command, and returns its exit code."""
     prompts = common.prompts_from(arguments)
     model = common.model_from(arguments, arguments.baseline)
-    settings = common.settings_from(arguments, model.defaults)
+    settings = common.settings_from(arguments, model)
     prepare = partial(engine.new_run, model, settings=settings, baseline=arguments.baseline)
     return answer_each(arguments, model, prompts, prepare)
 
@@ -26,6 +28,7 @@ def run(arguments: Namespace) -> int:
 def answer_each(
     arguments: Namespace, model: Model, prompts: list[str], prepare: Callable[[str], Run]
 ) -> int:
+    """Denoises, prints and saves the run that `prepare` makes of each prompt."""
     with common.cancel_on_interrupt() as cancel:
         for answer, path in common.each_prompt(arguments, prompts, prepare):
             animate(answer, engine.denoise(model, answer, cancel))
@@ -39,8 +42,9 @@ def answer_each(
 
 def _report(answer: Run, as_json: bool) -> None:
     findings = check_run(answer)
-    if not answer.text.strip():
-        print(remark_on(answer, True), file=sys.stderr)
+    remark = remark_on(answer, True) if answer.is_grid or not answer.text.strip() else None
+    for line in filter(None, [language_warning(answer), remark]):
+        print(line, file=sys.stderr)
     if as_json:
         print(json.dumps(answer.summary() | {"findings": list(map(asdict, findings))}), flush=True)
         return

@@ -14,38 +14,42 @@ import uvicorn
 
 import engine
 from engine import Model, PlaygroundError
+from engine.actions.loading import is_downloaded
 from engine.core.files import cache_folder
 from engine.core.notices import notices
 from engine.models.catalogue import BUILTIN
+from engine.models.traits import Use
+from engine.runtime.device import choose_placement
 from mercury_ui.cli.commands import common
 from mercury_ui.server.access import access_for
 from mercury_ui.server.choice import recall
+from mercury_ui.server.host import Host
 from mercury_ui.server.notices import NOTICES
+from mercury_ui.server.worker import Worker
 
 
 def run(arguments: Namespace) -> int:
+    """Runs the command, and returns its exit code."""
     address, port = arguments.host, arguments.port
     access = access_for(address, arguments.no_auth, arguments.allow_host)
     endpoints = common.endpoints_from(arguments)
     _listen(address, port).close()  # refuse a busy port before the slow part
     notices.addHandler(NOTICES)
-    print("Loading the model…", file=sys.stderr)
-    model, editor = _remembered(arguments) or common.model_from(arguments), None
-    if not model.chats:
-        editor = model
-        model = engine.load_model(device=arguments.device, precision=arguments.precision)
-        notices.warning(f"{editor.identity.name} is no chat model, so it serves the Edit tab only.")
+    placement = choose_placement(arguments.device, arguments.precision)
+    model = _first_model(arguments)
+    if model and model.use == "gaps":
+        notices.warning(f"{model.identity.name} is no chat model, so it serves the Edit tab only.")
 
     # Gradio reads these when it is imported.
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ.setdefault("GRADIO_TEMP_DIR", str(cache_folder() / "uploads"))
     from mercury_ui.page.app import create_app
-    from mercury_ui.server.host import Host
-    from mercury_ui.server.worker import Worker
 
-    host = Host(model, Worker(), endpoints, access.restricted)
-    host.editor = editor
-    app = create_app(host, access, arguments.mode)
+    host = Host(model, Worker(), endpoints, access.restricted, placement)
+    is_chosen = arguments.model or host.traits("chat").name != BUILTIN
+    mode = arguments.page_mode or (host.default_use if is_chosen else None)
+    _prepare_in_turn(host, [host.default_use] if mode else ["writing", host.default_use])
+    app = create_app(host, access, mode)
     with _listen(address, port) as listener:
         url = _page_url(address, listener.getsockname()[1])
         print(f"Mercury Playground is at {url} and its API at /v1 (Ctrl-C stops it)", flush=True)
@@ -59,6 +63,26 @@ def run(arguments: Namespace) -> int:
             sys.stdout.flush()
             os._exit(130)
     return 0
+
+
+def _first_model(arguments: Namespace) -> Model | None:
+    """Loaded before the page is served. But the page does not wait for a built-in download."""
+    print("Loading the model…", file=sys.stderr)
+    if model := _remembered(arguments):
+        return model
+    is_named = arguments.model or arguments.family
+    return common.model_from(arguments) if is_named or is_downloaded(BUILTIN) else None
+
+
+def _prepare_in_turn(host: Host, uses: list[Use]) -> None:
+    """In the background, and one at a time, so that the first download is not slowed."""
+
+    def prepare() -> None:
+        for use in uses:
+            if error := host.prepare(use).exception():
+                notices.info(f"error: {error}")  # the page says so too, when the model is wanted
+
+    threading.Thread(target=prepare, daemon=True).start()
 
 
 class _Server(uvicorn.Server):
@@ -76,8 +100,6 @@ class _Server(uvicorn.Server):
 
 def _remembered(arguments: Namespace) -> Model | None:
     """The model last chosen on the page, unless the command line names one."""
-    from engine.actions.loading import is_downloaded
-
     try:
         choice = None if arguments.model or arguments.family else recall()
         if choice is None:

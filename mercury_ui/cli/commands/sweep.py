@@ -3,26 +3,34 @@
 import json
 import sys
 from argparse import Namespace
+from typing import Any
 
-from engine import PlaygroundError, Settings
+from engine import Model, PlaygroundError
 from engine.core.files import check_writable, write_atomically
-from engine.core.prompts import Task, read_tasks
+from engine.core.prompts import PromptFile, Task, read_prompt_file
 from engine.core.settings import SWEEPABLE
 from engine.measure.saved import encode_saved
 from engine.measure.sweep.estimate import describe_estimate, measure_pass_times
 from engine.measure.sweep.journal import Journal
 from engine.measure.sweep.plan import (
-    DEFAULT_STEPS,
-    DEFAULT_TOKENS,
     SweepPlan,
-    first_prompts,
     parse_numbers,
-    prompt_set,
+    parse_steps,
+    usual_steps,
+    usual_tokens,
     with_options,
 )
-from engine.measure.sweep.points import QUALITIES, SPEEDS, Point, knee, summarise, usual_measure
+from engine.measure.sweep.points import MEASURES, SPEEDS, Point, knee, summarise, usual_measure
+from engine.measure.sweep.prompt_sets import (
+    describe_selection,
+    first_prompts,
+    prompt_set,
+    usual_set,
+)
+from engine.measure.sweep.recommendation import Recommendation, recommend
 from engine.measure.sweep.runner import new_sweep, run_sweep
 from engine.measure.sweep.spreadsheet import sweep_csv
+from engine.models.traits import SHIPPED, Use
 from mercury_ui.cli.commands import common
 from mercury_ui.cli.commands.terminal import table_lines
 
@@ -33,13 +41,19 @@ _WARNING = (
 
 
 def run(arguments: Namespace) -> int:
-    tasks = _tasks(arguments)
-    _plan(arguments, tasks, Settings())  # finds a bad flag before the model loads
+    """Runs the command, and returns its exit code."""
+    _plan(
+        arguments, _tasks(arguments, "chat").tasks[:1], None
+    )  # finds a bad flag before the model loads
     outputs = {arguments.save: encode_saved, arguments.csv: sweep_csv}
     for path in filter(None, outputs):
         check_writable(path)
     model = common.model_from(arguments)
-    plan, rival = _plan(arguments, tasks, model.defaults), common.rival_from(arguments, model)
+    source = _tasks(arguments, model.use)
+    plan = _plan(arguments, first_prompts(source.tasks, arguments.limit), model)
+    if selection := describe_selection(source, len(plan.tasks)):
+        _say(selection)
+    rival = common.rival_from(arguments, model)
     sweep = new_sweep(model, rival, plan)
     journal, total = Journal(sweep), len(plan.orders())
     if plan.run_tests:
@@ -57,7 +71,7 @@ def run(arguments: Namespace) -> int:
                 _say(f"{len(sweep.trials)}/{total} prompt {trial.order.task + 1}, {what}: {speed}")
     finally:  # a baseline's server may fail midway
         if points := summarise(sweep.trials):
-            print(*(_json_lines(points) if arguments.json else _table(points)), sep="\n")
+            print(*(_json_lines if arguments.json else _table)(points, recommend(sweep)), sep="\n")
             for path, encode in outputs.items():
                 if path:
                     write_atomically(path, encode(sweep))
@@ -72,51 +86,52 @@ def _say(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
 
 
-def _tasks(arguments: Namespace) -> list[Task]:
+def _tasks(arguments: Namespace, use: Use) -> PromptFile:
     if arguments.prompts:
-        tasks = read_tasks(arguments.prompts)
+        source = read_prompt_file(arguments.prompts)
+    elif arguments.prompt is None:
+        source = PromptFile(prompt_set(arguments.set or usual_set(use)), [])
     else:
-        tasks = prompt_set(arguments.set) if arguments.prompt is None else [Task(arguments.prompt)]
-    tasks = first_prompts(tasks, arguments.limit)
+        source = PromptFile([Task(arguments.prompt)], [])
+    tasks = first_prompts(source.tasks, arguments.limit)
     if arguments.run_tests and not any(task.tests for task in tasks):
         raise PlaygroundError("No prompt has tests. Give --prompts a file like MBPP or HumanEval.")
-    return tasks
+    return source
 
 
-def _plan(arguments: Namespace, tasks: list[Task], defaults: Settings) -> SweepPlan:
-    given = vars(arguments)
-    given.setdefault("max_tokens", DEFAULT_TOKENS)
+def _plan(arguments: Namespace, tasks: list[Task], model: Model | None) -> SweepPlan:
+    traits = model.traits if model else SHIPPED["chat"]
+    given: dict[str, Any] = {"max_tokens": usual_tokens(traits), **vars(arguments)}
     lists = {name: given.get(f"{name}_list", "") for name in SWEEPABLE}
-    settings, options = with_options(common.settings_from(arguments, defaults), lists)
+    settings, options = with_options(common.settings_from(Namespace(**given), model), lists)
     return SweepPlan(
         tuple(tasks),
         settings,
-        parse_numbers(given.get("steps_list", ",".join(map(str, DEFAULT_STEPS))), int, "Steps"),
-        parse_numbers(given.get("creativity_list", str(defaults.creativity)), float, "Creativity"),
-        tuple(given.get("sampler_list", defaults.sampler).replace(",", " ").split()),
+        parse_steps(given.get("steps_list", usual_steps(traits)), settings),
+        parse_numbers(given.get("creativity_list", str(settings.creativity)), float, "Creativity"),
+        tuple(given.get("sampler_list", settings.sampler).replace(",", " ").split()),
         arguments.seeds,
         arguments.run_tests,
         options,
     )
 
 
-def _json_lines(points: list[Point]) -> list[str]:
+def _json_lines(points: list[Point], advice: Recommendation | None) -> list[str]:
     baselines = {point.cell.creativity: point.row() for point in points if point.is_baseline}
     bend = knee(points, usual_measure(points))
     return [
         json.dumps(
-            point.row() | {"knee": point == bend, "baseline": baselines[point.cell.creativity]}
+            point.row()
+            | {"knee": point == bend, "recommended": bool(advice and advice.cell == point.cell)}
+            | {"baseline": baselines[point.cell.creativity]}
         )
         for point in points
         if not point.is_baseline
     ]
 
 
-def _table(points: list[Point]) -> list[str]:
-    measures = {
-        n: m for n, m in (SPEEDS | QUALITIES).items() if any(n in p.figures for p in points)
-    }
-    bend = knee(points, usual_measure(points))
+def _table(points: list[Point], advice: Recommendation | None) -> list[str]:
+    measures = {n: m for n, m in MEASURES.items() if any(n in p.figures for p in points)}
     rows = [["Sampler", "Creativity", "Steps", *(m.label for m in measures.values()), ""]]
     for point in points:
         cell = point.cell
@@ -124,6 +139,7 @@ def _table(points: list[Point]) -> list[str]:
         for name in measures:
             form = ".2f" if name in SPEEDS or name == "perplexity" else ".0%"
             row.append(format(point.figures[name].value, form) if name in point.figures else "-")
-        rows.append([*row, "<- knee" if point == bend else ""])
-    lines = table_lines(rows)
-    return [*lines, "", *(f"{m.label}: {m.meaning}" for m in measures.values() if m.meaning)]
+        rows.append([*row, "<- recommended" if advice and advice.cell == cell else ""])
+    meanings = [f"{m.label}: {m.meaning}" for m in measures.values() if m.meaning]
+    ending = ["", advice.headline, advice.reasons] if advice else []
+    return [*table_lines(rows), "", *meanings, *ending]

@@ -39,9 +39,15 @@ def animate(run: Run, frames: Iterator[Frame]) -> None:
 
 
 def draw_canvas(run: Run, canvas: Canvas) -> Text:
+    """Settled text plain, drafts in brackets, and guesses dim."""
     text = Text()
     settled_text = codecs.getincrementaldecoder("utf-8")("ignore")
     for position in range(max([*canvas.settled, *canvas.drafts, *canvas.guesses], default=-1) + 1):
+        if run.is_grid:
+            token = canvas.settled.get(position) or canvas.guesses.get(position)
+            style = "" if position in canvas.settled else "dim italic magenta"
+            text.append(f"{token.id if token else '·'} ", style).append("\n" * (position % 9 == 8))
+            continue
         if token := canvas.settled.get(position):
             text.append(printable(settled_text.decode(run.pieces[token.id])))
             continue
@@ -71,18 +77,24 @@ def table_lines(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def finding_line(finding: Finding) -> str:
+    """A check's verdict, on one line."""
     place = f"line {finding.line}, column {finding.column}"
     return printable(f"{finding.verdict}: {place}: {finding.subject}: {finding.message}")
 
 
 def figures_line(run: Run) -> str:
+    """A finished run's figures, on one line."""
     tokens, checks = run.token_count, run.checks
-    if run.baseline:
+    if run.is_grid:
+        verdict = "solved" if run.solved else "not solved"
+    elif run.baseline:
         verdict = "left to right"
-    elif checks["lenient"] or checks["unchecked"]:
+    elif run.model.family != "adapter":  # only an adapter has a base model to verify against
+        verdict = "masked diffusion"
+    elif run.unverified_tokens:
         verdict = f"{checks['lenient']} lenient, {checks['unchecked']} unchecked"
     else:
-        verdict = "fully checked"
+        verdict = "same text as left to right"
     verdict += " · approximate cache" if run.settings.prefix_cache else ""
     ending = {"length": " · cut off at --max-tokens", "cancelled": " · stopped"}
     return (

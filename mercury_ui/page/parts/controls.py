@@ -1,151 +1,193 @@
 """The sliders, presets and advanced settings beside a player."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import gradio as gr
 
-from engine import Model, Settings
+from engine import Settings
 from engine.actions.revision import fresh_seed
 from engine.core.modes import MODES, QUICK_CREATIVITY
 from engine.core.settings import (
+    GOALS,
     LONGEST_BLOCK,
     SAMPLERS,
     SETTINGS,
-    SWEEPABLE,
+    WIDE_LOOKAHEAD,
     auto_steps,
     quality_steps,
 )
+from engine.models.traits import Traits
+from mercury_ui.page.parts.modes import PAGE_MODES, mode_defaults
+from mercury_ui.server.host import Host
+from mercury_ui.views.messages import Update
 
-# Steps and Creativity stand above the Advanced section, and a tab has a mode of its own.
+# Steps, Creativity and the goal stand above the Advanced section, and the mode has its switch.
 ADVANCED = [
     name
     for name, setting in SETTINGS.items()
-    if not setting.command_line_only and name not in ("steps", "creativity", "mode")
+    if not setting.command_line_only and name not in ("steps", "creativity", "mode", *GOALS)
 ]
 _BY_SAMPLER = [name for name in ADVANCED if SETTINGS[name].samplers != tuple(SAMPLERS)]
 _HINTS = {
+    "steps": " At the low end the text falls apart.",
     "sampler": "".join(f" {name} {sampler.help}." for name, sampler in SAMPLERS.items()),
     "seed": " Leave it empty for a new one each time.",
 }
-_LONGEST_BLOCK = int(SETTINGS["block_length"].slider_to or LONGEST_BLOCK)
+_GOAL_HINTS = {"begin_with": "optional", "end_with": "optional", "pin": "lantern, river@20"}
 _AUTO = "Auto"
 _QUALITY_LEVELS = ("1", "2", "3", "4", "5", _AUTO)
+_QUIET: dict[str, Any] = {"queue": False, "show_progress": "hidden", "preprocess": False}
 
 
 class Controls:
-    def __init__(self, prefix: str, model: Callable[[], Model], **own: Any) -> None:
-        """`own`: the tab's changes to whichever model's defaults."""
-        self._model, self._own = model, own
-        self._fields: dict[str, gr.components.Component] = {}
-        self._prefix = prefix
-        defaults = self._defaults
+    """One control for each declared setting. They show whichever mode `mode` holds."""
+
+    def __init__(self, prefix: str, host: Host, mode: gr.Radio, goals: bool = True) -> None:
+        """`goals`: whether the tab offers a beginning, an ending and pinned words."""
+        self._prefix, self._host, self._mode, self._has_goals = prefix, host, mode, goals
+        self.fields: dict[str, Any] = {}
+        start = self._defaults(mode.value)
+        self._start = self._options(mode.value, start)
+        with gr.Column(elem_classes="goal", visible=self._offers(mode.value, "pin")) as self._goal:
+            for name in GOALS:
+                self._add_control(name)
         with gr.Column(elem_classes="dials"):
-            steps = self._control("steps", defaults.steps_per_block, defaults.block_length)
-            self._quality = quality = gr.Radio(
+            self._add_control("steps")
+            self._quality = gr.Radio(
                 _QUALITY_LEVELS,
-                value=self._level_of(defaults.steps_per_block, defaults.block_length),
+                value=self._level_of(mode.value, start.steps_per_block, start.block_length),
                 label="Quality preset: 1 is fastest, 5 is best",
                 elem_id=f"{prefix}quality",
                 elem_classes="segments",
             )
-            creativity = self._control("creativity")
-            with gr.Row(elem_classes="chips"):
+            self._add_control("creativity")
+            with gr.Row(elem_classes=["chips", "for-chat"]):
                 careful = gr.Button("Careful", size="sm", min_width=0)
                 quick = gr.Button(
                     "Quick and lively", size="sm", min_width=0, elem_id=f"{prefix}quick"
                 )
+            self._wide = gr.Checkbox(
+                label=f"Wide view: guess {WIDE_LOOKAHEAD} tokens ahead",
+                info="Slower, with the same answer. Far guesses are little better than chance.",
+                visible=start.verifies,
+                elem_id=f"{prefix}wide",
+            )
         with gr.Accordion("Advanced", open=False, elem_classes="advanced"):
             for name in ADVANCED:
-                self._control(name)
+                self._add_control(name)
+        self._connect(careful, quick)
 
-        block_length, sampler = self._fields["block_length"], self._fields["sampler"]
-        quiet: dict[str, Any] = {"queue": False, "show_progress": "hidden", "preprocess": False}
-        quality.input(self._steps_of, [quality, block_length], steps, **quiet)
-        careful.click(self._careful, block_length, [steps, creativity], **quiet)
-        quick.click(self._quick, block_length, [steps, creativity], **quiet)
-        steps.change(
-            self._level_of, [steps, block_length], quality, trigger_mode="always_last", **quiet
-        )
-        gr.on(
-            block_length.change,  # type: ignore[attr-defined]
-            self._fit_steps,
-            [quality, steps, block_length],
-            steps,
-            trigger_mode="always_last",
-            **quiet,
-        )
-        dependants = [self._fields[name] for name in _BY_SAMPLER]
-        gr.on(sampler.change, _enable_what_applies, sampler, dependants, **quiet)  # type: ignore[attr-defined]
+    def _connect(self, careful: gr.Button, quick: gr.Button) -> None:
+        fields, quality = self.fields, self._quality
+        steps, lengths = fields["steps"], [fields["block_length"], fields["max_tokens"]]
+        inputs, latest = {self._mode, quality, steps, *lengths}, {"trigger_mode": "always_last"}
+        quality.input(self._fit_steps, inputs, steps, **_QUIET)
+        gr.on([own.input for own in lengths], self._fit_steps, inputs, steps, **_QUIET | latest)
+        steps.change(self._show_level, inputs, quality, **_QUIET | latest)
+        careful.click(self._careful, inputs, [steps, fields["creativity"]], **_QUIET)
+        quick.click(self._quick, inputs, [steps, fields["creativity"]], **_QUIET)
+        dependants = [fields[name] for name in _BY_SAMPLER]
+        fields["sampler"].change(_enable_what_applies, fields["sampler"], dependants, **_QUIET)
+        narrow = Settings().lookahead
+        widen = f"wide => wide ? {WIDE_LOOKAHEAD} : {narrow}"
+        self._wide.input(None, self._wide, fields["lookahead"], js=widen)
 
     @property
-    def _defaults(self) -> Settings:
-        return self._model().settings(**self._own)
+    def inputs(self) -> set[Any]:
+        """What `read` needs."""
+        return {self._mode, *self.fields.values()}
 
     @property
-    def inputs(self) -> set[gr.components.Component]:
-        return set(self._fields.values())
+    def outputs(self) -> list[Any]:
+        """What `show` changes."""
+        return [self._goal, self._quality, self._wide, *self.fields.values()]
 
-    @property
-    def outputs(self) -> list[gr.components.Component]:
-        return [self._quality, *self._fields.values()]
+    def show(self, mode: str, settings: Settings | None = None, **raw: Any) -> Update:
+        """Moves to these settings, or the mode's defaults, and offers only what its model runs.
 
-    def adopt(self, settings: Settings) -> dict[Any, Any]:
-        """Moves the controls that a sweep varies."""
-        length = min(settings.block_length, _LONGEST_BLOCK)
-        steps = min(settings.steps_per_block, length)
-        return {
-            self._quality: self._level_of(steps, length),
-            self._fields["steps"]: gr.update(value=steps, maximum=max(length, 2)),
-            self._fields["block_length"]: length,
-            self._fields["creativity"]: settings.creativity,
-            self._fields["sampler"]: settings.sampler,
-            **{self._fields[name]: getattr(settings, name) for name in SWEEPABLE},
+        `raw` has values as the user left them, which need not be valid.
+        """
+        settings = settings or self._defaults(mode)
+        options = self._options(mode, settings)
+        for name, value in raw.items():
+            options[name]["value"] = value
+        values = {name: own["value"] for name, own in options.items()}
+        block = self._block_length(mode, values["block_length"], values["max_tokens"])
+        options["steps"]["maximum"] = max(block, 2)
+        return {self.fields[name]: gr.update(**own) for name, own in options.items()} | {
+            self._goal: gr.update(visible=self._offers(mode, "pin")),
+            self._quality: self._level_of(mode, values["steps"], block),
+            self._wide: gr.update(
+                value=values["lookahead"] == WIDE_LOOKAHEAD, visible=self._defaults(mode).verifies
+            ),
         }
 
-    def fit(self) -> dict[Any, Any]:
-        """Moves to the defaults of the model that is loaded now, and offers only what it runs."""
-        model, defaults = self._model(), self._defaults
-        update = self.adopt(defaults)
-        for name in ADVANCED:
-            if name not in ("seed", "system"):  # those are the user's own, whatever the model
-                update[self._fields[name]] = gr.update(
-                    value=getattr(defaults, name),
-                    interactive=defaults.sampler in SETTINGS[name].samplers,
-                    visible=model.has_setting(name),
-                )
-        update[self._fields["sampler"]]["choices"] = model.samplers
-        return update
+    def raw_values(self, values: Mapping[Any, Any], mode: str) -> dict[str, Any]:
+        """The values of the controls that `mode` offers, by their settings' names."""
+        return {n: values[field] for n, field in self.fields.items() if self._offers(mode, n)}
 
     def read(self, values: Mapping[Any, Any]) -> Settings:
-        chosen = {name: values[field] for name, field in self._fields.items()}
+        """The settings that the controls hold. A value out of range raises an error."""
+        mode = values[self._mode]
+        chosen = self.raw_values(values, mode)
         if chosen["seed"] is None:
             chosen["seed"] = fresh_seed()
-        chosen["system"] = (chosen["system"] or "").strip() or None
-        for name in SETTINGS:  # a hidden control may send nothing
-            if not self._model().has_setting(name):
-                chosen[name] = getattr(self._defaults, name)
-        return Settings(mode=self._defaults.mode, **chosen)
+        for name in chosen.keys() & {"system", *GOALS}:
+            chosen[name] = (chosen[name] or "").strip() or None
+        return self._traits(mode).settings(mode=self._defaults(mode).mode, **chosen)
 
-    def _control(self, name: str, value: Any = None, most: float | None = None) -> Any:
-        """The control that a setting's declaration asks for."""
-        setting, model = SETTINGS[name], self._model()
+    def _traits(self, mode: str) -> Traits:
+        return self._host.traits(PAGE_MODES[mode].use)
+
+    def _defaults(self, mode: str) -> Settings:
+        return mode_defaults(mode, self._traits(mode))
+
+    def _offers(self, mode: str, name: str) -> bool:
+        traits = self._traits(mode)
+        unused = {
+            "block_length": traits.has_one_block,
+            "max_tokens": traits.use == "sudoku",
+            "system": traits.use != "chat",
+            **dict.fromkeys(GOALS, not self._has_goals),
+        }
+        applies = set(SETTINGS[name].samplers) & set(traits.samplers)
+        return bool(applies) and traits.has_setting(name) and not unused.get(name)
+
+    def _options(self, mode: str, settings: Settings) -> dict[str, dict[str, Any]]:
+        """For each control: all that depends on the mode and the settings."""
+        options: dict[str, dict[str, Any]] = {
+            name: {
+                "value": getattr(settings, name),
+                "visible": self._offers(mode, name),
+                "interactive": settings.sampler in SETTINGS[name].samplers,
+            }
+            for name in (*GOALS, "steps", "creativity", *ADVANCED)
+        }
+        options["steps"] |= {"value": settings.steps_per_block, "maximum": settings.block_length}
+        options["sampler"]["choices"] = self._traits(mode).samplers
+        return options
+
+    def _add_control(self, name: str) -> None:
+        """Adds the kind of control that a setting's declaration asks for."""
+        setting = SETTINGS[name]
         options: dict[str, Any] = {
-            "value": getattr(self._defaults, name) if value is None else value,
             "label": setting.label,
             "info": setting.help + _HINTS.get(name, ""),
-            "visible": model.has_setting(name),
-            "interactive": self._defaults.sampler in setting.samplers,
             "elem_id": self._prefix + name.replace("_", "-"),
+            **self._start[name],
         }
-        most = most or setting.slider_to or setting.most
+        most = options.pop("maximum", setting.slider_to or setting.most)
         control: gr.components.Component
         if setting.choices:
-            choices = model.samplers if name == "sampler" else setting.choices
-            control = gr.Dropdown(choices, filterable=False, **options)
+            options.setdefault("choices", setting.choices)
+            control = gr.Dropdown(filterable=False, **options)
         elif setting.kind is bool:
             control = gr.Checkbox(**options)
+        elif setting.is_goal:
+            options.update(info=None, placeholder=_GOAL_HINTS[name])
+            control = gr.Textbox(max_lines=1, **options)
         elif setting.kind is str:
             control = gr.Textbox(lines=2, **options)
         elif most and most <= LONGEST_BLOCK:
@@ -153,32 +195,50 @@ class Controls:
             control = gr.Slider(setting.least, most, step=step, buttons=[], **options)
         else:
             control = gr.Number(**options)
-        self._fields[name] = control
-        return control
+        self.fields[name] = control
 
-    def _steps_of(self, level: str, block_length: int | None) -> int:
-        block_length = max(int(block_length or 1), 1)  # its box may be half typed
-        if level == _AUTO:
-            return auto_steps(self._model().context, block_length)
-        return quality_steps(int(level), block_length)
+    def _block_length(self, mode: str, block_length: Any, max_tokens: Any) -> int:
+        """The positions that share the steps. Either box may be half typed."""
+        traits = self._traits(mode)
+        if traits.has_one_block:
+            is_fixed = traits.use == "sudoku"
+            block_length = traits.longest_answer if is_fixed else max_tokens
+        return min(max(int(block_length or 1), 1), LONGEST_BLOCK)
 
-    def _careful(self, block_length: int | None) -> tuple[int | None, float]:
-        return self._defaults.steps or block_length, 0
+    def _block_of(self, values: Update) -> int:
+        lengths = (values[self.fields[name]] for name in ("block_length", "max_tokens"))
+        return self._block_length(values[self._mode], *lengths)
 
-    def _quick(self, block_length: int | None) -> tuple[int, float]:
-        share = MODES[self._defaults.mode].quick_steps / Settings().block_length
-        return math.ceil(share * (block_length or 1)), QUICK_CREATIVITY
+    def _steps_of(self, mode: str, level: str, block: int) -> int:
+        traits = self._traits(mode)
+        if level != _AUTO:
+            return quality_steps(int(level), block, traits.quality_shares)
+        if traits.has_one_block:
+            return traits.settings(max_tokens=block).steps_per_block
+        return auto_steps(traits.context, block)
 
-    def _level_of(self, steps: int, block_length: int) -> str | None:
+    def _level_of(self, mode: str, steps: int | None, block: int) -> str | None:
         best_first = ("5", "4", "3", "2", "1", _AUTO)
-        return next((n for n in best_first if self._steps_of(n, block_length) == steps), None)
+        return next((n for n in best_first if self._steps_of(mode, n, block) == steps), None)
 
-    def _fit_steps(self, level: str | None, steps: int, block_length: int) -> dict[str, Any]:
+    def _show_level(self, values: Update) -> str | None:
+        steps = values[self.fields["steps"]]
+        return self._level_of(values[self._mode], steps, self._block_of(values))
+
+    def _fit_steps(self, values: Update) -> dict[str, Any]:
         """A preset keeps its meaning when the block length changes."""
-        if not block_length or block_length < 1:
-            return gr.skip()
-        value = self._steps_of(level, block_length) if level else min(steps or 1, block_length)
-        return gr.update(value=value, maximum=max(block_length, 2))
+        block, level = self._block_of(values), values[self._quality]
+        steps = min(values[self.fields["steps"]] or 1, block)
+        value = self._steps_of(values[self._mode], level, block) if level else steps
+        return gr.update(value=value, maximum=max(block, 2))
+
+    def _careful(self, values: Update) -> tuple[int, float]:
+        return self._defaults(values[self._mode]).steps or self._block_of(values), 0
+
+    def _quick(self, values: Update) -> tuple[int, float]:
+        quick_steps = MODES[self._defaults(values[self._mode]).mode].quick_steps
+        share = quick_steps / Settings().block_length
+        return math.ceil(share * self._block_of(values)), QUICK_CREATIVITY
 
 
 def _enable_what_applies(sampler: str) -> list[dict[str, Any]]:

@@ -2,11 +2,18 @@
 
 from typing import Any
 
-from engine.core.settings import WIDE_LOOKAHEAD
-from engine.models.catalogue import BUILTIN, CATALOGUE, CatalogueEntry, find_entry
+from engine.actions.loading import is_downloaded
+from engine.models.catalogue import (
+    BUILTIN,
+    BUILTIN_MASKED,
+    CATALOGUE,
+    SUDOKU,
+    CatalogueEntry,
+    find_entry,
+)
 from engine.models.families import families
-from engine.models.hub import is_on_disk
 from engine.models.model import fits, room_for_a_model
+from engine.models.traits import Use
 from engine.runtime.device import Placement, device_name
 from engine.runtime.memory import needed_bytes
 from mercury_ui.server.host import Host
@@ -15,7 +22,6 @@ from mercury_ui.views.messages import message
 # Strongest first, by their authors' GSM8K and HumanEval scores. On a CPU a 7B model would take
 # minutes an answer, however much memory there is.
 _OFFERS = {"cpu": ("qwen3-bd3lm",), "gpu": ("dream", "qwen3-bd3lm")}
-WHOLE_CANVAS_OFFER = "roberta"
 
 
 def _runs_in(entry: CatalogueEntry, placement: Placement) -> Placement:
@@ -23,8 +29,9 @@ def _runs_in(entry: CatalogueEntry, placement: Placement) -> Placement:
 
 
 def describe_models(host: Host, precision: str) -> dict[str, Any]:
+    """What the list of models shows."""
     placement = host.placement(precision)
-    in_use = [find_entry(model.identity.name) for model in (host.model, host.editor) if model]
+    in_use = [find_entry(model.identity.name) for model in host.models.values()]
     rows = [
         {
             "name": entry.name,
@@ -35,17 +42,18 @@ def describe_models(host: Host, precision: str) -> dict[str, Any]:
             "baseline": entry.baseline,
             "parameters": entry.size.parameters,
             "download_gb": entry.download_gb,
-            "downloaded": is_on_disk(entry.hub_id),
+            "downloaded": is_downloaded(entry.name),
+            "fixtures_only": entry.fixtures_only,
             "needs_gb": needed_bytes(entry.size, _runs_in(entry, placement)) / 1e9,
             "fits": fits(entry.size, _runs_in(entry, placement)),
             "in_use": entry in in_use,
         }
         for entry in CATALOGUE.values()
     ]
-    identity, room = host.model.identity, room_for_a_model(placement.device)
-    editing = f" The Edit tab uses {host.editor.identity.name}." if host.editor else ""
+    room = room_for_a_model(placement.device)
+    loaded = [f"{m.identity.name}, in {m.identity.precision}" for m in host.models.values()]
     summary = (
-        f"In use: {identity.name}, in {identity.precision}.{editing} This machine "
+        f"In use: {'; '.join(loaded) or 'none yet'}. This machine "
         f"({device_name(placement.device)}) has {room / 1e9:.1f} GB of memory for a model."
     )
     return {"summary": summary, "rows": rows, "restricted": host.restricted}
@@ -56,32 +64,41 @@ def stronger_model(host: Host) -> dict[str, Any]:
     placement = host.placement("auto")
     names = _OFFERS["cpu" if placement.device.type == "cpu" else "gpu"]
     best = next((name for name in names if fits(CATALOGUE[name].size, placement)), None)
-    if best is None or host.model.identity.name != BUILTIN:
+    if best is None or host.traits("chat").name != BUILTIN:
         return {}
-    found = offer(host, best, "A stronger diffusion model fits this machine.")
+    doubt = " It has run only on fixtures here, never on its real weights."
+    reason = f"A stronger diffusion model fits this machine.{doubt * CATALOGUE[best].fixtures_only}"
+    found = _offer(host, best, reason)
     return found if "name" in found else {}
 
 
-def offer(host: Host, name: str, reason: str) -> dict[str, Any]:
+def _offer(host: Host, name: str, reason: str) -> dict[str, Any]:
     entry = CATALOGUE[name]
-    if is_on_disk(entry.hub_id):
+    if is_downloaded(name):
         return {"reason": reason, "name": name, "label": f"Use {entry.title}"}
     label = f"Download and use {entry.title} ({entry.download_gb:g} GB)"
     return {"reason": reason} | ({} if host.restricted else {"name": name, "label": label})
 
 
-_SMALL_MODEL = "The built-in model is small (SmolLM2, 360 million parameters), and often wrong."
+_METHODS = {
+    BUILTIN: "Self-speculative decoding: an adapter drafts by block diffusion, and its base model "
+    "(SmolLM2, 360 million parameters) verifies. It is small, and often wrong.",
+    BUILTIN_MASKED: "Masked diffusion over the whole canvas, in any order: ModernBERT (149 million "
+    "parameters) with our adapter.",
+    SUDOKU: "Masked diffusion over the whole grid, in any order, by a tiny network of our own.",
+}
 
 
-def footnote(host: Host) -> str:
-    model, pass_times, identity = host.model, host.pass_times, host.model.identity
-    about = _SMALL_MODEL if identity.name == BUILTIN else f"Model: {identity.name}."
-    if not model.defaults.verifies:
-        cost = f"A pass takes about {1000 * pass_times.wide_pass:.0f} ms on this machine"
+def footnote(host: Host, use: Use) -> str:
+    """What a loaded model is, and what its passes cost on this machine."""
+    traits, times = host.traits(use), host.pass_times[use]
+    about = _METHODS.get(traits.name, f"Model: {traits.name}.")
+    if not traits.defaults.verifies:
+        cost = f"A pass takes about {1000 * times.wide_pass:.0f} ms on this machine"
     else:
         cost = (
-            f"Showing {WIDE_LOOKAHEAD} guesses at once takes {1000 * pass_times.wide_pass:.0f} ms "
-            f"a pass on this machine, against {1000 * pass_times.narrow_pass:.0f} ms with "
-            f"Look-ahead at {model.defaults.lookahead}"
+            f"On this machine a pass takes {1000 * times.narrow_pass:.0f} ms, against "
+            f"{1000 * times.baseline_pass:.0f} ms left to right and {1000 * times.wide_pass:.0f} "
+            "ms in the wide view"
         )
     return message(plain=f"{about} {cost} (timed when it loaded).")

@@ -6,7 +6,7 @@ import gradio as gr
 from anyio import to_thread
 
 from engine.measure.race.result import Race
-from engine.measure.race.runner import run_race
+from engine.measure.race.runner import Rival, run_race
 from engine.models.model import Writer
 from mercury_ui.page.parts.stage import LiveStage
 from mercury_ui.page.plumbing.jobs import Jobs, Outcome
@@ -25,16 +25,19 @@ class RaceStage(LiveStage):
 
     def __init__(self, jobs: Jobs, prefix: str, viewer: bool = False) -> None:
         self.jobs = jobs
+        self._headline = widget("page/headline", f"{prefix}headline", value=message(hidden=viewer))
         self.player = widget("player/race", f"{prefix}player", value=message(hidden=viewer))
         self._card = widget("page/race-card", f"{prefix}result")
         with gr.Row(elem_classes="charts", visible=False) as self._charts:
             self._chart = gr.Plot(show_label=False)
         self._cost = widget("page/cost", f"{prefix}cost")
         self.outputs = [self.player, self._card, self._charts, self._chart, self._cost]
+        self.outputs.append(self._headline)
 
     async def race(
-        self, request: gr.Request, model: Writer, rival: Writer, race: Race, notice: gr.HTML
+        self, request: gr.Request, model: Writer, rival: Rival, race: Race, notice: gr.HTML
     ) -> Updates:
+        """Runs both lanes in turn, and then replays them on one clock."""
         outcome, work = Outcome(), partial(run_race, model, rival, race)
         yield self.without_result() | {self.player: message(reset=True, status="Warming up")}
         yield self.play(request, work, outcome)
@@ -44,9 +47,11 @@ class RaceStage(LiveStage):
             yield await to_thread.run_sync(self.show, race)
 
     def show(self, race: Race) -> Update:
+        """A race that has ended."""
         card = describe_race(race)
         return {
             self.player: replay([race.diffusion, race.baseline], from_start=race.finished),
+            self._headline: message(**card["headline"]),
             self._card: message(**card, **library.downloads(race)),
             self._cost: message(speeds=card["speeds"]),
             self._charts: gr.update(visible=True),
@@ -54,10 +59,13 @@ class RaceStage(LiveStage):
         }
 
     def hidden(self) -> Update:
-        return self.without_result() | {self.player: message(reset=True, hidden=True)}
+        """Out of sight, while a viewer shows something else."""
+        gone = message(reset=True, hidden=True)
+        return self.without_result() | {self.player: gone, self._headline: gone}
 
     def without_result(self) -> Update:
         return {
+            self._headline: message(),
             self._card: message(),
             self._cost: message(),
             self._charts: gr.update(visible=False),

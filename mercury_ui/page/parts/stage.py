@@ -16,7 +16,7 @@ from engine.decoding.predictor import PromptCache
 from mercury_ui.page.plumbing.jobs import Jobs, Outcome
 from mercury_ui.page.plumbing.widgets import Updates, widget
 from mercury_ui.server import library
-from mercury_ui.views.answer import describe_answer
+from mercury_ui.views.answer import can_edit, describe_answer, describe_request
 from mercury_ui.views.charts import confidence_map, settled_per_step
 from mercury_ui.views.feed import LiveFeed, replay
 from mercury_ui.views.messages import Update, message
@@ -25,8 +25,11 @@ RunWork = Callable[[Event], Iterator[Run | Frame]]  # yields each run as it star
 
 
 def single_run(model: Model, run: Run, cache: PromptCache | None = None) -> RunWork:
+    """Work that denoises one run. A continued run's earlier frames come first."""
+
     def work(cancel: Event) -> Iterator[Run | Frame]:
         yield run
+        yield from list(run.frames)
         yield from engine.denoise(model, run, cancel, cache=cache)
 
     return work
@@ -73,18 +76,21 @@ class Stage(LiveStage):
         self.jobs = jobs
         self._viewer = viewer = role == "viewer"
         self._is_studio = role == "studio"
-        self.player = widget("player/player", f"{prefix}player", value=message(hidden=viewer))
-        under_player()
-        self.answer = widget("page/answer", f"{prefix}answer", ("extend", "repair", "revise"))
+        with gr.Column(elem_classes="player-and-answer"):
+            self.player = widget("player/player", f"{prefix}player", value=message(hidden=viewer))
+            under_player()
+            self.answer = widget("page/answer", f"{prefix}answer", ("extend", "repair", "revise"))
         with gr.Row(elem_classes="charts", visible=False) as self._charts:
             self._heat_map = gr.Plot(show_label=False, min_width=280)
             self._bars = gr.Plot(show_label=False, min_width=280)
         self.outputs = [self.player, self.answer, self._charts, self._heat_map, self._bars]
 
     def replay(self, run: Run, from_start: bool = True) -> Update:
+        """Shows a finished run."""
         return {self.player: replay([run], from_start)}
 
     def blank(self) -> Update:
+        """As it was before any run."""
         return self.without_result() | {self.player: message(reset=True, hidden=self._viewer)}
 
     def without_result(self) -> Update:
@@ -92,7 +98,11 @@ class Stage(LiveStage):
 
     def result(self, run: Run, repair: dict[str, Any] | None = None, keep: bool = True) -> Update:
         """`keep`: list it among the saved runs, which is also where its downloads come from."""
-        card = describe_answer(run) | {"repair": repair, "can_edit": self._is_studio}
+        card = describe_answer(run) | {
+            "repair": repair,
+            "can_edit": self._is_studio and can_edit(run),
+        }
+        card |= {"request": describe_request(run)} if self._viewer else {}
         if keep:
             card |= library.downloads(run)
         if not self._is_studio:

@@ -1,6 +1,6 @@
-"""A prompt and its controls beside a stage: Generate, Stop, Continue and Repair."""
+"""A request form beside a stage: Generate, Stop, Continue and Repair."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -10,16 +10,16 @@ from anyio import to_thread
 
 import engine
 from engine import Model, PlaygroundError, Run
+from engine.actions.languages import language_warning
 from engine.actions.revision import REPAIR_TRIES, continuation, is_mended, repair
-from engine.core.modes import MODES
-from engine.core.settings import WIDE_LOOKAHEAD
 from engine.decoding.predictor import PromptCache
-from mercury_ui.page.parts.api_panel import api_panel
-from mercury_ui.page.parts.controls import Controls
-from mercury_ui.page.parts.examples import example_chips, examples_for, prompt_box
+from engine.models.traits import Use, use_of
 from mercury_ui.page.parts.model_list import footnote
+from mercury_ui.page.parts.request_form import RequestForm
 from mercury_ui.page.parts.stage import Stage, single_run
 from mercury_ui.page.plumbing.jobs import Jobs, Outcome
+from mercury_ui.page.plumbing.kept import PerTab
+from mercury_ui.page.plumbing.progress import wait_for_model
 from mercury_ui.page.plumbing.widgets import Updates, listen, widget
 from mercury_ui.server.host import Host
 from mercury_ui.views.answer import describe_repair
@@ -35,77 +35,100 @@ class Visit:
     shown: int = 0  # the run that the answer card describes
 
     def current(self) -> Run:
+        """The run that the answer card describes."""
         if not self.runs:
-            raise PlaygroundError("The server no longer has this answer. Generate it again.")
+            raise PlaygroundError("The server no longer has this answer. Open it under Saved.")
         return self.runs[self.shown]
 
 
 class Studio:
-    """`name` picks the examples and prefixes the element ids, except on the first tab."""
+    """What the first tab and the conversation share. `prefix` starts each element's id."""
 
     action = "Generate"
-    layout = "studio"
+    layout = "playground"
     cache: PromptCache | None = None
 
-    def __init__(self, host: Host, name: str, mode: str) -> None:
-        self.host = host
-        self.jobs = Jobs(host.worker)
-        self.prefix = "" if name == "playground" else f"{name}-"
-        examples = examples_for(name)
-        own = {} if mode == "chat" else {"mode": mode, "max_tokens": MODES[mode].max_tokens}
-        self.visit = gr.State(Visit())
-        with gr.Row(elem_classes=["studio", self.layout]):
-            with gr.Column(scale=0, min_width=0, elem_classes="side"):
-                self.prompt = self.build_prompt(examples)
-                chosen = example_chips(examples, self.prompt)
-                with gr.Row(elem_classes="actions"):
-                    generate = self.button(self.action, "generate", variant="primary", scale=2)
-                    stop = self.button("Stop", "stop")
-                    self.build_more_actions()
-                self.notice = widget("page/notice", f"{self.prefix}notice")
-                self.controls = Controls(
-                    self.prefix, lambda: host.model, lookahead=WIDE_LOOKAHEAD, **own
-                )
-            with gr.Column(min_width=0, elem_classes="stage"):
-                self.stage = Stage(self.jobs, self.prefix)
-                self._footnote = widget(
-                    "page/notice", f"{self.prefix}footnote", value=footnote(host)
-                )
-                self.build_under_stage()
+    def __init__(self, host: Host, prefix: str, modes: Sequence[str], first: str) -> None:
+        self.host, self.prefix = host, prefix
+        self.jobs, self.visits = Jobs(host.worker), PerTab(Visit)
+        with gr.Column(elem_classes=["moded", self.layout]):
+            self.form = RequestForm(host, prefix, modes, first)
+            with gr.Row(elem_classes="studio"):
+                with gr.Column(scale=0, min_width=0, elem_classes="side"):
+                    self.build_prompt()
+                    with gr.Row(elem_classes="actions"):
+                        generate = self.button(self.action, "generate", variant="primary", scale=2)
+                        stop = self.button("Stop", "stop")
+                        self.build_more_actions()
+                    self.notice = widget("page/notice", f"{prefix}notice")
+                    self.build_controls()
+                with gr.Column(min_width=0, elem_classes="stage"):
+                    self.build_over_stage()
+                    self.stage = Stage(self.jobs, prefix)
+                    self.footnote = widget("page/notice", f"{prefix}footnote")
+                    self.build_under_stage()
 
-        self.on([generate.click, self.prompt.submit, *chosen], self.generate)
+        self.on([generate.click, *self.form.starts], self.generate)
         self.on([self.stage.answer.extend], self._continue)
         self.on([self.stage.answer.repair], self._repair)
         stop.click(self.jobs.stop, queue=False, show_progress="hidden")
 
-    def build_prompt(self, examples: dict[str, str]) -> gr.Textbox:
-        return prompt_box(examples, f"{self.prefix}prompt")
+    def build_prompt(self) -> None:
+        """The prompt box, and whatever stands above it."""
+        self.form.build_prompt()
+
+    def build_controls(self) -> None:
+        """The settings."""
+        self.form.build_controls()
 
     def build_more_actions(self) -> None:
-        """For tabs with more buttons than Generate and Stop."""
+        """Buttons besides Generate and Stop."""
+
+    def build_over_stage(self) -> None:
+        """Whatever stands above the player."""
 
     def build_under_stage(self) -> None:
-        api_panel(self.host, self.prompt, self.controls, self.prefix)
+        """Whatever stands below the charts."""
 
-    def fit(self) -> Update:
-        """Follows a switch of model."""
-        return self.controls.fit() | {self._footnote: footnote(self.host)}
+    @property
+    def inputs(self) -> set[Any]:
+        """What its handlers read."""
+        return self.form.inputs
 
     @property
     def outputs(self) -> list[Any]:
-        return list(self.stage.outputs)
+        """What its handlers change."""
+        return [*self.stage.outputs, self.footnote]
 
     def button(self, label: str, name: str, **options: Any) -> gr.Button:
+        """A button whose id is `name`, after the prefix."""
         return gr.Button(label, min_width=0, elem_id=self.prefix + name, **options)
 
-    def on(self, triggers: list[Any], handler: Callable[..., Updates]) -> None:
-        inputs = {self.visit, self.prompt, *self.controls.inputs}
-        listen(triggers, handler, inputs, self.outputs, self.notice)
+    def on(self, triggers: list[Any], handler: Callable[..., Updates]) -> list[Any]:
+        """Has `handler` answer each of the triggers."""
+        return listen(triggers, handler, self.inputs, self.outputs, self.notice)
+
+    def leave(self, request: gr.Request) -> None:
+        """Ends a closed browser tab's work, and frees its runs."""
+        self.jobs.stop(request)
+        self.visits.forget(request)
+
+    def visit(self, values: Update, request: gr.Request) -> Visit:
+        """The browser tab's runs."""
+        return self.visits[request]
+
+    async def load_model(self, use: Use, request: gr.Request) -> Updates:
+        """Waits for the model, and then says what it is."""
+        yield wait_for_model(self.host, use, self.jobs.errand(request), self.notice)
+        yield {self.footnote: footnote(self.host, use)}
 
     async def generate(self, values: Update, request: gr.Request) -> Updates:
-        model, settings = self.host.model, self.controls.read(values)
-        run = await to_thread.run_sync(engine.new_run, model, values[self.prompt] or "", settings)
-        yield self.answer(model, run, values[self.visit], 0, request)
+        """What the main button does."""
+        use, settings = self.form.use(values), self.form.controls.read(values)
+        yield self.load_model(use, request)
+        model = self.host.models[use]
+        run = await to_thread.run_sync(engine.new_run, model, self.form.text(values), settings)
+        yield self.answer(model, run, self.visit(values, request), 0, request)
 
     async def answer(
         self,
@@ -118,27 +141,39 @@ class Studio:
     ) -> Updates:
         """Denoises `run`, and keeps it as the visit's run number `index`."""
         outcome, work = Outcome(), single_run(model, run, self.cache)
+        info = " ".join(filter(None, [language_warning(run), info]))
         yield {self.notice: message(info=info)}
         yield self.stage.play(request, work, outcome)
         if outcome.replaced:
             return
-        if run.answer_ids:
+        if self.keeps(run, visit, index):
             visit.runs[index : index + 1], visit.shown = [run], index
-        result = await to_thread.run_sync(self.result, visit) if run.answer_ids else {}
-        yield result | {self.notice: message(error=outcome.problem, info=info)}
+            yield await to_thread.run_sync(self.result, visit)
+        yield {self.notice: message(error=outcome.problem, info=info)}
+
+    def keeps(self, run: Run, visit: Visit, index: int) -> bool:
+        """Whether a run that has ended takes the place `index`."""
+        return run.has_output
 
     def result(self, visit: Visit, repair_report: dict[str, Any] | None = None) -> Update:
-        return self.stage.result(visit.runs[visit.shown], repair_report)
+        """The answer card and the charts."""
+        return self.stage.result(visit.current(), repair_report)
 
     async def _continue(self, values: Update, request: gr.Request) -> Updates:
-        model, visit = self.host.model, values[self.visit]
-        run = continuation(model, visit.current(), self.controls.read(values))
+        visit = self.visit(values, request)
+        old = visit.current()
+        yield self.load_model(use := use_of(old.model), request)
+        is_own_mode = use == self.form.use(values)
+        settings = self.form.controls.read(values) if is_own_mode else old.settings
+        model = self.host.models[use]
+        run = await to_thread.run_sync(continuation, model, old, settings)
         yield self.answer(model, run, visit, visit.shown, request)
 
     async def _repair(self, values: Update, request: gr.Request) -> Updates:
-        visit, outcome = values[self.visit], Outcome()
-        broken = visit.current()
-        work = partial(repair, self.host.model, broken)
+        visit, outcome = self.visit(values, request), Outcome()
+        broken, length = visit.current(), self.form.controls.read(values).max_tokens
+        yield self.load_model("chat", request)
+        work = partial(repair, self.host.models["chat"], broken, max_tokens=length)
         yield self.stage.play(
             request, work, outcome, LiveFeed(f"Repair, try {{}} of {REPAIR_TRIES}", broken)
         )

@@ -17,21 +17,27 @@ _log = logging.getLogger(__name__)
 
 @dataclass
 class Outcome:
+    """How a piece of work went."""
+
     runs: list[Run] = field(default_factory=list)
     problem: str | None = None
     replaced: bool = False  # by a newer request from the same browser tab
 
 
 class Jobs:
+    """One job at a time for each browser tab. A new one replaces the old."""
+
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
         self._by_tab: dict[str | None, Job[Any]] = {}
         self._errands: WeakValueDictionary[str | None, Event] = WeakValueDictionary()
 
     def is_busy(self, request: gr.Request) -> bool:
+        """Whether this browser tab has a job here."""
         return request.session_hash in self._by_tab
 
     def must_wait(self, request: gr.Request) -> bool:
+        """Whether anyone else's work is ahead in the queue."""
         return self._worker.load > self.is_busy(request)
 
     def errand(self, request: gr.Request) -> Event:
@@ -40,6 +46,7 @@ class Jobs:
         return stopped
 
     def stop(self, request: gr.Request) -> None:
+        """What the Stop button does."""
         self._errands.pop(request.session_hash, Event()).set()
         if job := self._by_tab.get(request.session_hash):
             job.cancel()

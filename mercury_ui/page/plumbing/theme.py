@@ -13,13 +13,17 @@ _STYLESHEETS = (
     "page/code",
     "page/chat",
     "page/workbench",
+    "page/modes",
+    "page/tour",
     "player/player",
     "player/canvas",
+    "player/tiles",
     "player/race",
     "player/present",
     "vendor/katex/katex.min",
 )
 HEAD = "".join(f'<link rel="stylesheet" href="{ASSET_ROUTE}/{name}.css">' for name in _STYLESHEETS)
+HEAD += f'<script type="module" src="{ASSET_ROUTE}/page/theme.js"></script>'
 
 _COLOURS = {
     "body_background_fill": "var(--mp-page)",

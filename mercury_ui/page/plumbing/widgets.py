@@ -44,18 +44,22 @@ def widget(module: str, elem_id: str, events: tuple[str, ...] = (), value: str =
 
 
 def static(html: str) -> gr.HTML:
+    """Markup of our own, with no script."""
     return gr.HTML(html, js_on_load=None, apply_default_css=False)
 
 
 def listen(
     triggers: Iterable[Callable[..., Any]],
     handler: Callable[..., Updates],
-    inputs: set[Any],
+    inputs: set[Any] | None,
     outputs: list[Any],
     notice: gr.HTML,
     preprocess: bool = False,  # Settings names what is out of range better than Gradio does
-) -> None:
-    """Streams the handler's updates to the page, and shows the user's mistakes in `notice`."""
+) -> list[Callable[..., Any]]:
+    """Streams the handler's updates to the page, and shows the user's mistakes in `notice`.
+
+    Returns the triggers that fire once it has ended.
+    """
 
     @wraps(handler)
     async def guarded(*arguments: Any) -> Updates:
@@ -63,23 +67,25 @@ def listen(
         try:
             async with aclosing(_flattened(handler(*arguments))) as updates:
                 async for update in updates:
-                    yield update
+                    yield update or gr.skip()
         except PlaygroundError as error:
             yield {notice: message(error=str(error))}
         for text in NOTICES.warnings[seen:]:
             gr.Warning(escape(text), duration=None)
 
-    for trigger in triggers:
+    return [
         trigger(
             guarded,
             inputs,
-            [notice, *outputs],
+            list(dict.fromkeys([notice, *outputs])),
             preprocess=preprocess,
             show_progress="hidden",
             show_progress_on=notice,  # or the browser revisits every output at every update
             concurrency_limit=None,  # the worker is the queue
             trigger_mode="multiple",
-        )
+        ).success
+        for trigger in triggers
+    ]
 
 
 async def _flattened(updates: Updates) -> AsyncGenerator[Update, None]:

@@ -10,46 +10,55 @@ import gradio as gr
 from anyio import to_thread
 
 from engine import PlaygroundError
-from engine.core.prompts import Task, read_tasks
+from engine.core.prompts import PromptFile, Task, read_prompt_file
 from engine.core.settings import SWEEPABLE
 from engine.measure.sweep.estimate import describe_estimate
 from engine.measure.sweep.plan import (
     DEFAULT_SEEDS,
-    DEFAULT_STEPS,
-    DEFAULT_TOKENS,
     SweepPlan,
-    first_prompts,
     parse_numbers,
-    prompt_set,
+    parse_steps,
+    usual_steps,
+    usual_tokens,
     with_options,
 )
+from engine.measure.sweep.prompt_sets import (
+    SETS_BY_USE,
+    describe_selection,
+    first_prompts,
+    prompt_set,
+    usual_set,
+)
 from engine.measure.sweep.runner import new_sweep, run_sweep
+from engine.models.traits import Use
 from mercury_ui.page.parts.baseline_box import BaselineBox
+from mercury_ui.page.parts.modes import PAGE_MODES
 from mercury_ui.page.parts.sweep_view import SweepView
 from mercury_ui.page.plumbing.jobs import Jobs, Outcome
-from mercury_ui.page.plumbing.progress import Errand
+from mercury_ui.page.plumbing.progress import Errand, wait_for_model
 from mercury_ui.page.plumbing.uploads import read_upload
 from mercury_ui.page.plumbing.widgets import Updates, listen, widget
 from mercury_ui.server import library
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import Update, message
 
-_SOURCES = {
-    "Quick set: code, maths, chat": "quick",
-    "Mixed set: two of each": "mixed",
-    "Code set": "code",
-    "Maths set": "math",
-    "Chat set": "chat",
-    "One prompt": "prompt",
-    "My file": "file",
-}
+_OWN_SOURCES = [("One prompt", "prompt"), ("My file", "file")]
 _CHART_SECONDS = 8  # between redraws, which compete with the model for cores
 
 
 class Explore:
+    """A plan beside its results."""
+
     def __init__(self, host: Host, tab: gr.Tab) -> None:
         self._host = host
         self.jobs = Jobs(host.worker)
+        self.use = gr.Radio(
+            [(PAGE_MODES[use].label, use) for use in ("writing", "chat", "sudoku")],
+            value="chat",
+            show_label=False,
+            elem_id="explore-mode",
+            elem_classes=["segments", "mode-switch"],
+        )
         with gr.Row(elem_classes="studio"):
             with gr.Column(scale=0, min_width=0, elem_classes="side"):
                 self._build_plan()
@@ -63,8 +72,8 @@ class Explore:
             with gr.Column(min_width=0, elem_classes="stage"):
                 self.view = SweepView(self.jobs, self.notice)
 
-        fields: list[Any] = [self._source, self._prompt, self._file, self._limit, self._steps]
-        fields += [self._creativities, self._samplers, self._seeds, self._length]
+        fields: list[Any] = [self.use, self._source, self._prompt, self._file, self._limit]
+        fields += [self._steps, self._creativities, self._samplers, self._seeds, self._length]
         fields += self._options.values()
         quiet: dict[str, Any] = {"show_progress": "hidden", "queue": False}
         changes = [tab.select, *(field.change for field in fields)]
@@ -76,37 +85,84 @@ class Explore:
             trigger_mode="always_last",
             **quiet,
         )
-        self._source.change(_reveal, self._source, [self._prompt, self._file, self._limit], **quiet)
-        inputs = {self.view.state, self._baseline.box, *fields}
+        self._source.change(
+            _reveal,
+            self._source,
+            [self._prompt, self._file, self._limit],
+            preprocess=False,
+            **quiet,
+        )
+        self.use.input(self.show_defaults, self.use, self.outputs, **quiet)
+        inputs = {self._baseline.box, *fields}
         listen([start.click], self._sweep, inputs, self.view.outputs, self.notice, preprocess=True)
         stop.click(self.jobs.stop, **quiet)
 
+    @property
+    def outputs(self) -> list[Any]:
+        """What `show_defaults` changes."""
+        return list(self.show_defaults("chat"))
+
+    def show_defaults(self, use: Use) -> Update:
+        """The usual plan for the model that serves this use."""
+        traits = self._host.traits(use)
+        sets = [(label, name) for name, label in SETS_BY_USE[use].items()]
+        length = traits.defaults.block_length
+        span = "the whole canvas" if traits.has_one_block else f"each block of {length} tokens"
+        return {
+            self._source: gr.update(choices=sets + _OWN_SOURCES, value=usual_set(use)),
+            self._steps: gr.update(value=usual_steps(traits), info=f"For {span}."),
+            self._creativities: gr.update(value=f"{traits.defaults.creativity:g}"),
+            self._samplers: gr.update(choices=traits.samplers, value=[traits.defaults.sampler]),
+            self._length: gr.update(value=usual_tokens(traits), interactive=use != "sudoku"),
+            self._seeds: gr.update(value=1 if traits.has_one_block else DEFAULT_SEEDS),
+            self._baseline.box: gr.update(value=""),
+            **{
+                box: gr.update(value="", visible=traits.has_setting(name))
+                for name, box in self._options.items()
+            },
+        }
+
+    def leave(self, request: gr.Request) -> None:
+        """Ends a closed browser tab's sweep, and frees it."""
+        self.jobs.stop(request)
+        self.view.explorations.forget(request)
+
     def _build_plan(self) -> None:
+        traits = self._host.traits("chat")
+        sets = [(label, name) for name, label in SETS_BY_USE["chat"].items()]
         self._source = gr.Dropdown(
-            list(_SOURCES.items()), label="Prompts", filterable=False, elem_id="explore-source"
+            sets + _OWN_SOURCES,
+            label="Prompts",
+            filterable=False,
+            allow_custom_value=True,
+            elem_id="explore-source",
         )
         self._prompt = gr.Textbox(label="Prompt", lines=2, visible=False, elem_id="explore-prompt")
         self._file = gr.File(
-            label="Text, CSV, TSV, JSON or JSON Lines",
+            label="Text, CSV, TSV, Excel, JSON or JSON Lines",
             height=110,
             visible=False,
             elem_id="explore-file",
         )
-        self._limit = gr.Number(5, label="Use its first", visible=False, elem_id="explore-limit")
+        self._limit = gr.Number(10, label="Use its first", visible=False, elem_id="explore-limit")
         self._steps = gr.Textbox(
-            ", ".join(map(str, DEFAULT_STEPS)),
+            usual_steps(traits),
             label="Steps",
-            info=self._about_steps(),
             max_lines=1,
             elem_id="explore-steps",
         )
         self._creativities = gr.Textbox(
-            "0, 0.7", label="Creativity", max_lines=1, elem_id="explore-creativity"
+            "0",
+            label="Creativity",
+            placeholder="For example: 0, 0.7",
+            max_lines=1,
+            elem_id="explore-creativity",
         )
         self._samplers = gr.Dropdown(
-            self._host.model.samplers,
-            value=[self._host.model.defaults.sampler],
+            traits.samplers,
+            value=[traits.defaults.sampler],
             multiselect=True,
+            allow_custom_value=True,  # the engine names a bad one better than Gradio does
             label="Samplers",
             elem_id="explore-samplers",
         )
@@ -115,7 +171,7 @@ class Explore:
                 DEFAULT_SEEDS, label="Seeds", min_width=0, elem_id="explore-seeds"
             )
             self._length = gr.Number(
-                DEFAULT_TOKENS,
+                usual_tokens(traits),
                 label="Answer length",
                 min_width=0,
                 elem_id="explore-max-tokens",
@@ -133,65 +189,61 @@ class Explore:
             }
             self._baseline = BaselineBox(self._host, "explore-baseline")
 
-    def _about_steps(self) -> str:
-        return f"For each block of {self._host.model.defaults.block_length} tokens."
-
-    def fit(self) -> Update:
-        model = self._host.model
-        return self._baseline.fit() | {
-            self._samplers: gr.update(choices=model.samplers, value=[model.defaults.sampler]),
-            self._steps: gr.update(info=self._about_steps()),
-        }
-
-    def _plan(self, values: Update) -> SweepPlan:
+    def _prompts(self, values: Update) -> tuple[list[Task], str]:
+        """The prompts to sweep, and a note of what was left out of their file."""
         source = values[self._source]
         if source == "prompt":
             if not (values[self._prompt] or "").strip():
                 raise PlaygroundError("The prompt is empty. Type one, or choose a set.")
-            tasks = [Task(values[self._prompt])]
-        elif source == "file":
-            if not values[self._file]:
-                raise PlaygroundError("No file is chosen. Upload one, or choose a set.")
-            tasks = first_prompts(
-                read_upload(read_tasks, Path(values[self._file])), values[self._limit]
-            )
-        else:
-            tasks = prompt_set(source)
-        settings, options = with_options(
-            self._host.model.settings(max_tokens=values[self._length]),
-            {name: values[box] or "" for name, box in self._options.items()},
-        )
-        return SweepPlan(
+            return [Task(values[self._prompt])], ""
+        if source != "file":
+            return prompt_set(source), ""
+        if not values[self._file]:
+            raise PlaygroundError("No file is chosen. Upload one, or choose a set.")
+        file: PromptFile = read_upload(read_prompt_file, Path(values[self._file]))
+        tasks = first_prompts(file.tasks, values[self._limit])
+        return tasks, describe_selection(file, len(tasks))
+
+    def _plan(self, values: Update) -> tuple[SweepPlan, str]:
+        tasks, note = self._prompts(values)
+        traits = self._host.traits(values[self.use])
+        lists = {n: values[box] or "" for n, box in self._options.items() if traits.has_setting(n)}
+        settings, options = with_options(traits.settings(max_tokens=values[self._length]), lists)
+        plan = SweepPlan(
             tuple(tasks),
             settings,
-            parse_numbers(values[self._steps] or "", int, "Steps"),
+            parse_steps(values[self._steps] or "", settings),
             parse_numbers(values[self._creativities] or "", float, "Creativity"),
             tuple(values[self._samplers] or ()),
             values[self._seeds],
             options=options,
         )
+        return plan, note
 
     def _show_estimate(self, values: Update) -> str:
         try:
-            plan = self._plan(values)
+            plan, note = self._plan(values)
         except PlaygroundError as error:
             return message(info=str(error))
-        return message(plain=describe_estimate(plan, plan.orders(), self._host.pass_times))
+        orders, times = plan.orders(), self._host.pass_times.get(values[self.use])
+        estimate = describe_estimate(plan, orders, times) if times else f"{len(orders):,} answers."
+        return message(plain=f"{estimate} {note}".strip())
 
     async def _sweep(self, values: Update, request: gr.Request) -> Updates:
         if self.jobs.is_busy(request):
             raise PlaygroundError("A sweep is running. Wait for it, or press Stop.")
-        plan = await to_thread.run_sync(self._plan, values)
-        model = self._host.model
+        plan, note = await to_thread.run_sync(self._plan, values)
+        yield wait_for_model(self._host, values[self.use], self.jobs.errand(request), self.notice)
+        model = self._host.models[values[self.use]]
         fetching = Errand(partial(self._host.rival, model, self._baseline.read(values)))
         yield fetching.run(self.jobs.errand(request), self.notice)
         sweep = await to_thread.run_sync(new_sweep, model, fetching.result, plan)
-        exploration, outcome = values[self.view.state], Outcome()
+        exploration, outcome = self.view.explorations[request], Outcome()
         exploration.status = "Waiting for the model" if self.jobs.must_wait(request) else "Sweeping"
         exploration.links = {}
         drawn_at = time.monotonic()
         try:
-            yield self.view.open(exploration, sweep) | {self.notice: message()}
+            yield self.view.open(exploration, sweep) | {self.notice: message(info=note)}
             work = partial(run_sweep, model, fetching.result, sweep)
             async with aclosing(
                 self.jobs.batches(request, work, outcome, takes_turns=True)
@@ -209,7 +261,7 @@ class Explore:
                 links,
             )
             shown = await to_thread.run_sync(self.view.show, exploration)
-            yield shown | {self.notice: message(error=outcome.problem)}
+            yield shown | {self.notice: message(error=outcome.problem, info=note)}
 
 
 def _reveal(source: str) -> list[Update]:

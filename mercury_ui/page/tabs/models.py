@@ -13,6 +13,7 @@ from engine import PlaygroundError
 from engine.core.settings import PRECISIONS
 from engine.models.catalogue import FAMILY_NAMES
 from engine.models.hub import is_folder
+from engine.models.traits import Use
 from mercury_ui.page.parts.model_list import describe_models
 from mercury_ui.page.plumbing.jobs import Jobs, Outcome
 from mercury_ui.page.plumbing.progress import Errand
@@ -21,15 +22,25 @@ from mercury_ui.server.choice import Choice
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import Update, message
 
+Fit = Callable[[Update, Use], Update]
+
 _DETECT = "detect it"
+_PLACES = {
+    "chat": "Chat, Code, Maths and the conversation",
+    "writing": "Short writing",
+    "sudoku": "Sudoku",
+    "gaps": "Fill gaps, in the Edit tab; it is no chat model",
+}
 
 
 class Models:
+    """The catalogue, and a form for any other model."""
+
     def __init__(self, host: Host, tab: gr.Tab) -> None:
         self._host = host
         self.jobs = Jobs(host.worker)
         self._switching = False
-        with gr.Row(elem_classes="studio"):
+        with gr.Row(elem_classes=["studio", "library-models"]):
             with gr.Column(scale=0, min_width=0, elem_classes="side"):
                 self._precision = gr.Dropdown(
                     PRECISIONS,
@@ -60,9 +71,14 @@ class Models:
         listen(triggers, self._refresh, {self._precision}, [self._list], self._notice)
         stop.click(self.jobs.stop, queue=False, show_progress="hidden")
 
-    def connect(self, fit: Callable[[], Update], offers: list[tuple[gr.HTML, gr.HTML]]) -> None:
+    def connect(
+        self, fit: Fit, inputs: set[Any], outputs: list[Any], offers: list[tuple[gr.HTML, gr.HTML]]
+    ) -> None:
         """`fit` moves every tab to the new model. Each offer comes with its tab's notice."""
-        inputs, outputs = {self._precision, self._name, self._family}, [self._list, *fit()]
+        inputs, outputs = (
+            inputs | {self._precision, self._name, self._family},
+            [self._list, *outputs],
+        )
 
         async def load_named(values: Update, request: gr.Request) -> Updates:
             name = (values[self._name] or "").strip().strip('"')
@@ -98,7 +114,7 @@ class Models:
         values: Update,
         request: gr.Request,
         notice: gr.HTML,
-        fit: Callable[[], Update],
+        fit: Fit,
     ) -> Updates:
         if self._switching:
             raise PlaygroundError(
@@ -122,11 +138,11 @@ class Models:
             model, outcome.problem = None, str(error)
         finally:
             self._switching = False
-        if model is None or model not in (host.model, host.editor):
-            stays = f"{host.model.identity.name} is still in use."
+        if model is None or model not in host.models.values():
+            stays = f"{host.traits(model.use if model else 'chat').name} is still in use."
             problem = outcome.problem and f"{outcome.problem} {stays}"
             yield {notice: message(error=problem, info=f"Stopped. {stays}")}
         else:
-            where = "in every tab" if model.chats else "in the Edit tab; it is no chat model"
-            yield await to_thread.run_sync(fit) | {notice: message(info=f"{name} runs {where}.")}
+            done = message(info=f"{name} now runs {_PLACES[model.use]}.")
+            yield await to_thread.run_sync(fit, values, model.use) | {notice: done}
         yield self._refresh(values)

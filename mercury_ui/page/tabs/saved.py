@@ -7,14 +7,18 @@ import gradio as gr
 from anyio import to_thread
 
 from engine import Model, PlaygroundError, Run
+from engine.actions.loading import is_downloaded
 from engine.actions.revision import rerun, settings_on
 from engine.measure.race.result import Race
-from engine.measure.race.runner import new_race
+from engine.measure.race.runner import Rival, new_race
 from engine.measure.saved import Saved, open_saved
 from engine.measure.sweep.plan import Sweep
+from engine.models.catalogue import LOOKUP
+from engine.models.traits import use_of
 from mercury_ui.page.parts.race_stage import RaceStage
 from mercury_ui.page.parts.stage import Stage, single_run
 from mercury_ui.page.plumbing.jobs import Jobs, Outcome
+from mercury_ui.page.plumbing.progress import wait_for_model
 from mercury_ui.page.plumbing.uploads import read_upload
 from mercury_ui.page.plumbing.widgets import Updates, listen, widget
 from mercury_ui.page.tabs.explore import Explore
@@ -24,10 +28,13 @@ from mercury_ui.views.messages import Update, message
 
 
 class SavedRuns:
+    """The list, beside a viewer."""
+
     def __init__(self, host: Host, tab: gr.Tab, tabs: gr.Tabs, explore: Explore) -> None:
         self._host, self._tabs, self._explore = host, tabs, explore
         self.jobs = Jobs(host.worker)
-        with gr.Row(elem_classes="studio"):
+        self._pages = gr.State([1])  # how many pages of the list are shown
+        with gr.Row(elem_classes=["studio", "library-saved"]):
             with gr.Column(scale=0, min_width=0, elem_classes="side"):
                 with gr.Row(elem_classes="actions"):
                     self._upload = gr.UploadButton(
@@ -39,12 +46,13 @@ class SavedRuns:
                     )
                     stop = gr.Button("Stop", min_width=0, elem_id="saved-stop")
                 self._notice = widget("page/notice", "saved-notice")
-                self._list = widget("page/saved", "saved-list", ("choose", "again", "discard"))
+                events = ("choose", "again", "discard", "older")
+                self._list = widget("page/saved", "saved-list", events)
             with gr.Column(min_width=0, elem_classes=["stage", "viewer"]):
                 self._stage = Stage(self.jobs, "saved-", "viewer")
                 self._race = RaceStage(self.jobs, "saved-race-", viewer=True)
 
-        state = explore.view.state
+        state = self._pages
         outputs = [
             self._list,
             tabs,
@@ -56,21 +64,27 @@ class SavedRuns:
         listen([self._list.choose], self._choose, {state}, outputs, self._notice)
         listen([self._list.again], self._again, {state}, outputs, self._notice)
         listen([self._list.discard], self._discard, {state}, outputs, self._notice)
+        listen([self._list.older], self._show_older, {state}, outputs, self._notice)
         uploaded = {state, self._upload}
         listen(
             [self._upload.upload], self._open_file, uploaded, outputs, self._notice, preprocess=True
         )
         stop.click(self.jobs.stop, queue=False, show_progress="hidden")
 
-    def _listing(self) -> Update:
-        return {self._list: message(entries=[asdict(entry) for entry in library.recent()])}
+    def _listing(self, values: Update) -> Update:
+        entries, older = library.recent(values[self._pages][0] * library.LISTED)
+        return {self._list: message(entries=list(map(asdict, entries)), older=older)}
 
     async def _refresh(self, values: Update) -> Updates:
-        yield await to_thread.run_sync(self._listing)
+        yield await to_thread.run_sync(self._listing, values)
+
+    async def _show_older(self, values: Update) -> Updates:
+        values[self._pages][0] += 1
+        yield self._refresh(values)
 
     async def _discard(self, values: Update, event: gr.EventData) -> Updates:
         library.delete(event.id)
-        yield await to_thread.run_sync(self._listing)
+        yield self._refresh(values)
 
     async def _choose(self, values: Update, request: gr.Request, event: gr.EventData) -> Updates:
         saved = await to_thread.run_sync(library.fetch, event.id)
@@ -81,49 +95,64 @@ class SavedRuns:
         yield await to_thread.run_sync(self._show, saved, values, request)
 
     def _show(self, saved: Saved, values: Update, request: gr.Request) -> Update:
-        self.jobs.abandon(request)
-        if isinstance(saved, Run):
+        if isinstance(saved, Sweep):
+            shown = self._show_sweep(saved, request)
+        elif self.jobs.is_busy(request):
+            raise PlaygroundError("A run is playing here. Wait for it, or press Stop.")
+        elif isinstance(saved, Run):
             shown = self._race.hidden() | self._stage.replay(saved) | self._stage.result(saved)
-        elif isinstance(saved, Race):
-            shown = self._stage.blank() | self._race.show(saved)
         else:
-            shown = self._show_sweep(saved, values, request)
-        return shown | self._listing() | {self._notice: message()}
+            shown = self._stage.blank() | self._race.show(saved)
+        return shown | self._listing(values) | {self._notice: message()}
 
-    def _show_sweep(self, sweep: Sweep, values: Update, request: gr.Request) -> Update:
+    def _show_sweep(self, sweep: Sweep, request: gr.Request) -> Update:
         view = self._explore.view
-        self._explore.jobs.abandon(request)
-        exploration = values[view.state]
+        if self._explore.jobs.is_busy(request):
+            raise PlaygroundError(
+                "A sweep is running under Explore. Wait for it, or stop it there."
+            )
+        exploration = view.explorations[request]
         exploration.status = f"Saved, from {sweep.model.device}, {sweep.model.precision}"
         exploration.links = library.downloads(sweep)
         return view.open(exploration, sweep) | {self._tabs: gr.update(selected="explore")}
 
     async def _again(self, values: Update, request: gr.Request, event: gr.EventData) -> Updates:
-        model, saved = self._host.model, await to_thread.run_sync(library.fetch, event.id)
+        saved = await to_thread.run_sync(library.fetch, event.id)
         if isinstance(saved, Sweep):
             raise PlaygroundError("A sweep is run from the Explore tab.")
-        maker = (saved if isinstance(saved, Run) else saved.diffusion).model.name
-        editor = self._host.editor
-        if editor and editor.identity.name == maker:
-            model = editor
-        note = f"It was made with {maker}, and runs now on {model.identity.name}."
-        yield {self._notice: message(info=note if maker != model.identity.name else None)}
+        maker = (saved if isinstance(saved, Run) else saved.diffusion).model
+        yield wait_for_model(self._host, use_of(maker), self.jobs.errand(request), self._notice)
+        model = self._host.models[use_of(maker)]
+        note = f"It was made with {maker.name}, and runs now on {model.identity.name}."
+        yield {self._notice: message(info=note if maker.name != model.identity.name else None)}
         if isinstance(saved, Race):
-            rival = await to_thread.run_sync(self._host.rival, model, "", lambda *_: None)
+            rival = await to_thread.run_sync(self._same_opponent, model, saved)
             settings = settings_on(model, saved.diffusion)
             race = new_race(model, rival, saved.diffusion.messages, settings)
             yield self._stage.blank()
-            playing = self._race.race(request, model, rival, race, self._notice)
+            yield self._race.race(request, model, rival, race, self._notice)
         else:
             yield self._race.hidden()
-            playing = self._play(model, rerun(model, saved), request)
-        yield playing
-        yield await to_thread.run_sync(self._listing)
+            yield self._play(model, await to_thread.run_sync(rerun, model, saved), request)
+        yield self._refresh(values)
+
+    def _same_opponent(self, model: Model, race: Race) -> Rival:
+        """It is never swapped for another, and never downloaded unasked."""
+        theirs, name = race.baseline.model, race.baseline.model.base_model
+        if race.same_weights:
+            name = LOOKUP if race.baseline.with_lookups else ""
+        elif theirs.is_remote and theirs.name in self._host.endpoints:
+            name = theirs.name
+        elif theirs.is_remote or not is_downloaded(name):
+            raise PlaygroundError(
+                f"Its opponent, {theirs.name}, is not on this server. Choose one under Compare."
+            )
+        return self._host.rival(model, name, lambda *_: None)
 
     async def _play(self, model: Model, run: Run, request: gr.Request) -> Updates:
         outcome = Outcome()
         yield self._stage.play(request, single_run(model, run), outcome)
         if outcome.problem:
             yield {self._notice: message(error=outcome.problem)}
-        if run.answer_ids and not outcome.replaced:
+        if run.has_output and not outcome.replaced:
             yield await to_thread.run_sync(self._stage.result, run)

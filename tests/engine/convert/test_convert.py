@@ -21,8 +21,8 @@ from engine.convert.drafter.objective import (
 from engine.convert.drafter.recipe import DrafterRecipe
 from engine.convert.drafter.trainer import DrafterTrainer, new_lora
 from engine.convert.training.job import ExampleFile, split_examples
-from engine.models.adapter_files import picker_tensors, read_description
 from engine.models.causal_lm import load_causal_lm
+from engine.models.trained.adapter_files import picker_tensors, read_description
 from engine.runtime.decoder import Window
 from engine.runtime.device import choose_placement
 from engine.runtime.windows import run_windows

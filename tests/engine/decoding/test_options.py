@@ -12,15 +12,15 @@ import engine
 from engine import Settings, Token
 from engine.core.schedules import floored, rounded
 from engine.core.settings import SAMPLERS
-from engine.decoding.samplers import MaskGuesses, ScheduleStep, pick
-from engine.decoding.sampling import add_noise, keep_nucleus
-from engine.decoding.score_entropy import (
+from engine.decoding.classic.samplers import MaskGuesses, ScheduleStep, pick
+from engine.decoding.classic.score_entropy import (
     analytic_step,
     log_score,
     noise_level,
     noise_rate,
     score_entropy,
 )
+from engine.decoding.sampling import add_noise, keep_nucleus
 from tests.tiny import FIXTURES, dictate
 
 SEDD = json.loads((FIXTURES / "sedd" / "expected.json").read_bytes())

@@ -18,7 +18,7 @@ from engine.decoding.verified.drafts import Guess, draft_after
 from engine.decoding.verified.ngrams import NGrams
 from engine.decoding.verified.picker import Picker
 from engine.decoding.verified.picker_kernels import LONGEST
-from engine.models.adapter_files import read_description, save_adapter
+from engine.models.trained.adapter_files import read_description, save_adapter
 from engine.runtime.decoder import Window
 
 RECIPE = DrafterRecipe(least_picker_guesses=100)

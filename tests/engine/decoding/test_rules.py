@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from engine import Settings
 from engine.core.schedules import SCHEDULES, cosine, linear
+from engine.decoding.classic.samplers import MaskGuesses, ScheduleStep, pick
 from engine.decoding.readings import read_out
-from engine.decoding.samplers import MaskGuesses, ScheduleStep, pick
 from engine.decoding.verified.budget import Budget
 from engine.decoding.verified.drafts import Guess, draft_after
 from engine.decoding.verified.lookup import look_up, prompt_matches

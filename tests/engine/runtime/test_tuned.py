@@ -17,8 +17,8 @@ from engine.convert.drafter.examples import ChatExample, write_chat_examples
 from engine.convert.drafter.objective import distillation_loss, draw_windows
 from engine.convert.drafter.recipe import DrafterRecipe
 from engine.convert.drafter.trainer import DrafterTrainer
-from engine.models.adapter_files import read_description, read_lora
 from engine.models.causal_lm import load_causal_lm
+from engine.models.trained.adapter_files import read_description, read_lora
 from engine.runtime.backends import backend_for_training
 from engine.runtime.decoder import Window
 from engine.runtime.device import choose_placement, cpu_has_vnni

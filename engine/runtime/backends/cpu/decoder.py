@@ -15,7 +15,6 @@ from engine.runtime.backends.cpu import kernels
 from engine.runtime.backends.cpu.matrices import (
     THREADS,
     Packed,
-    one_torch_thread,
     phase,
     product_phases,
     record,
@@ -25,6 +24,7 @@ from engine.runtime.backends.cpu.matrices import (
 from engine.runtime.backends.cpu.target import BLOCK, CHEAP_ROWS, FLOAT_TILE, LANES, PANEL
 from engine.runtime.cache import Cache
 from engine.runtime.decoder import Decoder, Rows
+from engine.runtime.device import one_torch_thread
 from engine.runtime.lora import Lora
 
 _ROW_GROWTH = 64

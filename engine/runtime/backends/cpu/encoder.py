@@ -13,7 +13,6 @@ from engine.runtime.backends.cpu import kernels
 from engine.runtime.backends.cpu.matrices import (
     THREADS,
     Packed,
-    one_torch_thread,
     phase,
     product_phases,
     record,
@@ -21,6 +20,7 @@ from engine.runtime.backends.cpu.matrices import (
     run,
 )
 from engine.runtime.backends.cpu.target import FLOAT_TILE, LANES, PANEL
+from engine.runtime.device import one_torch_thread
 from engine.runtime.encoder import Encoder
 from engine.runtime.linear import Linear, quantise_rows
 

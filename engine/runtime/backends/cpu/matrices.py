@@ -2,9 +2,7 @@
 
 import ctypes
 import sys
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -58,17 +56,6 @@ class Packed(Linear):
         scratch = {"int8s": room_for_int8s(*source.shape), "row_stats": torch.empty(count, 2)}
         run(np.concatenate(phases), threads, rows=count, first_window_row=count, **scratch)
         return target
-
-
-@contextmanager
-def one_torch_thread() -> Iterator[None]:
-    """PyTorch's idle threads spin, and would take the cores from ours."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 def room_for_int8s(rows: int, inputs: int) -> Tensor:

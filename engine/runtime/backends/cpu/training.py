@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from engine.runtime.backends.cpu.matrices import THREADS, Packed, one_torch_thread
+from engine.runtime.backends.cpu.matrices import THREADS, Packed
 from engine.runtime.decoder import Decoder
-from engine.runtime.device import float_precision
+from engine.runtime.device import float_precision, one_torch_thread
 from engine.runtime.encoder import Encoder
 from engine.runtime.linear import Int8Linear, Int8Product, Linear, softmax_gradient
 
@@ -75,7 +75,7 @@ class TrainingEncoder(Encoder):
     @contextmanager
     def pass_context(self) -> Iterator[None]:
         """Where the processor has bfloat16, the adapter's and attention's products use it."""
-        products = torch.backends.mkldnn.matmul
+        products = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
         before = products.fp32_precision
         if float_precision(self.device) == "bfloat16":
             products.fp32_precision = "bf16"

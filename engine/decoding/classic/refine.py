@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from engine.core.frames import Canvas, Frame, Token
 from engine.core.runs import Run
-from engine.decoding.classic import sample_columns
+from engine.decoding.classic.loop import sample_columns, with_penalties
 from engine.decoding.denoiser import Denoiser
 from engine.decoding.driver import Loop
 from engine.decoding.sampling import describe
@@ -68,6 +68,7 @@ def _least_sure(rough: Canvas, span: range, denoiser: Denoiser, run: Run) -> lis
 def _decide_again(rough: Canvas, position: int, denoiser: Denoiser, run: Run) -> None:
     old = rough.settled.pop(position)
     logits = denoiser.guess(rough, [position], run.block_span(run.block_of(position)))
+    logits = with_penalties(denoiser, logits, rough, run.settings)
     column = sample_columns(denoiser, logits, [position], run, may_end=False)
     (new,) = describe(logits, [position], column, denoiser.token_ids)
     is_own = denoiser.is_verifier and column == sample_columns(denoiser, logits, [position], run)

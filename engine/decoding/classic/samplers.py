@@ -9,7 +9,7 @@ from torch import Tensor
 
 from engine.core.frames import Token
 from engine.core.settings import Settings
-from engine.decoding.score_entropy import analytic_step, log_score
+from engine.decoding.classic.score_entropy import analytic_step, log_score
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,36 @@ def pick(
         scores = [-np.inf if t.id in end_ids else s for t, s in zip(tokens, scores, strict=True)]
     if settings.sampler == "threshold":  # Fast-dLLM, arXiv 2505.22618
         due = max(due, 1, sum(score >= settings.threshold for score in scores))
-    best = sorted(range(len(tokens)), key=lambda index: -scores[index])[:due]
-    return [tokens[index] for index in sorted(best)]
+    elif settings.order_noise and settings.sampler not in ("random", "sedd"):
+        scores = _with_order_noise(scores, tokens, step, settings)
+    ranked = [tokens[index] for index in sorted(range(len(tokens)), key=lambda n: -scores[n])]
+    return sorted(_spaced(ranked, due, settings.spacing), key=lambda token: token.position)
+
+
+def _with_order_noise(
+    scores: list[float], tokens: Sequence[Token], step: ScheduleStep, settings: Settings
+) -> list[float]:
+    """Adds Gumbel noise, in nats, that falls to 0 over the steps (MaskGIT, arXiv 2202.04200)."""
+    nats = scores if settings.sampler == "entropy" else np.log(np.maximum(scores, 1e-30))
+    noise = [np.random.default_rng([settings.seed, token.position, 3]).gumbel() for token in tokens]
+    scale = settings.order_noise * settings.creativity * (step.t - step.dt)
+    return list(nats + scale * np.array(noise))
+
+
+def _spaced(ranked: Sequence[Token], due: int, spacing: int) -> list[Token]:
+    """The first `due`, but a token waits if a better one is near it, or is the same token.
+
+    Tokens of one pass are sampled without knowing each other, and such pairs clash most often.
+    """
+    apart: list[Token] = []
+    waiting: list[Token] = []
+    for token in ranked:
+        clashes = spacing and any(
+            abs(token.position - other.position) < spacing or token.id == other.id
+            for other in apart
+        )
+        (waiting if clashes else apart).append(token)
+    return [*apart, *waiting][:due]
 
 
 def _sedd_draws(guesses: MaskGuesses, step: ScheduleStep, seed: int) -> list[float]:

@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from engine.core.documents import decode_fields, read_fields
 from engine.core.errors import PlaygroundError
 from engine.core.files import write_atomically
-from engine.models.adapter_files import Training
+from engine.models.trained.adapter_files import Training
 from engine.sudoku.network import SudokuNetwork
 
 FORMAT = SUDOKU_TYPE = "mercury-playground-sudoku"

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from engine.models.adapter_files import (
+from engine.models.encoder_weights import projection_shapes
+from engine.models.trained.adapter_files import (
     Description,
     damaged_adapter,
     read_adapter_tensors,
@@ -15,7 +16,6 @@ from engine.models.adapter_files import (
     require_own_base,
     save_adapter,
 )
-from engine.models.encoder_weights import projection_shapes
 from engine.models.weights import Checkpoint
 from engine.runtime.lora import Lora
 
@@ -38,6 +38,10 @@ class MaskedAdapter:
         """The critic's verdict on each row."""
         critic = self.lora.tensors[CRITIC].to(hidden)
         return (hidden @ critic[:-1] + critic[-1]).float()
+
+    def critic_only(self) -> "MaskedAdapter":
+        """Without the low-rank updates, once they are merged into the weights."""
+        return MaskedAdapter(Lora({CRITIC: self.lora.tensors[CRITIC]}), self.vocabulary)
 
     def save(self, folder: Path, description: Description) -> None:
         """Writes it as an adapter folder."""

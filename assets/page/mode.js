@@ -1,0 +1,19 @@
+// Says what a mode's model can be asked, and tells the tab's styles and scripts which mode it is in.
+
+import { create } from "./dom.js";
+
+export function mount(root) {
+  const tab = root.closest(".moded");
+  const isFirstTab = tab.classList.contains("playground");
+  return ({ mode, about }) => {
+    const before = tab.dataset.mode;
+    tab.dataset.mode = mode;
+    root.toggleAttribute("data-empty", !about);
+    root.replaceChildren(create("p", "footnote", about));
+    tab.dispatchEvent(new CustomEvent("mode-shown", { detail: { changed: Boolean(before) && before !== mode } }));
+    if (!isFirstTab) return;
+    if (before && before !== mode) history.replaceState(null, "", `?mode=${mode}`);
+    const isAddressed = !before && new URLSearchParams(location.search).has("mode");
+    if (isAddressed) tab.querySelector("#prompt textarea")?.focus({ preventScroll: true });
+  };
+}

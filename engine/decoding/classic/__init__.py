@@ -1,0 +1,1 @@
+"""Masked diffusion with the classic samplers, in which nothing is verified."""

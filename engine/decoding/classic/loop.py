@@ -1,0 +1,152 @@
+"""Masked diffusion, block by block (MDLM, arXiv 2406.07524; LLaDA, arXiv 2502.09992).
+
+Each pass guesses every mask of the block, and settles the best of them. Nothing is verified.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from engine.core.frames import Canvas, Frame
+from engine.core.runs import Run
+from engine.core.schedules import SCHEDULES
+from engine.core.settings import Settings
+from engine.decoding.classic.repeats import repeating_tokens
+from engine.decoding.classic.samplers import MaskGuesses, ScheduleStep, pick
+from engine.decoding.denoiser import Denoiser
+from engine.decoding.driver import Loop
+from engine.decoding.sampling import (
+    COLDEST,
+    add_noise,
+    describe,
+    keep_nucleus,
+    penalised,
+    temperature,
+)
+
+
+class _Block:
+    """How far one block has come through its schedule."""
+
+    def __init__(self, run: Run, canvas: Canvas) -> None:
+        self.index = run.block_of(canvas.front)
+        self.span = run.block_span(self.index)
+        self.end = self.span.stop  # an end token brings it forward
+        self.blanks = self._scheduled = len(self.masks(canvas))
+        unspent = run.settings.steps_per_block - run.passes_spent(self.index)
+        steps = min(max(unspent, 1), self.blanks)
+        self.shares = SCHEDULES[run.settings.schedule](self.blanks, steps)
+
+    def masks(self, canvas: Canvas) -> list[int]:
+        return [at for at in range(canvas.front, self.end) if at not in canvas.settled]
+
+    def take_step(self, masks: int) -> ScheduleStep:
+        """A block that is behind its schedule catches up, and one that is ahead still moves."""
+        share, scheduled = self.shares.pop(0), self._scheduled
+        self._scheduled -= share
+        due = max(masks - scheduled + share, min(share, 1))
+        return ScheduleStep(due, scheduled / self.blanks, share / self.blanks)
+
+
+class ClassicLoop(Loop):
+    """Runs any classic sampler and schedule on a denoiser."""
+
+    def __init__(self, denoiser: Denoiser, run: Run) -> None:
+        self._denoiser, self._run = denoiser, run
+        self._block: _Block | None = None
+
+    def prefill(self, size: int) -> bool:
+        return self._denoiser.prefill(size)
+
+    def next_frame(self, canvas: Canvas) -> Frame:
+        """Guess every mask, pick those that settle, and reopen those that no longer fit."""
+        denoiser, settings, block = self._denoiser, self._run.settings, self._block
+        if not (block and block.shares and block.masks(canvas)):
+            self._block = block = _Block(self._run, canvas)
+        masks, end_ids = block.masks(canvas), denoiser.vocabulary.end_ids
+        guesses = self._guess(canvas, masks, block)
+        picked = pick(guesses, block.take_step(len(masks)), settings, end_ids)
+
+        # An end token ends the canvas; the masks before it are still to be filled.
+        block.end = end = next((t.position + 1 for t in picked if t.id in end_ids), block.end)
+        cut_off = [at for at in range(end, block.span.stop) if at in canvas.settled]
+        return Frame(
+            block.index,
+            taken_back=tuple(sorted([*cut_off, *self._reopen(canvas, block)])),
+            settled=tuple(replace(t, check="unchecked") for t in picked if t.position < end),
+            guesses=tuple(t for t in guesses.tokens if t.position < end and t not in picked),
+        )
+
+    def _guess(self, canvas: Canvas, masks: list[int], block: _Block) -> MaskGuesses:
+        """Runs the pass. A token's confidence is the model's own, before any penalty."""
+        denoiser, settings = self._denoiser, self._run.settings
+        settled_share = 1 - len(masks) / block.blanks
+        own = denoiser.guess(canvas, masks, block.span)
+        logits = with_penalties(denoiser, own, canvas, settings)
+        if settings.repeat_penalty:
+            logits = logits - settings.repeat_penalty * self._repeats(canvas, masks, own)
+        columns = sample_columns(denoiser, logits, masks, self._run, settled_share)
+        tokens = describe(own, masks, columns, denoiser.token_ids)
+        if denoiser.ranks_after_temperature and settings.creativity:
+            cooled = max(temperature(settings, settled_share), COLDEST)
+            logits = keep_nucleus(logits, cooled, settings.top_p) / cooled
+        return MaskGuesses(logits.softmax(-1), columns, tokens)
+
+    def _repeats(self, canvas: Canvas, masks: list[int], logits: Tensor) -> Tensor:
+        """Each logit's share of the repeat penalty."""
+        ids = {position: token.id for position, token in canvas.settled.items()}
+        shares = torch.zeros(logits.shape)
+        for row, repeating in zip(shares.numpy(), repeating_tokens(ids, masks), strict=True):
+            for id_, share in repeating.items():
+                row[self._denoiser.columns_of([id_])] = share
+        return shares.to(logits.device)
+
+    def _reopen(self, canvas: Canvas, block: _Block) -> list[int]:
+        """Re-masking (after ReMDM, arXiv 2503.00307): the positions that become masks again.
+
+        The steps that are left fill them on top of their own shares, so the budget holds.
+        """
+        readiness = self._run.settings.remask
+        if not (readiness and block.shares):
+            return []
+        misfits = {
+            position: probability
+            for position, probability in self._denoiser.misfits().items()
+            if probability > 1 - readiness and canvas.settled[position].check != "pinned"
+        }
+        return sorted(misfits, key=lambda position: -misfits[position])[: block.shares[0]]
+
+
+def with_penalties(
+    denoiser: Denoiser, logits: Tensor, canvas: Canvas, settings: Settings
+) -> Tensor:
+    """The presence and frequency penalties, for all that the model has settled anywhere."""
+    if not (settings.presence_penalty or settings.frequency_penalty):
+        return logits
+    written = [token.id for token in canvas.settled.values() if token.check != "pinned"]
+    return penalised(logits, settings, denoiser.columns_of(written))
+
+
+def sample_columns(
+    denoiser: Denoiser,
+    logits: Tensor,
+    masks: Sequence[int],
+    run: Run,
+    settled_share: float | None = None,
+    may_end: bool = True,
+) -> Tensor:
+    """Samples a column of the logits for each mask. None is banned, or cuts pinned text off."""
+    vocabulary, allowed = denoiser.vocabulary, logits.clone()
+    allowed[:, denoiser.columns_of(denoiser.banned_ids)] = -torch.inf
+    denoiser.forbid(allowed, masks)
+    last_pin, special = max(run.pinned, default=-1), denoiser.columns_of(vocabulary.special_ids)
+    for row, position in zip(allowed, masks, strict=True):
+        if position < last_pin or not may_end:
+            row[special] = -torch.inf
+        if position in run.word_starts:
+            word_starts = denoiser.columns_of(vocabulary.word_start_ids)
+            kept = row[word_starts]
+            row.fill_(-torch.inf)[word_starts] = kept
+    return add_noise(allowed, masks, run.settings, settled_share).argmax(-1)

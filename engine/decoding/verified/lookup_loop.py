@@ -1,0 +1,45 @@
+"""The `lookup` baseline: left to right with prompt lookup and n-gram drafts, and no diffusion."""
+
+from itertools import islice
+
+from engine.core.frames import Canvas, Frame
+from engine.core.settings import Settings
+from engine.decoding.driver import Loop
+from engine.decoding.predictor import Predictor
+from engine.decoding.readings import read_out
+from engine.decoding.sampling import penalised
+from engine.decoding.verified.budget import Budget
+from engine.decoding.verified.lookup import look_up
+from engine.decoding.verified.loop import accept_drafts
+from engine.decoding.verified.ngrams import NGrams
+from engine.decoding.verified.plan import MOST_VERIFIED, worth_verifying
+
+
+class LookupLoop(Loop):
+    """Gets every lookup that the verified sampler gets, and writes the plain baseline's text."""
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        ngrams: NGrams | None,
+        end_ids: frozenset[int],
+        settings: Settings,
+    ) -> None:
+        self._predictor, self._ngrams = predictor, ngrams
+        self._end_ids, self._settings = end_ids, settings
+
+    def prefill(self, size: int) -> bool:
+        return self._predictor.prefill(size)
+
+    def next_frame(self, canvas: Canvas) -> Frame:
+        predictor, settings, front = self._predictor, self._settings, canvas.front
+        answer, room = canvas.settled_ids(), settings.max_tokens - front
+        found = look_up(predictor.prompt_ids, answer, self._ngrams)
+        candidates = islice(found, min(MOST_VERIFIED, room - 1))
+        drafts, _ = worth_verifying(candidates, 1 / predictor.cheap_rows, 0)
+        logits, _ = predictor.predict(answer, drafts)
+        logits = penalised(logits, settings, answer, drafts)
+        verdicts = read_out(logits, range(front, front + len(logits)), settings, drafts)
+        settled = accept_drafts(verdicts, Budget(room, room), drafted=0)
+        end = next((n + 1 for n, token in enumerate(settled) if token.id in self._end_ids), None)
+        return Frame(front // settings.block_length, settled=tuple(settled[:end]))

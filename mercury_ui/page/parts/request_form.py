@@ -1,0 +1,178 @@
+"""What a tab asks for: a mode, a prompt with its examples, and settings."""
+
+import json
+import random
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import gradio as gr
+
+from engine import PlaygroundError, Settings
+from engine.core.grid import conflicts, format_grid, read_grid
+from engine.core.settings import GOALS
+from engine.models.traits import SHIPPED, Use
+from engine.sudoku.solver import DIFFICULTIES, new_puzzle
+from mercury_ui.page.parts.controls import Controls
+from mercury_ui.page.parts.modes import PAGE_MODES, Example, examples_for, first_prompt
+from mercury_ui.page.plumbing.widgets import widget
+from mercury_ui.server.host import Host
+from mercury_ui.views.messages import Update, message
+
+_QUIET: dict[str, Any] = {"queue": False, "show_progress": "hidden", "preprocess": False}
+
+
+@dataclass
+class ModeMemory:
+    """What one browser tab left in each mode."""
+
+    shown: str
+    left: dict[str, tuple[str, dict[str, Any]]] = field(default_factory=dict)  # prompt, settings
+
+
+class RequestForm:
+    """A tab builds it in three steps, so that it can put its own parts between them."""
+
+    def __init__(self, host: Host, prefix: str, modes: Sequence[str], first: str) -> None:
+        """Builds the mode switch."""
+        self._host, self._prefix, self.modes = host, prefix, modes
+        self.starts: list[Callable[..., Any]] = []  # triggers that ask for the prompt to be run
+        self._memory = gr.State(ModeMemory(first))
+        self.mode = gr.Radio(
+            [(PAGE_MODES[mode].label, mode) for mode in modes],
+            value=first,
+            label="Mode",
+            show_label=False,
+            visible=len(modes) > 1,
+            elem_id=f"{prefix}mode",
+            elem_classes=["segments", "mode-switch"],
+        )
+
+    def build_prompt(self, examples: str | None = None, **options: Any) -> None:
+        """`examples` names a set for every mode to use. `options` are the text box's."""
+        first, self._examples, self._box_options = self.mode.value, examples, options
+        is_first_tab = not self._prefix  # it is shown once its address has been read
+        about = "" if is_first_tab else self._about(first)
+        self._about_line = widget("page/mode", f"{self._prefix}about", value=about)
+        if "sudoku" in self.modes:
+            self._grid = widget("page/puzzle", f"{self._prefix}puzzle")
+        box: dict[str, Any] = {"lines": 2, "max_lines": 8, **self._box(first, None)}
+        self.prompt = gr.Textbox(elem_id=f"{self._prefix}prompt", **box)
+        self.starts.append(self.prompt.submit)
+        self.chips: dict[gr.Button, Example] = {}
+        for name in [examples] if examples else self.modes:
+            with gr.Row(elem_classes=["chips", *([] if examples else ["by-mode", f"in-{name}"])]):
+                if name == "sudoku":
+                    self._build_puzzle_buttons()
+                    continue
+                for label, example in examples_for(name).items():
+                    self.chips[gr.Button(label, size="sm", min_width=0)] = example
+
+    def build_controls(self, goals: bool = True, chips_fill: bool = True) -> None:
+        """Builds the settings, and connects the parts. `chips_fill`: examples fill the box."""
+        self.controls = Controls(self._prefix, self._host, self.mode, goals)
+        filled = [self.prompt, *(self.controls.fields[name] for name in GOALS)]
+        for chip, example in self.chips.items() if chips_fill else ():
+            texts = [example.prompt, *(example.settings.get(name, "") for name in GOALS)]
+            self.starts.append(chip.click(None, None, filled, js=f"() => {json.dumps(texts)}").then)
+        self.starts += [self.controls.fields[name].submit for name in GOALS]
+        if "sudoku" in self.modes:  # the grid follows whatever is typed or pasted
+            typed = [self.mode, self.prompt]
+            self.prompt.change(
+                _describe_puzzle, typed, self._grid, trigger_mode="always_last", **_QUIET
+            )
+        self.switched = self.mode.input(self._switch, self.inputs, self.outputs, **_QUIET).then
+
+    @property
+    def inputs(self) -> set[Any]:
+        """What its methods read from `values`."""
+        return {self._memory, self.prompt, *self.controls.inputs}
+
+    @property
+    def outputs(self) -> list[Any]:
+        """What `enter` changes."""
+        return [self.mode, self._about_line, self.prompt, *self.controls.outputs]
+
+    def use(self, values: Update) -> Use:
+        """Which of the server's models the chosen mode needs."""
+        return PAGE_MODES[values[self.mode]].use
+
+    def text(self, values: Update) -> str:
+        """The prompt."""
+        return values[self.prompt] or ""
+
+    def enter(
+        self, values: Update, mode: str, prompt: str | None = None, settings: Settings | None = None
+    ) -> Update:
+        """Shows a mode as the user left it, or with this prompt and these settings."""
+        memory: ModeMemory = values[self._memory]
+        own = self.controls.raw_values(values, memory.shown)
+        memory.left[memory.shown], memory.shown = (self.text(values), own), mode
+        text, raw = memory.left.get(mode, (None, {}))
+        if self._examples:  # the modes share one text
+            text = self.text(values)
+        return self.controls.show(mode, settings, **({} if settings else raw)) | {
+            self.mode: mode,
+            self._about_line: self._about(mode),
+            self.prompt: gr.update(**self._box(mode, text if prompt is None else prompt)),
+        }
+
+    def follow_model(self, values: Update, use: Use) -> Update:
+        """Another model has taken over `use`, so its modes move to that model's defaults."""
+        memory: ModeMemory = values[self._memory]
+        for mode, (text, _) in memory.left.items():
+            if PAGE_MODES[mode].use == use:
+                memory.left[mode] = text, {}
+        if self.use(values) != use:
+            return {}
+        mode = values[self.mode]
+        own = self.controls.raw_values(values, mode)
+        kept = {name: own[name] for name in ("seed", "system") if name in own}
+        return self.controls.show(mode, **kept) | {self._about_line: self._about(mode)}
+
+    def open(self, values: Update, mode: str) -> Update:
+        """Shows a mode at its defaults, for a page that has just loaded."""
+        values[self._memory].shown = mode
+        return self.controls.show(mode) | {
+            self.mode: mode,
+            self._about_line: self._about(mode),
+            self.prompt: gr.update(**self._box(mode, None)),
+        }
+
+    def _switch(self, values: Update) -> Update:
+        update = self.enter(values, values[self.mode])
+        del update[self.mode]  # the user may have chosen yet another by now
+        return update
+
+    def _about(self, mode: str) -> str:
+        own = PAGE_MODES[mode]
+        is_shipped = self._host.traits(own.use).name == SHIPPED[own.use].name
+        return message(mode=mode, about=own.about if is_shipped and not self._examples else "")
+
+    def _box(self, mode: str, text: str | None) -> dict[str, Any]:
+        own, text = PAGE_MODES[mode], first_prompt(self._examples or mode) if text is None else text
+        usual = {"value": text, "label": own.prompt_label, "placeholder": own.placeholder}
+        return usual | self._box_options
+
+    def _build_puzzle_buttons(self) -> None:
+        for name, givens in DIFFICULTIES.items():
+            button = gr.Button(
+                f"New {name}", size="sm", min_width=0, elem_id=f"{self._prefix}new-{name}"
+            )
+            dealt = button.click(partial(_fresh_puzzle, givens), None, self.prompt, **_QUIET)
+            self.starts.append(dealt.then)
+
+
+def _fresh_puzzle(givens: int) -> str:
+    return format_grid(new_puzzle(givens, random.Random())[0]).replace("\n", " ")
+
+
+def _describe_puzzle(mode: str, text: str | None) -> Any:
+    if mode == "sudoku":
+        with suppress(PlaygroundError):  # it is half typed; Generate says what is wrong
+            grid = read_grid(text or "")
+            clashes = [cell for pair in conflicts(grid) for cell in pair]
+            return message(grid=grid, clashes=clashes, text=text)
+    return gr.skip()

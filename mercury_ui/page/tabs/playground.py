@@ -1,0 +1,48 @@
+"""The first tab: one prompt, in any of five modes. Until it is used, it plays the tour."""
+
+from typing import Any
+
+import gradio as gr
+
+from mercury_ui.page.parts.api_panel import api_panel
+from mercury_ui.page.parts.model_list import stronger_model
+from mercury_ui.page.parts.studio import Studio
+from mercury_ui.page.plumbing.widgets import Updates, listen, widget
+from mercury_ui.server.host import Host
+from mercury_ui.views.messages import Update, message
+
+FIRST_TAB_MODES = ("writing", "chat", "code", "math", "sudoku")
+
+
+class Playground(Studio):
+    """`mode` is the one that the server was started for. With none, it starts on the tour."""
+
+    def __init__(self, host: Host, mode: str | None) -> None:
+        self._usual_mode = mode
+        super().__init__(host, "", FIRST_TAB_MODES, mode or FIRST_TAB_MODES[0])
+        self.prepare_on([self.form.switched])
+
+    def build_over_stage(self) -> None:
+        self.tour = widget("page/tour", "tour", ("live", "race"))
+
+    def build_under_stage(self) -> None:
+        self.offer = widget("page/offer", "offer", ("choose",))
+        self.offer_notice = widget("page/notice", "offer-notice")
+        api_panel(self.host, self.form, self.prefix)
+
+    def open(self, values: Update, request: gr.Request) -> Update:
+        """Reads the mode from the address of a page that has just loaded."""
+        asked = request.query_params.get("mode")
+        mode = asked if asked in FIRST_TAB_MODES else self._usual_mode
+        tour = message(source="/tour.json", playing=mode is None)
+        return self.form.open(values, mode or FIRST_TAB_MODES[0]) | {self.tour: tour}
+
+    def prepare_on(self, triggers: list[Any]) -> None:
+        """Has each of the triggers load the model of the chosen mode."""
+        listen(triggers, self._prepare, {self.form.mode}, [self.footnote, self.offer], self.notice)
+
+    async def _prepare(self, values: Update, request: gr.Request) -> Updates:
+        use = self.form.use(values)
+        yield {self.notice: message(), self.footnote: message(), self.offer: message()}
+        yield self.load_model(use, request)
+        yield {self.offer: message(**stronger_model(self.host) if use == "chat" else {})}

@@ -1,0 +1,82 @@
+"""What the page and the report say about a sweep."""
+
+from typing import Any
+
+from engine.measure.race.result import word_diff
+from engine.measure.sweep.plan import BASELINE, Cell, Sweep, Trial
+from engine.measure.sweep.points import MEASURES, QUALITIES, Point, telling_steps
+from engine.measure.sweep.recommendation import Recommendation
+from engine.models.catalogue import LOOKUP
+from engine.models.traits import use_of
+
+
+def charted_series(sweep: Sweep, advice: Recommendation | None) -> Cell:
+    """A cell of the curve that the heat map and the filmstrip follow."""
+    plan = sweep.plan
+    first = Cell(plan.samplers[0], plan.creativities[0], 0, plan.options[0])
+    return advice.cell if advice else first
+
+
+def describe_sweep(
+    sweep: Sweep, points: list[Point], advice: Recommendation | None, measure: str
+) -> dict[str, Any]:
+    """The progress, the recommendation and the table."""
+    present = {name for point in points for name in point.figures}
+    return {
+        "baseline": _about_baseline(sweep),
+        "done": len(sweep.trials),
+        "total": len(sweep.plan.orders()),
+        "measure": measure,
+        "columns": [
+            {"name": name, "label": own.label, "meaning": own.meaning, "quality": name in QUALITIES}
+            for name, own in MEASURES.items()
+            if name in present
+        ],
+        "rows": [
+            point.row() | {"recommended": bool(advice and advice.cell == point.cell)}
+            for point in points
+        ],
+        "advice": advice and {"headline": advice.headline, "reasons": advice.reasons},
+    }
+
+
+def describe_filmstrip(sweep: Sweep, advice: Recommendation | None, task: int) -> dict[str, Any]:
+    """One prompt's answers at a few step counts, the recommended one among them."""
+    plan, shown, trials = sweep.plan, charted_series(sweep, advice), sweep.merged_trials()
+    wanted = (task, plan.settings.seed, shown.creativity)
+    own = [t for t in trials if (t.order.task, t.order.seed, t.order.cell.creativity) == wanted]
+    reference = next((t.text for t in own if t.order.cell.sampler == BASELINE), "")
+    series = [trial for trial in own if trial.order.cell.series == shown.series]
+    panels = [
+        _panel(trial, reference) | {"recommended": trial.order.cell == shown}
+        for trial in telling_steps(series, including=shown)
+    ]
+    done = sorted({trial.order.task for trial in trials})
+    prompts = [(index, plan.tasks[index].prompt[:90]) for index in done]
+    is_marked = any(trial.agreement is not None for trial in series)
+    return {"prompts": prompts, "task": task, "panels": panels, "marked": is_marked}
+
+
+def _panel(trial: Trial, reference: str) -> dict[str, Any]:
+    facts, diff = [f"{trial.passes} passes"], [("same", trial.text)]
+    if trial.agreement is not None:
+        facts.append(f"{trial.agreement:.0%} agreement")
+        diff = [part for part in word_diff(reference, trial.text) if part[0] != "removed"]
+    if trial.solved is not None:
+        facts.append("solved" if trial.solved else "not solved")
+    return {"steps": trial.order.cell.steps, "facts": " · ".join(facts), "diff": diff}
+
+
+def _about_baseline(sweep: Sweep) -> str:
+    if use_of(sweep.model) == "sudoku":
+        return "The baseline is the same weights, filling one cell a pass in reading order."
+    if sweep.baseline is None:
+        return "The baseline is the same weights, left to right."
+    if sweep.baseline.name == LOOKUP:
+        return "The baseline is the same weights, left to right, with the same lookups."
+    if not sweep.baseline.is_remote:
+        return f"The baseline is {sweep.baseline.base_model}, another model."
+    scored = any(trial.log_perplexity is not None for trial in sweep.trials)
+    scorer = "Perplexity is under the local base model." if scored else ""
+    name = sweep.baseline.name
+    return f"The baseline is the endpoint {name}; its time includes the network. {scorer}"

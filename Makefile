@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test test-quick lint
 
 run: .venv/installed
 	$(BIN)/python app.py $(ARGS)
@@ -9,14 +9,20 @@ run: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/python -m pytest $(ARGS)
 
+# The tests that need no download and no browser.
+test-quick: .venv/installed-dev
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# A failed install leaves no marker, and --clear lets another PYTHON start afresh.
 .venv/installed: requirements.txt
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed. Try: make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) scripts/install.py check
+	$(PYTHON) -m venv $(if $(wildcard $@),,--clear) .venv
+	$(BIN)/python scripts/install.py torch
 	$(BIN)/python -m pip install --no-compile -r requirements.txt
 	touch $@
 

@@ -1,3 +1,5 @@
+"""Starts Mercury Playground: `python app.py --help` lists the commands."""
+
 import sys
 
 from mercury_ui.cli import main

@@ -20,7 +20,7 @@ _SHORTEST_SECONDS = 0.12
 
 
 def record(page: Page, url: str, output: Path) -> None:
-    """The opening example, live and in real time."""
+    """The opening example of short writing, run live, in the player's slow motion."""
     shots: list[tuple[float, str]] = []
     session = page.context.new_cdp_session(page)
 
@@ -28,14 +28,15 @@ def record(page: Page, url: str, output: Path) -> None:
         session.send("Page.screencastFrameAck", {"sessionId": frame["sessionId"]})
         shots.append((frame["metadata"]["timestamp"], frame["data"]))
 
-    page.goto(url)
-    page.wait_for_selector("#player .canvas")
+    page.goto(f"{url}/?mode=writing")
+    page.wait_for_selector("#footnote p", timeout=300_000)
     page.wait_for_timeout(1500)
     session.on("Page.screencastFrame", keep)
     session.send("Page.startScreencast", {"format": "png"})
     page.wait_for_timeout(700)
     page.click("#generate")
     page.wait_for_selector("#answer .answer", timeout=300_000)
+    page.wait_for_selector("#player .player:not(.playing)")
     page.wait_for_timeout(500)
     session.send("Page.stopScreencast")
 
@@ -51,6 +52,7 @@ def record(page: Page, url: str, output: Path) -> None:
 
 
 def chart(page: Page, paths: list[Path], output: Path) -> None:
+    """Quality against speed for each sweep, side by side."""
     parts: list[str] = []
     for path in paths:
         sweep = open_saved(path)
@@ -64,6 +66,7 @@ def chart(page: Page, paths: list[Path], output: Path) -> None:
 
 
 def main() -> None:
+    """Runs the script."""
     parser = argparse.ArgumentParser(description=__doc__)
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--url", help="of the running app")
@@ -75,7 +78,7 @@ def main() -> None:
             executable_path=shutil.which("chromium"), args=["--disable-gpu"]
         )
         page = browser.new_page(
-            viewport={"width": 1280, "height": 800},
+            viewport={"width": 1366, "height": 768},
             color_scheme="dark" if arguments.url else "light",
         )
         if arguments.url:

@@ -17,19 +17,19 @@ import engine
 from engine import Model, Run, Settings
 from engine.measure.bench import entrants
 from engine.measure.bench.table import BASELINE, take_turns
+from engine.models.catalogue import LOOKUP
 from engine.models.hub import model_folder
 from scripts.public_prompts import FILES, data_parser, public_tasks
 
 Prompts = dict[str, list[str]]
 
 
-def passes(prompts: Prompts) -> None:
+def passes(name: str, prompts: Prompts) -> None:
     """What each source of drafts is worth. The variants take turns on each prompt."""
-    model = engine.load_model()
+    model = engine.load_model(name)
     variants: dict[str, Callable[[], AbstractContextManager[object]]] = {
         "as it is": nullcontext,
-        "without copies": lambda: patch("engine.decoding.verified.loop.look_up", lambda *_: ()),
-        "copies alone": lambda: patch("engine.decoding.verified.loop.window_widths", lambda *_: {}),
+        "without lookups": lambda: patch("engine.decoding.verified.plan.look_up", lambda *_: ()),
         "without the picker": lambda: patch.object(type(model), "picker", None),
     }
 
@@ -38,23 +38,25 @@ def passes(prompts: Prompts) -> None:
             return entrants.ours(model, baseline=False)(run)
 
     field: dict[str, entrants.Entrant] = {name: partial(changed, name) for name in variants}
+    field[LOOKUP] = entrants.ours(model, baseline=True, with_lookups=True)
     field[BASELINE] = entrants.ours(model, baseline=True)
     list(take_turns(field, [engine.new_run(model, "Hi", Settings())]))  # to warm up
     sets = {
-        name: list(take_turns(field, [engine.new_run(model, text, Settings()) for text in texts]))
-        for name, texts in prompts.items()
+        kind: list(take_turns(field, [engine.new_run(model, text, Settings()) for text in texts]))
+        for kind, texts in prompts.items()
     }
     sets["all"] = [timings for rounds in sets.values() for timings in rounds]
-    for variant, (name, rounds) in product(variants, sets.items()):
+    for variant, (kind, rounds) in product([*variants, LOOKUP], sets.items()):
         pairs = [(timings[variant], timings[BASELINE]) for timings in rounds]
-        pace = fmean(own.tokens / own.passes for own, _ in pairs)
+        rate = fmean(own.tokens / own.passes for own, _ in pairs)
         lead = median(a.tokens / a.seconds / (b.tokens / b.seconds) for a, b in pairs)
         same = sum(own.text == plain.text for own, plain in pairs)
-        print(f"{variant}, {name}: {pace:.2f} tokens a pass, lead {lead:.2f}, {same} identical")
+        print(f"{variant}, {kind}: {rate:.2f} tokens a pass, lead {lead:.2f}, {same} identical")
 
 
-def exactness(prompts: Prompts) -> None:
-    model, settings = engine.load_model(precision="float32"), Settings(max_tokens=48)
+def exactness(name: str, prompts: Prompts) -> None:
+    """Whether answers equal those of transformers, and of the baseline when sampling."""
+    model, settings = engine.load_model(name, precision="float32"), Settings(max_tokens=48)
     loader: Any = AutoModelForCausalLM
     reference = loader.from_pretrained(model_folder(model.identity.base_model), dtype=torch.float32)
     texts, greedy, sampled = [text for own in prompts.values() for text in own], 0, 0
@@ -71,16 +73,15 @@ def exactness(prompts: Prompts) -> None:
 
 @torch.inference_mode()
 def _log_probabilities(model: Model, run: Run) -> Tensor:
-    decoder = model.weights[0].decoder
-    hidden = decoder.read(run.prompt_ids + run.output_ids[:-1], decoder.new_cache())
-    return decoder.logits(hidden[len(run.prompt_ids) - 1 :]).log_softmax(-1).cpu()
+    chunks = model.answer_logits(run.prompt_ids + run.output_ids[:-1], len(run.prompt_ids) - 1)
+    return torch.cat(list(chunks)).log_softmax(-1).cpu()
 
 
-def precisions(prompts: Prompts) -> None:
+def precisions(name: str, prompts: Prompts) -> None:
     """On answers sampled at creativity 0.7, so that no precision reads its own first choices."""
-    usual, settings = engine.load_model(), Settings(max_tokens=96, creativity=0.7)
+    usual, settings = engine.load_model(name), Settings(max_tokens=96, creativity=0.7)
     runs = [engine.generate(usual, text, settings) for own in prompts.values() for text in own]
-    exact = engine.load_model(precision="float32")
+    exact = engine.load_model(name, precision="float32")
     theirs = torch.cat([_log_probabilities(exact, run) for run in runs])
     ids = torch.tensor([[id_] for run in runs for id_ in run.output_ids])
     print(
@@ -88,7 +89,7 @@ def precisions(prompts: Prompts) -> None:
     )
     for precision, by_library in (("int8", False), ("int8", True), ("int4", True)):
         with patch("engine.runtime.device._cpu_has_int8", return_value=not by_library):
-            model = engine.load_model(precision=precision)
+            model = engine.load_model(name, precision=precision)
         ours = torch.cat([_log_probabilities(model, run) for run in runs])
         print(
             f"{precision}{', bitsandbytes' * by_library}: top token agrees "
@@ -100,13 +101,16 @@ def precisions(prompts: Prompts) -> None:
 
 
 def main() -> None:
+    """Runs the script."""
     figures = {figure.__name__: figure for figure in (passes, exactness, precisions)}
     parser = data_parser(__doc__, 10)
     parser.add_argument("figure", choices=figures)
     parser.add_argument("--offset", type=int, default=0, help="take each prompt's Nth successor")
     arguments = parser.parse_args()
     tasks = {n: public_tasks(arguments.data, n, arguments.count, arguments.offset) for n in FILES}
-    figures[arguments.figure]({name: [t.prompt for t in own] for name, own in tasks.items()})
+    figures[arguments.figure](
+        arguments.model, {name: [t.prompt for t in own] for name, own in tasks.items()}
+    )
 
 
 if __name__ == "__main__":

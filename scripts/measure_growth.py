@@ -10,19 +10,20 @@ from engine import Message
 from engine.core.files import ASSETS
 from engine.core.runs import encode_run
 
-_SIZES = ((400, 200), (4000, 2000))  # tokens of prompt, and of answer
-
 
 def main() -> None:
+    """Runs the script."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--save", type=Path, metavar="RUN.json", help="keeps the long run")
-    path = parser.parse_args().save
-    model = engine.load_model()
+    parser.add_argument("--model", default="builtin")
+    parser.add_argument("--tokens", type=int, default=200, help="of the usual answer")
+    arguments = parser.parse_args()
+    model, path = engine.load_model(arguments.model), arguments.save
     tokenizer = model.tokenizer
     tokenizer.end_ids = frozenset()  # so that every answer runs to its full length
     filler = tokenizer.encode((ASSETS / "calibration.txt").read_text(encoding="utf-8") * 40)
-    for prompt_tokens, length in _SIZES:
-        prompt = [Message("user", tokenizer.decode(filler[:prompt_tokens]))]
+    for length in (arguments.tokens, 10 * arguments.tokens):
+        prompt = [Message("user", tokenizer.decode(filler[: 2 * length]))]
         run = engine.generate(model, prompt, model.settings(max_tokens=length, creativity=1))
         times = [later.seconds - frame.seconds for frame, later in pairwise(run.frames)]
         print(

@@ -12,8 +12,8 @@ _BANDS = (range(4), range(4, 8), range(8, 16), range(16, 32))  # unsettled posit
 
 
 def main() -> None:
+    """Runs the script."""
     parser = data_parser(__doc__, 4)
-    parser.add_argument("--model", default="builtin")
     arguments = parser.parse_args()
     model = engine.load_model(arguments.model)
     settings = Settings(lookahead=WIDE_LOOKAHEAD, max_tokens=96)

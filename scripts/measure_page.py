@@ -8,7 +8,6 @@ from typing import Any
 
 import openai
 
-from engine.core.settings import WIDE_LOOKAHEAD
 from scripts.serving import open_page, own_server, press_generate
 
 _PROMPTS = (
@@ -34,23 +33,22 @@ _SCRUB = """async () => {
 }"""
 
 
-def against_headless(rounds: int) -> None:
+def against_headless(model: str, rounds: int) -> None:
     """The same server gives the same answers through the API and on the first tab, in turn."""
-    with own_server() as (url, _), open_page(url) as page:
+    with own_server(model) as (url, _), open_page(url) as page:
         client: Any = openai.OpenAI(base_url=f"{url}/v1", api_key="none")
         ratios = []
         for prompt in (_PROMPTS[0], *_PROMPTS * rounds):
             started = time.perf_counter()
             reply = client.chat.completions.create(
-                model="builtin",
+                model=model,
                 messages=[{"role": "user", "content": prompt}],
                 max_tokens=256,
-                extra_body={"lookahead": WIDE_LOOKAHEAD},
             )
             headless = reply.usage.completion_tokens / (time.perf_counter() - started)
             page.fill("#prompt textarea", prompt)
             shown = float(press_generate(page)["speed"])
-            page.wait_for_timeout(2000)  # for its charts
+            page.wait_for_timeout(1000)  # for its charts
             ratios.append(shown / headless)
             print(f"{shown:.1f} tokens a second on the page, {headless:.1f} headless", flush=True)
     _warm_up, *ratios = ratios
@@ -58,6 +56,7 @@ def against_headless(rounds: int) -> None:
 
 
 def scrubbing(exported: Path) -> None:
+    """Times how long the player takes to draw each move of its scrubber."""
     with open_page(exported.resolve().as_uri()) as page:
         times = page.evaluate(_SCRUB)
     print(
@@ -67,14 +66,16 @@ def scrubbing(exported: Path) -> None:
 
 
 def main() -> None:
+    """Runs the script."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--scrub", type=Path, metavar="RUN.html", help="an exported run")
+    parser.add_argument("--model", default="builtin")
     arguments = parser.parse_args()
     if arguments.scrub:
         scrubbing(arguments.scrub)
     else:
-        against_headless(arguments.rounds)
+        against_headless(arguments.model, arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -21,11 +21,12 @@ def regenerates(model: Model, broken: Run, passes: int) -> bool:
 
 
 def main() -> None:
+    """Runs the script."""
     parser = data_parser(__doc__, 20)
     parser.add_argument("--steps", type=int, default=8)
     parser.add_argument("--max-tokens", type=int, default=128)
     arguments = parser.parse_args()
-    model = engine.load_model()
+    model = engine.load_model(arguments.model)
     settings = Settings(mode="code", steps=arguments.steps, max_tokens=arguments.max_tokens)
     results = []
     for task in public_tasks(arguments.data, "mbpp", arguments.count):

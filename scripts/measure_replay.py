@@ -28,7 +28,7 @@ from engine.decoding.readings import Reading, read_out
 from engine.measure.bench import entrants
 from engine.measure.bench import table as bench
 from engine.models.hub import model_folder
-from engine.models.trained.adapter_files import BUILTIN_ADAPTER, DESCRIPTION_FILE
+from engine.models.trained.adapter_files import DESCRIPTION_FILE, adapter_folder
 from engine.models.weights import Checkpoint
 from engine.runtime.backends.cuda.decoder import CHEAP_ROWS
 from engine.runtime.device import choose_placement
@@ -42,7 +42,7 @@ _ENTRANTS = {bench.OURS: False, bench.BASELINE: True}
 @contextmanager
 def _reading_with(model: Model, function: Any) -> Iterator[None]:
     with (
-        patch.object(type(model.base.decoder), "cheap_rows", CHEAP_ROWS),
+        patch.object(type(model.weights.base.decoder), "cheap_rows", CHEAP_ROWS),
         patch("engine.decoding.verified.loop.read_out", function),
         patch("engine.decoding.baseline.read_out", function),
     ):
@@ -54,10 +54,12 @@ def _tape(folder: Path, run: Run, baseline: bool) -> Path:
     return folder / "tapes" / f"{name}.npz"
 
 
-def record(folder: Path, data: Path, count: int) -> None:
-    model, rows = engine.load_model(), list[Reading]()
+def record(folder: Path, data: Path, count: int, model_name: str) -> None:
+    """Answers the prompts on the real weights, and keeps what each pass read out."""
+    model, rows = engine.load_model(model_name), list[Reading]()
     base = model_folder(model.identity.base_model)
     shutil.copytree(base, folder / "base", ignore=shutil.ignore_patterns("*.safetensors"))
+    shutil.copytree(adapter_folder(model_name) or "", folder / "adapter")
     (folder / "tapes").mkdir()
 
     def noting(*arguments: Any) -> list[Reading]:
@@ -78,13 +80,14 @@ def record(folder: Path, data: Path, count: int) -> None:
             )
 
 
-def random_twin(base: Path, folder: Path) -> Path:
-    """The built-in adapter, on random weights."""
+def random_twin(recording: Path, folder: Path) -> Path:
+    """The recorded adapter, on random weights."""
+    base = recording / "base"
     loader: Any = AutoModelForCausalLM
     with choose_placement().device:
         twin = loader.from_config(AutoConfig.from_pretrained(base), dtype=torch.bfloat16)
     twin.save_pretrained(shutil.copytree(base, folder / "base"))
-    path = shutil.copytree(BUILTIN_ADAPTER, folder / "adapter") / DESCRIPTION_FILE
+    path = shutil.copytree(recording / "adapter", folder / "adapter") / DESCRIPTION_FILE
     own = {
         "base_model": str(folder / "base"),
         "base_fingerprint": Checkpoint(folder / "base").fingerprint(),
@@ -94,6 +97,8 @@ def random_twin(base: Path, folder: Path) -> Path:
 
 
 def replaying(model: Model, folder: Path, baseline: bool) -> entrants.Entrant:
+    """An entrant that swaps each pass's read-out for the recorded one."""
+
     def answer(run: Run) -> entrants.Timing:
         with np.load(_tape(folder, run, baseline)) as tape:
             columns = tape["positions"].tolist(), tape["ids"].astype(np.int64), tape["odds"]
@@ -114,12 +119,13 @@ def replaying(model: Model, folder: Path, baseline: bool) -> entrants.Entrant:
 
 
 def replay(folder: Path) -> None:
+    """Times the recorded answers on random weights."""
     with TemporaryDirectory() as scratch:
-        model = engine.load_model(str(random_twin(folder / "base", Path(scratch))))
+        model = engine.load_model(str(random_twin(folder, Path(scratch))))
         print(
             bench.hardware(model.device),
             model.placement.precision,
-            model.base.decoder.path,
+            model.weights.base.decoder.path,
             sep=", ",
         )
         weights = bench.bytes_a_pass(model.size, model.placement)
@@ -137,13 +143,15 @@ def replay(folder: Path) -> None:
 
 
 def main() -> None:
+    """Runs the script."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="of the recording")
     parser.add_argument("--record", type=Path, metavar="DATA", help="the public prompts' folder")
     parser.add_argument("--count", type=int, default=20, help="prompts from each set")
+    parser.add_argument("--model", default="builtin", help="to record")
     arguments = parser.parse_args()
     if arguments.record:
-        record(arguments.folder, arguments.record, arguments.count)
+        record(arguments.folder, arguments.record, arguments.count, arguments.model)
     else:
         replay(arguments.folder)
 

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 from engine.core.prompts import Task, read_tasks
+from engine.models.catalogue import BUILTIN
 
 FILES = {
     "mbpp": "mbpp/sanitized-mbpp.json",
@@ -14,6 +15,7 @@ FILES = {
 
 
 def public_tasks(data: Path, name: str, count: int, offset: int = 0) -> list[Task]:
+    """Evenly spaced test prompts from one set."""
     tasks = read_tasks(data / FILES[name])
     if name == "mbpp":  # only ids 11 to 510 are its test set; the others seeded training
         ids = [row["task_id"] for row in json.loads((data / FILES[name]).read_bytes())]
@@ -23,9 +25,11 @@ def public_tasks(data: Path, name: str, count: int, offset: int = 0) -> list[Tas
 
 
 def data_parser(description: str | None, count: int) -> argparse.ArgumentParser:
+    """The flags that the scripts which read public prompts share."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help=f"a folder with {', '.join(FILES.values())}")
     parser.add_argument("--count", type=int, default=count, help="prompts from each")
+    parser.add_argument("--model", default=BUILTIN, help="a chat model with an adapter")
     return parser
 
 

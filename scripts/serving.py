@@ -5,14 +5,18 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import psutil
 from playwright.sync_api import Page, sync_playwright
 
+_APP = Path(__file__).parents[1] / "app.py"
+
 
 @contextmanager
-def own_server() -> Iterator[tuple[str, psutil.Process]]:
-    command = [sys.executable, "app.py", "--model", "builtin", "--port", "0", "--no-browser"]
+def own_server(model: str) -> Iterator[tuple[str, psutil.Process]]:
+    """Starts `app.py`, and yields its address and its process."""
+    command = [sys.executable, str(_APP), "--model", model, "--port", "0", "--no-browser"]
     with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             words = server.stdout.readline().split()
@@ -28,7 +32,8 @@ def open_page(url: str) -> Iterator[Page]:
         path = shutil.which("chromium")
         page = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"]).new_page()
         page.goto(url)
-        page.wait_for_timeout(5000)
+        page.locator(".canvas").first.wait_for()
+        page.wait_for_timeout(1500)  # for its scripts to come to rest
         yield page
 
 

@@ -6,7 +6,7 @@ from hypothesis import settings
 
 import engine
 from engine.core.files import cache_folder
-from tests.tiny import write_adapter, write_base
+from tests.tiny import write_adapter, write_base, write_encoder, write_masked_adapter
 
 # Each test has a cache folder of its own, but kernels need compiling only once.
 os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder() / "kernels"))
@@ -41,3 +41,41 @@ def tiny(tiny_adapter):
 @pytest.fixture(scope="session")
 def builtin():
     return engine.load_model()
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    return write_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session")
+def tiny_masked_adapter(tmp_path_factory, tiny_encoder):
+    return write_masked_adapter(tmp_path_factory.mktemp("masked"), tiny_encoder)
+
+
+@pytest.fixture(scope="session")
+def tiny_masked(tiny_masked_adapter):
+    return engine.load_model(str(tiny_masked_adapter), device="cpu", precision="float32")
+
+
+@pytest.fixture(scope="session")
+def builtin_masked():
+    return engine.load_model("builtin-masked")
+
+
+@pytest.fixture(scope="session")
+def modernbert():
+    return engine.load_model("modernbert")
+
+
+@pytest.fixture(scope="session")
+def sudoku():
+    return engine.load_model("sudoku")
+
+
+def pytest_collection_modifyitems(items):
+    """Whatever needs a download or a browser is slow."""
+    downloads = {"builtin", "builtin_masked", "modernbert", "browser"}
+    for item in items:
+        if "_real_" in item.name or downloads & set(item.fixturenames):
+            item.add_marker("slow")

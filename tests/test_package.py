@@ -10,6 +10,8 @@ from pathlib import Path
 import httpx
 import pytest
 
+from scripts import install
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -72,3 +74,32 @@ def test_real_answers_and_the_page_from_any_folder(wheel, builtin, tmp_path):
         server.kill()
         server.wait()
     assert not list(folder.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("machine", "complaint"),
+    [
+        (((3, 11), "Linux", "x86_64", "glibc"), None),
+        (((3, 14), "Darwin", "arm64", "15.1"), None),
+        (((3, 15), "Linux", "x86_64", "glibc"), "not 3.15"),
+        (((3, 9), "Linux", "x86_64", "glibc"), "PYTHON=python3.12"),
+        (((3, 12), "Darwin", "x86_64", "15.1"), "Intel Macs"),
+        (((3, 12), "Darwin", "arm64", "13.6"), "macOS 14"),
+        (((3, 12), "Windows", "ARM64", ""), "Windows on Arm"),
+        (((3, 12), "Linux", "x86_64", ""), "Alpine"),
+    ],
+)
+def test_a_machine_that_pytorch_does_not_serve_is_named(machine, complaint):
+    found = install.unsupported(*machine)
+    assert complaint in found if complaint else found is None
+
+
+@pytest.mark.parametrize(("card", "installs"), [(None, 1), ("/usr/bin/nvidia-smi", 0)])
+def test_the_cpu_build_is_tried_only_without_a_card(monkeypatch, card, installs):
+    commands = []
+    monkeypatch.setattr(install.platform, "system", lambda: "Linux")
+    monkeypatch.setattr(install.shutil, "which", lambda _: card)
+    failed = subprocess.CompletedProcess([], 1)
+    monkeypatch.setattr(install.subprocess, "run", lambda c, check: commands.append(c) or failed)
+    install.install_cpu_torch()
+    assert ["torch==2.13.0" in command for command in commands] == [True] * installs

@@ -7,14 +7,18 @@ from weakref import WeakSet
 import pytest
 import torch
 import transformers
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
 from engine.convert.drafter.recipe import DrafterRecipe
 from engine.convert.drafter.trainer import new_lora
 from engine.models.causal_lm import load_causal_lm
+from engine.models.encoder_weights import encoder_checkpoint
+from engine.models.tokenizer import Tokenizer as OurTokenizer
 from engine.models.trained.adapter_files import Description, save_adapter
+from engine.models.trained.masked_adapter import MaskedAdapter, masked_adapter_shapes
 from engine.runtime.device import choose_placement
+from engine.runtime.lora import Lora
 
 FIXTURES = Path(__file__).parent / "fixtures"
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
@@ -67,6 +71,53 @@ def write_adapter(folder, base_folder):
     for tensor in lora.tensors.values():
         tensor += torch.randn(tensor.shape, generator=noise) * 0.1
     save_adapter(folder, lora, Description(str(base_folder), base.fingerprint, 2, 32, []))
+    return folder
+
+
+def write_encoder(folder, spread=0.08):
+    """A random ModernBERT with one token a byte, in a shape that the CPU kernels take."""
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+    words = ["Ġa", "Ġt", "Ġw"]
+    vocabulary = {piece: n for n, piece in enumerate([*alphabet, *words])}
+    inner = Tokenizer(models.BPE(vocabulary, [tuple(word) for word in words]))
+    inner.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    inner.decoder = decoders.ByteLevel()
+    names = {f"{name}_token": f"[{name.upper()}]" for name in ("cls", "sep", "mask", "pad")}
+    inner.add_special_tokens(list(names.values()))
+    ends = [(name, inner.token_to_id(name)) for name in ("[CLS]", "[SEP]")]
+    inner.post_processor = processors.TemplateProcessing("[CLS] $A [SEP]", special_tokens=ends)
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=inner, **names)
+    tokenizer.save_pretrained(folder)
+    ids = {f"{name}_id": getattr(tokenizer, f"{name}_id") for name in names if name != "mask_token"}
+    config = transformers.ModernBertConfig(
+        vocab_size=288,
+        hidden_size=64,
+        intermediate_size=96,
+        num_hidden_layers=4,
+        num_attention_heads=2,
+        local_attention=16,
+        max_position_embeddings=1024,
+        bos_token_id=ids["cls_token_id"],
+        eos_token_id=ids["sep_token_id"],
+        **ids,
+    )
+    model, noise = transformers.ModernBertForMaskedLM(config), torch.Generator().manual_seed(0)
+    for name, parameter in sorted(model.named_parameters()):
+        parameter.data = torch.randn(parameter.shape, generator=noise) * spread + ("norm" in name)
+    model.save_pretrained(folder)
+    return folder
+
+
+def write_masked_adapter(folder, base_folder):
+    """It writes lower-case letters. Its random critic doubts about half of all tokens."""
+    checkpoint = encoder_checkpoint(base_folder, "tiny")
+    lora = Lora.untrained(masked_adapter_shapes(checkpoint.config, 2), 0)
+    noise = torch.Generator().manual_seed(1)
+    for tensor in lora.tensors.values():
+        tensor += torch.randn(tensor.shape, generator=noise) * 0.05
+    letters = OurTokenizer(base_folder).encode("abcdefghijklmnopqrstuvwxyz., a t w")
+    description = Description(str(base_folder), checkpoint.fingerprint(), 2, 128, [], "masked")
+    MaskedAdapter(lora, torch.tensor(letters).unique()).save(folder, description)
     return folder
 
 

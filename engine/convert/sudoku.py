@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from typing_extensions import override
 
 from engine.convert.training.job import Conversion, TrainingJob
 from engine.convert.training.trainer import Recipe, Trainer
@@ -58,6 +59,7 @@ class SudokuTrainer(Trainer[SolvedPuzzle]):
         super().__init__(dict(network.named_parameters()), recipe)
 
     @torch.enable_grad()
+    @override
     def step(self, examples: Sequence[SolvedPuzzle], share_done: float) -> None:
         recipe, generator = self._recipe, random.Random(f"{self._recipe.seed} {self.tally.steps}")
         boards = generator.choices(examples, k=recipe.boards_per_step)
@@ -68,6 +70,7 @@ class SudokuTrainer(Trainer[SolvedPuzzle]):
         self.tally.examples_seen += len(boards)
 
     @torch.no_grad()
+    @override
     def evaluate(self, held_out: Sequence[SolvedPuzzle]) -> list[float]:
         """How often the likeliest digit is right, at each of `HELD_OUT_SHARES`."""
         found = (

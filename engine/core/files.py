@@ -19,11 +19,13 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 def cache_folder() -> Path:
+    """Where files go that can be made again. MERCURY_CACHE overrides it."""
     chosen = os.environ.get("MERCURY_CACHE")
     return Path(chosen) if chosen else platformdirs.user_cache_path("mercury-playground", False)
 
 
 def data_folder() -> Path:
+    """Where the user's own files go. MERCURY_DATA overrides it."""
     chosen = os.environ.get("MERCURY_DATA")
     return Path(chosen) if chosen else platformdirs.user_data_path("mercury-playground", False)
 
@@ -57,6 +59,7 @@ def whole_lines(path: Path) -> list[bytes]:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
+    """Replaces the file whole, or not at all. Its folder is made if need be."""
     partial = path.parent / f".{uuid.uuid4().hex}.partial"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

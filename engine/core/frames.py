@@ -12,6 +12,8 @@ Check = Literal["exact", "lenient", "unchecked", "pinned"]
 
 @dataclass(frozen=True, slots=True)
 class Token:
+    """A token at one position, with what the model thought of it."""
+
     position: int  # in the answer, from 0
     id: int
     confidence: float  # the model's probability of it, before creativity
@@ -33,6 +35,7 @@ class Frame:
 
     @property
     def tokens(self) -> tuple[Token, ...]:
+        """All that it settled, drafted or guessed."""
         return (*self.settled, *self.drafted, *self.guesses)
 
     @property
@@ -44,12 +47,15 @@ class Frame:
 
 @dataclass
 class Canvas:
+    """The answer's positions as they stand. Any that is not listed is masked."""
+
     settled: dict[int, Token] = field(default_factory=dict)
     drafts: dict[int, Token] = field(default_factory=dict)
     guesses: dict[int, Token] = field(default_factory=dict)
     front: int = 0  # the first position that is not settled
 
     def apply(self, frame: Frame) -> None:
+        """Moves on by one pass."""
         for position in frame.taken_back:
             self.drafts.pop(position, None)
             self.settled.pop(position, None)

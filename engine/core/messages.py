@@ -9,6 +9,8 @@ ROLES = ("system", "user", "assistant")
 
 @dataclass(frozen=True, slots=True)
 class Message:
+    """Who said it, and what."""
+
     role: str
     content: str
 

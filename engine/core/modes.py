@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Mode:
+    """What sets one mode apart."""
+
     instruction: str | None  # added to the system prompt
     max_tokens: int
     quick_steps: int  # for a block of 32; docs/figures.md has the measurements

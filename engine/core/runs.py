@@ -91,9 +91,11 @@ class Run:
             seconds = frame.seconds
 
     def block_of(self, position: int) -> int:
+        """The block that holds a position of the canvas."""
         return (position + self.block_offset) // self.settings.block_length
 
     def block_span(self, block: int) -> range:
+        """A block's positions."""
         return self.settings.block_span(block, self.block_offset)
 
     def block_budget(self, block: int) -> int:
@@ -112,10 +114,12 @@ class Run:
 
     @property
     def has_random_noise(self) -> bool:
+        """Whether unsettled positions hold random tokens, and not masks."""
         return self.model.canvas == "random tokens"
 
     @property
     def is_remote(self) -> bool:
+        """Whether another server wrote it, so that its frames are only chunks of text."""
         return self.model.is_remote
 
     @property
@@ -135,6 +139,7 @@ class Run:
         return is_solved(self.grid) if self.is_grid else None
 
     def model_ids(self, ids: Iterable[int]) -> list[int]:
+        """The ids as the model reads them, with any stand-ins replaced."""
         return [self.stand_ins.get(id_, id_) for id_ in ids]
 
     @property
@@ -143,6 +148,7 @@ class Run:
         return self.prompt_ids + self.model_ids(self.prefix_ids)
 
     def blank_canvas(self) -> Canvas:
+        """The canvas before the first pass: only the pins have settled."""
         canvas = Canvas()
         pins = (Token(position, id_, 1.0, (), "pinned") for position, id_ in self.pinned.items())
         canvas.apply(Frame(0, settled=tuple(pins)))
@@ -162,6 +168,7 @@ class Run:
 
     @property
     def answer_ids(self) -> list[int]:
+        """The answer's given start, and then `output_ids`."""
         return self.prefix_ids + self.output_ids
 
     @property
@@ -186,14 +193,17 @@ class Run:
 
     @property
     def forward_passes(self) -> int:
+        """How many passes it took, after the prefill."""
         return len(self.frames)
 
     @property
     def first_frame_seconds(self) -> float | None:
+        """The wait for the first frame, prefill included."""
         return self.frames[0].seconds if self.frames else None
 
     @property
     def peak_memory_bytes(self) -> int:
+        """The most that was in use after any pass."""
         return max((frame.memory_bytes for frame in self.frames), default=0)
 
     @property
@@ -205,10 +215,12 @@ class Run:
 
     @property
     def tokens_per_pass(self) -> float:
+        """How many tokens settled in a pass, on average."""
         return self.token_count / max(self.forward_passes, 1)
 
     @property
     def tokens_per_second(self) -> float:
+        """Its speed, prefill included and loading not."""
         return self.token_count / self.seconds if self.seconds else 0.0
 
     @property
@@ -219,6 +231,7 @@ class Run:
 
     @property
     def checks(self) -> Counter[Check | None]:
+        """How many tokens settled in each way."""
         return Counter(token.check for token in self.canvas().settled.values())
 
     def summary(self) -> dict[str, object]:
@@ -250,12 +263,15 @@ class Run:
 
 
 def encode_run(run: Run) -> bytes:
+    """The bytes of its file."""
     return encode_document(run, FORMAT, VERSION, text=run.text)
 
 
 def save_run(run: Run, path: Path | str) -> None:
+    """Writes the run as versioned JSON."""
     write_atomically(Path(path), encode_run(run))
 
 
 def load_run(path: Path | str) -> Run:
+    """Reads a run that this or an earlier release saved. It needs no model."""
     return decode_fields(Run, read_fields(Path(path), {FORMAT: VERSION}), Path(path))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from torch import Tensor
+from typing_extensions import override
 
 from engine.core.frames import Canvas, Frame
 from engine.core.settings import Settings
@@ -28,9 +29,11 @@ class BaselineLoop(Loop):
     def __init__(self, predictor: NextTokenPredictor, settings: Settings) -> None:
         self._predictor, self._settings = predictor, settings
 
+    @override
     def prefill(self, size: int) -> bool:
         return self._predictor.prefill(size)
 
+    @override
     def next_frame(self, canvas: Canvas) -> Frame:
         logits, _ = self._predictor.predict(answer := canvas.settled_ids())
         logits = penalised(logits, self._settings, answer)

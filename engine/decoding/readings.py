@@ -29,6 +29,7 @@ class Reading(NamedTuple):
     noise: NDArray[np.float32]  # that sampling adds to a logit
 
     def token(self, column: int = SAMPLE, check: Check | None = None) -> Token:
+        """One of its columns, as a frame holds it."""
         ids, values = self.ids.tolist(), self.log_probabilities.tolist()
         listed = range(min(ALTERNATIVES, len(ids) + SAMPLE))
         alternatives = tuple([(ids[n], _probability(values[n])) for n in listed])

@@ -17,6 +17,7 @@ _KINDS: dict[str, tuple[type[Saved], int]] = {
 
 
 def encode_saved(saved: Saved) -> bytes:
+    """The bytes of its file."""
     if isinstance(saved, runs.Run):
         return runs.encode_run(saved)
     file_format = next(name for name, (kind, _) in _KINDS.items() if isinstance(saved, kind))
@@ -24,5 +25,6 @@ def encode_saved(saved: Saved) -> bytes:
 
 
 def open_saved(path: Path) -> Saved:
+    """Reads any of the three, from this or an earlier release."""
     fields = read_fields(path, {name: version for name, (_, version) in _KINDS.items()})
     return decode_fields(_KINDS[fields["format"]][0], fields, path)

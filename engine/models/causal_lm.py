@@ -16,6 +16,8 @@ from engine.runtime.device import Placement, return_freed_memory
 
 @dataclass(frozen=True)
 class CausalLm:
+    """A left-to-right model in memory, on our decoder."""
+
     name: str
     fingerprint: str
     decoder: Decoder
@@ -24,6 +26,7 @@ class CausalLm:
 
 
 def load_causal_lm(name: str, placement: Placement) -> CausalLm:
+    """Downloads and reads one, in plain PyTorch."""
     folder = model_folder(name)
     checkpoint, tokenizer = Checkpoint(folder), Tokenizer(folder)
     remedy = "Close other programs, or choose a smaller model or --precision."
@@ -36,6 +39,7 @@ def load_causal_lm(name: str, placement: Placement) -> CausalLm:
 def build_causal_lm(
     name: str, checkpoint: Checkpoint, tokenizer: Tokenizer, placement: Placement, report: Report
 ) -> CausalLm:
+    """Reads a checkpoint's weights, and calibrates them if they are int8."""
     decoder = build_decoder(checkpoint, placement, report)
     if placement.uses_own_int8:
         decoder.logits(decoder.read(calibration_ids(tokenizer), decoder.new_cache()))

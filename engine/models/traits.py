@@ -79,7 +79,7 @@ def use_of(identity: ModelIdentity) -> Use:
 
 _QUALITY_SHARES = {
     "writing": (1 / 6, 1 / 4, 1 / 3, 1 / 2, 1),
-    "sudoku": (4 / CELLS, 8 / CELLS, 12 / CELLS, 24 / CELLS, 1),
+    "sudoku": (2 / CELLS, 4 / CELLS, 12 / CELLS, 24 / CELLS, 1),
 }
 
 # docs/figures.md has the sweeps that chose these defaults.
@@ -94,7 +94,14 @@ _WRITING_DEFAULTS = Settings(
     order_noise=3.0,
     spacing=3,
 )
-_SUDOKU_DEFAULTS = Settings(sampler="confidence", max_tokens=CELLS, block_length=CELLS, steps=12)
+_SUDOKU_DEFAULTS = Settings(
+    sampler="threshold",
+    threshold=0.999,
+    schedule="cosine",
+    max_tokens=CELLS,
+    block_length=CELLS,
+    steps=12,
+)
 _GAP_DEFAULTS = Settings(sampler="confidence", max_tokens=32)
 
 SHIPPED: dict[Use, Traits] = {

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 import transformers
 from safetensors import SafetensorError
+from typing_extensions import override
 
 from engine.core.errors import PlaygroundError, explain_out_of_memory, first_line
 from engine.core.identity import ModelIdentity, ModelSize
@@ -81,9 +82,11 @@ class TransformersModel(Model[transformers.PreTrainedModel]):
         total = sum(parameter.numel() for parameter in outline.parameters())
         return ModelSize(total, min(sum(linear.weight.numel() for linear in linears), total))
 
+    @override
     def suited(self, placement: Placement) -> Placement:
         return placement.for_transformers()
 
+    @override
     def read_weights(self, report: Report) -> Any:
         name, placement = self.identity.name, self.placement
         report("Reading the weights", 0.0)

@@ -46,6 +46,7 @@ class Checkpoint:
                 ) from error
 
     def tensor(self, name: str, *shape: int) -> Tensor:
+        """Reads one, and checks its shape."""
         if name not in self.files:
             raise PlaygroundError(f"{self.folder} lacks the tensor {name}. Download it again.")
         path, key = self.files[name]
@@ -71,6 +72,7 @@ class Checkpoint:
 
 
 def is_supported(fields: dict[str, Any]) -> bool:
+    """Whether our decoder can run the model that this config.json describes."""
     try:
         _rotary(causal_config(fields, ""), 2)
     except PlaygroundError:
@@ -79,6 +81,7 @@ def is_supported(fields: dict[str, Any]) -> bool:
 
 
 def causal_config(fields: dict[str, Any], name: str) -> Any:
+    """The config of a model that our decoder runs. Any other is refused by name."""
     if fields.get("model_type") not in MODEL_TYPES:
         raise PlaygroundError(
             f"{name} holds a {fields.get('model_type')} model. Choose a model of one of these "
@@ -136,6 +139,7 @@ def _matrix_shapes(config: Any) -> dict[str, dict[str, tuple[int, int]]]:
 
 
 def stack_size(config: Any) -> ModelSize:
+    """How many weights the model has."""
     shapes = [shape for parts in _matrix_shapes(config).values() for shape in parts.values()]
     matrices = config.num_hidden_layers * sum(map(math.prod, shapes))
     tables = config.vocab_size * config.hidden_size * (1 if config.tie_word_embeddings else 2)
@@ -152,6 +156,7 @@ def _devices(config: Any, placement: Placement) -> list[torch.device]:
 
 
 def build_decoder(checkpoint: Checkpoint, placement: Placement, report: Report) -> Decoder:
+    """Reads the weights onto the device, or onto several GPUs if one is too small."""
     config, dtype = checkpoint.config, placement.dtype
     width, layers = config.hidden_size, config.num_hidden_layers
     shape = Shape(

@@ -29,6 +29,7 @@ class Cache:
         return store[0, :, :, :end], store[1, :, :, :end]
 
     def reserve(self, rows: int) -> None:
+        """Makes room for this many more rows in every layer."""
         for layer in range(len(self.layers)):
             self._grown(layer, rows)
 
@@ -44,6 +45,7 @@ class Cache:
         return store
 
     def keep(self, rows: int) -> None:
+        """Counts this many of the last pass's rows as cached. The rest will be overwritten."""
         self.length += rows
 
     def place(self, sequence: int, start: int, single: "Cache") -> None:

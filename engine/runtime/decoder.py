@@ -24,6 +24,8 @@ class Window:
 
 @dataclass(frozen=True)
 class Shape:
+    """The sizes that attention needs."""
+
     heads: int
     kv_heads: int
     head_size: int
@@ -32,6 +34,8 @@ class Shape:
 
 @dataclass(frozen=True)
 class Layer:
+    """One layer's weights."""
+
     attention_norm: Tensor
     mlp_norm: Tensor
     projections: dict[str, Linear]  # qkv, out, gate_up, down
@@ -51,6 +55,8 @@ class Rows:
 
 @dataclass(frozen=True)
 class Decoder:
+    """A Llama-style network in plain PyTorch. It is the reference for the faster backends."""
+
     shape: Shape
     embedding: Tensor  # [vocabulary, width]
     layers: list[Layer]
@@ -66,6 +72,7 @@ class Decoder:
 
     @property
     def dtype(self) -> torch.dtype:
+        """The type of the activations."""
         return self.final_norm.dtype
 
     @property
@@ -97,13 +104,16 @@ class Decoder:
         return nullcontext()
 
     def new_cache(self, capacity: int = 0, batch: int = 1) -> Cache:
+        """An empty KV cache. It grows as needed."""
         size = (2, batch, self.shape.kv_heads, capacity, self.shape.head_size)
         return Cache([layer.mlp_norm.new_zeros(size) for layer in self.layers])
 
     def embed(self, ids: Tensor) -> Tensor:
+        """The rows that enter the first layer."""
         return F.embedding(ids, self.embedding).to(self.dtype)
 
     def logits(self, hidden: Tensor) -> Tensor:
+        """The output layer, in float32."""
         return self.head(hidden).float()
 
     def read(self, ids: Sequence[int], cache: Cache) -> Tensor:
@@ -135,6 +145,8 @@ class Decoder:
         lora: Lora | None = None,
         first_window_row: int = 0,
     ) -> Tensor:
+        """From embedded rows to hidden states. Rows from `first_window_row` on use `lora`."""
+
         def project(layer: int, name: str, rows: Tensor) -> Tensor:
             y = self.layers[layer].projections[name](rows)
             if lora is None:
@@ -200,6 +212,7 @@ class Decoder:
         return bias.repeat(1, self.shape.heads // self.shape.kv_heads, 1)[:, None]
 
     def rotation(self, positions: Tensor) -> tuple[Tensor, Tensor]:
+        """The cosines and sines that give these positions to queries and keys (RoPE)."""
         angles = positions[:, :, None, None].float() * self.rotary_frequencies
         cos, sin = angles.cos() * self.rotary_scale, angles.sin() * self.rotary_scale
         return torch.cat([cos, cos], -1).to(self.dtype), torch.cat([-sin, sin], -1).to(self.dtype)

@@ -22,6 +22,8 @@ _FLOAT_TYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16":
 
 @dataclass(frozen=True)
 class Placement:
+    """Where a model runs, and in what precision."""
+
     device: torch.device
     precision: str
 
@@ -41,6 +43,7 @@ class Placement:
 
     @property
     def uses_library(self) -> bool:
+        """Whether bitsandbytes quantises it."""
         return self.precision not in _FLOAT_TYPES and not self.uses_own_int8
 
     @property
@@ -59,6 +62,7 @@ class Placement:
 
 
 def choose_placement(device: str = "auto", precision: str = "auto") -> Placement:
+    """Reads --device and --precision. "auto" picks the fastest."""
     chosen = _choose_device(device)
     if precision not in PRECISIONS:
         raise PlaygroundError(f"Unknown precision {precision!r}. Choose {', '.join(PRECISIONS)}.")
@@ -126,6 +130,7 @@ def cpu_has_vnni() -> bool:
 
 
 def device_name(device: torch.device) -> str:
+    """A device as users know it."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return "Apple GPU" if device.type == "mps" else "CPU"

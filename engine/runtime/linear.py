@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from typing_extensions import override
 
 from engine.runtime.device import cpu_has_vnni
 
@@ -13,12 +14,15 @@ _EXACT_GRADIENTS = 32  # of the head's, in a row
 
 
 class Linear:
+    """A frozen matrix, in floating point."""
+
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
         self.weight = weight  # [outputs, inputs]
         self.bias = bias
         self.shape = weight.shape
 
     def __call__(self, x: Tensor) -> Tensor:
+        """From [..., inputs] to [..., outputs]."""
         return F.linear(x, self.weight, self.bias)
 
 
@@ -38,6 +42,7 @@ class Int8Linear(Linear):
         self._read: Callable[[], Tensor] | None = read
 
     def __call__(self, x: Tensor) -> Tensor:
+        """From [..., inputs] to [..., outputs]."""
         rows = x.reshape(-1, x.shape[-1])
         if self._read:
             y, self._read = self._calibrate(rows, self._read()), None
@@ -50,10 +55,12 @@ class Int8Linear(Linear):
         return y.view(*x.shape[:-1], -1)
 
     def product(self, rows: Tensor) -> Tensor:
+        """The product in int8, without the bias."""
         int8s, row_scale = quantise_rows(rows * self.channel_scale)
         return _whole_product(int8s, self.weight.t()).mul(row_scale).mul_(self.output_scale)
 
     def input_gradient(self, gradient: Tensor) -> Tensor:
+        """The gradient for the product's input, also in int8."""
         int8s, row_scale = quantise_rows(gradient * self.output_scale)
         return _whole_product(int8s, self.weight).mul(row_scale).mul_(self.channel_scale)
 
@@ -71,6 +78,9 @@ class Int8Linear(Linear):
 
 
 class Int8Head(Int8Linear):
+    """The output layer, whose gradient needs more care: see `softmax_gradient`."""
+
+    @override
     def input_gradient(self, gradient: Tensor) -> Tensor:
         return softmax_gradient(self, gradient, super().input_gradient)
 
@@ -109,9 +119,11 @@ class Int8Product(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, rows: Tensor, linear: _Int8Matrix) -> Tensor:
+        """The product, with the matrix kept for `backward`."""
         context.linear = linear
         return linear.product(rows)
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        """Only the rows get a gradient, since the matrix is frozen."""
         return context.linear.input_gradient(gradients[0]), None

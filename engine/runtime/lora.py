@@ -11,6 +11,8 @@ MASK_EMBEDDING = "mask_embedding"
 
 @dataclass
 class Lora:
+    """Low-rank updates (LoRA, arXiv 2106.09685), by the names of their matrices."""
+
     # The mask embedding, and "layers.N.PROJECTION.a" [rank, inputs] and ".b" [outputs, rank].
     tensors: dict[str, Tensor]
 
@@ -29,9 +31,11 @@ class Lora:
 
     @property
     def mask_embedding(self) -> Tensor:
+        """The learnt row that stands for a masked position."""
         return self.tensors[MASK_EMBEDDING]
 
     def factors(self, projection: str) -> tuple[Tensor, Tensor]:
+        """A and B. The update to the matrix is B times A."""
         return self.tensors[f"{projection}.a"], self.tensors[f"{projection}.b"]
 
     def add_update(self, projection: str, x: Tensor, y: Tensor, first_row: int) -> Tensor:
@@ -43,4 +47,5 @@ class Lora:
         return y
 
     def to(self, device: torch.device, dtype: torch.dtype) -> "Lora":
+        """A copy on this device, in this type."""
         return Lora({name: tensor.to(device, dtype) for name, tensor in self.tensors.items()})

@@ -15,12 +15,14 @@ _WORKING_BYTES = 0.5e9  # ... on top of this
 
 
 def weight_bytes(size: ModelSize, placement: Placement) -> float:
+    """The memory that the weights alone take."""
     floating = placement.dtype.itemsize
     matrices = size.matrices * _QUANTISED_BYTES.get(placement.precision, floating)
     return matrices + (size.parameters - size.matrices) * floating
 
 
 def needed_bytes(size: ModelSize, placement: Placement) -> float:
+    """The memory that it takes to run, working space included."""
     return weight_bytes(size, placement) * (1 + _WORKING_SHARE) + _WORKING_BYTES
 
 

@@ -33,6 +33,8 @@ def _library() -> Any:
 
 
 class LibraryLinear(Linear):
+    """A frozen matrix in bitsandbytes' int8 or int4."""
+
     def __init__(
         self, weight: Tensor, bias: Tensor | None, placement: Placement, device: torch.device
     ) -> None:
@@ -52,6 +54,7 @@ class LibraryLinear(Linear):
         self._module = module.to(device).eval()  # moving it is what quantises it
 
     def __call__(self, x: Tensor) -> Tensor:
+        """From [..., inputs] to [..., outputs]."""
         y = self._module(x).to(x.dtype)
         return y if self.bias is None else y + self.bias
 

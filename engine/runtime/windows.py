@@ -42,6 +42,7 @@ def visible_keys(table: Tensor, count: int) -> Tensor:
 
 
 def embed_table(decoder: Decoder, table: Tensor, lora: Lora | None) -> Tensor:
+    """The embedding of each row of a table. Masks get the adapter's own."""
     x = decoder.embed(table[:, ID].clamp_min(0))
     return x if lora is None else torch.where(table[:, ID, None] == _MASK, lora.mask_embedding, x)
 
@@ -53,6 +54,7 @@ def rows_of(
     text: Sequence[int],
     windows: Sequence[Window],
 ) -> Rows:
+    """The rows of one pass: the text that is not cached yet, and then the windows."""
     table = row_table(cache.length, text, windows).to(decoder.device)
     x = embed_table(decoder, table, lora if len(table) > len(text) else None)
     visible = visible_keys(table, cache.length + len(table))

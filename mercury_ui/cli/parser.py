@@ -10,6 +10,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
+from typing_extensions import override
+
 from engine import PlaygroundError, Settings
 from engine.core.modes import MODES
 from engine.core.notices import notices
@@ -37,6 +39,7 @@ _DEFAULTS: dict[str, Any] = {
 
 
 class _Stderr(logging.Handler):
+    @override
     def emit(self, record: logging.LogRecord) -> None:
         print(record.getMessage(), file=sys.stderr)
 

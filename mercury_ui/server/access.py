@@ -22,6 +22,8 @@ LOGIN_VARIABLE = "MERCURY_LOGIN"
 
 @dataclass(frozen=True)
 class Access:
+    """Who may use the server."""
+
     api_key: str | None = field(default=None, repr=False)
     login: str | None = field(default=None, repr=False)  # user:password
     local: bool = True  # it listens on loopback only
@@ -29,6 +31,7 @@ class Access:
 
     @property
     def restricted(self) -> bool:
+        """Whether anyone at all can reach the page."""
         return not (self.local or self.login)
 
     def knows(self, host_name: str) -> bool:
@@ -46,6 +49,7 @@ def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
 
 
 def access_for(host: str, waived: bool = False, host_names: Sequence[str] = ()) -> Access:
+    """Reads the key and the login. Off loopback, it refuses to go without them."""
     api_key, login = (os.environ.get(name) or None for name in (KEY_VARIABLE, LOGIN_VARIABLE))
     if login and not all(login.partition(":")):
         raise PlaygroundError(f"{LOGIN_VARIABLE} must be USER:PASSWORD. Set both.")
@@ -61,11 +65,14 @@ def access_for(host: str, waived: bool = False, host_names: Sequence[str] = ()) 
 
 
 class Guard:
+    """Middleware that turns away requests which `Access` does not allow."""
+
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self.app = app
         self.access = access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Answers with a refusal, or passes the request on."""
         refusal = None if scope["type"] == "lifespan" else self._refusal(scope)
         await (refusal or self.app)(scope, receive, send)
 

@@ -12,6 +12,8 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class Choice:
+    """A model as the user named it."""
+
     model: str
     family: str | None = None
     precision: str = "auto"
@@ -22,10 +24,12 @@ def _path() -> Path:
 
 
 def remember(choice: Choice) -> None:
+    """Saves the choice for the next start."""
     write_atomically(_path(), encode_document(choice, FORMAT, VERSION))
 
 
 def recall() -> Choice | None:
+    """The last choice, if there is one."""
     if not _path().exists():
         return None
     return decode_fields(Choice, read_fields(_path(), {FORMAT: VERSION}), _path())

@@ -2,6 +2,8 @@
 
 import logging
 
+from typing_extensions import override
+
 
 class NoticeBoard(logging.Handler):
     """Each warning once, in the order of arrival."""
@@ -10,6 +12,7 @@ class NoticeBoard(logging.Handler):
         super().__init__(logging.WARNING)
         self.warnings: list[str] = []
 
+    @override
     def emit(self, record: logging.LogRecord) -> None:
         if (text := record.getMessage()) not in self.warnings:
             self.warnings.append(text)

@@ -46,6 +46,7 @@ def confidence_map(run: Run) -> go.Figure:
 
 
 def settled_per_step(run: Run) -> go.Figure:
+    """How many tokens each step settled for good, and in which way."""
     final = run.canvas().settled
     counts = Counter(
         (step, token.check)
@@ -78,6 +79,7 @@ def settled_per_step(run: Run) -> go.Figure:
 
 
 def tokens_over_time(race: Race) -> go.Figure:
+    """Both lanes' settled tokens against the clock."""
     lines = []
     for name, run, style in (
         ("Diffusion", race.diffusion, {"color": VIOLET, "width": 3}),
@@ -95,6 +97,7 @@ def tokens_over_time(race: Race) -> go.Figure:
 
 
 def figure(traces: list[Any], title: str, x: str, y: str) -> go.Figure:
+    """A chart in the page's style."""
     axis = {"zeroline": False, "fixedrange": True, "automargin": True}
     layout = go.Layout(
         template="none",

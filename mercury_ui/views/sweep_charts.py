@@ -99,7 +99,7 @@ def _curve_name(point: Point) -> str:
 def _with_room_for_a_label(
     points: Sequence[Point], measure: str, bend: Point | None
 ) -> list[Point]:
-    """Where labels would overlap, the recommended point keeps its own, then the point with most steps."""
+    """Where labels would overlap, `bend` keeps its own, then the point with most steps."""
     speeds, scores = [p.speed for p in points], [p.goodness(measure) for p in points]
     width = _LABEL_WIDTH * (max(speeds, default=0) - min(speeds, default=0))
     height = _LABEL_HEIGHT * (max(scores, default=0) - min(scores, default=0))

@@ -13,7 +13,6 @@ import engine
 from engine import Message, PlaygroundError, Settings
 from engine.core.frames import Canvas
 from engine.core.settings import SAMPLERS
-from engine.decoding.predictor import Predictor
 from tests.tiny import dictate
 
 any_settings = st.builds(
@@ -77,7 +76,7 @@ def test_verified_at_full_steps_is_the_baseline(tiny, settings):
 
 def test_the_cache_keeps_drafts_that_stood_and_forgets_the_rest(tiny):
     prompt = list(range(300 - 264, 264)) * 2  # longer than one chunk
-    context = Predictor(tiny, prompt)
+    context = tiny.new_predictor(prompt, None)
     while context.prefill(256):
         pass
     context.predict([], [7, 8, 9])

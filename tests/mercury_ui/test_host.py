@@ -25,19 +25,19 @@ def host():
 
 
 def test_a_switch_reports_progress_and_frees_the_old_model(host):
-    old, new = host.model, host.fetch(DREAM, print)
+    old, new = host.models["chat"], host.fetch(DREAM, print)
     progress = list(host.switch(new, DREAM, threading.Event()))
     assert list(dict(progress).items())[:2] == [
         ("Reading layer 1 of 2", 0),
         ("Reading layer 2 of 2", 0.5),
     ]
-    assert (host.model, old.is_loaded, recall()) == (new, False, DREAM)
+    assert (host.models["chat"], old.is_loaded, recall()) == (new, False, DREAM)
     with pytest.raises(PlaygroundError, match="switched away"):
         engine.generate(old, "Hi")
 
 
 def test_a_switch_that_fails_after_making_room_brings_the_old_model_back(host, monkeypatch):
-    old, new = host.model, host.fetch(DREAM, print)
+    old, new = host.models["chat"], host.fetch(DREAM, print)
     make_room_for_one(monkeypatch, old, new)
 
     def run_out(report):
@@ -47,18 +47,18 @@ def test_a_switch_that_fails_after_making_room_brings_the_old_model_back(host, m
     monkeypatch.setattr(new, "read_weights", run_out)
     with pytest.raises(PlaygroundError, match="Ran out of memory while loading"):
         list(host.switch(new, DREAM, threading.Event()))
-    assert (host.model, old.is_loaded, recall()) == (old, True, None)
+    assert (host.models["chat"], old.is_loaded, recall()) == (old, True, None)
 
 
-def test_the_app_starts_on_the_last_choice_if_it_still_loads(tmp_path):
-    flags, notices = Namespace(model=None, family=None, device="cpu", precision="auto"), []
-    assert _remembered(flags, notices) is None
+def test_the_app_starts_on_the_last_choice_if_it_still_loads(caplog):
+    flags = Namespace(model=None, family=None, device="cpu", precision="auto")
+    assert _remembered(flags) is None
     remember(DREAM)
-    assert _remembered(flags, notices).identity.family == "dream"
-    assert _remembered(Namespace(**vars(flags) | {"model": "builtin"}), notices) is None
+    assert _remembered(flags).identity.family == "dream"
+    assert _remembered(Namespace(**vars(flags) | {"model": "builtin"})) is None
     remember(Choice("nobody/nothing"))
-    assert _remembered(flags, notices) is None
-    assert ["no longer on this machine" in notice for notice in notices] == [True]
+    assert _remembered(flags) is None
+    assert ["no longer on this machine" in notice for notice in caplog.messages] == [True]
 
 
 def test_the_version_1_choice_opens(monkeypatch):
@@ -78,5 +78,5 @@ def test_the_version_1_choice_opens(monkeypatch):
 def test_the_strongest_model_that_fits_is_offered(host, monkeypatch, device, gigabytes, name):
     monkeypatch.setattr(host, "placement", lambda _: Placement(torch.device(device), "bfloat16"))
     monkeypatch.setattr("engine.models.model.room_for_a_model", lambda _: gigabytes * 1e9)
-    host.model.identity = replace(host.model.identity, name="builtin")
+    host.models["chat"].identity = replace(host.models["chat"].identity, name="builtin")
     assert stronger_model(host).get("name") == name

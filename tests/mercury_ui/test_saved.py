@@ -12,6 +12,7 @@ from PIL import Image
 from engine import PlaygroundError
 from engine.measure.saved import encode_saved, open_saved
 from mercury_ui.cli import main
+from mercury_ui.export.formats import export
 from mercury_ui.server import library
 from tests.tiny import dictate
 
@@ -24,11 +25,23 @@ def command(tiny_adapter):
     return lambda name, *flags: main([name, "--model", str(tiny_adapter), *map(str, flags)])
 
 
-@pytest.mark.parametrize("name", ["run-v1.json", "race-v1.json", "sweep-v1.json"])
-def test_each_version_1_sample_opens_whole(name):
-    assert json.loads(encode_saved(open_saved(SAMPLES / name))) == json.loads(
-        (SAMPLES / name).read_bytes()
-    )
+def holds(whole, part):
+    """Whether every value of `part` is in `whole`, which may have further keys."""
+    if isinstance(part, dict):
+        return all(key in whole and holds(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part))
+    return whole == part
+
+
+@pytest.mark.parametrize("kind", ["run", "race", "sweep"])
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_versions_sample_opens_whole_and_exports(kind, version):
+    path = SAMPLES / f"{kind}-v{version}.json"
+    stored, opened = json.loads(path.read_bytes()), open_saved(path)
+    assert stored.pop("version") == version
+    assert holds(json.loads(encode_saved(opened)), stored)
+    assert export(opened, ".html").startswith(b"<!doctype html>")
 
 
 @pytest.mark.parametrize(
@@ -46,11 +59,9 @@ def test_frames_that_make_no_canvas_are_refused(tmp_path, old, new):
         open_saved(tmp_path / "race.json")
 
 
-def test_a_file_over_50_mb_is_refused(tmp_path):
-    with (tmp_path / "run.json").open("wb") as file:
-        file.truncate(50_000_001)
-    with pytest.raises(PlaygroundError, match="over 50 MB"):
-        open_saved(tmp_path / "run.json")
+def test_whatever_its_size_a_file_opens(tmp_path):
+    (tmp_path / "run.json").write_bytes((SAMPLES / "run-v1.json").read_bytes() + b" " * 51_000_000)
+    assert open_saved(tmp_path / "run.json") == open_saved(SAMPLES / "run-v1.json")
 
 
 def test_the_library_is_just_files(tmp_path):

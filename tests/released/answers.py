@@ -1,7 +1,7 @@
 """Prints the ids and pass counts of fixed seeds, using only what release e86b542 offered.
 
-`answers.json` is what that release printed for the fixtures. To compare two checkouts on another
-model, run `python tests/released/answers.py MODEL` with each on PYTHONPATH.
+`answers.json` is what that release printed for the fixtures. To compare two checkouts on other
+models, run `python tests/released/answers.py PRECISION MODEL...` with each on PYTHONPATH.
 """
 
 import json
@@ -10,7 +10,6 @@ from pathlib import Path
 
 import engine
 
-TESTS = Path(__file__).parents[1]
 VARIATIONS = (
     {},
     {"steps": 3},
@@ -20,9 +19,9 @@ VARIATIONS = (
 )
 
 
-def answers(model, samplers=None):
+def answers(model):
     found = {}
-    for sampler in samplers or model.samplers:
+    for sampler in model.samplers:
         for changes in VARIATIONS:
             settings = model.settings(sampler=sampler, block_length=8, max_tokens=16, **changes)
             run = engine.generate(model, "Name a colour.", settings)
@@ -31,4 +30,6 @@ def answers(model, samplers=None):
 
 
 if __name__ == "__main__":
-    print(json.dumps(answers(engine.load_model(sys.argv[1]), sys.argv[2:])))
+    precision, *names = sys.argv[1:]
+    found = {Path(n).name: answers(engine.load_model(n, precision=precision)) for n in names}
+    print(json.dumps(found, separators=(",", ":")))

@@ -27,6 +27,8 @@ _BRIEF_SHARE = 0.6  # are cut to one sentence: people say less than the model do
 
 @dataclass(frozen=True)
 class ChatExample:
+    """A question, and the base model's own answer to it."""
+
     question: str
     prompt_ids: list[int]
     answer_ids: list[int]

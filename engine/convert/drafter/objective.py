@@ -22,6 +22,8 @@ _HEAD_ROWS = 64  # at a time, so that logits fit in memory that the allocator re
 
 @dataclass(frozen=True)
 class Target:
+    """One row that the loss is taken at, and the position that it must predict."""
+
     row: int
     position: int  # the sequence position that the row predicts
     weight: float
@@ -39,6 +41,7 @@ class NotedGuesses:
 def draw_windows(
     example: ChatExample, recipe: DrafterRecipe, generator: random.Random
 ) -> list[Window]:
+    """Windows of masks at random places in the example's answer."""
     ids = example.prompt_ids + example.answer_ids
     starts = list(range(len(example.prompt_ids), len(ids) - 1))
     generator.shuffle(starts)

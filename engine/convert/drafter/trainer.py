@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from typing_extensions import override
 
 from engine.convert.drafter.examples import ChatExample
 from engine.convert.drafter.objective import (
@@ -60,6 +61,7 @@ class DrafterTrainer(Trainer[ChatExample]):
         """The float32 parameters in the decoder's own type."""
         return self.lora.to(self.decoder.device, self.decoder.dtype)
 
+    @override
     def step(self, examples: Sequence[ChatExample], share_done: float) -> None:
         recipe, tally = self.recipe, self.tally
         generator = random.Random(f"{recipe.seed} {tally.steps}")
@@ -80,6 +82,7 @@ class DrafterTrainer(Trainer[ChatExample]):
         self.update(self._noting_guesses(lessons, results), share_done)
         tally.window_rows += rows
 
+    @override
     def evaluate(self, held_out: Sequence[ChatExample]) -> list[float]:
         return held_out_accuracy(self._judge, self.working_lora(), held_out)
 
@@ -103,6 +106,7 @@ class DrafterTrainer(Trainer[ChatExample]):
                 self._notes.append(vars(guesses) | {"examples": numbers})
             yield gradients
 
+    @override
     def extra_state(self) -> dict[str, Tensor]:
         """The latest guesses, each made before the step that learnt from it, and their examples."""
         if self._notes:
@@ -110,5 +114,6 @@ class DrafterTrainer(Trainer[ChatExample]):
             self._notes = [{key: rows[-_MOST_NOTES:] for key, rows in whole.items()}]
         return self._notes[0] if self._notes else {}
 
+    @override
     def restore_extra_state(self, state: dict[str, Tensor]) -> None:
         self._notes = [state] if state else []

@@ -13,6 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
+from typing_extensions import override
 
 from engine.convert.masked.examples import WritingExample
 from engine.convert.training.trainer import Recipe, Trainer, side_by_side
@@ -89,6 +90,7 @@ class MaskedTrainer(Trainer[WritingExample]):
         self._output_layer = self._encoder.output_layer(self.adapter.vocabulary)
         return len(ids)
 
+    @override
     def step(self, examples: Sequence[WritingExample], share_done: float) -> None:
         recipe, generator = self._recipe, random.Random(f"{self._recipe.seed} {self.tally.steps}")
         count = max(recipe.batches_per_step, self._encoder.workers)
@@ -109,6 +111,7 @@ class MaskedTrainer(Trainer[WritingExample]):
         self.tally.examples_seen += texts
 
     @torch.no_grad()
+    @override
     def evaluate(self, held_out: Sequence[WritingExample]) -> list[float]:
         """How often the likeliest token is right, at each of `HELD_OUT_SHARES`."""
         accuracies = []

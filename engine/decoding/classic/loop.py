@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
+from typing_extensions import override
 
 from engine.core.frames import Canvas, Frame
 from engine.core.runs import Run
@@ -57,9 +58,11 @@ class ClassicLoop(Loop):
         self._denoiser, self._run = denoiser, run
         self._block: _Block | None = None
 
+    @override
     def prefill(self, size: int) -> bool:
         return self._denoiser.prefill(size)
 
+    @override
     def next_frame(self, canvas: Canvas) -> Frame:
         """Guess every mask, pick those that settle, and reopen those that no longer fit."""
         denoiser, settings, block = self._denoiser, self._run.settings, self._block

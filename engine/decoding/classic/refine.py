@@ -6,6 +6,8 @@ until its block is refined, so settled text never changes.
 
 from dataclasses import replace
 
+from typing_extensions import override
+
 from engine.core.frames import Canvas, Frame, Token
 from engine.core.runs import Run
 from engine.decoding.classic.loop import sample_columns, with_penalties
@@ -23,9 +25,11 @@ class RefiningLoop(Loop):
         self._filled_blocks = 0
         self._waiting: list[int] = []  # positions that are still to be decided again
 
+    @override
     def prefill(self, size: int) -> bool:
         return self._inner.prefill(size)
 
+    @override
     def next_frame(self, canvas: Canvas) -> Frame | None:
         rough, run = self._rough, self._run
         if self._waiting:

@@ -13,10 +13,12 @@ MOST_MASKED = 0.999  # the share of positions that are masked at time 1
 
 
 def noise_level(t: float) -> float:
+    """The total noise at time `t`, under the log-linear schedule."""
     return -math.log1p(-MOST_MASKED * t)
 
 
 def noise_rate(t: float) -> float:
+    """How fast `noise_level` grows at time `t`."""
     return MOST_MASKED / (1 - MOST_MASKED * t)
 
 

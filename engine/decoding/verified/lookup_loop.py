@@ -2,6 +2,8 @@
 
 from itertools import islice
 
+from typing_extensions import override
+
 from engine.core.frames import Canvas, Frame
 from engine.core.settings import Settings
 from engine.decoding.driver import Loop
@@ -28,9 +30,11 @@ class LookupLoop(Loop):
         self._predictor, self._ngrams = predictor, ngrams
         self._end_ids, self._settings = end_ids, settings
 
+    @override
     def prefill(self, size: int) -> bool:
         return self._predictor.prefill(size)
 
+    @override
     def next_frame(self, canvas: Canvas) -> Frame:
         predictor, settings, front = self._predictor, self._settings, canvas.front
         answer, room = canvas.settled_ids(), settings.max_tokens - front

@@ -17,6 +17,7 @@ from dataclasses import replace
 from itertools import islice, pairwise
 
 import torch
+from typing_extensions import override
 
 from engine.core.frames import Canvas, Frame, Token
 from engine.core.runs import Run
@@ -50,9 +51,11 @@ class VerifiedLoop(Loop):
         self._guesses: dict[int, Guess] = {}  # the latest, by position
         self._leading: list[tuple[int, float]] = []  # the drafts at the front, for the planner
 
+    @override
     def prefill(self, size: int) -> bool:
         return self._predictor.prefill(size)
 
+    @override
     def next_frame(self, canvas: Canvas) -> Frame:
         """Plan, forward, accept, draft, frame."""
         block = canvas.front // self._settings.block_length

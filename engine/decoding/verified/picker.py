@@ -46,6 +46,8 @@ def features(
 
 
 class Picker:
+    """A tiny network that reranks a window's likeliest tokens, given the token before."""
+
     def __init__(self, tensors: Mapping[str, NDArray[np.generic]]) -> None:
         self.ngrams = NGrams(tensors[TRAINING_ANSWERS].astype(np.int64))
         self._layers = [

@@ -76,6 +76,7 @@ def features(
     prompt_matches: Any,  # [2, count]: ids and lengths
     counts: Any,
 ) -> Any:
+    """The picker's inputs: a row for each candidate token."""
     x, last = np.zeros((len(ids), FEATURES), np.float32), text[-1]
     lead = _look_up(
         last, ids_before, log_probabilities_before, _FLOOR

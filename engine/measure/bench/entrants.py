@@ -28,6 +28,8 @@ _START_SECONDS = 120
 
 @dataclass(frozen=True)
 class Timing:
+    """How one entrant did on one prompt."""
+
     tokens: int
     passes: int
     seconds: float

@@ -10,6 +10,7 @@ from engine.models.weights import Checkpoint
 
 
 def write_gguf(name: str, output: Path) -> None:
+    """Writes a Llama-style model in llama.cpp's format, at Q8_0."""
     folder = model_folder(name)
     checkpoint, writer = Checkpoint(folder), gguf.GGUFWriter(output, "llama")
     config = checkpoint.config

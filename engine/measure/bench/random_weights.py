@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from typing_extensions import override
 
 from engine.measure.bench.table import bytes_a_pass, quartiles
 from engine.models.catalogue import BUILTIN_BASE
@@ -38,6 +39,7 @@ class _RandomCheckpoint(Checkpoint):
         self.config, self.files = config, {}
         self._generator = torch.Generator().manual_seed(0)
 
+    @override
     def tensor(self, name: str, *shape: int) -> Tensor:
         if name.endswith("norm.weight"):
             return torch.ones(shape)

@@ -31,6 +31,7 @@ class _Clock:
 
 
 def main(folder: str, device: str, precision: str) -> None:
+    """Answers each request on stdin with transformers' `generate`, and prints its timing."""
     loader: Any = AutoModelForCausalLM
     fields, dtype = read_object(Path(folder) / "config.json"), getattr(torch, precision)
     config = stock_config(fields["model_type"], fields, folder)

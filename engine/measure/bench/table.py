@@ -59,6 +59,7 @@ def summarise(rounds: Sequence[Mapping[str, Timing]], fastest_pass: float) -> li
 
 
 def quartiles(values: list[float]) -> list[float]:
+    """The lower and the upper one."""
     return quantiles(values, method="inclusive")[::2] if len(values) > 1 else values * 2
 
 
@@ -78,6 +79,7 @@ def bytes_a_pass(size: ModelSize, placement: Placement) -> float:
 
 
 def hardware(device: torch.device) -> str:
+    """The name of the GPU, or of the processor and its thread count."""
     name, listing = platform.processor() or platform.machine(), Path("/proc/cpuinfo")
     if device.type != "cpu":
         return device_name(device)

@@ -35,6 +35,7 @@ open({mark!r}, "w").close()
 
 
 def program_for(text: str, task: Task) -> str:
+    """The answer's code, followed by the task's tests."""
     blocks = [block.code for block in find_code(text) if block.language in ("python", "")]
     definitions = [code for code in blocks if "def " in code or "import " in code]
     # A HumanEval prompt is itself code: imports, helpers and the function's signature.
@@ -44,6 +45,7 @@ def program_for(text: str, task: Task) -> str:
 
 
 def passes_tests(text: str, task: Task, seconds: float = SECONDS) -> bool:
+    """Runs the answer against its tests, in a process of its own. This is no sandbox."""
     mark = f"passed-{secrets.token_hex(8)}"
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         folder = Path(name)

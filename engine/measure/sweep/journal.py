@@ -11,6 +11,8 @@ _TRIAL = TypeAdapter(Trial)
 
 
 class Journal:
+    """An append-only file of one sweep's trials."""
+
     def __init__(self, sweep: Sweep) -> None:
         """Adds to `sweep` what an earlier start of the same plan, on the same model, finished."""
         key = hashlib.sha256(
@@ -23,8 +25,10 @@ class Journal:
             self.discard()
 
     def add(self, trial: Trial) -> None:
+        """Notes a trial that is done."""
         with self._path.open("ab") as file:
             file.write(_TRIAL.dump_json(trial) + b"\n")
 
     def discard(self) -> None:
+        """Removes the file, once the sweep is whole."""
         self._path.unlink(missing_ok=True)

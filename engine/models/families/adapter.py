@@ -9,6 +9,7 @@ from typing import Self
 
 import torch
 from torch import Tensor
+from typing_extensions import override
 
 from engine.core.frames import Canvas
 from engine.core.identity import ModelIdentity, ModelSize
@@ -77,6 +78,7 @@ class CausalModel(Model[CausalWeights]):
             parameters=int(self.size.parameters),
         )
 
+    @override
     def read_weights(self, report: Report) -> CausalWeights:
         base = build_causal_lm(
             self.identity.base_model, self._checkpoint, self.tokenizer, self.placement, report
@@ -85,6 +87,7 @@ class CausalModel(Model[CausalWeights]):
         picker = read_picker(self._adapter, len(base.decoder.embedding)) if self._adapter else None
         return CausalWeights(replace(base, decoder=backend_for(base.decoder, lora)), lora, picker)
 
+    @override
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
         predictor, settings = self.new_predictor(run.given_ids, cache), run.settings
         if run.with_lookups:
@@ -102,17 +105,21 @@ class CausalModel(Model[CausalWeights]):
         """What every loop of this model gets its logits from."""
         return Predictor(self.base.decoder, self.lora, given_ids, cache)
 
+    @override
     def pass_context(self) -> AbstractContextManager[None]:
         return self.base.decoder.pass_context()
 
+    @override
     def prefill(self, run: Run, cache: PromptCache) -> bool:
         with computing("reading the prompt", self.pass_context):
             return self.new_predictor(run.given_ids, cache).prefill(run.settings.chunk_size)
 
     @property
+    @override
     def judge(self) -> Self:
         return self
 
+    @override
     def answer_logits(self, ids: list[int], first_row: int) -> Iterator[Tensor]:
         decoder = self.base.decoder
         cache = decoder.new_cache()
@@ -121,6 +128,7 @@ class CausalModel(Model[CausalWeights]):
             if len(wanted := hidden[max(first_row - start, 0) :]):
                 yield decoder.logits(wanted)
 
+    @override
     def batch_share(self, run: Run) -> float | None:
         """Its share of the context, by what it has written so far and not by what it may write."""
         if not (self.is_loaded and self.base.decoder.shares_passes):
@@ -128,6 +136,7 @@ class CausalModel(Model[CausalWeights]):
         tokens = len(run.given_ids) + sum(len(frame.settled) for frame in run.frames)
         return max(tokens / self.context, 1 / LARGEST_BATCH)
 
+    @override
     def step_together(self, steps: Sequence[Callable[[], Result]]) -> list[Result]:
         if len(steps) == 1 or not self.is_loaded:
             return super().step_together(steps)
@@ -158,9 +167,11 @@ class WindowDenoiser(Denoiser):
         super().__init__(vocabulary, run)
         self._predictor = predictor
 
+    @override
     def prefill(self, size: int) -> bool:
         return self._predictor.prefill(size)
 
+    @override
     def guess(self, canvas: Canvas, masks: Sequence[int], block: range) -> Tensor:
         first = masks[0]
         pins_in_sight = (p + 1 for p in self._run.pinned if p < first + WIDE_LOOKAHEAD)

@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from typing_extensions import override
 
 from engine.core.errors import PlaygroundError
 from engine.core.frames import Canvas, Frame, Token
@@ -59,9 +60,11 @@ class DiffusionGemma(TransformersModel):
             cooling=0.5,
         )
 
+    @override
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
         return _WatchingLoop(self.weights, self.tokenizer, run, cancel)
 
+    @override
     def check(self, settings: Settings, baseline: bool = False) -> None:
         super().check(settings, baseline)
         for field in _FIXED:
@@ -103,6 +106,7 @@ class _WatchingLoop(Loop):
         self._channel = ThoughtChannel(tokenizer, run)
         self._steps = relay(partial(_generate, network, run), cancel, wait_for_exit=True)
 
+    @override
     def next_frame(self, canvas: Canvas) -> Frame | None:
         if not (step := next(self._steps, None)):
             return None
@@ -117,6 +121,7 @@ class _WatchingLoop(Loop):
         noise = [token for token, kept in zip(tokens, step.kept, strict=False) if not kept]
         return canvas.frame_toward(block, (), drafts, noise)
 
+    @override
     def close(self) -> None:
         self._steps.close()
 

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import torch
 from torch import Tensor
+from typing_extensions import override
 
 from engine.core.errors import PlaygroundError
 from engine.core.frames import Canvas
@@ -103,6 +104,7 @@ class MaskedDecoder(Model[Decoder]):
             name, spec.name, name, fingerprint, None, device, placement.precision
         )
 
+    @override
     def read_weights(self, report: Report) -> Decoder:
         decoder = build_decoder(self._checkpoint, self.placement, report)
         if self.placement.uses_own_int8:
@@ -112,10 +114,12 @@ class MaskedDecoder(Model[Decoder]):
             decoder.logits(decoder.read_blocks(ids, decoder.new_cache(), None))
         return backend_for(decoder, graphs=False)  # its passes are wider than the recorded ones
 
+    @override
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
         denoiser = (FullDenoiser if self.sees_all else BlockDenoiser)(self, run)
         return with_refining(ClassicLoop(denoiser, run), denoiser, run)
 
+    @override
     def pass_context(self) -> AbstractContextManager[None]:
         return self.weights.pass_context()
 
@@ -148,6 +152,7 @@ class FullDenoiser(_StackDenoiser):
 
     _cached_for: range | None = None
 
+    @override
     def guess(self, canvas: Canvas, masks: Sequence[int], block: range) -> Tensor:
         settings = self._run.settings
         if block != self._cached_for:
@@ -163,6 +168,7 @@ class BlockDenoiser(_StackDenoiser):
     A block's first pass also reads the one before in its final form.
     """
 
+    @override
     def prefill(self, size: int) -> bool:
         length, start = self._run.settings.block_length, self._cache.length
         stop = min(self._block_start(start + max(size, length)), self._first_open())
@@ -171,6 +177,7 @@ class BlockDenoiser(_StackDenoiser):
             self._cache.keep(stop - start)
         return stop > start
 
+    @override
     def guess(self, canvas: Canvas, masks: Sequence[int], block: range) -> Tensor:
         ids = self._given + self._ids(canvas, block.stop, self._model.mask_id)
         return self._logits(ids, masks, self._blocks(len(ids)), self._block_start(len(ids) - 1))

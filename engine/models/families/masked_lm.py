@@ -6,6 +6,7 @@ from threading import Event
 import torch
 from torch import Tensor
 from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
+from typing_extensions import override
 
 from engine.core.errors import PlaygroundError
 from engine.core.frames import Canvas
@@ -41,6 +42,7 @@ class MaskedLm(TransformersModel):
         # One position is for the closing token, and RoBERTa counts positions from 2.
         self.context -= 3
 
+    @override
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
         denoiser = MaskedLmDenoiser(self, run)
         return with_refining(ClassicLoop(denoiser, run), denoiser, run)
@@ -54,6 +56,7 @@ class MaskedLmDenoiser(Denoiser):
         self.banned_ids = model.tokenizer.special_ids
         self._model = model
 
+    @override
     def guess(self, canvas: Canvas, masks: Sequence[int], block: range) -> Tensor:
         model = self._model
         ids = self._given + self._ids(canvas, self._run.settings.max_tokens, model.mask_id)

@@ -8,6 +8,7 @@ from threading import Event
 
 import torch
 from torch import Tensor
+from typing_extensions import override
 
 from engine.core.errors import ContextError, PlaygroundError
 from engine.core.frames import Canvas
@@ -87,12 +88,14 @@ class ModernBert(Model[EncoderWeights]):
             parameters=int(self.size.parameters),
         )
 
+    @override
     def read_weights(self, report: Report) -> EncoderWeights:
         encoder = load_encoder(self._checkpoint, self.tokenizer, self.placement, report)
         encoder = encoder_backend(encoder)
         every_id = torch.arange(len(encoder.embedding), device=encoder.device)
         return EncoderWeights(encoder, None, encoder.output_layer(every_id))
 
+    @override
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
         denoiser = self.new_denoiser(run)
         return with_refining(ClassicLoop(denoiser, run), denoiser, run)
@@ -101,6 +104,7 @@ class ModernBert(Model[EncoderWeights]):
         """What predicts this run's masks."""
         return GapDenoiser(self, run)
 
+    @override
     def pass_context(self) -> AbstractContextManager[None]:
         return self.weights.encoder.pass_context()
 
@@ -119,6 +123,7 @@ class WholeCanvasModel(ModernBert):
             self.identity, family="masked-adapter", adapter_fingerprint=fingerprint, canvas="whole"
         )
 
+    @override
     def read_weights(self, report: Report) -> EncoderWeights:
         adapter = read_masked_adapter(self._adapter, self._checkpoint, self.identity.base_model)
         encoder = encoder_backend(
@@ -128,14 +133,17 @@ class WholeCanvasModel(ModernBert):
         output_layer = encoder.output_layer(token_ids)
         return EncoderWeights(encoder, token_ids, output_layer, adapter.critic_only())
 
+    @override
     def new_denoiser(self, run: Run) -> "WritingDenoiser":
         return WritingDenoiser(self, run)
 
+    @override
     def encode_prompt(self, messages: Sequence[Message], raw: bool = False) -> list[int]:
         """It has no system prompt and no history, so it reads the last message alone."""
         self.refuse_if_huge(messages[-1].content)
         return encode_request(self.tokenizer, messages[-1].content)
 
+    @override
     def messages_for_baseline(self, messages: Sequence[Message]) -> list[Message]:
         request = messages[-1].content.strip()
         if _COMMAND.match(request):
@@ -144,6 +152,7 @@ class WholeCanvasModel(ModernBert):
         topic = re.sub(r"^(An?|The) ", lambda article: article[0].lower(), request.rstrip("."))
         return [Message("user", f"{opening} {topic}.")]
 
+    @override
     def blank_run(
         self,
         messages: list[Message],
@@ -180,6 +189,7 @@ class GapDenoiser(Denoiser):
         self._before = self._given[cached_rows:]
         self._hidden = torch.empty(0)  # of the canvas, in the last pass
 
+    @override
     def guess(self, canvas: Canvas, masks: Sequence[int], block: range) -> Tensor:
         model = self._model
         ids = self._before + self._ids(canvas, self._run.settings.max_tokens, model.mask_id)
@@ -204,15 +214,18 @@ class WritingDenoiser(GapDenoiser):
         self._asked_layer = Encoder.output_layer(encoder, asked)
         self._settled: list[int] = []
 
+    @override
     def guess(self, canvas: Canvas, masks: Sequence[int], block: range) -> Tensor:
         self._settled = list(canvas.settled)
         return super().guess(canvas, masks, block)
 
+    @override
     def misfits(self) -> dict[int, float]:
         assert self._weights.adapter
         verdicts = self._weights.adapter.misfit_logits(self._hidden[self._settled])
         return dict(zip(self._settled, verdicts.sigmoid().tolist(), strict=True))
 
+    @override
     def forbid(self, logits: Tensor, masks: Sequence[int]) -> None:
         """A pinned word stays whole: "cat" must not become "caterpillar"."""
         run = self._run

@@ -8,6 +8,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+from typing_extensions import override
 
 from engine.core.errors import PlaygroundError
 from engine.core.runs import Run
@@ -27,13 +28,16 @@ class OtherCausalModel(TransformersModel):
     spare_tensors = ("attn.bias", "masked_bias")  # masks that older releases saved
     writes_left_to_right = True
 
+    @override
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
         return BaselineLoop(TransformersPredictor(self.weights, run.given_ids), run.settings)
 
     @property
+    @override
     def judge(self) -> Self:
         return self
 
+    @override
     def answer_logits(self, ids: list[int], first_row: int) -> Iterator[Tensor]:
         network = self.weights
         yield network(torch.tensor([ids], device=network.device)).logits[0, first_row:].float()
@@ -58,6 +62,7 @@ class TransformersPredictor:
         return False
 
     def predict(self, settled: Sequence[int]) -> tuple[Tensor, list[Tensor]]:
+        """The logits of the token that follows `settled`. It has no windows."""
         return self._run([*self._prompt_ids, *settled]), []
 
     def _run(self, ids: Sequence[int]) -> Tensor:

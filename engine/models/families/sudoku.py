@@ -9,6 +9,7 @@ from threading import Event
 
 import torch
 from torch import Tensor
+from typing_extensions import override
 
 from engine.core.errors import PlaygroundError
 from engine.core.frames import Canvas, Frame
@@ -69,25 +70,31 @@ class SudokuModel(Model[SudokuNetwork]):
         )
 
     @property
+    @override
     def vocabulary(self) -> Vocabulary:
         return Digits()
 
+    @override
     def suited(self, placement: Placement) -> Placement:
         return _in_float32(placement)
 
+    @override
     def read_weights(self, report: Report) -> SudokuNetwork:
         return read_sudoku(self._folder).to(self.device)
 
+    @override
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
         denoiser = SudokuDenoiser(self, run)
         if run.baseline:
             return ReadingOrderLoop(denoiser, run)
         return with_refining(ClassicLoop(denoiser, run), denoiser, run)
 
+    @override
     def pass_context(self) -> AbstractContextManager[None]:
         """The network is so small that a second thread only costs time."""
         return one_torch_thread()
 
+    @override
     def blank_run(
         self,
         messages: list[Message],
@@ -122,6 +129,7 @@ class SudokuDenoiser(Denoiser):
         self.token_ids = torch.arange(1, 10, device=model.device)
         self._model = model
 
+    @override
     def guess(self, canvas: Canvas, masks: Sequence[int], block: range) -> Tensor:
         grid = torch.tensor([self._ids(canvas, CELLS, 0)], device=self._model.device)
         logits: Tensor = self._model.weights(grid)[0]
@@ -134,6 +142,7 @@ class ReadingOrderLoop(Loop):
     def __init__(self, denoiser: Denoiser, run: Run) -> None:
         self._denoiser, self._run = denoiser, run
 
+    @override
     def next_frame(self, canvas: Canvas) -> Frame:
         denoiser, cells = self._denoiser, [canvas.front]
         logits = denoiser.guess(canvas, cells, range(CELLS))

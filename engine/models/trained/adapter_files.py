@@ -47,6 +47,8 @@ class Training:
 
 @dataclass(frozen=True)
 class Description:
+    """The contents of `adapter.json`."""
+
     base_model: str
     base_fingerprint: str
     rank: int
@@ -65,6 +67,7 @@ def adapter_folder(name: str) -> Path | None:
 
 
 def adapter_fingerprint(folder: Path) -> str:
+    """A hash of its weights file."""
     try:
         return hashlib.sha256((folder / WEIGHTS_FILE).read_bytes()).hexdigest()
     except OSError as error:
@@ -72,11 +75,13 @@ def adapter_fingerprint(folder: Path) -> str:
 
 
 def damaged_adapter(folder: Path) -> PlaygroundError:
+    """The error for a weights file that cannot be used."""
     path = folder / WEIGHTS_FILE
     return PlaygroundError(f"{path} is missing or damaged. Restore it, or run `convert` again.")
 
 
 def lora_shapes(decoder: Decoder, rank: int) -> dict[str, tuple[int, ...]]:
+    """The shape of each tensor in a chat model's adapter."""
     shapes: dict[str, tuple[int, ...]] = {MASK_EMBEDDING: (decoder.embedding.shape[1],)}
     for index, layer in enumerate(decoder.layers):
         for name, projection in layer.projections.items():
@@ -99,6 +104,7 @@ def save_adapter(
 
 
 def read_description(folder: Path) -> Description:
+    """Reads `adapter.json`, of any version."""
     path = folder / DESCRIPTION_FILE
     return decode_fields(Description, read_fields(path, {FORMAT: VERSION}), path)
 
@@ -131,11 +137,13 @@ def picker_extras(picker: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 
 def picker_tensors(folder: Path) -> dict[str, Tensor]:
+    """The picker's tensors, or none."""
     stored = read_adapter_tensors(folder).items()
     return {name.removeprefix(_PICKER): t for name, t in stored if name.startswith(_PICKER)}
 
 
 def read_picker(folder: Path, vocabulary: int) -> Picker | None:
+    """The adapter's picker, checked against the vocabulary's size. None if it has none."""
     if not (tensors := picker_tensors(folder)):
         return None
     shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
@@ -147,6 +155,7 @@ def read_picker(folder: Path, vocabulary: int) -> Picker | None:
 
 
 def read_adapter_tensors(folder: Path) -> dict[str, Tensor]:
+    """All that the weights file holds."""
     try:
         return safetensors.torch.load((folder / WEIGHTS_FILE).read_bytes())
     except (OSError, SafetensorError) as error:

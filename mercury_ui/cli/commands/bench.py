@@ -95,6 +95,8 @@ def _entrants(model: Model, llama: str | None, stack: ExitStack) -> dict[str, en
 
 
 def speed_table(name: str, rows: list[dict[str, Any]]) -> list[str]:
+    """One set's results, as lines for a terminal."""
+
     def spread(row: dict[str, Any], key: str, form: str) -> str:
         low, high = row[f"{key}_quartiles"]
         return f"{row[key]:{form}} ({low:{form}}-{high:{form}})"

@@ -191,7 +191,7 @@ class Controls:
         elif setting.kind is str:
             control = gr.Textbox(lines=2, **options)
         elif most and most <= LONGEST_BLOCK:
-            step = 1 if setting.kind is int else 0.01 if most <= 1 else 0.05
+            step = 1 if setting.kind is int else 0.001 if most <= 1 else 0.05
             control = gr.Slider(setting.least, most, step=step, buttons=[], **options)
         else:
             control = gr.Number(**options)

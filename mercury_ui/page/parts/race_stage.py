@@ -4,6 +4,7 @@ from functools import partial
 
 import gradio as gr
 from anyio import to_thread
+from typing_extensions import override
 
 from engine.measure.race.result import Race
 from engine.measure.race.runner import Rival, run_race
@@ -63,6 +64,7 @@ class RaceStage(LiveStage):
         gone = message(reset=True, hidden=True)
         return self.without_result() | {self.player: gone, self._headline: gone}
 
+    @override
     def without_result(self) -> Update:
         return {
             self._headline: message(),

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import anyio
 import gradio as gr
 from anyio import to_thread
+from typing_extensions import override
 
 import engine
 from engine import Frame, Model, Run
@@ -93,6 +94,7 @@ class Stage(LiveStage):
         """As it was before any run."""
         return self.without_result() | {self.player: message(reset=True, hidden=self._viewer)}
 
+    @override
     def without_result(self) -> Update:
         return {self.answer: message(), self._charts: gr.update(visible=False)}
 

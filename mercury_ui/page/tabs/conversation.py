@@ -10,6 +10,7 @@ from typing import Any
 
 import gradio as gr
 from anyio import to_thread
+from typing_extensions import override
 
 from engine import PlaygroundError, Run, Settings
 from engine.actions.conversation import next_turn
@@ -41,6 +42,7 @@ class Conversation(Studio):
         self.on([self._transcript.undo], self._undo_clearing)
         self.on([self._transcript.replay], self._replay)
 
+    @override
     def build_prompt(self) -> None:
         # Gradio would otherwise encrypt it with a key that a restart loses. It holds only ids.
         self._ids = gr.BrowserState({}, storage_key=_STORAGE, secret=_STORAGE)
@@ -54,21 +56,26 @@ class Conversation(Studio):
             lines=1,
         )
 
+    @override
     def build_controls(self) -> None:
         self.form.build_controls(chips_fill=False)
 
+    @override
     def build_more_actions(self) -> None:
         self._retry_button = self.button("Retry", "retry")
         self._clear_button = self.button("Clear", "clear")
 
     @property
+    @override
     def inputs(self) -> set[Any]:
         return {*super().inputs, self._ids}
 
     @property
+    @override
     def outputs(self) -> list[Any]:
         return [*super().outputs, self._transcript, self._ids, self.form.prompt]
 
+    @override
     def visit(self, values: Update, request: gr.Request) -> Visit:
         """A server that has lost the turns reads them back."""
         visit = self.visits[request]
@@ -77,11 +84,13 @@ class Conversation(Studio):
             visit.shown = max(len(visit.runs) - 1, 0)
         return visit
 
+    @override
     def keeps(self, run: Run, visit: Visit, index: int) -> bool:
         """A Retry that was stopped leaves the earlier answer in place."""
         is_retry = index < len(visit.runs) and not run.text.startswith(visit.runs[index].text)
         return run.has_output and not (is_retry and run.finish_reason == "cancelled")
 
+    @override
     def result(self, visit: Visit, repair_report: dict[str, Any] | None = None) -> Update:
         shown = self._show(visit.runs, shown=visit.shown) | self._store(visit.runs)
         return super().result(visit, repair_report) | shown
@@ -95,6 +104,7 @@ class Conversation(Studio):
             info = f"{lost} of the turns were deleted under Saved, and are left out."
             yield {self.notice: message(info=info)}
 
+    @override
     async def generate(self, values: Update, request: gr.Request) -> Updates:
         yield self._send(values, request, self.form.text(values), is_typed=True)
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import gradio as gr
+from typing_extensions import override
 
 from mercury_ui.page.parts.api_panel import api_panel
 from mercury_ui.page.parts.model_list import stronger_model
@@ -22,9 +23,11 @@ class Playground(Studio):
         super().__init__(host, "", FIRST_TAB_MODES, mode or FIRST_TAB_MODES[0])
         self.prepare_on([self.form.switched])
 
+    @override
     def build_over_stage(self) -> None:
         self.tour = widget("page/tour", "tour", ("live", "race"))
 
+    @override
     def build_under_stage(self) -> None:
         self.offer = widget("page/offer", "offer", ("choose",))
         self.offer_notice = widget("page/notice", "offer-notice")

@@ -114,7 +114,7 @@ def test_refining_mends_the_least_sure_tokens_from_left_to_right(tiny, monkeypat
 
 
 @given(
-    st.sampled_from(SAMPLERS),
+    st.sampled_from(list(SAMPLERS)),
     st.integers(1, 9),
     st.integers(1, 9),
     st.integers(1, 20),

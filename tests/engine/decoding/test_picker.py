@@ -12,13 +12,12 @@ from engine.convert.drafter.examples import ChatExample
 from engine.convert.drafter.objective import distillation_loss
 from engine.convert.drafter.picking import fit_picker
 from engine.convert.drafter.recipe import DrafterRecipe
-from engine.decoding.predictor import Predictor
 from engine.decoding.readings import read_out
 from engine.decoding.verified.drafts import Guess, draft_after
 from engine.decoding.verified.ngrams import NGrams
 from engine.decoding.verified.picker import Picker
 from engine.decoding.verified.picker_kernels import LONGEST
-from engine.models.trained.adapter_files import read_description, save_adapter
+from engine.models.trained.adapter_files import picker_extras, read_description, save_adapter
 from engine.runtime.decoder import Window
 
 RECIPE = DrafterRecipe(least_picker_guesses=100)
@@ -111,7 +110,7 @@ def test_training_notes_the_guesses_that_decoding_would_see(tiny):
     _, guesses = distillation_loss(tiny.base.decoder, tiny.lora, example, windows, DrafterRecipe())
     places = (guesses.places - torch.tensor([first, 0, 0])).tolist()
     assert places == [[1, -1, 4], [2, 0, 4], [4, -1, 1], [5, 0, 1]]
-    checks, (window,) = Predictor(tiny, run.prompt_ids).predict(
+    checks, (window,) = tiny.new_predictor(run.prompt_ids, None).predict(
         run.output_ids[:4], windows=[Window(4, [None])]
     )
     assert guesses.ids[2:, :5].tolist() == torch.cat([checks, window]).topk(5).indices.tolist()
@@ -120,7 +119,7 @@ def test_training_notes_the_guesses_that_decoding_would_see(tiny):
 def test_a_picker_is_saved_with_its_adapter_and_changes_no_checked_answer(
     tiny, tiny_adapter, counting, tmp_path
 ):
-    save_adapter(tmp_path, tiny.lora, read_description(tiny_adapter), counting)
+    save_adapter(tmp_path, tiny.lora, read_description(tiny_adapter), picker_extras(counting))
     model = engine.load_model(str(tmp_path), device="cpu", precision="float32")
     for settings in (Settings(max_tokens=40), Settings(max_tokens=40, creativity=2, top_p=0.9)):
         ours, without = (engine.generate(each, "Hi", settings) for each in (model, tiny))
@@ -130,7 +129,9 @@ def test_a_picker_is_saved_with_its_adapter_and_changes_no_checked_answer(
 
 @pytest.mark.parametrize("damage", [{"0.bias": torch.zeros(3)}, {"phrases": torch.tensor([264])}])
 def test_a_damaged_picker_is_refused(tiny, tiny_adapter, counting, tmp_path, damage):
-    save_adapter(tmp_path, tiny.lora, read_description(tiny_adapter), counting | damage)
+    save_adapter(
+        tmp_path, tiny.lora, read_description(tiny_adapter), picker_extras(counting | damage)
+    )
     with pytest.raises(PlaygroundError, match="damaged"):
         engine.load_model(str(tmp_path), device="cpu", precision="float32")
 
@@ -140,7 +141,9 @@ def test_a_known_answer_is_copied_but_a_wrong_copy_never_settles(
 ):
     def answer(known, steps):
         phrases = {"phrases": torch.tensor([-1, *known] * 30)}
-        save_adapter(tmp_path, tiny.lora, read_description(tiny_adapter), counting | phrases)
+        save_adapter(
+            tmp_path, tiny.lora, read_description(tiny_adapter), picker_extras(counting | phrases)
+        )
         model = engine.load_model(str(tmp_path), device="cpu", precision="float32")
         return engine.generate(model, "Hi", Settings(max_tokens=32, steps=steps))
 

@@ -105,7 +105,7 @@ def test_a_check_grows_lenient_as_the_budget_shrinks(budget, expected):
 
 def test_a_copy_is_checked_strictly_however_short_the_budget():
     checks = read_out(torch.tensor([[9.0, 8], [9, 8], [9, 8]]), range(3), Settings(), [1, 1])
-    tokens = accept_drafts(checks, Budget(32, 4), drafts=1)
+    tokens = accept_drafts(checks, Budget(32, 4), drafted=1)
     assert [(token.id, token.check) for token in tokens] == [(1, "lenient"), (0, "exact")]
 
 

@@ -12,6 +12,7 @@ from transformers import AutoModelForCausalLM
 import engine
 from engine import PlaygroundError, Settings
 from engine.core.prompts import Task, read_tasks
+from engine.measure.race.runner import Rival
 from engine.measure.sweep import quality
 from engine.measure.sweep.code_tests import passes_tests
 from engine.measure.sweep.estimate import PassTimes, estimate
@@ -25,10 +26,10 @@ from engine.measure.sweep.plan import (
     SweepPlan,
     Trial,
     TrialKey,
-    prompt_set,
     with_options,
 )
 from engine.measure.sweep.points import knee, pareto_front, summarise, telling_steps
+from engine.measure.sweep.prompt_sets import prompt_set
 from engine.measure.sweep.runner import new_sweep, run_sweep
 from engine.measure.sweep.spreadsheet import sweep_csv
 from tests.tiny import FIXTURES, make_room_for_one
@@ -48,10 +49,6 @@ def trial(steps, speed=1.0, agreement=1.0, task=0, **fields):
 def test_measures_by_hand():
     assert quality.repetition([1, 2, 3, 1, 2, 3, 1]) == pytest.approx(2 / 5)
     assert quality.agreement("a b c d", "a x c d") == 0.75
-    assert quality.is_correct("3 * 400 = $1,200.00.", "1200")
-    assert not quality.is_correct("Either 7 or 17", "7")
-    assert quality.is_correct("It is TOKYO.", "Tokyo")
-    assert not quality.is_correct("I know", "no")
     assert quality.code_parses("```py\nx = 1\n```", False, True) is True
     assert quality.code_parses("No code", False, True) is False
     assert quality.code_parses("```py\nx = (", True, True) is None
@@ -68,11 +65,11 @@ def test_perplexity_is_transformers_loss(tiny, tiny_base):
 def test_a_sweep_skips_seeds_that_would_repeat_and_keeps_what_is_done(tiny):
     sweep, cancel = Sweep(plan(creativities=(0.0, 0.7), seeds=2), tiny.identity), threading.Event()
     assert len(sweep.remaining()) == 3 + 3 * 2
-    for _ in run_sweep(tiny, tiny, sweep, cancel):
+    for _ in run_sweep(tiny, Rival(tiny), sweep, cancel):
         if len(sweep.trials) == 4:
             cancel.set()
     assert len(sweep.trials) == 4
-    list(run_sweep(tiny, tiny, sweep, threading.Event()))
+    list(run_sweep(tiny, Rival(tiny), sweep, threading.Event()))
     assert [t.order for t in sweep.trials] == sweep.plan.orders()
     assert {t.agreement for t in sweep.trials if t.order.cell.steps == 32} == {1.0}
     assert all(t.agreement < 1 for t in sweep.trials if t.order.cell.steps == 2)
@@ -161,13 +158,16 @@ def test_options_are_swept_and_a_single_value_is_shared_with_the_baseline(tiny):
     settings, options = with_options(Settings(max_tokens=8), lists)
     assert (settings.top_p, len(options)) == (0.5, 4)
     sweep = new_sweep(
-        tiny, tiny, SweepPlan((Task("Hi"),), settings, (2,), (0,), ("margin",), 1, options=options)
+        tiny,
+        Rival(tiny),
+        SweepPlan((Task("Hi"),), settings, (2,), (0,), ("margin",), 1, options=options),
     )
     passes = {
-        t.order.cell.options: t.passes for t in run_sweep(tiny, tiny, sweep, threading.Event())
+        t.order.cell.options: t.passes
+        for t in run_sweep(tiny, Rival(tiny), sweep, threading.Event())
     }
     assert (passes["refine=0 end_last=on"], passes["refine=2 end_last=on"]) == (2, 4)
-    with pytest.raises(PlaygroundError, match="End-last is 'maybe'"):
+    with pytest.raises(PlaygroundError, match="Rank end tokens last is 'maybe'"):
         with_options(settings, {"end_last": "maybe"})
 
 

@@ -74,7 +74,7 @@ def test_tokens_and_logits_match(family):
         tokenizer.encode_chat([Message(**m) for m in facts["chat"]["messages"]])
         == facts["chat"]["ids"]
     )
-    assert model.mask_id not in tokenizer.encode_chat([Message("user", model.stack.mask_token)])
+    assert model.mask_id not in tokenizer.encode_chat([Message("user", model.spec.mask_token)])
 
     theirs = safetensors.torch.load_file(FIXTURES / family / "logits.safetensors")
     for case in facts["forward"]:
@@ -194,7 +194,7 @@ def test_the_prefix_cache_rereads_the_prompt_once_a_block(family, monkeypatch):
     )
     settings = model.settings(max_tokens=8, block_length=4, steps=2, creativity=0)
     cached = engine.generate(model, "Why tea.", replace(settings, prefix_cache=True))
-    whole, shift = len(cached.prompt_ids) + 8, model.stack.logit_shift
+    whole, shift = len(cached.prompt_ids) + 8, model.spec.logit_shift
     assert rows == [whole, 8 + shift, whole, 4 + shift]
     assert cached.frames[0].tokens == engine.generate(model, "Why tea.", settings).frames[0].tokens
 

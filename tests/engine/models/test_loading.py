@@ -11,7 +11,7 @@ from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 import engine
 from engine import PlaygroundError, Settings
 from engine.actions.loading import open_model
-from engine.models import hub
+from engine.models import download, hub
 from engine.runtime.device import choose_placement
 from tests.tiny import FIXTURES, write_base
 
@@ -48,11 +48,16 @@ def test_an_adapter_accepts_its_base_resharded(tiny, tiny_adapter, tmp_path):
 
 @pytest.mark.parametrize(
     ("changes", "complaint"),
-    [({"version": 3}, "Upgrade"), ({"rank": 3}, "damaged"), ({"trainings": 1}, "damaged")],
+    [({"version": 4}, "Upgrade"), ({"rank": 3}, "damaged"), ({"trainings": 1}, "damaged")],
 )
 def test_a_bad_description_is_refused(tiny_adapter, tiny_base, tmp_path, changes, complaint):
     with pytest.raises(PlaygroundError, match=complaint):
         engine.load_model(rebased(tiny_adapter, tiny_base, tmp_path / "copy", **changes))
+
+
+def replace_the_hub(monkeypatch, snapshot):
+    for module in (hub, download):
+        monkeypatch.setattr(module, "snapshot_download", snapshot)
 
 
 def edit_tensors(edit):
@@ -95,7 +100,7 @@ def test_a_failed_download_names_the_cause_and_the_remedy(monkeypatch):
     def unreachable(*_, **__):
         raise ConnectionError("No route to host\nmore detail")
 
-    monkeypatch.setattr(hub, "snapshot_download", unreachable)
+    replace_the_hub(monkeypatch, unreachable)
     with pytest.raises(PlaygroundError, match=r"a/b \(No route to host\)\. Check the network"):
         hub.model_folder("a/b")
 
@@ -112,7 +117,7 @@ def test_only_an_incomplete_cache_uses_the_network(
         online.append(name)
         return tiny_base
 
-    monkeypatch.setattr(hub, "snapshot_download", snapshot)
+    replace_the_hub(monkeypatch, snapshot)
     assert (hub.model_folder("a/b"), len(online)) == (tiny_base, downloads)
 
 
@@ -127,7 +132,7 @@ def test_a_gated_or_misspelt_id_is_explained(monkeypatch, refusal, complaint):
     def refuse(*_, **__):
         raise refusal("no", response=httpx.Response(403, request=httpx.Request("GET", "http://a")))
 
-    monkeypatch.setattr(hub, "snapshot_download", refuse)
+    replace_the_hub(monkeypatch, refuse)
     with pytest.raises(PlaygroundError, match=complaint):
         engine.load_model("a/b")
 
@@ -138,7 +143,10 @@ def test_a_gated_or_misspelt_id_is_explained(monkeypatch, refusal, complaint):
         ({"n_layers": 10**9}, r"too large: in float32 it needs about [\d,.]+ GB"),
         ({"model_type": "llama", "num_hidden_layers": 1}, "convert --input a/b --output DIR"),
         ({"model_type": "gpt2"}, "left to right only"),
-        ({"model_type": "llada2_moe"}, r"unknown architecture \(llada2_moe\)"),
+        ({"model_type": "llada2_moe"}, "is LLaDA 2, which does not run here"),
+        ({"num_experts": 64}, "is LLaDA-MoE, which does not run here"),
+        ({"model_type": "Fast_dLLM_Qwen"}, "is Fast-dLLM v2, which does not run here"),
+        ({"model_type": "a2d-qwen2"}, "is a Qwen2.5 diffusion model, which does not run here"),
     ],
 )
 def test_a_model_is_judged_before_its_weights_are_fetched(tmp_path, monkeypatch, fields, complaint):
@@ -149,7 +157,7 @@ def test_a_model_is_judged_before_its_weights_are_fetched(tmp_path, monkeypatch,
         fetched.extend([] if local_files_only else allow_patterns)
         return tmp_path
 
-    monkeypatch.setattr(hub, "snapshot_download", snapshot)
+    replace_the_hub(monkeypatch, snapshot)
     with pytest.raises(PlaygroundError, match=complaint):
         open_model("a/b", choose_placement("cpu", "float32"), baseline=False)
     assert fetched == ["config.json"]

@@ -101,9 +101,9 @@ def test_a_stream_sends_whole_characters_and_nothing_of_a_stop(client, dictate, 
 @given(
     st.text("ab", max_size=12), st.lists(st.text("ab", max_size=4), max_size=3), st.integers(1, 4)
 )
-def test_sent_text_is_never_taken_back_by_a_stop(text, stops, pass_times):
+def test_sent_text_is_never_taken_back_by_a_stop(text, stops, stride):
     final, _ = cut_at_stop(text, stops)
-    for end in range(0, len(text), pass_times):
+    for end in range(0, len(text), stride):
         early, stopped = cut_at_stop(text[:end], stops)
         assert early == final if stopped else final.startswith(without_half_a_stop(early, stops))
 

@@ -14,7 +14,7 @@ import pytest
 import engine
 from engine import PlaygroundError, Settings
 from engine.measure.bench.gguf_file import write_gguf
-from engine.measure.race.runner import new_race, run_race
+from engine.measure.race.runner import Rival, new_race, run_race
 from engine.measure.saved import open_saved
 from engine.models.remote import Endpoint, RemoteModel, parse_endpoint
 from mercury_ui.cli import main
@@ -26,6 +26,7 @@ KEY = "sk-very-secret-1234"
 
 
 def raced(model, rival, prompt="Hi", **settings):
+    rival = Rival(rival)
     race = new_race(model, rival, prompt, Settings(**{"max_tokens": 24} | settings))
     list(run_race(model, rival, race, threading.Event()))
     return race

@@ -3,12 +3,15 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 import engine
 from engine import Settings
 from engine.runtime.device import choose_placement
+from mercury_ui.api.orders import Order
+from mercury_ui.api.text import write
 from mercury_ui.server.worker import BatchShare, Worker
 from tests.serving import wait_until
 from tests.tiny import TUNABLE_SHAPE, write_adapter, write_base
@@ -47,7 +50,7 @@ def crowds(host, tuned, monkeypatch):
             raise sizes.error
         return together(self, texts, lora)
 
-    monkeypatch.setattr(host, "model", tuned)
+    monkeypatch.setitem(host.models, "chat", tuned)
     monkeypatch.setattr(kind, "forward_together", counted)
     return sizes
 
@@ -82,11 +85,42 @@ def test_a_shared_pass_that_fails_fails_its_requests_and_no_later_one(client, cr
     assert ask(client, 0)[0][0].message.content
 
 
-def test_room_goes_by_length_and_only_the_tuned_path_has_any(tuned, tiny):
-    short, long = (engine.new_run(tuned, "Hi", Settings(max_tokens=n)) for n in (4, 600))
-    assert tuned.batch_share(short) == 1 / 16
-    assert tuned.batch_share(long) == (len(long.prompt_ids) + 600) / 1024
-    assert tiny.batch_share(short) is None
+def test_room_goes_by_what_is_used_and_only_the_tuned_path_has_any(tuned, tiny):
+    generous = engine.new_run(tuned, "Hi", Settings(max_tokens=900))
+    long = engine.generate(tuned, "Hi " * 100, Settings(max_tokens=5))
+    assert tuned.batch_share(generous) == 1 / 16
+    assert tuned.batch_share(long) == (len(long.prompt_ids) + 5) / 1024
+    assert tiny.batch_share(generous) is None
+
+
+def test_a_stream_gets_a_pass_between_the_chunks_of_a_long_prompt(tuned):
+    order, all_queued = [], threading.Event()
+
+    def work(name, run):
+        def steps(cancel):
+            all_queued.wait(120)
+            for snapshot in write(tuned, Order(run, (), 0), cancel):
+                order.append(name if snapshot else "chunk")
+                yield snapshot
+
+        return steps
+
+    async def queue():
+        settings = Settings(max_tokens=60, chunk_size=32)
+        with Worker() as worker:
+            jobs = []
+            for name, prompt in (("stream", "Hi"), ("long", "a" * 150), ("also long", "b" * 150)):
+                run = engine.new_run(tuned, prompt, settings)
+                jobs.append(worker.submit(work(name, run), share=BatchShare(tuned, run)))
+            all_queued.set()
+            for job in jobs:
+                async for _ in job.batches():
+                    pass
+
+    asyncio.run(queue())
+    between = "".join({"stream": "|", "chunk": "c"}.get(name, "") for name in order).split("|")
+    assert order.count("chunk") == 12
+    assert max(map(len, between)) <= 2  # the order within one shared step is not fixed
 
 
 def test_nobody_joins_a_full_pass_or_overtakes_a_job_that_runs_alone(tiny):
@@ -101,11 +135,14 @@ def test_nobody_joins_a_full_pass_or_overtakes_a_job_that_runs_alone(tiny):
 
         return steps
 
+    def taking(room):
+        return SimpleNamespace(model=tiny, room=room, run=SimpleNamespace(frames=["begun"]))
+
     async def queue():
         rooms = {"-": None, "a": 0.5, "b": 0.4, "c": 0.2, "P": None, "d": 0.1}
         with Worker() as worker:
             for name, room in rooms.items():
-                last = worker.submit(work(name), share=room and BatchShare(tiny, room))
+                last = worker.submit(work(name), share=room and taking(room))
             all_queued.set()
             async for _ in last.batches():
                 pass

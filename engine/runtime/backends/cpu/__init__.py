@@ -22,6 +22,7 @@ def cpu_decoder(decoder: Decoder) -> Decoder:
 
 
 def cpu_decoder_for_training(decoder: Decoder) -> Decoder:
+    """A decoder whose frozen matrices run on the kernels, or else that one."""
     if not (_suits(decoder) and _compiles()):
         return decoder
     from engine.runtime.backends.cpu.training import TrainingDecoder

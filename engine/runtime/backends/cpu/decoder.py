@@ -10,6 +10,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from typing_extensions import override
 
 from engine.runtime.backends.cpu import kernels
 from engine.runtime.backends.cpu.matrices import (
@@ -58,6 +59,7 @@ class CpuDecoder(Decoder):
 
     @classmethod
     def take_over(cls, decoder: Decoder) -> "CpuDecoder":
+        """Packs a calibrated decoder's matrices in place."""
         for layer in decoder.layers:  # one at a time, so the two forms never both fill memory
             norms = {"qkv": layer.attention_norm, "gate_up": layer.mlp_norm}
             for name, matrix in layer.projections.items():
@@ -67,20 +69,25 @@ class CpuDecoder(Decoder):
         return cls(**parts)
 
     @property
+    @override
     def path(self) -> str:
         return "tuned kernels"
 
     @property
+    @override
     def cheap_rows(self) -> int:
         return CHEAP_ROWS
 
     @property
+    @override
     def shares_passes(self) -> bool:
         return True
 
+    @override
     def pass_context(self) -> AbstractContextManager[None]:
         return one_torch_thread()
 
+    @override
     def forward(
         self,
         x: Tensor,
@@ -99,6 +106,7 @@ class CpuDecoder(Decoder):
             texts.append(Rows(x[n], positions[n], seen, own, first_window_row))
         return torch.stack([*self.forward_together(texts, lora)])
 
+    @override
     def forward_together(self, texts: Sequence[Rows], lora: Lora | None) -> Sequence[Tensor]:
         shape, sizes = self.shape, [len(text.x) for text in texts]
         rows, group = sum(sizes), shape.heads // shape.kv_heads
@@ -153,6 +161,7 @@ class CpuDecoder(Decoder):
             )
             return self._norm(program.x[:rows], self.final_norm).split(sizes)
 
+    @override
     def logits(self, hidden: Tensor) -> Tensor:
         head: Any = self.head
         logits: Tensor = head.times(hidden.reshape(-1, hidden.shape[-1]), THREADS)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from typing_extensions import override
 
 from engine.runtime.backends.cpu import kernels
 from engine.runtime.backends.cpu.matrices import (
@@ -46,9 +47,11 @@ class CpuEncoder(Encoder):
                 layer.projections[name] = Packed.take_over(matrix, norms.get(name))
         return cls(**encoder.parts())
 
+    @override
     def pass_context(self) -> AbstractContextManager[None]:
         return one_torch_thread()
 
+    @override
     def output_layer(self, token_ids: Tensor) -> Linear:
         padded = torch.cat([token_ids, token_ids.new_zeros(-len(token_ids) % PANEL)])
         # Dividing by the last norm's weights evens out the channels, as calibrating would.
@@ -56,6 +59,7 @@ class CpuEncoder(Encoder):
         int8s, scales = quantise_rows(self.embedding[padded] * size)
         return _Threaded(int8s, scales[:, 0], 1 / size, self.output_bias[token_ids])
 
+    @override
     def reader(self, prompt_ids: Sequence[int]) -> Callable[[Sequence[int]], Tensor]:
         return _Reader(self, prompt_ids)
 

@@ -39,6 +39,7 @@ class Packed(Linear):
 
     @classmethod
     def of(cls, matrix: Tensor, channel_scale: Tensor) -> "Packed":
+        """Quantises and packs a floating-point matrix."""
         int8s, scales = quantise_rows(matrix.clone())
         return cls(int8s, scales[:, 0], channel_scale, None)
 
@@ -59,6 +60,7 @@ class Packed(Linear):
 
 
 def room_for_int8s(rows: int, inputs: int) -> Tensor:
+    """Scratch space for the quantised rows that enter a product."""
     return torch.empty(rows, inputs // BLOCK * BLOCK_BYTES, dtype=torch.int8)
 
 
@@ -70,6 +72,7 @@ def product_phases(
     target: Tensor,
     adapter: tuple[Packed, Packed] | None = None,
 ) -> list[Any]:
+    """The two phases of a product: prepare and quantise its rows, and then multiply."""
     outputs, inputs = matrix.shape
     down: dict[str, Any] = {}
     up: dict[str, Any] = {}
@@ -106,6 +109,7 @@ def record(kind: Any, values: dict[str, Any]) -> Any:
 
 
 def phase(kind: int, **values: Any) -> Any:
+    """One step of a pass, which all threads finish before the next begins."""
     return record(kernels.PHASE, values | {"kind": kind})
 
 

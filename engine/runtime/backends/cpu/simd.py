@@ -51,6 +51,7 @@ def primitive(signature: Any) -> Callable[[Callable[..., Any]], Any]:
 
 
 def call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    """Emits a call to an LLVM intrinsic."""
     kind = ir.FunctionType(result, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
@@ -65,6 +66,7 @@ def pointer(builder: Any, address: Any, kind: Any, offset: Any = 0, unit: int = 
 
 
 def repeat(builder: Any, value: Any) -> Any:
+    """Emits a vector with `value` in every lane."""
     blank = ir.VectorType(value.type, LANES)(ir.Undefined)
     return builder.shuffle_vector(
         builder.insert_element(blank, value, _INT32(0)), blank, INTS(None)
@@ -73,21 +75,25 @@ def repeat(builder: Any, value: Any) -> Any:
 
 @primitive(types.CPointer(types.float32)(types.int64))
 def floats(builder: Any, address: Any) -> Any:
+    """An address, as a pointer to floats."""
     return pointer(builder, address, ir.FloatType())
 
 
 @primitive(lanes(types.int64, types.int64))
 def load(builder: Any, address: Any, index: Any) -> Any:
+    """The vector that starts at float number `index`."""
     return builder.load(pointer(builder, address, FLOATS, index, 4), align=4)
 
 
 @primitive(types.void(types.int64, types.int64, lanes))
 def store(builder: Any, address: Any, index: Any, value: Any) -> None:
+    """Writes a vector at float number `index`."""
     builder.store(value, pointer(builder, address, FLOATS, index, 4), align=4)
 
 
 @primitive(types.void(types.int64, lanes))
 def store_int8s(builder: Any, address: Any, value: Any) -> None:
+    """Writes a vector of whole numbers as bytes."""
     kind = ir.VectorType(ir.IntType(8), LANES)
     int8s = builder.trunc(builder.fptosi(value, INTS), kind)
     builder.store(int8s, pointer(builder, address, kind), align=1)
@@ -115,26 +121,31 @@ add_neighbour, add_next_group, add_other_half = map(_plus_partner, (1, 4, LANES 
 
 @primitive(lanes(types.float32))
 def splat(builder: Any, value: Any) -> Any:
+    """A vector with `value` in every lane."""
     return repeat(builder, value)
 
 
 @primitive(lanes(lanes, lanes, lanes))
 def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, with one rounding."""
     return call(builder, f"llvm.fma.{VECTOR_NAME}", FLOATS, a, b, c)
 
 
 @primitive(lanes(lanes, lanes))
 def larger(builder: Any, a: Any, b: Any) -> Any:
+    """The larger of each pair of lanes."""
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
 @primitive(lanes(lanes))
 def magnitude(builder: Any, value: Any) -> Any:
+    """Each lane's absolute value."""
     return call(builder, f"llvm.fabs.{VECTOR_NAME}", FLOATS, value)
 
 
 @primitive(lanes(lanes))
 def nearest(builder: Any, value: Any) -> Any:
+    """Each lane, rounded to a whole number."""
     return call(builder, f"llvm.rint.{VECTOR_NAME}", FLOATS, value)
 
 
@@ -147,6 +158,7 @@ def power_of_two(builder: Any, exponent: Any) -> Any:
 
 @primitive(types.float32(lanes))
 def total(builder: Any, value: Any) -> Any:
+    """The sum of the lanes."""
     return call(
         builder, f"llvm.vector.reduce.fadd.{VECTOR_NAME}", ir.FloatType(), ir.FloatType()(0), value
     )
@@ -154,35 +166,42 @@ def total(builder: Any, value: Any) -> Any:
 
 @primitive(types.float32(lanes))
 def largest(builder: Any, value: Any) -> Any:
+    """The largest lane."""
     return call(builder, f"llvm.vector.reduce.fmax.{VECTOR_NAME}", ir.FloatType(), value)
 
 
 @primitive(types.int64(types.int64, types.int64))
 def fetch_add(builder: Any, address: Any, amount: Any) -> Any:
+    """Adds to a counter atomically, and returns its old value."""
     return builder.atomic_rmw("add", pointer(builder, address, _INT64), amount, "seq_cst")
 
 
 @primitive(types.int64(types.int64))
 def fetch(builder: Any, address: Any) -> Any:
+    """Reads a counter that other threads write."""
     return builder.load_atomic(pointer(builder, address, _INT64), "acquire", 8)
 
 
 @primitive(types.void(types.int64))
 def prefetch(builder: Any, address: Any) -> None:
+    """Starts to bring a line of memory into the cache."""
     emit_prefetch(builder, pointer(builder, address, ir.IntType(8)))
 
 
 def emit_prefetch(builder: Any, line: Any) -> None:
+    """Emits `prefetch`, inside another primitive."""
     call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _INT32(0), _INT32(2), _INT32(1))
 
 
 @primitive(types.void())
 def pause(builder: Any) -> None:
+    """Tells the processor that this thread is only waiting."""
     call(builder, "llvm.x86.sse2.pause", ir.VoidType())
 
 
 @primitive(types.void(types.int64))
 def call_address(builder: Any, address: Any) -> None:
+    """Calls a C function that takes no arguments."""
     builder.call(builder.inttoptr(address, ir.FunctionType(_INT32, []).as_pointer()), [])
 
 

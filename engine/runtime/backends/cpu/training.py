@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from typing_extensions import override
 
 from engine.runtime.backends.cpu.matrices import THREADS, Packed
 from engine.runtime.decoder import Decoder
@@ -48,6 +49,7 @@ class _Head(_BothWays):
         super().__init__(matrix)
         self._plain = matrix
 
+    @override
     def input_gradient(self, gradient: Tensor) -> Tensor:
         return softmax_gradient(self._plain, gradient, super().input_gradient)
 
@@ -69,10 +71,12 @@ class TrainingEncoder(Encoder):
         return replace(cls(**encoder.parts()), layers=_trainable(encoder.layers))
 
     @property
+    @override
     def workers(self) -> int:
         return min(THREADS, _MOST_WORKERS)
 
     @contextmanager
+    @override
     def pass_context(self) -> Iterator[None]:
         """Where the processor has bfloat16, the adapter's and attention's products use it."""
         products = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
@@ -85,6 +89,7 @@ class TrainingEncoder(Encoder):
         finally:
             products.fp32_precision = before
 
+    @override
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor) -> Tensor:
         """On texts this short, two plain products are quicker than PyTorch's fused attention."""
         scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT
@@ -102,13 +107,16 @@ class TrainingDecoder(Decoder):
         return replace(cls(**decoder.parts()), layers=_trainable(decoder.layers), head=_Head(head))
 
     @property
+    @override
     def path(self) -> str:
         return "tuned kernels"
 
     @property
+    @override
     def workers(self) -> int:
         return min(THREADS, _MOST_WORKERS)
 
+    @override
     def pass_context(self) -> AbstractContextManager[None]:
         return one_torch_thread()
 

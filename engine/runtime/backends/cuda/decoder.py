@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from typing_extensions import override
 
 from engine.core.errors import first_line
 from engine.core.notices import notices
@@ -63,6 +64,7 @@ class Recordings:
         self._add_store(stack.least_capacity)
 
     def store_for(self, cached: int) -> _Store | None:
+        """The fixed-size KV cache, with its graphs, that has room for this many tokens."""
         # The longest pass decides, so a text does not move to and fro between two stores.
         capacity = max(self.stack.least_capacity, 1 << (cached + ROWS[-1] - 1).bit_length())
         if capacity not in self._stores and not self.failed:
@@ -80,6 +82,7 @@ class Recordings:
 
 
 def announce_fallback(lost: str, error: Exception) -> None:
+    """Says which fast path was lost, and why."""
     notices.warning(f"Running without {lost}, which is slower ({first_line(error)}).")
 
 
@@ -90,16 +93,20 @@ class CudaDecoder(Decoder):
     recordings: Recordings
 
     @property
+    @override
     def path(self) -> str:
         return self.recordings.stack.path
 
     @property
+    @override
     def cheap_rows(self) -> int:
         return CHEAP_ROWS
 
+    @override
     def logits(self, hidden: Tensor) -> Tensor:
         return self.recordings.stack.logits(hidden)
 
+    @override
     def read(self, ids: Sequence[int], cache: Cache) -> Tensor:
         parts = []
         for start in range(0, len(ids), ROWS[-1]):
@@ -111,6 +118,7 @@ class CudaDecoder(Decoder):
             parts.append(hidden)
         return torch.cat(parts)
 
+    @override
     def recorded_pass(
         self, lora: Lora | None, cache: Cache, text: Sequence[int], windows: Sequence[Window]
     ) -> Tensor | None:
@@ -126,6 +134,7 @@ class CudaDecoder(Decoder):
             store.admit(cache)
             return store.passes[size](row_table(cache.length, text, windows, size))[:rows]
 
+    @override
     def forward(self, *arguments: Any, **options: Any) -> Tensor:
         with self.recordings.lock:  # its cache must not be moved meanwhile
             return super().forward(*arguments, **options)

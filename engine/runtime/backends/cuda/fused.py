@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 from triton import cdiv, next_power_of_2
+from typing_extensions import override
 
 from engine.runtime.backends.cuda import kernels
 from engine.runtime.backends.cuda.stack import RecordedLayers
@@ -17,10 +18,13 @@ _KEY_BYTES = 16384  # at a time
 
 
 class FusedLayers(RecordedLayers):
+    """The layers as Triton kernels, eight for each."""
+
     path = "CUDA graphs of fused kernels"
     least_capacity = 2048  # attention reads only what is in use
     most_error = 0.2  # these kernels round otherwise than PyTorch's; a fault is far larger
 
+    @override
     def hidden(self, table: Tensor, stores: list[Tensor], lora: Lora | None) -> Tensor:
         decoder = self.decoder
         x = embed_table(decoder, table, lora).float()  # the layers add to it in place
@@ -43,6 +47,7 @@ class FusedLayers(RecordedLayers):
                 project(index, "down", project(index, "gate_up", self._norm(x, layer.mlp_norm)), x)
             return self._norm(x, decoder.final_norm)
 
+    @override
     def logits(self, hidden: Tensor) -> Tensor:
         head, rows = self.decoder.head, hidden.reshape(-1, hidden.shape[-1]).contiguous()
         out = rows.new_empty(len(rows), head.shape[0], dtype=torch.float32)

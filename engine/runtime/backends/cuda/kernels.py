@@ -56,6 +56,7 @@ def norm(
     padded: tl.constexpr,
     early: tl.constexpr,
 ) -> None:
+    """RMS normalisation of one row."""
     at = tl.arange(0, padded)
     row = tl.program_id(0) * width + at
     gain = tl.load(weight + at, at < width, 0.0).to(tl.float32)
@@ -105,6 +106,7 @@ def product(
     step: tl.constexpr,  # inputs of a part at a time
     early: tl.constexpr,
 ) -> None:
+    """One tile of a matrix product, with the adapter's update on window rows."""
     rows = tl.program_id(0) * TILE + tl.arange(0, TILE)
     columns = tl.program_id(1) * breadth + tl.arange(0, breadth)
     _take_over(early)
@@ -152,6 +154,7 @@ def rotate(
     padded: tl.constexpr,
     early: tl.constexpr,
 ) -> None:
+    """Applies rotary positions to queries and keys, and writes the KV cache."""
     _take_over(early)
     row, head, at = tl.program_id(0), tl.program_id(1), tl.arange(0, padded)
     inside, opposite = at < size, (at + size // 2) % size

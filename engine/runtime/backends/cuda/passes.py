@@ -38,6 +38,7 @@ class FixedPass:
             raise RuntimeError("a replayed pass gave other numbers than an eager one")
 
     def __call__(self, table: Tensor) -> Tensor:
+        """Replays the graph on this table of rows, and returns the hidden states."""
         self._table.copy_(table, non_blocking=True)
         self._replay()
         return self._hidden.clone()

@@ -9,6 +9,7 @@ Recorder = Callable[[GraphWork, torch.device], GraphWork]
 
 
 def record_on_gpu(work: GraphWork, device: torch.device) -> GraphWork:
+    """Captures `work` as a CUDA graph, and returns the function that replays it."""
     with torch.cuda.device(device):
         stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
         torch.cuda.synchronize()

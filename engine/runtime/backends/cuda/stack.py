@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch.nn.functional as F
 from torch import Tensor
+from typing_extensions import override
 
 from engine.runtime.cache import Cache
 from engine.runtime.decoder import Decoder
@@ -30,6 +31,7 @@ class RecordedLayers:
         return self.decoder.forward(x[None], positions, visible[None], cache, gated)[0]
 
     def logits(self, hidden: Tensor) -> Tensor:
+        """The output layer, for these rows."""
         return self.decoder.logits(hidden)
 
 
@@ -38,6 +40,7 @@ class _FixedCache(Cache):
         super().__init__(layers)
         self._slots = slots  # [rows]: where each row is written
 
+    @override
     def extend(self, layer: int, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
         all_keys, all_values = self.layers[layer]
         all_keys.index_copy_(2, self._slots, keys)
@@ -49,6 +52,7 @@ class _FixedCache(Cache):
 class _FixedLora(Lora):
     is_text: Tensor  # [rows, 1]
 
+    @override
     def add_update(self, projection: str, x: Tensor, y: Tensor, first_row: int) -> Tensor:
         a, b = self.factors(projection)
         y[0].addmm_(F.linear(x[0], a).masked_fill_(self.is_text, 0), b.t())

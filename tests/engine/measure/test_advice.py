@@ -1,0 +1,118 @@
+"""Marking answers, and what a sweep recommends."""
+
+import json
+import math
+
+import openpyxl
+import pytest
+
+from engine import Settings
+from engine.core.identity import ModelIdentity
+from engine.core.prompts import Task, read_prompt_file
+from engine.measure.sweep.accuracy import is_correct
+from engine.measure.sweep.plan import BASELINE, Sweep, SweepPlan, Trial
+from engine.measure.sweep.recommendation import recommend, sign_test
+from mercury_ui.cli import main
+from tests.tiny import dictate
+
+
+@pytest.mark.parametrize(
+    ("text", "expected", "right"),
+    [
+        ("There are 60 minutes in 1 hour.", "60", True),
+        ("There are 60 minutes in 1 hour.", "1", False),
+        ("A spider has eight legs.", "8", True),
+        ("It is twenty-one.", "21", True),
+        ("Paris, on the Seine", "Paris.", True),
+        ("It is a mammal", "A", False),
+        ("A whale is a mammal: (B)", "A", False),
+        ("The answer is A.", "A", True),
+        ("35", "3,5", False),
+        ("It is 3.5", "3,5", True),
+        ("3 * 400 = $1,200.00.", "1200", True),
+        ("Either 7 or 17", "7", False),
+        ("She makes $18 in 2 days.", "18", True),
+        ("So 6 / 3 = 2", "2", True),
+        ("$\\boxed{12}$, after 3 steps", "12", True),
+        ("It is TOKYO.", "Tokyo", True),
+        ("I know", "no", False),
+    ],
+)
+def test_an_answer_is_marked_as_a_person_would(text, expected, right):
+    assert is_correct(text, expected, "What does she make in 2 days?") is right
+
+
+def swept(by_steps, prompts=6):
+    """`by_steps`: the passes, seconds and perplexity of each prompt's answer. 0 is the baseline."""
+    tasks = tuple(Task(str(n)) for n in range(prompts))
+    plan = SweepPlan(tasks, Settings(), tuple(filter(None, by_steps)), (0.0,), ("verified",), 1)
+    sweep = Sweep(plan, ModelIdentity("m", "adapter", "b", "f", "a", "CPU", "int8"))
+    for order in plan.orders():
+        passes, seconds, perplexity = by_steps[order.cell.steps]
+        slowness = 1 + order.task  # prompts differ far more than settings do
+        figures = seconds * slowness, math.log(perplexity), 0.0, 1.0, None, None, None, None
+        sweep.trials.append(Trial(order, "text", 40, passes, *figures))
+    assert sweep.trials[0].order.cell.sampler == BASELINE
+    return recommend(sweep)
+
+
+USUAL = {0: (40, 2.0, 1.5), 32: (20, 1.0, 1.5)}
+
+
+def test_a_lossy_setting_must_be_clearly_faster_and_not_worse():
+    advice = swept(USUAL | {4: (5, 0.3, 9), 12: (14, 0.8, 1.5), 20: (20, 0.7, 1.5)})
+    assert advice.cell.steps == 12
+    assert "saves 700 ms an answer (20%) against 32 steps" in advice.headline
+    assert "perplexity 1.50 against 1.50" in advice.reasons
+    assert "faster on 6 of 6 prompts" in advice.reasons
+
+
+@pytest.mark.parametrize(
+    ("others", "prompts", "reason"),
+    [
+        ({20: (20, 0.99, 1.5)}, 6, "All settings scored alike"),
+        ({20: (19, 0.97, 1.6)}, 6, "No other setting was clearly faster"),
+        ({8: (10, 0.5, 1.51)}, 6, "gave perplexity 1.51 against 1.50 (worse on 6 of 6)"),
+        ({8: (10, 0.5, 1.5)}, 4, "too few prompts"),
+    ],
+)
+def test_otherwise_the_lossless_setting_is_recommended(others, prompts, reason):
+    advice = swept(USUAL | others, prompts)
+    assert advice.cell.steps == 32
+    assert "It is lossless, and saves" in advice.headline
+    assert reason in advice.reasons
+
+
+def test_the_sign_test_by_hand():
+    assert (sign_test(5, 0), sign_test(5, 1), sign_test(0, 0)) == (1 / 32, 7 / 64, 1)
+
+
+def test_a_workbook_with_an_unusual_answer_column(tmp_path):
+    workbook = openpyxl.Workbook()
+    for row in (["Quiz"], [], ["Question", "Correct answer", "Topic"], ["2, plus\n2?", 4, "sums"]):
+        workbook.active.append(row)
+    workbook.save(tmp_path / "quiz.xlsx")
+    found = read_prompt_file(tmp_path / "quiz.xlsx")
+    assert (found.tasks, found.unused_columns) == ([Task("2, plus\n2?", "4")], ["topic"])
+
+
+def test_the_command_merges_steps_counts_cut_offs_apart_and_drops_nothing_silently(
+    tiny, tiny_adapter, tmp_path, monkeypatch, capsys
+):
+    dictate(
+        monkeypatch, tiny, lambda ids: "7" if "short" in tiny.tokenizer.decode(ids) else "x" * 99
+    )
+    monkeypatch.setattr("mercury_ui.cli.commands.common.model_from", lambda _: tiny)
+    (tmp_path / "mine.csv").write_text("prompt,answer,note\nshort,7,\nlong,7,\nunused,7,\n")
+    files = ["--prompts", tmp_path / "mine.csv", "--csv", tmp_path / "out.csv"]
+    flags = ["--steps", "2,32,64", "--limit", 2, "--max-tokens", 8, "--json"]
+    assert main(["sweep", *map(str, [*files, *flags])]) == 0
+    printed = capsys.readouterr()
+    rows = list(map(json.loads, printed.out.splitlines()))
+    assert [(r["steps"], r["recommended"], r["accuracy"], r["cut_off"]) for r in rows] == [
+        (2, False, 1, 0.5),
+        (32, True, 1, 0.5),
+    ]
+    assert "Using 2 of 3 prompts. Not used: “note”" in printed.err
+    header = (tmp_path / "out.csv").read_text("utf-8-sig").splitlines()[0].split(",")
+    assert {"cut_off", "expected"} <= set(header)

@@ -1,0 +1,96 @@
+"""Runs every script that the docs name, on tiny models and a few prompts."""
+
+import json
+import os
+import re
+import runpy
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.tiny import write_adapter, write_base
+
+ROOT = Path(__file__).parents[1]
+SAMPLES = ROOT / "tests" / "samples"
+NEARLY_FULL = "..3654798749328516865791243574836921916247835382915467297183654438562179651479382"
+# The arguments, and something that the output must hold.
+WITHOUT_A_BROWSER = [
+    ("public_prompts {data} gsm8k --count 1", '"answer": "2"'),
+    ("measure_builtin {data} passes --count 1 --model {chat}", "lookup, all: "),
+    ("measure_builtin {data} exactness --count 1 --model {chat}", "of 3: 3 equal transformers"),
+    ("measure_builtin {data} precisions --count 1 --model {chat}", "int4, bitsandbytes: top"),
+    ("measure_lookahead {data} --count 1 --model {chat}", "17 to 32 ahead"),
+    ("measure_repair {data} --count 1 --max-tokens 8 --model {chat}", "of 1 were broken"),
+    ("measure_growth --tokens 4 --model {chat} --save {out}/long.json", "+ 40 tokens"),
+    ("measure_replay {out}/tape --record {data} --count 1 --model {chat}; {out}/tape", "all, 3"),
+    ("measure_checks --count 2", "Mistakes, slipped sign: of 2, 0 ok"),
+    ("measure_sudoku --count 2 --givens 50 --steps 12", "50 givens: 12 steps 100.0%"),
+    ("measure_writing --model {masked} --judge {chat} --limit 2 --remask 0,1 --race 1", "lead: "),
+    ("record_tour --folder {out}", "race: Diffusion solved it"),
+]
+WITH_A_BROWSER = [
+    ("draw_docs --sweeps {samples}/sweep-v1.json --output {out}/steps.png", ""),
+    ("measure_page --rounds 1 --model {chat}", "after the first: median"),
+    ("measure_load --requests 12 --clients 3 --words 60 --model {chat}", "still queued: 0"),
+]
+
+
+@pytest.fixture(scope="module")
+def terse(tmp_path_factory):
+    base = write_base(tmp_path_factory.mktemp("base"), num_hidden_layers=1)
+    return write_adapter(tmp_path_factory.mktemp("adapter"), base)
+
+
+@pytest.fixture
+def run_script(terse, tiny_masked_adapter, tmp_path, monkeypatch, capsys):
+    files = {
+        "data/mbpp/sanitized-mbpp.json": [{"task_id": 11, "prompt": "Add."}],
+        "data/gsm8k/test.jsonl": {"question": "1 + 1?", "answer": "#### 2"},
+        "data/mt_bench/question.jsonl": {"turns": ["Hello."]},
+        "scenes.json": [
+            {"recordings": [{"name": "run", "model": str(tiny_masked_adapter), "prompt": "a"}]},
+            {
+                "recordings": [
+                    {"name": "race", "model": "sudoku", "prompt": NEARLY_FULL, "baseline": ""}
+                ]
+            },
+        ],
+    }
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(json.dumps(content))
+    places = {"data": tmp_path / "data", "out": tmp_path, "samples": SAMPLES}
+
+    def run(line):
+        name, _, calls = line.format(chat=terse, masked=tiny_masked_adapter, **places).partition(
+            " "
+        )
+        for arguments in calls.split(";"):
+            monkeypatch.setattr(sys, "argv", [name, *arguments.split()])
+            runpy.run_path(str(ROOT / "scripts" / f"{name}.py"), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("line", "wanted"), WITHOUT_A_BROWSER)
+def test_a_script_runs(run_script, line, wanted):
+    assert wanted in run_script(line)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not (shutil.which("chromium") or os.environ.get("CI")), reason="no Chromium")
+@pytest.mark.parametrize(("line", "wanted"), WITH_A_BROWSER)
+def test_a_script_that_drives_a_browser_runs(run_script, tmp_path, line, wanted):
+    output = run_script(line)
+    assert wanted in output
+    assert output or (tmp_path / "steps.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_no_documented_script_is_left_out():
+    docs = "".join(path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md"))
+    tested = {line.split()[0] for line, _ in WITHOUT_A_BROWSER + WITH_A_BROWSER}
+    assert set(re.findall(r"-m scripts\.(\w+)", docs)) == tested

@@ -1,0 +1,134 @@
+"""The map of the code that docs/architecture.md draws."""
+
+import ast
+import re
+from collections import Counter, defaultdict
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import pytest
+
+from engine.core.settings import SAMPLERS, SETTINGS, SWEEPABLE, VERIFYING_SAMPLERS
+from engine.decoding.classic.samplers import SCORERS
+from engine.decoding.verified import VERIFYING_LOOPS
+from engine.measure.sweep.plan import SWEPT_AXES
+from mercury_ui.api.schema import ChatRequest
+from mercury_ui.cli.parser import build_parser
+from mercury_ui.page.app import build_page
+from mercury_ui.server.host import Host
+from mercury_ui.server.worker import Worker
+
+ROOT = Path(__file__).parents[1]
+FILES = [path for top in ("engine", "mercury_ui") for path in sorted((ROOT / top).rglob("*.py"))]
+LAYERS = [
+    *(f"engine.{name}" for name in ("core", "sudoku", "checks", "runtime", "decoding", "models")),
+    *(f"engine.{name}" for name in ("actions", "measure", "convert")),
+    "engine",
+    *(f"mercury_ui.{name}" for name in ("views", "export", "server", "api", "page", "cli")),
+]
+
+
+def folder_of(module):
+    parts = module.split(".")
+    while not ROOT.joinpath(*parts).is_dir():
+        parts.pop()
+    return ".".join(parts)
+
+
+def imports_of(path):
+    """Wherever they stand: in a function, behind TYPE_CHECKING, or as a module's name in a string."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.Constant) and re.fullmatch(r"\w+(\.\w+)+", str(node.value)):
+            yield node.value
+
+
+def folder_graph():
+    graph = defaultdict(set)
+    for path in FILES:
+        own = ".".join(path.parent.relative_to(ROOT).parts)
+        ours = (name for name in imports_of(path) if name.startswith(("engine", "mercury_ui")))
+        graph[own] |= set(map(folder_of, ours)) - {own, "mercury_ui"}  # that holds the version
+    return graph
+
+
+def test_imports_go_one_way_with_no_cycle_between_folders():
+    graph = folder_graph()
+    TopologicalSorter(graph).prepare()
+
+    def rank(folder):
+        return LAYERS.index(".".join(folder.split(".")[:2]))
+
+    assert [(a, b) for a, used in graph.items() for b in used if rank(b) > rank(a)] == []
+
+
+@pytest.mark.parametrize(
+    ("folders", "library"),
+    [
+        ("engine", "gradio|fastapi|plotly|rich"),
+        ("engine/core", "torch"),
+        ("mercury_ui/views", "gradio"),
+    ],
+)
+def test_a_layer_keeps_clear_of_a_library(folders, library):
+    inside = [path for path in FILES if path.is_relative_to(ROOT / folders)]
+    assert [p.name for p in inside for name in imports_of(p) if re.match(library, name)] == []
+
+
+def test_folders_stay_small_and_no_two_classes_share_a_name():
+    modules = Counter(path.parent for path in FILES if path.name != "__init__.py")
+    assert max(modules.values()) <= 13
+    nodes = (node for path in FILES for node in ast.walk(ast.parse(path.read_bytes())))
+    classes = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, count in classes.items() if count > 1] == []
+
+
+def test_the_engine_prints_only_to_speak_to_its_own_child_processes():
+    printing = {p.name for p in FILES if "engine" in p.parts and " print(" in p.read_text("utf-8")}
+    assert printing <= {"download.py", "entrants.py", "reference.py", "code_tests.py"}
+
+
+def test_flags_api_fields_controls_and_sweep_options_agree_with_the_declarations(tiny):
+    with Worker() as worker:
+        blocks = build_page(Host(tiny, worker), "chat").blocks.values()
+    controls = {getattr(block, "elem_id", None): block for block in blocks}
+    parser = build_parser()
+    for name, setting in SETTINGS.items():
+        dashed = name.replace("_", "-")
+        value = [] if setting.kind is bool else [(setting.choices or ["1"])[0]]
+        assert name in vars(parser.parse_args(["generate", "Hi", f"--{dashed}", *value]))
+        swept = vars(parser.parse_args(["sweep", f"--{dashed}", *value]))
+        assert (f"{name}_list" in swept) == (name in SWEEPABLE or name in SWEPT_AXES)
+        assert (f"explore-{name}" in controls) == (
+            name in SWEEPABLE or name in ("steps", "creativity", "mode")
+        )
+        is_offered = not setting.command_line_only
+        assert ((setting.api_field or name) in ChatRequest.model_fields) == is_offered
+        assert (dashed in controls) == is_offered
+        assert not is_offered or controls[dashed].label == setting.label
+
+
+def test_every_declared_sampler_has_its_code():
+    assert {*SCORERS, "sedd", *VERIFYING_LOOPS} == SAMPLERS.keys()
+    assert tuple(VERIFYING_LOOPS) == VERIFYING_SAMPLERS
+
+
+def test_the_docs_links_and_paths_exist():
+    missing = []
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        text = page.read_text("utf-8")
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            target = page.parent / file if file else page
+            if anchor and target.is_file():
+                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+                slugs = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+                missing += [f"{page.name}: {file}#{anchor}"] * (anchor not in slugs)
+            missing += [f"{page.name}: {file}"] * (not target.exists())
+        paths = re.findall(r"`((?:engine|mercury_ui|assets|tests|scripts)/[\w/.-]*)`", text)
+        missing += [
+            path for path in paths if not (ROOT / path).exists() and path != "engine/assets"
+        ]
+    assert missing == []

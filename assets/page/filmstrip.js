@@ -18,7 +18,7 @@ export function mount(root, trigger) {
     const strip = create("div", "filmstrip");
     for (const { steps, facts, recommended, diff } of panels) {
       strip.appendChild(create("section", recommended ? "recommended" : "")).append(
-        create("h4", "", `${steps} steps${recommended ? " ★" : ""}`),
+        create("h4", "", `${steps} step${steps === 1 ? "" : "s"}${recommended ? " ★" : ""}`),
         create("small", "", facts),
         markedWords(diff),
       );

@@ -3,7 +3,7 @@
 import { create } from "../page/dom.js";
 
 const plural = (count, noun, ending = "s") => `${count} ${noun}${count === 1 ? "" : ending}`;
-const duration = (seconds) => (seconds < 1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(1)} s`);
+export const duration = (seconds) => (seconds < 1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(1)} s`);
 
 export function drawFigures(root, timeline, step, cells) {
   const settled = cells.filter((cell) => cell.state === "settled" && !cell.token.given).map((cell) => cell.token);

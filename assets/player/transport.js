@@ -1,5 +1,6 @@
 // A player's buttons, scrubber and keys. It steps through any clock: { steps, secondsAt, ending }.
 
+import { duration } from "./figures.js";
 import { Playback } from "./playback.js";
 
 const COLOURS = ["state", "confidence", "step"];
@@ -50,7 +51,7 @@ export class Transport {
     scrubber.max = clock.steps;
     scrubber.value = step;
     scrubber.style.setProperty("--share", step / Math.max(clock.steps, 1));
-    root.querySelector(".clock").textContent = `${step} / ${clock.steps} · ${clock.secondsAt(step).toFixed(1)} s`;
+    root.querySelector(".clock").textContent = `${step} / ${clock.steps} · ${duration(clock.secondsAt(step))}`;
     root.querySelector('[data-action="play"]').setAttribute("aria-label", playing ? "Pause" : "Play");
     root.classList.toggle("playing", playing);
     this.spareCores(!clock.ending);

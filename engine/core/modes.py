@@ -20,8 +20,8 @@ MODES = {
         "You are a helpful programming assistant. Put code in a fenced Markdown block.", 384, 18
     ),
     "math": Mode(
-        "You are a helpful maths tutor. Work step by step, and write each equation in LaTeX "
-        "between $ signs.",
+        "Solve the problem step by step. Write all maths in LaTeX between $ signs, and end with "
+        "the result.",
         320,
         18,
     ),

@@ -58,7 +58,7 @@ def describe_filmstrip(sweep: Sweep, advice: Recommendation | None, task: int) -
 
 
 def _panel(trial: Trial, reference: str) -> dict[str, Any]:
-    facts, diff = [f"{trial.passes} passes"], [("same", trial.text)]
+    facts, diff = [f"{trial.passes} pass{'es' * (trial.passes != 1)}"], [("same", trial.text)]
     if trial.agreement is not None:
         facts.append(f"{trial.agreement:.0%} agreement")
         diff = [part for part in word_diff(reference, trial.text) if part[0] != "removed"]

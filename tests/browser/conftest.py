@@ -8,11 +8,12 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from engine.measure.sweep.estimate import measure_pass_times
 from mercury_ui.page.app import create_app
 from mercury_ui.server.host import Host
 from mercury_ui.server.worker import Worker
 from tests import tiny
-from tests.browser.driver import PATIENCE_MS, Tab
+from tests.browser.driver import MODES, PATIENCE_MS, Tab
 from tests.serving import serve
 
 expect.set_options(timeout=PATIENCE_MS)
@@ -30,8 +31,13 @@ def worker():
 
 
 @pytest.fixture(scope="package")
-def host(served_model, worker):
-    return Host(served_model, worker)
+def host(served_model, builtin_masked, worker):
+    host = Host(served_model, worker)
+    host.models["writing"], host.pass_times["writing"] = (
+        builtin_masked,
+        measure_pass_times(builtin_masked),
+    )
+    return host
 
 
 @pytest.fixture(scope="package")
@@ -59,7 +65,7 @@ def open_tab(browser, url):
         if not request.url.startswith((url, "data:", "blob:", "file:")):
             trouble.append(request.url)
 
-    def opener(name=None, **options):
+    def opener(name=None, address=None, **options):
         defaults = {"viewport": {"width": 1366, "height": 900}, "reduced_motion": "reduce"}
         permissions = ["clipboard-read", "clipboard-write"]
         contexts.append(browser.new_context(permissions=permissions, **defaults | options))
@@ -67,7 +73,7 @@ def open_tab(browser, url):
         page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", trouble.append)
         page.on("request", watch)
-        page.goto(url)
+        page.goto(url + (address or f"/?mode={MODES.get(name, 'chat')}"))
         return Tab(page, name)
 
     yield opener

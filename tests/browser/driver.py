@@ -1,15 +1,18 @@
 """What a person does on one tab of the page."""
 
 PATIENCE_MS = 180_000
-PREFIXES = {None: "", "Code": "code-", "Maths": "math-", "Conversation": "chat-"}
+MODES = {None: "chat", "Code": "code", "Maths": "math", "Writing": "writing", "Sudoku": "sudoku"}
+PREFIXES = dict.fromkeys(MODES, "") | {"Conversation": "chat-"}
 
 
 class Tab:
     def __init__(self, page, name):
         self.page, self.prefix = page, PREFIXES.get(name, f"{name}-".lower())
-        page.wait_for_selector("#player .canvas", state="attached")
-        if name:
+        page.wait_for_selector(".playground[data-mode]", state="attached")
+        if name not in MODES:
             page.get_by_role("tab", name=name).click()
+        if name in ("Saved", "Models"):
+            page.locator("#library-view").get_by_label(name).check()
         self.player = self.part("player", ".player")
         self.canvas = self.part("player", ".canvas")
         self.scrubber = self.part("player", "input.scrubber")
@@ -19,6 +22,10 @@ class Tab:
 
     def part(self, name, inside=""):
         return self.page.locator(f"#{self.prefix}{name} {inside}")
+
+    def choose(self, label, mode):
+        self.part("mode").get_by_label(label).check()
+        self.page.wait_for_selector(f".moded[data-mode={mode}]:has(#{self.prefix}mode)")
 
     def set(self, **values):
         for name, value in values.items():
@@ -87,3 +94,20 @@ class Tab:
                 });
             }"""
         )
+
+
+def download(tab, scope, label, folder):
+    with tab.page.expect_download() as started:
+        scope.get_by_role("link", name=f"↓ {label}").click()
+    started.value.save_as(folder / started.value.suggested_filename)
+    return folder / started.value.suggested_filename
+
+
+def open_offline(browser, path, ready="input.scrubber:enabled"):
+    page = browser.new_context(offline=True).new_page()
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(path.as_uri())
+    page.locator(ready).first.wait_for()
+    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+    return page

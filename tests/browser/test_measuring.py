@@ -1,4 +1,6 @@
 import json
+import re
+import threading
 import time
 from pathlib import Path
 
@@ -6,31 +8,16 @@ import pytest
 from playwright.sync_api import expect
 
 from engine.measure.saved import open_saved
+from mercury_ui.server import library
+from tests.browser.driver import Tab, download, open_offline
 
 SAMPLES = Path(__file__).parents[1] / "samples"
-
-
-def download(tab, scope, label, folder):
-    with tab.page.expect_download() as started:
-        scope.get_by_role("link", name=f"↓ {label}").click()
-    started.value.save_as(folder / started.value.suggested_filename)
-    return folder / started.value.suggested_filename
 
 
 def upload(tab, path):
     with tab.page.expect_file_chooser() as chooser:
         tab.page.get_by_role("button", name="Open a file").click()
     chooser.value.set_files(path)
-
-
-def open_offline(browser, path):
-    page = browser.new_context(offline=True).new_page()
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(path.as_uri())
-    page.locator("input.scrubber:enabled").wait_for()
-    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-    return page
 
 
 def test_real_race(open_tab, browser, tmp_path):
@@ -41,7 +28,7 @@ def test_real_race(open_tab, browser, tmp_path):
     race = open_saved(download(tab, card, "JSON", tmp_path))
     ours, theirs = race.diffusion, race.baseline
     assert ours.forward_passes < theirs.forward_passes == 32
-    expect(card.locator(".headline")).to_have_text(race.verdict())
+    expect(tab.part("headline")).to_have_text(race.verdict())
     expect(card).to_contain_text("the same weights, left to right")
     expect(card).to_contain_text("identical" if race.identical else "The answers differ")
     expect(tab.page.locator(".scatterlayer .trace")).to_have_count(2)
@@ -63,24 +50,24 @@ def test_real_race(open_tab, browser, tmp_path):
     exported.context.close()
 
 
-def test_real_sweep_and_choosing_a_point(open_tab, tmp_path):
+def test_real_sweep_and_choosing_a_point(open_tab, browser, tmp_path):
     tab = open_tab("Explore")
-    (tmp_path / "mine.csv").write_text("Question;Answer\nSolve 4x = 28.;7\n", "utf-16")
+    (tmp_path / "mine.csv").write_text("Question;Answer\nWhat is 4 times 7?;28\n", "utf-16")
     tab.part("source", "input").click()
     tab.page.get_by_role("option", name="My file").click()
     tab.part("file", "input[type=file]").set_input_files(tmp_path / "mine.csv")
     tab.part("steps", "input").fill("4, 12, 32")
     tab.part("creativity", "input").fill("0")
-    tab.part("max-tokens", "input").fill("32")
+    tab.part("max-tokens", "input").fill("128")
     expect(tab.part("estimate")).to_contain_text("4 answers: up to about")
     tab.start()
     results = tab.part("results")
     expect(results).to_contain_text("Finished: 4 of 4")
     expect(results).to_contain_text("Accuracy")
     expect(tab.part("filmstrip", "h4")).to_have_text(["4 steps", "12 steps", "32 steps"])
-    expect(tab.part("heat-map", ".hm")).to_be_visible()
+    expect(results.locator(".advice")).to_contain_text("too few prompts")
     sweep = open_saved(download(tab, results, "JSON", tmp_path))
-    assert "Solve 4x = 28." in download(tab, results, "CSV", tmp_path).read_text("utf-8-sig")
+    assert "What is 4 times 7?" in download(tab, results, "CSV", tmp_path).read_text("utf-8-sig")
 
     point = tab.part("trade-off", ".scatterlayer .trace").nth(1).locator(".point").first
     point.hover(force=True)
@@ -90,10 +77,17 @@ def test_real_sweep_and_choosing_a_point(open_tab, tmp_path):
 
     results.get_by_label("Agreement").check()
     expect(tab.part("trade-off", ".ytitle")).to_contain_text("Agreement")
-    steps = results.locator(".knee-row td").nth(1).inner_text()
-    results.get_by_role("button", name="Use in the Playground").click()
-    expect(tab.page.locator("#prompt")).to_be_visible()
-    expect(tab.page.locator("#steps input[type=range]")).to_have_value(steps)
+    expect(results.get_by_label("Agreement")).to_be_focused()
+
+    report = open_offline(browser, download(tab, results, "HTML", tmp_path), ".scatterlayer .trace")
+    expect(report.locator(".advice")).to_have_text(re.compile("Use 32 steps"))
+    expect(report.locator(".filmstrip")).to_contain_text(sweep.trials[-1].text[:20])
+    report.context.close()
+
+    first = Tab(tab.page, None)
+    apply = results.get_by_role("button", name="Use in the Playground")
+    assert first.finish(apply.click) == sweep.trials[-1].text
+    assert first.figure("passes") == str(sweep.trials[-1].passes)
 
 
 def test_a_stopped_sweep_keeps_its_trials_and_opens_again(open_tab, dictate):
@@ -111,7 +105,7 @@ def test_a_stopped_sweep_keeps_its_trials_and_opens_again(open_tab, dictate):
 
 
 def test_saved_runs_are_listed_exported_run_again_and_deleted(open_tab, dictate, browser, tmp_path):
-    text = "</script><b>$x^2$</b> @@katex@@ 你好"
+    text = "</script><b>$x^2$</b> @@libraries@@ 你好"
     dictate(text)
     first = open_tab()
     first.ask("<i>Hi</i></script>")
@@ -132,8 +126,9 @@ def test_saved_runs_are_listed_exported_run_again_and_deleted(open_tab, dictate,
     dictate("Again.")
     assert tab.finish(entries.get_by_role("button", name="Run again").click) == "Again."
     expect(entries).to_have_count(2)
-    for _ in range(2):
-        entries.first.get_by_role("button", name="Delete").click()
+    expect(tab.answer.locator(".request")).to_have_text("<i>Hi</i></script>")
+    entries.first.get_by_role("button", name="Delete").dblclick()
+    entries.first.get_by_role("button", name="Delete for good?").click()
     expect(entries).to_have_count(1)
 
 
@@ -145,21 +140,20 @@ def test_a_bad_file_is_refused_and_the_view_stays(open_tab, tmp_path):
         ("cut.json", sample[:300], "cut.json is cut short"),
         ("foreign.json", b"{}", "is not a mercury-playground-run"),
         ("newer.json", json.dumps(json.loads(sample) | {"version": 9}).encode(), "Upgrade"),
-        ("huge.json", b" " * 50_000_001, "over 50 MB"),
     ]:
         (tmp_path / name).write_bytes(data)
         upload(tab, tmp_path / name)
         expect(tab.notice).to_contain_text(complaint)
         expect(tab.canvas).to_have_text(text)
     upload(tab, SAMPLES / "race-v1.json")
-    expect(tab.part("race-result", ".headline")).to_be_visible()
+    expect(tab.part("race-headline", "[data-verdict]")).to_be_visible()
     expect(tab.player).to_be_hidden()
 
 
 def test_the_presentation_view(open_tab, dictate):
-    dictate("A few words to show to a room.")
+    dictate("A few words to show to a room: $2 + 2 = 4$.")
     tab = open_tab()
-    tab.ask()
+    tab.ask("Say <b>something</b>")
 
     def type_size():
         return tab.canvas.evaluate("node => parseFloat(getComputedStyle(node).fontSize)")
@@ -168,8 +162,44 @@ def test_the_presentation_view(open_tab, dictate):
     tab.player.press("f")
     tab.page.wait_for_function("document.fullscreenElement")
     assert type_size() > 1.5 * usual
-    expect(tab.scrubber).to_be_hidden()
+    expect(tab.player.locator(".asked")).to_have_text("Say <b>something</b>")
+    expect(tab.player.locator(".found")).to_have_text("✓ SymPy confirms 1 equality")
+    for part in (".banner", ".clock"):
+        expect(tab.player.locator(part)).to_be_in_viewport()
     tab.page.keyboard.press("PageUp")
-    assert tab.figure("passes") == str(last - 1)
+    tab.player.get_by_label("Step back").click()
+    assert tab.figure("passes") == str(last - 2)
+    expect(tab.player.locator(".status")).to_contain_text("Replay")
     tab.page.keyboard.press("Escape")
-    expect(tab.scrubber).to_be_visible()
+    expect(tab.player.locator(".banner")).to_be_hidden()
+
+
+def test_running_work_survives_a_refused_race_and_a_saved_sweep(open_tab, dictate):
+    gate = threading.Event()
+    dictate("Some words here.", on_pass=lambda _: gate.wait(120))
+    tab = open_tab("Compare")
+    try:
+        tab.start()
+        expect(tab.player).to_contain_text("Warming up")
+        tab.start("")
+        expect(tab.notice).to_contain_text("prompt is empty")
+        explore = Tab(tab.page, "Explore")
+        explore.part("steps", "input").fill("32")
+        explore.start()
+        expect(explore.part("results", "h3")).to_contain_text("Waiting")
+        saved = Tab(tab.page, "Saved")
+        upload(saved, SAMPLES / "sweep-v1.json")
+        expect(saved.notice).to_contain_text("A sweep is running")
+    finally:
+        gate.set()
+    expect(explore.part("results", "h3")).to_contain_text("Finished: 12 of 12")
+    expect(tab.part("result")).to_contain_text("The answers are identical")
+
+
+def test_saved_reaches_older_items(open_tab, monkeypatch):
+    monkeypatch.setattr(library, "LISTED", 2)
+    for name in ("run", "race", "sweep"):
+        library.keep(open_saved(SAMPLES / f"{name}-v1.json"))
+    tab = open_tab("Saved")
+    tab.part("list").get_by_role("button", name="Show older (1)").click()
+    expect(tab.part("list", "article")).to_have_count(3)

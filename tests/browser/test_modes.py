@@ -1,4 +1,11 @@
+import re
+import threading
+
 from playwright.sync_api import expect
+
+from mercury_ui.page.app import create_app
+from tests.browser.driver import Tab
+from tests.serving import serve
 
 BROKEN = "```python\ndef double(x):\n    y = x * * 2\n    return y\n```"
 
@@ -14,6 +21,7 @@ def test_real_code_is_highlighted_checked_and_continued(open_tab):
     expect(tab.answer).to_contain_text("Cut off at the answer length")
     expect(tab.canvas.locator(".syntax-keyword").first).to_be_visible()
     whole = press(tab, "Continue")
+    expect(tab.player).to_be_focused()
     assert whole.startswith(start)
     assert whole == tab.canvas.text_content() != start
     block = tab.answer.locator("figure.code").first
@@ -56,7 +64,7 @@ def test_a_failed_repair_says_so_and_keeps_the_answer(open_tab, dictate):
 
 def test_real_maths_is_typeset_and_checked(open_tab):
     tab = open_tab("Maths")
-    tab.ask()
+    tab.ask("Solve $3x + 5 = 20$.")
     expect(tab.answer.locator(".katex").first).to_be_visible()
     expect(tab.answer.locator(".findings")).to_contain_text("it solves 3x + 5 = 20")
 
@@ -109,3 +117,44 @@ def test_retry_clear_markup_and_a_long_history(open_tab, dictate, served_model):
     expect(bubbles).to_have_count(0)
     tab.ask("Again")
     assert "dog" not in read[-1]
+
+
+def test_a_conversation_survives_and_nothing_typed_is_lost(open_tab, dictate, served_model, host):
+    read, gate = [], threading.Event()
+    dictate(lambda ids: read.append(served_model.tokenizer.decode(ids)) or "Noted.")
+    tab = open_tab("Conversation")
+    bubbles = tab.part("transcript", ".bubble")
+    tab.ask("I keep bees.")
+    tab.page.reload()
+    tab = Tab(tab.page, "Conversation")
+    expect(bubbles).to_have_text(["I keep bees.", "Noted."])
+
+    tab.prompt.fill("half a thought")
+    tab.finish(tab.page.get_by_role("button", name="Seasons").click)
+    assert "I keep bees." in read[-1]
+    expect(tab.prompt).to_have_value("half a thought")
+
+    dictate("Another answer. " * 20, on_pass=lambda at: at and gate.wait(120))
+    tab.part("retry").click()
+    expect(tab.canvas).to_contain_text("Another")
+    with tab.page.expect_response(re.compile("gradio_api/run")):
+        tab.part("stop").click()
+    gate.set()
+    expect(bubbles.last).to_have_text("Noted.")
+
+    tab.part("clear").click()
+    tab.page.get_by_role("button", name="Undo Clear").click()
+    expect(bubbles).to_have_count(4)
+
+
+def test_a_conversation_survives_a_restart_of_the_server(browser, host, dictate, served_model):
+    read = []
+    dictate(lambda ids: read.append(served_model.tokenizer.decode(ids)) or "Noted.")
+    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
+        page = context.new_page()
+        with serve(create_app(host, mode="chat")) as url:
+            page.goto(url)
+            (tab := Tab(page, "Conversation")).ask("I keep bees.")
+        with serve(create_app(host, mode="chat"), int(url.rpartition(":")[2])):
+            tab.ask("What do I keep?")
+    assert "I keep bees." in read[-1]

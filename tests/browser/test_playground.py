@@ -16,10 +16,11 @@ def is_out_of_order(frame):
     return any(a["state"] == "guess" and b["state"] == "draft" for a, b in pairwise(frame))
 
 
-def test_real_the_opening_example_denoises_live(open_tab, served_model):
+def test_real_chat_denoises_live_in_the_wide_view(open_tab, served_model):
     tab = open_tab()
+    tab.part("wide").get_by_role("checkbox").check()
     tab.set(max_tokens=80)
-    prompt = tab.prompt.input_value()
+    tab.prompt.fill(prompt := "Give me five tips for better sleep, one sentence each.")
 
     def watch():
         tab.start()
@@ -34,7 +35,7 @@ def test_real_the_opening_example_denoises_live(open_tab, served_model):
         f"{run.tokens_per_pass:.2f}",
     )
     expect(tab.player).to_contain_text(f"Used {run.forward_passes} of {run.pass_budget} steps")
-    expect(tab.player).to_contain_text("Fully checked")
+    expect(tab.player).to_contain_text("Same text as left to right")
     expect(tab.page.locator(".js-plotly-plot :is(.hm, .barlayer .trace)")).to_have_count(2)
 
     frames = tab.every_frame()
@@ -52,11 +53,10 @@ def test_real_steps_and_creativity_change_the_result(open_tab):
     tab = open_tab()
     tab.set(max_tokens=32)
     careful = tab.ask()
-    tab.part("quality").get_by_label("1", exact=True).check()
-    expect(tab.part("steps", "input[type=number]")).to_have_value("4")
+    tab.set(steps=4)
     assert tab.ask() != careful
     assert int(tab.figure("passes")) <= 4
-    expect(tab.player).to_contain_text("Not fully checked")
+    expect(tab.player).to_contain_text("May differ from left to right")
     tab.set(steps=32, creativity=1.5)
     assert tab.ask() != careful
 
@@ -159,7 +159,7 @@ def test_real_stop_keeps_the_partial_run(open_tab):
     expect(tab.player.locator(".status")).to_have_text("Stopped")
     assert partial
     assert tab.canvas.text_content().startswith(partial)
-    expect(tab.canvas.locator(".guess").first).to_be_visible()
+    expect(tab.canvas.locator(".draft").first).to_be_visible()
 
 
 def test_a_closed_tab_frees_the_model_and_tabs_never_mix(open_tab, dictate, served_model):
@@ -201,6 +201,7 @@ def test_a_phone_in_either_scheme(open_tab, dictate, scheme, motion, cores, anim
     dictate(LONG_TEXT, sureness=lambda _: 3.0, on_pass=lambda _: time.sleep(0.3))
     viewport = {"width": 360, "height": 740}
     tab = open_tab(viewport=viewport, color_scheme=scheme, reduced_motion=motion)
+    tab.part("wide").get_by_role("checkbox").check()
     tab.canvas.evaluate(
         "(_, value) => Object.defineProperty(navigator, 'hardwareConcurrency', { value })", cores
     )

@@ -18,7 +18,7 @@ def test_a_race_against_an_endpoint_behind_a_login(browser, served_model, dictat
     dictate("The same words from both lanes.")
     with Worker() as worker:
         host = Host(served_model, worker, {"twin": None})
-        with serve(create_app(host, Access(KEY, "ada:secret"))) as url:
+        with serve(create_app(host, Access(KEY, "ada:secret"), "chat")) as url:
             host.endpoints["twin"] = Endpoint("twin", f"{url}/v1")
             context = browser.new_context(
                 http_credentials={"username": "ada", "password": "secret"}

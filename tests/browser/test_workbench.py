@@ -12,9 +12,9 @@ from tests.tiny import FIXTURES, write_gemma
 @pytest.fixture(autouse=True)
 def switches_are_undone(host, monkeypatch):
     """Other tests share the built-in model, so it is not freed."""
-    monkeypatch.setattr(host.model, "retire", lambda: None)
-    for name in ("model", "editor", "pass_times"):
-        monkeypatch.setattr(host, name, getattr(host, name))
+    monkeypatch.setattr(host.models["chat"], "retire", lambda: None)
+    for name in ("models", "pass_times"):
+        monkeypatch.setattr(host, name, dict(getattr(host, name)))
 
 
 def load(tab, folder):
@@ -22,25 +22,23 @@ def load(tab, folder):
     tab.start()
 
 
-def test_real_roberta_is_offered_and_fills_from_both_sides(open_tab):
+def test_real_modernbert_fills_from_both_sides_and_pins_hold(open_tab):
     tab = open_tab("Edit")
-    expect(tab.part("offer")).to_contain_text("sees at most 32 tokens to its right")
-    assert " is Paris, and the capital of " in tab.ask()
-    tab.part("offer").get_by_role("button", name="RoBERTa").click()
-    expect(tab.part("offer")).to_contain_text("It sees the whole text")
     assert tab.ask() == "The capital of France is Paris, and the capital of Japan is Tokyo."
     blank = tab.every_frame()[0]
     assert [cell["state"] for cell in blank[2:5]] == ["settled", "masked", "settled"]
 
     board = tab.part("board")
     board.get_by_role("button", name="Paris", exact=True).click()
-    board.get_by_label("Pin another word").fill("Rome")
+    board.get_by_label("Pin another word").fill("Ouagadougou")
     board.get_by_label("Pin another word").press("Enter")
     board.get_by_role("button", name="France", exact=True).click()
     text = tab.finish(board.get_by_role("button", name="Denoise again").click)
-    assert text.endswith(" is Rome, and the capital of Japan is Tokyo.")
-    expect(board.locator("ins").last).to_contain_text("Rome")
-    expect(board.locator(".pinned")).to_have_text("Rome")
+    assert text.endswith(" is Ouagadougou, and the capital of Japan is Tokyo.")
+    expect(board.locator("ins").last).to_contain_text("Ouagadougou")
+    tab.scrubber.fill("0")
+    assert " is Ouagadougou, " in tab.finish(board.get_by_role("button", name="Branch").click)
+    assert "".join(board.locator(".pinned").all_text_contents()) == " Ouagadougou"
 
     tab.page.get_by_label("Prefix and suffix").check()
     tab.part("suffix", "textarea").fill(" <b>home</b>.")
@@ -78,11 +76,10 @@ def test_switching_reaches_every_tab_and_a_failed_switch_leaves_the_model(open_t
     assert recall() is None
 
     load(tab, FIXTURES / "llada")
-    expect(tab.notice).to_contain_text("runs in every tab")
+    expect(tab.notice).to_contain_text("now runs Chat")
     assert recall().model == str(FIXTURES / "llada")
     for page in (tab.page, open_tab().page):  # this visit, and a later one
-        for name in ("Code", "Playground"):
-            page.get_by_role("tab", name=name).click()
+        page.get_by_role("tab", name="Playground").click()
         first = type(tab)(page, None)
         expect(first.part("footnote")).to_contain_text("llada")
         first.set(max_tokens=8)
@@ -102,7 +99,7 @@ def test_switching_reaches_every_tab_and_a_failed_switch_leaves_the_model(open_t
 def test_gemmas_noise_is_shown_as_random_tokens(open_tab, tmp_path):
     models = open_tab("Models")
     load(models, write_gemma(tmp_path))
-    expect(models.notice).to_contain_text("runs in every tab")
+    expect(models.notice).to_contain_text("now runs Chat")
     tab = open_tab()
     expect(tab.part("footnote")).to_contain_text(tmp_path.name)
     tab.set(max_tokens=8)
@@ -113,7 +110,7 @@ def test_gemmas_noise_is_shown_as_random_tokens(open_tab, tmp_path):
 
 def test_the_first_tab_offers_a_stronger_model_and_shows_its_settings_as_code(open_tab, url):
     tab = open_tab()
-    expect(tab.part("offer", "button")).to_be_visible()
+    expect(tab.part("offer")).to_contain_text("only on fixtures")
     tab.prompt.fill("It's <b>")
     tab.page.get_by_role("button", name="Use it from code").click()
     tab.set(steps=9)

@@ -206,7 +206,7 @@ def test_a_chat_model_refuses_a_goal(tiny):
 def test_it_writes_around_given_words_for_a_request(tiny_masked):
     parts = parse_blanks("THE [mask 4] END")
     run = finish(tiny_masked, fill_blanks(tiny_masked, parts, "a fox", tiny_masked.defaults))
-    assert re.fullmatch(r"THE .+ END", run.text)
+    assert re.fullmatch(r"THE .+ END", run.text, re.DOTALL)
     assert tiny_masked.tokenizer.decode(run.prompt_ids) == "a fox"
     again = finish(tiny_masked, renoise(tiny_masked, run, [0], {2: "Y"}, tiny_masked.defaults))
     assert again.text.endswith("HY" + run.text[3:])
@@ -237,7 +237,7 @@ def test_the_teachers_texts_are_tidied_and_filtered():
 def test_no_measured_topic_or_example_is_in_the_curriculum():
     words = set(re.findall(r"\w+", curriculum().model_dump_json().lower()))
     subjects = {task.answer for part in ("test", "tuning") for task in story_topics(part)}
-    assert not words & {*subjects, "fox", "lighthouse", "landlord", "lagoon"}
+    assert not words & {*subjects, "fox", "lighthouse", "godfather", "lagoon"}
 
 
 @pytest.mark.parametrize("precision", ["float32", pytest.param("int8", marks=needs_kernels)])

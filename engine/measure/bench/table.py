@@ -86,4 +86,5 @@ def hardware(device: torch.device) -> str:
     if listing.exists():
         lines = (line for line in listing.read_text().splitlines() if line.startswith("model name"))
         name = next(lines, f":{name}").partition(":")[2].strip()
-    return f"{name}, {torch.get_num_threads()} threads"
+    threads = torch.get_num_threads()
+    return f"{name}, {threads} thread{'s' * (threads != 1)}"

@@ -21,7 +21,7 @@ VERSION = 2  # it holds runs of that version
 
 BASELINE = "baseline"  # stands in a sampler's place
 DEFAULT_STEPS = (2, 6, 10, 13, 16, 32)
-_ONE_BLOCK_STEPS = {"writing": (4, 8, 12, 16, 24, 48), "sudoku": (1, 2, 4, 8, 12, 24, 81)}
+_ONE_BLOCK_STEPS = {"writing": (4, 8, 12, 16, 24, 48), "sudoku": (1, 2, 3, 4, 6, 12)}
 DEFAULT_TOKENS = 56
 DEFAULT_SEEDS = 2
 BENCH_TOKENS = 128

@@ -134,7 +134,6 @@ class Explore:
             sets + _OWN_SOURCES,
             label="Prompts",
             filterable=False,
-            allow_custom_value=True,
             elem_id="explore-source",
         )
         self._prompt = gr.Textbox(label="Prompt", lines=2, visible=False, elem_id="explore-prompt")
@@ -162,7 +161,6 @@ class Explore:
             traits.samplers,
             value=[traits.defaults.sampler],
             multiselect=True,
-            allow_custom_value=True,  # the engine names a bad one better than Gradio does
             label="Samplers",
             elem_id="explore-samplers",
         )

@@ -168,3 +168,13 @@ def test_a_catalogue_model_that_is_too_large_suggests_a_precision(monkeypatch):
     monkeypatch.setattr("engine.models.model.room_for_a_model", lambda device: 11e9)
     with pytest.raises(PlaygroundError, match=r"needs about 18\.1 GB.*Use --precision int4"):
         engine.load_model("llada", device="cpu", precision="bfloat16")
+
+
+def test_the_samples_of_a_whole_canvas_adapter_and_a_sudoku_network_open(tiny_encoder, tmp_path):
+    # Seeded random weights can differ between versions of PyTorch, so the fingerprint is renewed.
+    fingerprint = engine.load_model(str(tiny_encoder)).identity.base_fingerprint
+    sample = SAMPLE.with_name("adapter-v3")
+    copy = rebased(sample, tiny_encoder, tmp_path / "copy", base_fingerprint=fingerprint)
+    assert engine.generate(engine.load_model(copy), "a snail").forward_passes == 16
+    network = engine.load_model(str(SAMPLE.with_name("sudoku-v1")))
+    assert all(engine.generate(network, "0" * 81).grid)

@@ -25,10 +25,12 @@ _PLAIN_FRAMES = ("{}", "So {}.", "- {}", "**{}**", "The result is {}, as expecte
 _LATEX_FRAMES = ("${}$", "We get \\({}\\).", "$${}$$", "\\[ {} \\]")
 _TO_WHOLE = (ROUND_DOWN, ROUND_UP)
 _CHANGES: dict[str, Callable[[Decimal, Random], Decimal]] = {
-    "off by 1 to 9": lambda value, chance: value + chance.choice([-1, 1]) * chance.randint(1, 9),
-    "factor of 100": lambda value, chance: chance.choice([value * 100, value / 100]),
-    "dropped fraction": lambda value, chance: value.quantize(1, chance.choice(_TO_WHOLE)),
-    "slipped sign": lambda value, chance: -value,
+    "off by 1 to 9": lambda value, generator: (
+        value + generator.choice([-1, 1]) * generator.randint(1, 9)
+    ),
+    "factor of 100": lambda value, generator: generator.choice([value * 100, value / 100]),
+    "dropped fraction": lambda value, generator: value.quantize(1, generator.choice(_TO_WHOLE)),
+    "slipped sign": lambda value, generator: -value,
 }
 
 
@@ -46,15 +48,15 @@ def _decimal(value: Fraction | float, places: int = 6) -> str:
     return f"{float(value):.{places}f}".rstrip("0").rstrip(".")
 
 
-def _proper_fraction(chance: Random) -> Fraction:
-    denominator = chance.choice([2, 3, 4, 5, 6, 8, 10, 12])
-    return Fraction(chance.randint(1, denominator - 1), denominator)
+def _proper_fraction(generator: Random) -> Fraction:
+    denominator = generator.choice([2, 3, 4, 5, 6, 8, 10, 12])
+    return Fraction(generator.randint(1, denominator - 1), denominator)
 
 
-def _factor_of_100(chance: Random) -> GeneratedLine:
-    rate, amount = chance.randint(1, 99), chance.randint(2, 400)
+def _factor_of_100(generator: Random) -> GeneratedLine:
+    rate, amount = generator.randint(1, 99), generator.randint(2, 400)
     share, part = Fraction(rate, 100), Fraction(rate * amount, 100)
-    template, value, sign = chance.choice(
+    template, value, sign = generator.choice(
         [
             (f"{rate}% * {amount} = @", part, ""),
             (f"{rate}% of {amount} = @", part, ""),
@@ -67,16 +69,16 @@ def _factor_of_100(chance: Random) -> GeneratedLine:
             (f"{rate}% + {amount}% = @", Fraction(rate + amount), "%"),
         ]
     )
-    wrong = value * chance.choice([Fraction(100), Fraction(1, 100)])
+    wrong = value * generator.choice([Fraction(100), Fraction(1, 100)])
     return GeneratedLine(template, _decimal(value) + sign, _decimal(wrong) + sign)
 
 
-def _dropped_fraction(chance: Random) -> GeneratedLine:
-    a, b = _proper_fraction(chance), _proper_fraction(chance)
-    x, y = Fraction(chance.randint(1, 99), 10), Fraction(chance.randint(1, 99), 10)
-    whole, divisor = chance.randint(2, 200), chance.randint(2, 9)
+def _dropped_fraction(generator: Random) -> GeneratedLine:
+    a, b = _proper_fraction(generator), _proper_fraction(generator)
+    x, y = Fraction(generator.randint(1, 99), 10), Fraction(generator.randint(1, 99), 10)
+    whole, divisor = generator.randint(2, 200), generator.randint(2, 9)
     top, other = (f"\\frac{{{f.numerator}}}{{{f.denominator}}}" for f in (a, b))
-    template, value, slip = chance.choice(
+    template, value, slip = generator.choice(
         [
             (f"{a} + {b} = @", a + b, a),
             (f"{top} + {other} = @", a + b, b),
@@ -89,13 +91,13 @@ def _dropped_fraction(chance: Random) -> GeneratedLine:
             (f"{whole} / {divisor} = @", Fraction(whole, divisor), whole // divisor),
         ]
     )
-    wrong = chance.choice([math.floor(value), round(value), math.ceil(value), slip])
+    wrong = generator.choice([math.floor(value), round(value), math.ceil(value), slip])
     return GeneratedLine(template, str(value), str(wrong))
 
 
-def _slipped_sign(chance: Random) -> GeneratedLine:
-    a, b, c = (chance.randint(2, 60) for _ in range(3))
-    template, right, wrong = chance.choice(
+def _slipped_sign(generator: Random) -> GeneratedLine:
+    a, b, c = (generator.randint(2, 60) for _ in range(3))
+    template, right, wrong = generator.choice(
         [
             (f"{a} - {b} = @", a - b, b - a),
             (f"-{a} + {b} = @", b - a, a + b),
@@ -112,11 +114,11 @@ def _slipped_sign(chance: Random) -> GeneratedLine:
     return GeneratedLine(template, str(right), str(wrong))
 
 
-def _degrees(chance: Random) -> GeneratedLine:
-    name = chance.choice(["sin", "cos", "tan"])
-    function, angle = getattr(math, name), chance.randint(1, 89)
-    radians, divisor = math.radians(angle), chance.randint(3, 12)
-    template, right, wrong = chance.choice(
+def _degrees(generator: Random) -> GeneratedLine:
+    name = generator.choice(["sin", "cos", "tan"])
+    function, angle = getattr(math, name), generator.randint(1, 89)
+    radians, divisor = math.radians(angle), generator.randint(3, 12)
+    template, right, wrong = generator.choice(
         [
             (f"{name}({angle}°) = @", radians, angle),
             (f"\\{name} {angle}^\\circ = @", radians, angle),
@@ -129,14 +131,14 @@ def _degrees(chance: Random) -> GeneratedLine:
             ),
         ]
     )
-    places = chance.randint(3, 4)
+    places = generator.randint(3, 4)
     return GeneratedLine(template, f"{function(right):.{places}f}", f"{function(wrong):.{places}f}")
 
 
-def _wrong_root(chance: Random) -> GeneratedLine:
-    a, b, c = chance.sample(range(-12, 13), 3)
+def _wrong_root(generator: Random) -> GeneratedLine:
+    a, b, c = generator.sample(range(-12, 13), 3)
     prompt = f"Solve x^2 {-a - b:+}x {a * b:+} = 0."
-    listed = chance.choice(
+    listed = generator.choice(
         [
             "x = {}, {}",
             "x = {} or {}",
@@ -147,7 +149,7 @@ def _wrong_root(chance: Random) -> GeneratedLine:
             "the roots are {} and {}",
         ]
     )
-    wrong = listed.format(*chance.sample([a, c], 2))
+    wrong = listed.format(*generator.sample([a, c], 2))
     return GeneratedLine("@", listed.format(a, b), wrong, prompt)
 
 
@@ -166,14 +168,14 @@ def overall_verdict(text: str, prompt: str = "") -> str:
     return next((v for v in ("error", "unchecked", "ok") if v in verdicts), "unchecked")
 
 
-def generate(kind: str, count: int, chance: Random) -> Iterator[tuple[str, str, str]]:
+def generate(kind: str, count: int, generator: Random) -> Iterator[tuple[str, str, str]]:
     """Yields a prompt, a true line and the same line with a mistake, `count` times."""
     while count:
-        line = GENERATORS[kind](chance)
+        line = GENERATORS[kind](generator)
         if line.right == line.wrong:
             continue
         is_latex = "\\" in line.template + line.right
-        frame = chance.choice(_LATEX_FRAMES if is_latex else _PLAIN_FRAMES)
+        frame = generator.choice(_LATEX_FRAMES if is_latex else _PLAIN_FRAMES)
         right, wrong = (
             frame.format(line.template.replace("@", result.replace("%", "\\" * is_latex + "%")))
             for result in (line.right, line.wrong)
@@ -182,12 +184,12 @@ def generate(kind: str, count: int, chance: Random) -> Iterator[tuple[str, str, 
         count -= 1
 
 
-def falsify(answer: str, kind: str, chance: Random) -> tuple[str, tuple[int, int]] | None:
+def falsify(answer: str, kind: str, generator: Random) -> tuple[str, tuple[int, int]] | None:
     """Changes one annotated result; returns the text, and the line and column of its sign."""
     results = list(_RESULT.finditer(answer))
-    for result in chance.sample(results, len(results)):
+    for result in generator.sample(results, len(results)):
         value = Decimal(result[1].replace(",", ""))
-        if (wrong := _CHANGES[kind](value, chance)) != value:
+        if (wrong := _CHANGES[kind](value, generator)) != value:
             text = _NOTE.sub("", f"{answer[: result.start(1)]}{wrong:f}{answer[result.end() :]}")
             return text, LineIndex(text).locate(len(_NOTE.sub("", answer[: result.start()])))
     return None
@@ -209,7 +211,7 @@ def _measure_mbpp(solutions: Sequence[str]) -> None:
         print(f"MBPP, {form}: {verdicts.count({'ok'})} of {len(solutions)} ok")
 
 
-def _measure_gsm8k(answers: Sequence[str], chance: Random) -> None:
+def _measure_gsm8k(answers: Sequence[str], generator: Random) -> None:
     findings = [check_maths(_NOTE.sub("", answer)) for answer in answers]
     _report("GSM8K equalities", Counter(f.verdict for each in findings for f in each))
     alarms = [found for each in findings if (found := [f for f in each if f.verdict == "error"])]
@@ -218,15 +220,15 @@ def _measure_gsm8k(answers: Sequence[str], chance: Random) -> None:
         print(f"  {first.subject}: {first.message}")
     for kind in _CHANGES:
         verdicts: Counter[str] = Counter()
-        for text, place in filter(None, (falsify(answer, kind, chance) for answer in answers)):
+        for text, place in filter(None, (falsify(answer, kind, generator) for answer in answers)):
             at_sign = (f.verdict for f in check_maths(text) if (f.line, f.column) == place)
             verdicts[next(at_sign, "unchecked")] += 1
         _report(f"GSM8K falsified, {kind}", verdicts)
 
 
-def _measure_generated(count: int, chance: Random) -> None:
+def _measure_generated(count: int, generator: Random) -> None:
     for kind in GENERATORS:
-        lines = list(generate(kind, count, chance))
+        lines = list(generate(kind, count, generator))
         _report(f"Mistakes, {kind}", Counter(overall_verdict(bad, p) for p, _, bad in lines))
         _report("  The same lines, true", Counter(overall_verdict(good, p) for p, good, _ in lines))
 

@@ -102,7 +102,7 @@ class Board {
       : toolButton(`Pin ${visible(token.text)}`, () => this.pin(token.text));
     const others = token.alternatives
       .filter(([word]) => word !== token.text)
-      .map(([word, odds]) => toolButton(`${visible(word)} ${Math.round(odds * 100)}%`, () => this.pin(word)));
+      .map(([word, probability]) => toolButton(`${visible(word)} ${Math.round(probability * 100)}%`, () => this.pin(word)));
     const typed = Object.assign(create("input"), { placeholder: "or type a word", ariaLabel: "Pin another word" });
     typed.addEventListener("change", () => typed.value.trim() && this.pin(token.text.match(/^\s*/)[0] + typed.value.trim()));
     this.details.append(own, create("span", "", "Pin instead:"), ...others, typed);

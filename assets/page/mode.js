@@ -8,6 +8,7 @@ export function mount(root) {
   return ({ mode, about }) => {
     const before = tab.dataset.mode;
     tab.dataset.mode = mode;
+    for (const row of tab.querySelectorAll(".by-mode")) row.toggleAttribute("data-shown", row.matches(`.in-${mode}`));
     root.toggleAttribute("data-empty", !about);
     root.replaceChildren(create("p", "footnote", about));
     tab.dispatchEvent(new CustomEvent("mode-shown", { detail: { changed: Boolean(before) && before !== mode } }));

@@ -38,7 +38,7 @@ Part = str | int  # text, or a number of blanks
 
 
 def parse_blanks(text: str) -> list[Part]:
-    """`[mask]` is one token's blank, and `[mask 4]` is four."""
+    """Splits a text at its blanks: `[mask]` is one token's blank, and `[mask 4]` is four."""
     split = _BLANK.split(text)
     return [int(part or 1) if index % 2 else part for index, part in enumerate(split)]
 
@@ -71,7 +71,10 @@ def slots_from(model: Model, parts: Sequence[Part]) -> list[Slot]:
 
 
 def fill_blanks(model: Model, parts: Sequence[Part], instruction: str, settings: Settings) -> Run:
-    """The text is the model's answer to `instruction`, or else a document of its own."""
+    """Makes a run that fills the blanks between these parts.
+
+    The text is the model's answer to `instruction`, or else a document of its own.
+    """
     raw = not (instruction.strip() and _takes_requests(model))
     messages = [Message("user", "" if raw else instruction)]
     return _pinned_run(model, messages, raw, slots_from(model, parts), settings, closed=True)
@@ -125,7 +128,7 @@ def held_pins(run: Run) -> dict[int, str]:
 
 
 def refill(model: Model, run: Run, settings: Settings) -> Run:
-    """The same pins and blanks again, whichever model made `run`."""
+    """Makes a run with the same pins and blanks, whichever model made `run`."""
     size = run.settings.max_tokens if run.model.has_fixed_canvas else max(run.pinned) + 1
     chosen = [*run.prefix_ids, *map(run.pinned.get, range(size))]
     return _redo(model, run, chosen, settings, open_ended=size < run.settings.max_tokens)

@@ -38,7 +38,7 @@ def new_run(
 
 
 def prompt_messages(messages: Sequence[Message], settings: Settings) -> list[Message]:
-    """With the settings' system prompt and the mode's instruction, unless they bring their own."""
+    """Adds the system prompt and the mode's instruction, unless the messages have their own."""
     system = "\n\n".join(filter(None, [settings.system, MODES[settings.mode].instruction]))
     if not system or messages[0].role == "system":
         return list(messages)

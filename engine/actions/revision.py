@@ -83,7 +83,7 @@ def settings_on(model: Model, run: Run) -> Settings:
 
 
 def rerun(model: Model, run: Run) -> Run:
-    """The same prompt, settings and given text, whichever model made `run`."""
+    """Makes a run with the same prompt, settings and given text, whichever model made `run`."""
     settings = settings_on(model, run)
     if run.pinned and not (run.is_grid or settings.has_goal):  # those pins come with the prompt
         return refill(model, run, settings)
@@ -94,7 +94,7 @@ def rerun(model: Model, run: Run) -> Run:
 
 
 def retry_settings(settings: Settings) -> Settings:
-    """Without a new seed and some creativity, a retry would repeat itself."""
+    """Settings with a new seed and some creativity, without which a retry would repeat itself."""
     return replace(settings, seed=fresh_seed(), creativity=settings.creativity or _RETRY_CREATIVITY)
 
 

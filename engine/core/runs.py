@@ -155,7 +155,7 @@ class Run:
         return canvas
 
     def canvas(self, step: int | None = None) -> Canvas:
-        """As it stood after `step` frames, or after all."""
+        """The canvas after `step` frames, or after all of them."""
         canvas = self.blank_canvas()
         for frame in self.frames[:step]:
             canvas.apply(frame)
@@ -188,7 +188,7 @@ class Run:
         return checks["lenient"] + checks["unchecked"] + len(self.unverified_prefix)
 
     def decode(self, ids: list[int]) -> str:
-        """Leaves out a character whose bytes are not all there."""
+        """The text of these ids. It leaves out a character whose bytes are not all there."""
         return b"".join(self.pieces[id_] for id_ in ids).decode(errors="ignore")
 
     @property
@@ -208,7 +208,7 @@ class Run:
 
     @property
     def token_count(self) -> int:
-        """How many the model wrote."""
+        """How many tokens the model wrote."""
         if self.is_remote:
             return self.reported_tokens or 0
         return len(self.canvas().settled) - len(self.pinned)

@@ -37,7 +37,7 @@ class Reading(NamedTuple):
 
     @property
     def shortfall(self) -> float:
-        """In nats, of the token asked about against the sample."""
+        """By how many nats the token asked about falls short of the row's sample."""
         scores = self.log_probabilities + self.noise
         return float(scores[SAMPLE] - scores[ASKED])
 
@@ -65,7 +65,10 @@ def _places(scores: Tensor, count: int) -> Tensor:
 def read_out(
     logits: Tensor, positions: Sequence[int], settings: Settings, asked: Sequence[int] = ()
 ) -> list[Reading]:
-    """`asked` has an id for each of the first rows."""
+    """Samples each row, and fetches its likeliest tokens in one transfer from the device.
+
+    `asked` has an id for each of the first rows: a draft, whose probability is wanted too.
+    """
     scores, log_probabilities = add_noise(logits, positions, settings), logits.log_softmax(-1)
     questions = send([*asked, *[0] * (len(logits) - len(asked))], torch.int64, logits.device)
     ids = torch.cat([largest(logits, CANDIDATES), largest(scores, 1), questions[:, None]], 1)

@@ -108,6 +108,6 @@ CATALOGUE = {entry.name: entry for entry in _ENTRIES}
 
 
 def find_entry(name: str) -> CatalogueEntry | None:
-    """By catalogue name or hub id. A base model's id never stands for our adapter on it."""
+    """Finds an entry by its name or hub id. A base model's id never means our adapter on it."""
     by_id = {entry.hub_id.lower(): entry for entry in _ENTRIES if not entry.asset}
     return CATALOGUE.get(name) or by_id.get(name.lower())

@@ -54,7 +54,7 @@ class Writer(Protocol):
 
     @property
     def default_baseline(self) -> str | None:
-        """The model that it races unless told otherwise. None if it is its own baseline."""
+        """The name of the model that it races, or None if it is its own baseline."""
 
     @property
     def judge(self) -> "Model[Any] | None":
@@ -168,7 +168,7 @@ class Model(ABC, Generic[Weights]):
         return Traits(self.identity.name, self.use, self.defaults, *abilities)
 
     def take_traits(self, traits: Traits) -> None:
-        """For a family whose traits are declared beside those of the other shipped models."""
+        """Adopts the traits that `traits.py` declares for one of the shipped models."""
         self.use, self.defaults, self.context = traits.use, traits.defaults, traits.context
         self.samplers, self.extra_settings = traits.samplers, traits.extra_settings
 
@@ -263,7 +263,7 @@ class Model(ABC, Generic[Weights]):
 
     @property
     def default_baseline(self) -> str | None:
-        """None where it is its own. A model outside the catalogue meets the built-in one's base."""
+        """The name of the model that it races, or None if it is its own baseline."""
         if self.writes_left_to_right:
             return None
         entry = find_entry(self.identity.name)

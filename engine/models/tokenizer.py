@@ -111,7 +111,10 @@ class Tokenizer:
         return ids or [min(self.special_ids)]
 
     def encode_chat(self, messages: Sequence[Message]) -> list[int]:
-        """A special token's name inside a message stays plain text."""
+        """The ids of these messages, in the model's chat template.
+
+        A special token's name inside a message stays plain text.
+        """
         if not self.has_chat_template:  # such a model simply continues the text
             return self.encode_document("\n\n".join(message.content for message in messages))
         cut = secrets.token_hex(16)

@@ -63,7 +63,7 @@ class Traits:
         return replace(settings, steps=math.ceil(steps))
 
     def fitted(self, settings: Settings) -> Settings:
-        """With the lengths that this model fixes."""
+        """These settings, with the lengths that this model fixes."""
         if not self.has_one_block:
             return settings
         length = CELLS if self.use == "sudoku" else settings.max_tokens

@@ -61,7 +61,10 @@ class Checkpoint:
         return tensor
 
     def fingerprint(self) -> str:
-        """Tells fine-tunes of one architecture apart, however they are sharded or typed."""
+        """A hash of the weights.
+
+        Tells fine-tunes of one architecture apart, however they are sharded or typed.
+        """
         digest = hashlib.sha256()
         for name, (path, key) in sorted(self.files.items()):
             if name.endswith(_FINGERPRINTED):
@@ -114,7 +117,10 @@ def _inert(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def context_of(config: Any) -> int:
-    """Within one sliding window, sliding attention is full attention."""
+    """The most tokens that the model can read.
+
+    Within one sliding window, sliding attention is full attention.
+    """
     return getattr(config, "sliding_window", None) or config.max_position_embeddings
 
 

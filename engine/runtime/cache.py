@@ -1,4 +1,4 @@
-"""Keys and values of the rows that are settled."""
+"""The KV cache."""
 
 import torch
 from torch import Tensor
@@ -10,14 +10,17 @@ _LARGE_BYTES = 2 << 20
 
 
 class Cache:
-    """A pass writes all its rows after `length`; the caller then keeps a prefix of them."""
+    """The KV cache: the keys and values of earlier rows, in every layer.
+
+    A pass writes all its rows after `length`; the caller then keeps a prefix of them.
+    """
 
     def __init__(self, layers: list[Tensor]) -> None:
         self.layers = layers  # each [2, batch, kv heads, capacity, head size]
         self.length = 0
 
     def extend(self, layer: int, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-        """The kept keys and values, followed by these."""
+        """Writes these keys and values after the cached ones, and returns them all."""
         store = self.layers[layer]
         if keys.requires_grad:  # autograd cannot follow writes into a shared buffer
             kept = store[:, :, :, : self.length]

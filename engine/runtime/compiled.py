@@ -13,7 +13,10 @@ _lock = Lock()  # numba has one setting for the whole process
 
 
 def import_kernels(module: str, sources: Iterable[Path], variant: str = "") -> Any:
-    """numba notices changes to the module's own file only, so the folder is named for `sources`."""
+    """Imports a module of kernels, compiling it if it is not in the cache folder.
+
+    numba notices changes to the module's own file only, so the folder is named for `sources`.
+    """
     config: Any = import_module("numba").config
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()
     with _lock:

@@ -67,7 +67,7 @@ class Decoder:
 
     @property
     def device(self) -> torch.device:
-        """Where rows go in. Later layers may be on other devices."""
+        """The device that takes the input. Later layers may be on others."""
         return self.embedding.device
 
     @property
@@ -77,7 +77,7 @@ class Decoder:
 
     @property
     def path(self) -> str:
-        """What runs its passes, for the benchmark to name."""
+        """The name of what runs its passes, for the benchmark."""
         return "plain PyTorch"
 
     @property
@@ -87,7 +87,7 @@ class Decoder:
 
     @property
     def shares_passes(self) -> bool:
-        """Whether texts that share a pass go faster, with the numbers that each gets alone."""
+        """Whether continuous batching is faster here, and leaves each text's numbers the same."""
         return False
 
     @property
@@ -117,7 +117,7 @@ class Decoder:
         return self.head(hidden).float()
 
     def read(self, ids: Sequence[int], cache: Cache) -> Tensor:
-        """Runs `ids` causally and keeps them in the cache. Returns [rows, width]."""
+        """Prefills: runs `ids` causally, and keeps them in the cache. Returns [rows, width]."""
         end = cache.length + len(ids)
         positions = torch.arange(cache.length, end, device=self.device)
         visible = torch.arange(end, device=self.device) <= positions[:, None]
@@ -127,7 +127,9 @@ class Decoder:
         return hidden[0]
 
     def read_blocks(self, ids: Sequence[int], cache: Cache, blocks: Tensor | None) -> Tensor:
-        """Each row sees its own block and earlier ones, or everything. Keeps nothing cached.
+        """Runs `ids` under block attention or full attention.
+
+        Each row sees its own block and earlier ones, or everything. Keeps nothing cached.
 
         `blocks` numbers the block of each cached row and each new one. Returns [rows, width].
         """
@@ -172,7 +174,7 @@ class Decoder:
         return None
 
     def forward_together(self, texts: Sequence[Rows], lora: Lora | None) -> Sequence[Tensor]:
-        """Each text's hidden states [rows, width]."""
+        """Runs several texts in one pass, and returns each one's hidden states [rows, width]."""
         return [
             self.forward(
                 t.x[None], t.positions[None], t.visible[None], t.cache, lora, t.first_window_row

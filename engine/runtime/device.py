@@ -29,7 +29,7 @@ class Placement:
 
     @property
     def dtype(self) -> torch.dtype:
-        """Of the activations, and of whatever is not quantised."""
+        """The type of the activations, and of whatever is not quantised."""
         if self.precision in _FLOAT_TYPES:
             return _FLOAT_TYPES[self.precision]
         if self.device.type == "cpu":
@@ -38,7 +38,7 @@ class Placement:
 
     @property
     def uses_own_int8(self) -> bool:
-        """Where the tuned path runs, it is much faster than the library."""
+        """Whether our own CPU kernels quantise it, which are much faster than the library's."""
         return self.precision == "int8" and self.device.type == "cpu" and _cpu_has_int8()
 
     @property
@@ -48,7 +48,10 @@ class Placement:
 
     @property
     def is_supported(self) -> bool:
-        """On an Apple GPU, the quantising library's kernels are remote code."""
+        """Whether it can run at all.
+
+        On an Apple GPU, the quantising library's kernels are remote code.
+        """
         return not (self.uses_library and self.device.type == "mps")
 
     def safer(self) -> list["Placement"]:
@@ -57,7 +60,7 @@ class Placement:
         return wider + ([choose_placement("cpu")] if self.device.type != "cpu" else [])
 
     def for_transformers(self) -> "Placement":
-        """transformers cannot run our own int8, so it gets float32 in its place."""
+        """The nearest placement for a model that transformers runs: float32 in place of our int8."""
         return Placement(self.device, "float32") if self.uses_own_int8 else self
 
 
@@ -75,7 +78,9 @@ def choose_placement(device: str = "auto", precision: str = "auto") -> Placement
 
 
 def choose_training_placement(device: str = "auto", precision: str = "auto") -> Placement:
-    """As for decoding, but never float16: gradients underflow."""
+    """Reads --device and --precision for training. It never uses float16, whose gradients
+    underflow.
+    """
     placement = choose_placement(device, precision)
     if placement.device == torch.device("cuda"):  # training stays on one GPU
         placement = Placement(torch.device("cuda", 0), placement.precision)
@@ -108,7 +113,7 @@ def _fast_precision(device: torch.device) -> str:
 
 
 def float_precision(device: torch.device) -> str:
-    """The fastest that is not quantised."""
+    """The device's fastest precision that is not quantised."""
     if device.type == "cuda":
         return "bfloat16" if torch.cuda.get_device_capability(device)[0] >= 8 else "float16"
     if device.type == "mps":
@@ -125,7 +130,10 @@ def _cpu_has_int8() -> bool:
 
 
 def cpu_has_vnni() -> bool:
-    """Without it PyTorch's own int8 product is slow, and only the tuned path gains from int8."""
+    """Whether the processor has AVX-512's int8 instructions.
+
+    Without it PyTorch's own int8 product is slow, and only the tuned path gains from int8.
+    """
     return torch.backends.mkldnn.is_available() and torch.cpu._is_vnni_supported()
 
 
@@ -137,7 +145,10 @@ def device_name(device: torch.device) -> str:
 
 
 def send(values: Sequence[object], dtype: torch.dtype, device: torch.device) -> torch.Tensor:
-    """Unlike `torch.tensor`, it does not wait for the work that a CUDA device has queued."""
+    """Puts these values on the device.
+
+    Unlike `torch.tensor`, it does not wait for the work that a CUDA device has queued.
+    """
     return torch.tensor(values, dtype=dtype).to(device, non_blocking=device.type == "cuda")
 
 
@@ -164,7 +175,10 @@ def memory_in_use(device: torch.device) -> int:
 
 
 def return_freed_memory() -> None:
-    """Torch and glibc would otherwise keep what a model, or loading one, has used."""
+    """Gives unused memory back to the system.
+
+    Torch and glibc would otherwise keep what a model, or loading one, has used.
+    """
     gc.collect()
     if torch.cuda.is_available():
         torch.cuda.empty_cache()
@@ -186,7 +200,10 @@ def _glibc() -> ctypes.CDLL | None:
 
 @contextmanager
 def keeping_freed_memory() -> Iterator[None]:
-    """glibc returns large blocks at once, and each training step would fault them in again."""
+    """Keeps freed memory for reuse while training.
+
+    glibc returns large blocks at once, and each training step would fault them in again.
+    """
     if not (glibc := _glibc()):
         yield
         return

@@ -88,7 +88,10 @@ class Int8Head(Int8Linear):
 def softmax_gradient(
     head: Int8Linear, gradient: Tensor, rounded: Callable[[Tensor], Tensor]
 ) -> Tensor:
-    """On one scale with its peaks, a softmax's long tail would round to zero, so they go apart."""
+    """The gradient through the output layer, with its few large entries kept out of int8.
+
+    On one scale with those peaks, the long tail of a softmax would round to zero.
+    """
     peaks = gradient.abs().topk(min(_EXACT_GRADIENTS, gradient.shape[1]), sorted=False).indices
     weights = gradient.gather(1, peaks) * head.output_scale[peaks]
     exact = (weights[:, None] @ F.embedding(peaks, head.weight).float())[:, 0]

@@ -27,7 +27,7 @@ def needed_bytes(size: ModelSize, placement: Placement) -> float:
 
 
 def free_bytes(device: torch.device) -> dict[torch.device, int]:
-    """For each device that a model placed on `device` may use: plain `cuda` means every GPU."""
+    """The free memory of each device that a model may use. Plain `cuda` means every GPU."""
     if device.type == "cuda":
         indices = range(torch.cuda.device_count()) if device.index is None else [device.index]
         return {torch.device("cuda", index): _free_on_gpu(index) for index in indices}

@@ -60,7 +60,7 @@ class LibraryLinear(Linear):
 
 
 def transformers_quantisation(placement: Placement) -> Any:
-    """The same choices, for a model that transformers runs."""
+    """The quantisation config for a model that transformers runs."""
     _library()
     if placement.precision == "int8":
         return BitsAndBytesConfig(load_in_8bit=True, llm_int8_threshold=_OUTLIER)

@@ -35,7 +35,7 @@ def row_table(cached: int, text: Sequence[int], windows: Sequence[Window], rows:
 
 
 def visible_keys(table: Tensor, count: int) -> Tensor:
-    """[rows, count], bool."""
+    """The attention mask [rows, count]: which keys each row of the table sees."""
     keys, columns = torch.arange(count, device=table.device), table.t()[:, :, None]
     own = (keys >= columns[WINDOW_START]) & (keys < columns[WINDOW_STOP])
     return own | (keys < columns[TEXT_SEEN])
@@ -68,7 +68,7 @@ def run_windows(
     text: Sequence[int],
     windows: Sequence[Window],
 ) -> Tensor:
-    """Hidden states [rows, width]. Keeps nothing cached."""
+    """Runs one pass, and returns hidden states [rows, width]. It keeps nothing cached."""
     if (hidden := decoder.recorded_pass(lora, cache, text, windows)) is not None:
         return hidden
     rows = rows_of(decoder, lora, cache, text, windows)

@@ -37,9 +37,10 @@ def without_half_a_stop(text: str, stops: Sequence[str]) -> str:
 
 
 def write(model: Model, order: Order, cancel: Event) -> Iterator[Snapshot | None]:
-    """Work for the model's thread, so that a stop string costs no further pass.
+    """Denoises an order, and yields its text after each pass.
 
-    It yields None after each chunk of a long prompt, so that other requests get their passes.
+    It runs on the model's thread, so that a stop string costs no further pass. It also yields None
+    after each chunk of a long prompt, so that other requests get their passes.
     """
     run, canvas, cache = order.run, order.run.blank_canvas(), PromptCache()
     length = order.gap or run.settings.max_tokens

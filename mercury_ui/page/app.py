@@ -48,7 +48,10 @@ class _ContentPolicy:
 
 
 def create_app(host: Host, access: Access | None = None, mode: str | None = None) -> FastAPI:
-    """`mode` is the one that the page opens in. With none, it opens on the tour."""
+    """Builds the web application.
+
+    `mode` is the one that the page opens in. With none, it opens on the tour.
+    """
     notices.addHandler(NOTICES)
     mimetypes.add_type("text/javascript", ".js")  # Windows may have it as text/plain
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)

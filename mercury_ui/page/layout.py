@@ -32,7 +32,10 @@ _QUIET: dict[str, Any] = {"queue": False, "show_progress": "hidden", "preprocess
 
 
 def build_page(host: Host, mode: str | None) -> gr.Blocks:
-    """`mode` is the one that the first tab opens in. With none, it opens on the tour."""
+    """Builds the Gradio page.
+
+    `mode` is the one that the first tab opens in. With none, it opens on the tour.
+    """
     if unusable := unusable_gpu_notice():
         notices.warning(unusable)
     with gr.Blocks(

@@ -35,7 +35,10 @@ class Access:
         return not (self.local or self.login)
 
     def knows(self, host_name: str) -> bool:
-        """Another site can point a name of its own at this machine, but not an address."""
+        """Whether a request may name this host.
+
+        Another site can point a name of its own at this machine, but not an address.
+        """
         if not self.local and self.api_key and self.login:
             return True
         return host_name in ("localhost", *self.host_names) or _address(host_name) is not None

@@ -28,7 +28,9 @@ _log = logging.getLogger(__name__)
 
 
 class Host:
-    """Where no model was chosen for a use, the one that we ship is loaded when first wanted.
+    """One model for each use.
+
+    Where no model was chosen for a use, the one that we ship is loaded when first wanted.
 
     `restricted`: anyone can reach the page, so it loads no folder and downloads no other model.
     """
@@ -117,7 +119,10 @@ class Host:
         return open_model(choice.model, placement, choice.family, baseline=False, report=report)
 
     def switch(self, new: Model, choice: Choice, cancel: Event) -> Iterator[LoadProgress]:
-        """Work for the model's thread: `new` takes over its use. If that fails, the old stays."""
+        """Lets `new` take over its use. If that fails, the old model stays.
+
+        It is work for the model's thread.
+        """
         yield from self._take(new, cancel, replacing=True)
         if new.chats and self.models.get("chat") is new:
             with suppress(PlaygroundError):  # an unwritable folder costs only the memory of it

@@ -33,7 +33,10 @@ def _path(saved_id: str) -> Path:
 
 
 def keep(saved: Saved) -> str:
-    """Its id comes from its content, so keeping it twice makes one file."""
+    """Saves it, and returns its id.
+
+    Its id comes from its content, so keeping it twice makes one file.
+    """
     data = encode_saved(saved)
     saved_id = hashlib.sha256(data).hexdigest()[:20]
     if not _path(saved_id).exists():

@@ -6,7 +6,7 @@ from typing_extensions import override
 
 
 class NoticeBoard(logging.Handler):
-    """Each warning once, in the order of arrival."""
+    """A log handler that keeps each warning once, in the order of arrival."""
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)

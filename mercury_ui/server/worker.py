@@ -123,7 +123,11 @@ class Worker:
         admitted: bool = False,
         share: BatchShare | None = None,
     ) -> Job[Item]:
-        """`takes_turns`: it requeues after each item. `admitted`: it continues a request."""
+        """Queues work for the model's thread.
+
+        With `takes_turns`, it goes to the back after each item. With `admitted`, it continues a
+        request, and so is never refused.
+        """
         job = Job(work, self._withdraw, share)
         with self._changed:
             if len(self._waiting) + bool(self._running) > MOST_WAITING and not admitted:
@@ -141,7 +145,7 @@ class Worker:
 
     @contextmanager
     def lent(self) -> Iterator[None]:
-        """For the running job, while it only waits on the network: others are served meanwhile."""
+        """Serves other jobs while the running one only waits on the network."""
         wanted_back = Event()
         deputy = Thread(target=self._serve, args=[wanted_back], name="model", daemon=True)
         deputy.start()

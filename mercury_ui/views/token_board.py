@@ -25,8 +25,8 @@ class Draft:
         if is_original:
             self.original, self.alternatives = run.text, {}
         for position, token in run.canvas().settled.items():
-            texts = ((run.decode([id_]), odds) for id_, odds in token.alternatives)
-            if others := [(text, odds) for text, odds in texts if text]:
+            texts = ((run.decode([id_]), probability) for id_, probability in token.alternatives)
+            if others := [(text, probability) for text, probability in texts if text]:
                 self.alternatives[len(run.prefix_ids) + position, run.pieces[token.id]] = others
 
 

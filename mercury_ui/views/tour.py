@@ -17,7 +17,7 @@ TOUR = ASSETS / "tour"
 
 @cache
 def scenes() -> list[dict[str, Any]]:
-    """Each has a title, a sentence, and the recordings that it plays."""
+    """The scenes. Each has a title, a sentence, and the recordings that it plays."""
     return list(json.loads((TOUR / "scenes.json").read_bytes()))
 
 

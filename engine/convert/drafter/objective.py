@@ -31,7 +31,10 @@ class Target:
 
 @dataclass(frozen=True)
 class NotedGuesses:
-    """For each window: the base's guess at its start, as row -1, and then its own first rows."""
+    """What the adapter guessed in training, for the picker to learn from.
+
+    For each window: the base's guess at its start, as row -1, and then its own first rows.
+    """
 
     places: Tensor  # [rows, 3]: the position guessed, the row in its window, the window's width
     ids: Tensor  # [rows, CANDIDATES], the likeliest first
@@ -111,9 +114,11 @@ def distillation_loss(
 
     places = _near_places(windows, targets, first, len(read))
     noted = [index for index, *_ in places]
-    odds, guessed = (torch.cat(parts)[noted].cpu() for parts in zip(*tops, strict=True))
+    log_probabilities, guessed = (
+        torch.cat(parts)[noted].cpu() for parts in zip(*tops, strict=True)
+    )
     table = torch.tensor(places, dtype=torch.int32)[:, 1:]
-    return loss, NotedGuesses(table, guessed.int(), odds.half())
+    return loss, NotedGuesses(table, guessed.int(), log_probabilities.half())
 
 
 def _predict(decoder: Decoder, hidden: Tensor) -> Tensor:

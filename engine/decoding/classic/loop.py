@@ -44,7 +44,10 @@ class _Block:
         return [at for at in range(canvas.front, self.end) if at not in canvas.settled]
 
     def take_step(self, masks: int) -> ScheduleStep:
-        """A block that is behind its schedule catches up, and one that is ahead still moves."""
+        """Moves on by one step, and says how many masks it must fill.
+
+        A block that is behind its schedule catches up, and one that is ahead still moves.
+        """
         share, scheduled = self.shares.pop(0), self._scheduled
         self._scheduled -= share
         due = max(masks - scheduled + share, min(share, 1))

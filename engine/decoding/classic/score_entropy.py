@@ -29,7 +29,7 @@ def log_score(log_probabilities: Tensor, states: Tensor, t: float) -> Tensor:
 
 
 def analytic_step(log_scores: Tensor, states: Tensor, t: float, dt: float) -> Tensor:
-    """Each position's odds [positions, states] of being in each state at time t - dt."""
+    """Each position's probability [positions, states] of being in each state at time t - dt."""
     mask, growth = log_scores.shape[1] - 1, math.exp(noise_level(t) - noise_level(t - dt))
     scores = log_scores.exp()
     earlier = scores * growth
@@ -37,8 +37,8 @@ def analytic_step(log_scores: Tensor, states: Tensor, t: float, dt: float) -> Te
     # The forward process, from each state to the one that the position holds now.
     arrivals = torch.zeros_like(scores).scatter(1, states[:, None], 1 / growth)
     arrivals += (states[:, None] == mask) * (1 - scores.new_tensor(1 / growth))
-    odds = (earlier * arrivals).clamp_min(0)
-    return odds / odds.sum(1, keepdim=True)
+    weights = (earlier * arrivals).clamp_min(0)
+    return weights / weights.sum(1, keepdim=True)
 
 
 def score_entropy(log_scores: Tensor, states: Tensor, clean: Tensor, t: float) -> Tensor:

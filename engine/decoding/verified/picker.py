@@ -37,7 +37,7 @@ def features(
     prompt_matches: Mapping[int, int],
     counts: NDArray[np.int64],
 ) -> Floats:
-    """[candidates, FEATURES]. `before`: what the row before listed."""
+    """The picker's inputs [candidates, FEATURES]. `before` is what the row before listed."""
     ids, found = (
         np.array(text, np.int64),
         np.array([[*prompt_matches], [*prompt_matches.values()]], np.int64),
@@ -56,7 +56,7 @@ class Picker:
         ]
 
     def log_probabilities(self, x: Floats) -> Floats:
-        """Of each candidate being the base's choice, and last, of none being."""
+        """The log-probability that each candidate is the base's choice, and last, that none is."""
         for weight, bias in self._layers[:-1]:
             x = np.maximum(x.dot(weight) + bias, 0)
         return kernels().log_softmax(x.dot(self._layers[-1][0]) + self._layers[-1][1])

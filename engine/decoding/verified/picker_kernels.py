@@ -30,7 +30,10 @@ def _span(keys: Any, backwards: Any, length: int) -> tuple[Any, Any, Any]:
 
 @numba.njit("i8[:, :](u8[::1], i4[::1], i8[::1], i8[:])", cache=True)
 def ngram_counts(keys: Any, totals: Any, backwards: Any, ids: Any) -> Any:
-    """`totals[n]` counts all that came before `keys[n]`."""
+    """Looks up how often each id followed the last n-grams of a text.
+
+    `totals[n]` counts all that came before `keys[n]`.
+    """
     counts = np.zeros((LONGEST + 1, len(ids) + 1), np.int64)
     for length in range(LONGEST + 1):
         least, first, stop = _span(keys, backwards, length)
@@ -45,7 +48,10 @@ def ngram_counts(keys: Any, totals: Any, backwards: Any, ids: Any) -> Any:
 
 @numba.njit("Tuple((i8[::1], f8[::1]))(u8[::1], i4[::1], i8[::1], i8[::1])", cache=True)
 def ngram_probabilities(keys: Any, totals: Any, backwards: Any, ids: Any) -> tuple[Any, Any]:
-    """Each n-gram's counts are smoothed toward the probabilities after the next shorter one."""
+    """Turns those counts into probabilities.
+
+    Each n-gram's counts are smoothed toward the probabilities after the next shorter one.
+    """
     for length in range(1, LONGEST + 1):
         _, first, stop = _span(keys, backwards, length)
         if first < stop:
@@ -113,7 +119,7 @@ def features(
 
 @numba.njit("f4[::1](f4[:, ::1])", cache=True)
 def log_softmax(outputs: Any) -> Any:
-    """Over each candidate's first output, and the first candidate's second."""
+    """Normalises the picker's outputs: each candidate's first, and the first candidate's second."""
     logits = np.append(outputs[:, 0], outputs[0, 1])
     logits -= logits.max()
     return logits - np.log(np.exp(logits).sum())

@@ -41,7 +41,10 @@ class Planner:
     def plan(
         self, canvas: Canvas, leading: Sequence[tuple[int, float]], budget: Budget
     ) -> PassPlan:
-        """`leading`: the drafts at the front, each with the probability that it is accepted."""
+        """Chooses the drafts to verify, and the windows to guess with.
+
+        `leading`: the drafts at the front, each with the probability that it is accepted.
+        """
         room, cheap = self._settings.max_tokens - canvas.front, self._cheap_rows()
         # A pass that may settle tokens unverified must guess them, and the drafts after them.
         reach = max(self._settings.lookahead, budget.due(1) - 1 + self.depth)

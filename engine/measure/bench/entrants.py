@@ -55,7 +55,7 @@ def ours(model: Model, baseline: bool, with_lookups: bool = False) -> Entrant:
 
 @contextmanager
 def transformers_generate(model: Model) -> Iterator[Entrant]:
-    """In the floating-point type that is fastest on the device."""
+    """An entrant that runs transformers' `generate`, in the device's fastest floating-point type."""
     setup = model_folder(model.identity.base_model), model.device, float_precision(model.device)
     command = [sys.executable, "-m", "engine.measure.bench.reference", *map(str, setup)]
     paths = [str(Path(__file__).parents[3]), *filter(None, [os.environ.get("PYTHONPATH")])]
@@ -83,7 +83,7 @@ def transformers_generate(model: Model) -> Iterator[Entrant]:
 
 @contextmanager
 def llama_cpp(model: Model, program: str) -> Iterator[Entrant]:
-    """Its own server, with the same weights at Q8_0 and the same number of threads."""
+    """An entrant that runs llama.cpp's server, on the same weights at Q8_0 and as many threads."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [program, "-m", str(_gguf_of(model)), "--port", str(port), "--parallel", "1"]

@@ -64,7 +64,10 @@ def quartiles(values: list[float]) -> list[float]:
 
 
 def read_bandwidth(device: torch.device) -> float:
-    """Bytes a second: the best of several reads of far more than any cache holds."""
+    """Measures how many bytes a second the device reads from its memory.
+
+    It is the best of several reads of far more than any cache holds.
+    """
     data, best = torch.ones(_PROBE_BYTES // 4 // 1024, 1024, device=device), math.inf
     for read in (data.sum, lambda: (data @ data[0]).sum()) * 4:
         started = time.perf_counter()
@@ -74,7 +77,10 @@ def read_bandwidth(device: torch.device) -> float:
 
 
 def bytes_a_pass(size: ModelSize, placement: Placement) -> float:
-    """With our own int8, the head is quantised like every other matrix."""
+    """How many bytes of weights a pass reads.
+
+    With our own int8, the head is quantised like every other matrix.
+    """
     return size.parameters if placement.uses_own_int8 else weight_bytes(size, placement)
 
 

@@ -42,7 +42,7 @@ class Race:
 
     @property
     def speedup(self) -> float | None:
-        """In tokens a second, since answers that differ may differ in length."""
+        """Diffusion's tokens a second over the baseline's. None if either is unknown."""
         if not (self.finished and self.diffusion.token_count and self.baseline.token_count):
             return None
         return self.diffusion.tokens_per_second / self.baseline.tokens_per_second

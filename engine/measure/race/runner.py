@@ -40,7 +40,10 @@ class Rival:
 def open_baseline(
     model: Writer, name: str, placement: Placement, report: Report | None = None
 ) -> Rival:
-    """The default if `name` is empty. It runs on our runtime if it can, and else transformers'."""
+    """Opens the baseline of this name, or the model's default if the name is empty.
+
+    It runs on our runtime if it can, and else on transformers'.
+    """
     if name == LOOKUP:
         if not (model.judge and model.judge.has_lookups):
             raise PlaygroundError(
@@ -63,7 +66,7 @@ def open_baseline(
 def new_race(
     model: Writer, rival: Rival, prompt: str | Sequence[Message], settings: Settings
 ) -> Race:
-    """Two runs with no frames yet. Bad input fails here."""
+    """Makes a race whose two runs have no frames yet. Bad input fails here."""
     diffusion = new_run(model, prompt, settings)
     settings = diffusion.settings
     try:

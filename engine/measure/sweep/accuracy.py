@@ -19,7 +19,10 @@ _NUMBER_WORD = re.compile(
 
 
 def is_correct(text: str, expected: str, prompt: str = "") -> bool:
-    """A number must be the answer's final one, and other text must appear as whole words."""
+    """Marks an answer against the expected result.
+
+    A number must be the answer's final one, and other text must appear as whole words.
+    """
     wanted = expected.strip().rstrip(".!").strip("$€£% ") or expected
     if _NUMBER.fullmatch(wanted):
         return _final_number(text, prompt) == _value(wanted)

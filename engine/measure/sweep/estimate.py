@@ -27,7 +27,7 @@ class PassTimes:
 
 
 def measure_pass_times(model: Model) -> PassTimes:
-    """Also warms the model up."""
+    """Times a few passes of each kind, which also warms the model up."""
 
     def timed(lookahead: int, baseline: bool = False) -> list[float]:
         settings = model.settings(lookahead=lookahead, max_tokens=usual_tokens(model.traits))
@@ -43,7 +43,7 @@ def measure_pass_times(model: Model) -> PassTimes:
 
 
 def estimate(plan: SweepPlan, orders: list[TrialKey], pass_times: PassTimes) -> tuple[int, float]:
-    """Passes and seconds, if every answer runs to its full length."""
+    """The passes and the seconds that these trials take, if every answer runs to its full length."""
     passes, seconds = 0, 0.0
     for order in orders:
         settings = plan.settings_for(order)

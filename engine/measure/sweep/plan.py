@@ -38,7 +38,10 @@ def _parse_option(name: str, word: str) -> Any:
 
 
 def with_options(settings: Settings, lists: Mapping[str, str]) -> tuple[Settings, tuple[str, ...]]:
-    """One value goes into the settings, which the baseline shares. Several are swept."""
+    """Reads each option's list, and returns the settings and the combinations to sweep.
+
+    An option with one value goes into the settings, which the baseline shares.
+    """
     swept = []
     for name, text in lists.items():
         words = text.lower().replace(",", " ").split()
@@ -65,7 +68,7 @@ def usual_tokens(traits: Traits) -> int:
 
 
 def parse_steps(text: str, settings: Settings) -> tuple[int, ...]:
-    """Steps beyond the block length would all give the same answers, so they count as it."""
+    """Reads a list of step counts. Any beyond the block length counts as the block length."""
     return tuple(min(steps, settings.block_length) for steps in parse_numbers(text, int, "Steps"))
 
 
@@ -142,7 +145,11 @@ class SweepPlan:
                 raise PlaygroundError(f"The options {options!r} are unknown.") from error
 
     def orders(self) -> list[TrialKey]:
-        """A prompt's baseline first, then all its cells, so that a partial sweep is a fair one."""
+        """Every trial of the plan, in the order of running.
+
+        A prompt's baseline comes first and then all its cells, so that a partial sweep is a fair
+        one.
+        """
         orders = []
         for index, task, creativity in product(
             range(self.seeds), range(len(self.tasks)), self.creativities
@@ -215,7 +222,7 @@ class Sweep:
             raise ValueError("a trial's figures are out of range")
 
     def merged_trials(self) -> list[Trial]:
-        """With steps beyond the block length counted as it. Version 1 kept them apart."""
+        """The trials, with steps beyond the block length counted as it. Version 1 kept them apart."""
         longest, merged = self.plan.settings.block_length, {}
         for trial in list(self.trials):
             cell = replace(trial.order.cell, steps=min(trial.order.cell.steps, longest))

@@ -101,11 +101,11 @@ class Point:
 
     @property
     def speed(self) -> float:
-        """In tokens a second."""
+        """Its mean speed, in tokens a second."""
         return self.figures["tokens_per_second"].value
 
     def goodness(self, measure: str) -> float:
-        """Higher is better; perplexity counts on its log scale."""
+        """A quality on a scale where higher is better. Perplexity counts by its logarithm."""
         value = self.figures[measure].value
         value = math.log(value) if measure == "perplexity" else value
         return value if QUALITIES[measure].higher_is_better else -value

@@ -39,7 +39,10 @@ def usual_set(use: Use) -> str:
 
 
 def prompt_set(name: str) -> list[Task]:
-    """`quick` is the first of each kind of chat prompt, and `mixed` the first two."""
+    """The prompts of a built-in set.
+
+    `quick` is the first of each kind of chat prompt, and `mixed` the first two.
+    """
     if name not in PROMPT_SETS:
         raise PlaygroundError(f"There is no set {name!r}. Choose {', '.join(PROMPT_SETS)}.")
     if name == "stories":
@@ -66,7 +69,7 @@ def puzzles(givens: int, count: int) -> list[Task]:
 
 
 def first_prompts(tasks: list[Item], limit: int | None) -> list[Item]:
-    """All of them if there is no limit."""
+    """The first `limit` prompts, or all of them if there is no limit."""
     if limit is not None and (not isinstance(limit, int) or limit < 1):
         raise PlaygroundError(f"The prompt limit is {limit!r}. Choose a whole number from 1 up.")
     return tasks[:limit]

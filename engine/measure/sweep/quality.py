@@ -28,7 +28,7 @@ def agreement(text: str, reference: str) -> float:
 
 
 def code_parses(text: str, cut_off: bool, code_expected: bool) -> bool | None:
-    """None if there is no telling: no code was wanted, or it is only cut off."""
+    """Whether the answer's code parses. None if no code was wanted, or it is only cut off."""
     verdicts = {finding.verdict for finding in check_code(text, cut_off=cut_off)}
     if "error" in verdicts or (code_expected and not verdicts):
         return False

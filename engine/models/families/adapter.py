@@ -55,7 +55,7 @@ class CausalWeights:
 
 
 class CausalModel(Model[CausalWeights]):
-    """Without an adapter it can only be a baseline."""
+    """A chat model on our decoder. Without an adapter it can only be a baseline."""
 
     writes_left_to_right = True
     has_lookups = True

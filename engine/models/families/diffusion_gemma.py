@@ -40,7 +40,7 @@ _FIXED = (
 
 
 class DiffusionGemma(TransformersModel):
-    """Settings that its own sampler does not have are refused."""
+    """DiffusionGemma, run by transformers' own sampler. It refuses settings that that lacks."""
 
     family = "diffusion-gemma"
     loader = "AutoModelForImageTextToText"

@@ -144,10 +144,12 @@ class _StackDenoiser(Denoiser):
 
 
 class FullDenoiser(_StackDenoiser):
-    """Everything attends to everything, so every pass reads it all.
+    """Predicts masks under full attention.
 
-    The approximate prefix cache (Fast-dLLM, arXiv 2505.22618) instead keeps what comes before
-    the block as the block's first pass saw it.
+    Everything attends to everything, so every pass reads it all.
+
+    The approximate prefix cache (Fast-dLLM, arXiv 2505.22618) instead keeps what comes before the
+    block as the block's first pass saw it.
     """
 
     _cached_for: range | None = None
@@ -163,7 +165,9 @@ class FullDenoiser(_StackDenoiser):
 
 
 class BlockDenoiser(_StackDenoiser):
-    """A block sees itself and earlier blocks, so the cache of finished blocks is exact.
+    """Predicts masks under block attention.
+
+    A block sees itself and earlier blocks, so the cache of finished blocks is exact.
 
     A block's first pass also reads the one before in its final form.
     """

@@ -23,7 +23,7 @@ from engine.runtime.device import Placement
 
 
 class MaskedLm(TransformersModel):
-    """It fills gaps, but was never trained to write on an empty canvas."""
+    """A masked LM that transformers runs. It fills gaps, but cannot write on an empty canvas."""
 
     family = "masked-lm"
     loader = "AutoModelForMaskedLM"

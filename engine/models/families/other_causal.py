@@ -21,7 +21,7 @@ from engine.models.weights import MODEL_TYPES
 
 
 class OtherCausalModel(TransformersModel):
-    """It writes left to right only."""
+    """A causal model that transformers runs. It writes left to right only."""
 
     family = "transformers"
     loader = "AutoModelForCausalLM"
@@ -56,7 +56,7 @@ class TransformersPredictor:
         self._cache_name = "cache" if "cache" in accepted else "past_key_values"
 
     def prefill(self, size: int) -> bool:
-        """Reads it whole, since not every such model has a cache."""
+        """Prefills the whole prompt at once, since not every such model has a KV cache."""
         if len(self._prompt_ids) > 1:
             self._run(self._prompt_ids[:-1])
         return False

@@ -52,7 +52,10 @@ class Digits:
 
 
 class SudokuModel(Model[SudokuNetwork]):
-    """Only the network fills cells. The solver is asked only whether the puzzle has a solution."""
+    """The Sudoku network, as a model.
+
+    Only the network fills cells. The solver is asked only whether the puzzle has a solution.
+    """
 
     fills_gaps = False
     writes_left_to_right = True

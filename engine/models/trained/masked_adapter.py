@@ -40,7 +40,7 @@ class MaskedAdapter:
         return (hidden @ critic[:-1] + critic[-1]).float()
 
     def critic_only(self) -> "MaskedAdapter":
-        """Without the low-rank updates, once they are merged into the weights."""
+        """A copy without the low-rank updates, for when they have been merged into the weights."""
         return MaskedAdapter(Lora({CRITIC: self.lora.tensors[CRITIC]}), self.vocabulary)
 
     def save(self, folder: Path, description: Description) -> None:

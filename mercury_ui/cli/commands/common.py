@@ -24,7 +24,10 @@ Prepared = TypeVar("Prepared")
 
 
 def settings_from(arguments: Namespace, model: Writer | None = None) -> Settings:
-    """With no model, it serves to find a bad flag before one is loaded."""
+    """The settings that the flags give.
+
+    With no model, it serves to find a bad flag before one is loaded.
+    """
     given = vars(arguments)
     changes = {field.name: given[field.name] for field in fields(Settings) if field.name in given}
     if arguments.mode != "chat" and not (model and model.identity.has_fixed_canvas):
@@ -33,7 +36,10 @@ def settings_from(arguments: Namespace, model: Writer | None = None) -> Settings
 
 
 def prompts_from(arguments: Namespace) -> list[str]:
-    """Also finds a bad setting or --save before the work that would be lost with it."""
+    """The prompts that the flags give.
+
+    Also finds a bad setting or --save before the work that would be lost with it.
+    """
     settings_from(arguments)
     if arguments.save:
         check_writable(arguments.save)

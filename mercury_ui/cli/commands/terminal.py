@@ -17,7 +17,7 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def printable(text: str) -> str:
-    """Without the control characters by which a model's text could drive the terminal."""
+    """The text without control characters, by which a model could drive the terminal."""
     return _CONTROL_CHARACTERS.sub("", text)
 
 

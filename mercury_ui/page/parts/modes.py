@@ -43,6 +43,7 @@ PAGE_MODES = {
     ),
     "gaps": PageMode("Fill gaps", "gaps"),
 }
+FIRST_TAB_MODES = tuple(name for name, mode in PAGE_MODES.items() if mode.use != "gaps")
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,11 @@ def first_prompt(name: str) -> str:
 
 def mode_defaults(mode: str, traits: Traits) -> Settings:
     """The model's defaults, with the instruction and the answer length of code or maths."""
-    own = {"mode": mode, "max_tokens": MODES[mode].max_tokens} if mode in ("code", "math") else {}
+    own = (
+        {"mode": mode, "max_tokens": MODES[mode].max_tokens}
+        if mode in MODES.keys() - {"chat"}
+        else {}
+    )
     return traits.settings(**own)
 
 

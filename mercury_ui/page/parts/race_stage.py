@@ -60,7 +60,7 @@ class RaceStage(LiveStage):
         }
 
     def hidden(self) -> Update:
-        """Out of sight, while a viewer shows something else."""
+        """Puts it out of sight, while a viewer shows something else."""
         gone = message(reset=True, hidden=True)
         return self.without_result() | {self.player: gone, self._headline: gone}
 

@@ -51,7 +51,10 @@ class RequestForm:
         )
 
     def build_prompt(self, examples: str | None = None, **options: Any) -> None:
-        """`examples` names a set for every mode to use. `options` are the text box's."""
+        """Builds the prompt box and its examples.
+
+        `examples` names a set for every mode to use. `options` are the text box's.
+        """
         first, self._examples, self._box_options = self.mode.value, examples, options
         is_first_tab = not self._prefix  # it is shown once its address has been read
         about = "" if is_first_tab else self._about(first)

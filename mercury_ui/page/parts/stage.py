@@ -65,7 +65,10 @@ class LiveStage(ABC):
 
 
 class Stage(LiveStage):
-    """Only a studio's offers Continue, Repair and Edit. A viewer is hidden until it has a run."""
+    """One run's player, answer card and charts.
+
+    Only a studio's offers Continue, Repair and Edit. A viewer is hidden until it has a run.
+    """
 
     def __init__(
         self,
@@ -91,7 +94,7 @@ class Stage(LiveStage):
         return {self.player: replay([run], from_start)}
 
     def blank(self) -> Update:
-        """As it was before any run."""
+        """Returns it to how it was before any run."""
         return self.without_result() | {self.player: message(reset=True, hidden=self._viewer)}
 
     @override
@@ -99,7 +102,10 @@ class Stage(LiveStage):
         return {self.answer: message(), self._charts: gr.update(visible=False)}
 
     def result(self, run: Run, repair: dict[str, Any] | None = None, keep: bool = True) -> Update:
-        """`keep`: list it among the saved runs, which is also where its downloads come from."""
+        """Shows a finished run's answer card and charts.
+
+        `keep`: list it among the saved runs, which is also where its downloads come from.
+        """
         card = describe_answer(run) | {
             "repair": repair,
             "can_edit": self._is_studio and can_edit(run),

@@ -10,7 +10,10 @@ Kept = TypeVar("Kept")
 
 
 class PerTab(Generic[Kept]):
-    """Gradio's own state outlives a closed tab by an hour or more, and runs are large."""
+    """One object for each browser tab, which is freed when the tab closes.
+
+    Gradio's own state outlives a closed tab by an hour or more, and runs are large.
+    """
 
     def __init__(self, make: Callable[[], Kept]) -> None:
         self._by_tab: defaultdict[str | None, Kept] = defaultdict(make)

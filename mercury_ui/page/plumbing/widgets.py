@@ -19,7 +19,9 @@ Updates = AsyncGenerator["Update | Updates", None]
 
 
 def widget(module: str, elem_id: str, events: tuple[str, ...] = (), value: str = "") -> gr.HTML:
-    """`module` exports `mount(root, trigger)`, which returns the function that takes messages.
+    """A component that one of our own scripts draws.
+
+    `module` exports `mount(root, trigger)`, which returns the function that takes messages.
 
     The value stays out of the template: Gradio would evaluate `${...}` inside it.
     """

@@ -9,12 +9,12 @@ from anyio import to_thread
 from engine.measure.race.runner import new_race
 from engine.models.model import Writer
 from mercury_ui.page.parts.baseline_box import BaselineBox
+from mercury_ui.page.parts.modes import FIRST_TAB_MODES
 from mercury_ui.page.parts.race_stage import RaceStage
 from mercury_ui.page.parts.request_form import RequestForm
 from mercury_ui.page.plumbing.jobs import Jobs
 from mercury_ui.page.plumbing.progress import Errand, wait_for_model
 from mercury_ui.page.plumbing.widgets import Updates, listen, widget
-from mercury_ui.page.tabs.playground import FIRST_TAB_MODES
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import Update, message
 

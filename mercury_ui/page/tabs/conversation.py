@@ -77,7 +77,7 @@ class Conversation(Studio):
 
     @override
     def visit(self, values: Update, request: gr.Request) -> Visit:
-        """A server that has lost the turns reads them back."""
+        """The conversation's turns. A server that has lost them reads them back."""
         visit = self.visits[request]
         if not visit.runs:
             visit.runs = _fetch_turns(self._stored(values, "turns"))

@@ -74,7 +74,10 @@ class Models:
     def connect(
         self, fit: Fit, inputs: set[Any], outputs: list[Any], offers: list[tuple[gr.HTML, gr.HTML]]
     ) -> None:
-        """`fit` moves every tab to the new model. Each offer comes with its tab's notice."""
+        """Wires up the buttons that switch models.
+
+        `fit` moves every tab to the new model. Each offer comes with its tab's notice.
+        """
         inputs, outputs = (
             inputs | {self._precision, self._name, self._family},
             [self._list, *outputs],

@@ -7,16 +7,18 @@ from typing_extensions import override
 
 from mercury_ui.page.parts.api_panel import api_panel
 from mercury_ui.page.parts.model_list import stronger_model
+from mercury_ui.page.parts.modes import FIRST_TAB_MODES
 from mercury_ui.page.parts.studio import Studio
 from mercury_ui.page.plumbing.widgets import Updates, listen, widget
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import Update, message
 
-FIRST_TAB_MODES = ("writing", "chat", "code", "math", "sudoku")
-
 
 class Playground(Studio):
-    """`mode` is the one that the server was started for. With none, it starts on the tour."""
+    """The first tab.
+
+    `mode` is the one that the server was started for. With none, it starts on the tour.
+    """
 
     def __init__(self, host: Host, mode: str | None) -> None:
         self._usual_mode = mode

@@ -53,7 +53,10 @@ class _State:
 
 @dataclass(frozen=True)
 class CpuDecoder(Decoder):
-    """Runs without gradients."""
+    """A decoder whose whole pass runs in the compiled kernels.
+
+    It passes no gradients.
+    """
 
     state: _State = field(default_factory=_State)
 

@@ -36,7 +36,10 @@ class _Threaded(Packed):
 
 @dataclass(frozen=True)
 class CpuEncoder(Encoder):
-    """Runs through `reader` alone, without gradients."""
+    """An encoder whose whole pass runs in the compiled kernels.
+
+    Use it through `reader` alone. It passes no gradients.
+    """
 
     @classmethod
     def take_over(cls, encoder: Encoder) -> "CpuEncoder":

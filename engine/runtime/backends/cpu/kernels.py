@@ -77,7 +77,10 @@ compiled: Any = numba.njit(nogil=True, error_model="numpy", no_cpython_wrapper=T
 
 @compiled
 def _exp(x: Any) -> Any:
-    """Good to 2e-7, and exactly 0 from -88 down."""
+    """The exponential of each lane.
+
+    Good to 2e-7, and exactly 0 from -88 down.
+    """
     x = larger(x, splat(-88.0))
     exponent = nearest(x * splat(1.442695041))
     rest = multiply_add(exponent, splat(-0.693359375), x)
@@ -161,7 +164,7 @@ def _quantise_for_avx2(
 def _quantise_for_avx512(
     row: int, channel_scale: int, size: int, factor: float, int8s: int, row_stats: int
 ) -> None:
-    """The same, with a whole block in a register."""
+    """Quantises a row as `_quantise_for_avx2` does, with a whole block in one register."""
     peaks = splat(1e-30)
     for at in range(0, size, BLOCK):
         block = load(row, at) * load(channel_scale, at)
@@ -286,7 +289,7 @@ def _rotate(phase: Any, now: Any, text: Any, cache: int, row: int) -> None:
 
 @compiled
 def _attend(phase: Any, now: Any, text: Any, cache: int, task: int, thread: int) -> None:
-    """A register of queries of one key head."""
+    """Attention for one register of queries, all of which share a key head."""
     size, group = now.head_size, now.heads // now.kv_heads
     head, vector = task // now.vectors, task % now.vectors - text.first_vector
     layout = phase.is_local * now.vectors + vector
@@ -348,8 +351,11 @@ def _task_count(phase: Any, now: Any) -> int:
 def run_phases(
     phases: Any, passes: Any, texts: Any, caches: Any, counters: Any, thread: int
 ) -> None:
-    """Each thread takes its own share of a phase and then what others have left, so a thread
-    that loses its core holds up one task at most. `counters` starts at zero."""
+    """Runs a pass on one of the threads that share it.
+
+    Each thread takes its own share of a phase and then what others have left, so a thread that
+    loses its core holds up one task at most. `counters` starts at zero.
+    """
     now = passes[0]
     for index in range(len(phases)):
         phase, taken = phases[index], 0

@@ -24,7 +24,10 @@ else:
 
 
 class Packed(Linear):
-    """int8 values as [panels, inputs / GROUP, PANEL, GROUP], raised by 128 to be unsigned."""
+    """An int8 matrix in the layout that the kernels read.
+
+    Its values are [panels, inputs / GROUP, PANEL, GROUP], raised by 128 to be unsigned.
+    """
 
     def __init__(
         self, int8s: Tensor, scales: Tensor, channel_scale: Tensor, bias: Tensor | None
@@ -45,12 +48,12 @@ class Packed(Linear):
 
     @classmethod
     def take_over(cls, matrix: Any, norm: Tensor | None = None) -> "Packed":
-        """From a calibrated `Int8Linear`, with the weights of the norm before it folded in."""
+        """Packs a calibrated `Int8Linear`, with the weights of the norm before it folded in."""
         channel_scale = matrix.channel_scale * (1 if norm is None else norm)
         return cls(matrix.weight, matrix.output_scale, channel_scale, matrix.bias)
 
     def times(self, rows: Tensor, threads: int) -> Tensor:
-        """[rows, inputs] to [rows, outputs], without the bias."""
+        """Multiplies [rows, inputs] into [rows, outputs], without the bias."""
         source, count = rows.contiguous(), len(rows)
         target = torch.empty(count, self.shape[0])
         phases = product_phases(self, kernels.QUANTISE, source, kernels.MULTIPLY, target)
@@ -103,7 +106,10 @@ def product_phases(
 
 
 def record(kind: Any, values: dict[str, Any]) -> Any:
-    """A tensor stands for its address, and whatever is missing is 0."""
+    """Builds one of the kernels' argument records.
+
+    A tensor stands for its address, and whatever is missing is 0.
+    """
     given = map(values.get, kind.names)
     return np.array([tuple(v.data_ptr() if isinstance(v, Tensor) else v or 0 for v in given)], kind)
 
@@ -116,7 +122,10 @@ def phase(kind: int, **values: Any) -> Any:
 def run(
     phases: Any, threads: int, texts: Any = _NO_TEXTS, caches: Any = _NO_CACHES, **values: Any
 ) -> None:
-    """A helper that comes late finds every task taken, so nobody waits for it."""
+    """Runs the phases on this thread and its helpers.
+
+    A helper that comes late finds every task taken, so nobody waits for it.
+    """
     system = {"threads": threads, "yield_core": ctypes.cast(_yield_core, ctypes.c_void_p).value}
     counters = np.zeros(len(phases) * (threads + 1) * kernels.CACHE_LINE // 8, np.int64)
     work = phases, record(kernels.PASS, values | system), texts, caches, counters

@@ -57,7 +57,7 @@ def call(builder: Any, name: str, result: Any, *values: Any) -> Any:
 
 
 def pointer(builder: Any, address: Any, kind: Any, offset: Any = 0, unit: int = 1) -> Any:
-    """To a `kind`, `offset` times `unit` bytes past the address."""
+    """Emits a pointer to a `kind`, `offset` times `unit` bytes past the address."""
     offset = _INT64(offset) if isinstance(offset, int) else offset
     start = builder.inttoptr(address, ir.IntType(8).as_pointer())
     return builder.bitcast(
@@ -101,7 +101,7 @@ def store_int8s(builder: Any, address: Any, value: Any) -> None:
 
 @primitive(types.void(types.int64, lanes))
 def store_shorts(builder: Any, address: Any, value: Any) -> None:
-    """Lanes 0 and 2, modulo 2 ** 16."""
+    """Writes lanes 0 and 2 as 16-bit numbers, modulo 2 ** 16."""
     whole, kind = builder.fptosi(value, INTS), ir.IntType(16)
     for lane in (0, 2):
         short = builder.trunc(builder.extract_element(whole, _INT32(lane)), kind)
@@ -151,7 +151,10 @@ def nearest(builder: Any, value: Any) -> Any:
 
 @primitive(lanes(lanes))
 def power_of_two(builder: Any, exponent: Any) -> Any:
-    """For whole exponents up to 127. At -127 it is exactly 0."""
+    """2 to the power of each lane.
+
+    For whole exponents up to 127. At -127 it is exactly 0.
+    """
     biased = builder.add(builder.fptosi(exponent, INTS), repeat(builder, _INT32(127)))
     return builder.bitcast(builder.shl(biased, repeat(builder, _INT32(23))), FLOATS)
 

@@ -105,7 +105,10 @@ def _emit_int8_tile(builder: Any, count: int, weights: Any, rows: Any, output: A
 
 
 def _emit_group(builder: Any, columns: Any, int8s: Any, sums: Any) -> None:
-    """As assembly, since LLVM's own name for it has changed its types between releases."""
+    """Emits VNNI's multiply-and-add instruction.
+
+    It is written as assembly, since LLVM's own name for it has changed its types between releases.
+    """
     group = repeat(builder, builder.load(pointer(builder, int8s, _INT32)))
     kind, code = ir.FunctionType(INTS, [INTS] * 3), "vpdpbusd $3, $2, $0"
     for column, slot in zip(columns, sums, strict=True):
@@ -114,7 +117,10 @@ def _emit_group(builder: Any, columns: Any, int8s: Any, sums: Any) -> None:
 
 
 def _emit_avx512_block(builder: Any, columns: Any, int8s: Any, sums: Any) -> None:
-    """The 16-bit sums start at minus the weights' excess. They may wrap, but end in range."""
+    """Emits the products of one block of inputs, for AVX-512 without VNNI.
+
+    The 16-bit sums start at minus the weights' excess. They may wrap, but end in range.
+    """
     *groups, start = (
         builder.bitcast(
             repeat(builder, builder.load(pointer(builder, int8s, _INT32, n, 4))), _SHORTS
@@ -135,7 +141,10 @@ def _emit_avx512_block(builder: Any, columns: Any, int8s: Any, sums: Any) -> Non
 
 
 def _emit_avx2_block(builder: Any, columns: Any, int8s: Any, sums: Any) -> None:
-    """Likewise, but the weights fill the registers, so the 32-bit sums stay in memory."""
+    """Emits the products of one block of inputs, for AVX2.
+
+    The weights fill the registers, so the 32-bit sums stay in memory.
+    """
     code = ["vpbroadcastd 16($0), %ymm12"]
     for group in range(BLOCK // GROUP):
         code.append(f"vpbroadcastd {GROUP * group}($0), %ymm14")

@@ -78,7 +78,7 @@ class TrainingEncoder(Encoder):
     @contextmanager
     @override
     def pass_context(self) -> Iterator[None]:
-        """Where the processor has bfloat16, the adapter's and attention's products use it."""
+        """Keeps PyTorch to one thread, and lets it multiply in bfloat16 where that is fast."""
         products = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
         before = products.fp32_precision
         if float_precision(self.device) == "bfloat16":
@@ -91,7 +91,7 @@ class TrainingEncoder(Encoder):
 
     @override
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor) -> Tensor:
-        """On texts this short, two plain products are quicker than PyTorch's fused attention."""
+        """Attention as two plain products, which on short texts beat PyTorch's fused kernel."""
         scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT
         return scores.add_(torch.where(visible, 0.0, -torch.inf)).softmax(-1) @ values
 

@@ -13,7 +13,10 @@ from engine.runtime.lora import Lora
 def cuda_decoder(
     decoder: Decoder, lora: Lora | None, record: Recorder = record_on_gpu, *, fused: bool = False
 ) -> Decoder:
-    """A graph stays on one device, and cannot hold the quantising library's trips to the host."""
+    """A decoder that replays CUDA graphs, or else that one.
+
+    A graph stays on one device, and cannot hold the quantising library's trips to the host.
+    """
     matrices = [matrix for layer in decoder.layers for matrix in layer.projections.values()]
     if decoder.final_norm.device != decoder.device or not all(
         type(matrix) is Linear and matrix.weight.device == decoder.device for matrix in matrices
@@ -28,7 +31,7 @@ def cuda_decoder(
 
 
 def can_fuse(device: torch.device) -> bool:
-    """Triton supports compute capability 8 and up."""
+    """Whether the Triton kernels can run, which takes compute capability 8 or more."""
     return torch.cuda.get_device_capability(device)[0] >= 8
 
 

@@ -39,7 +39,10 @@ class _Store:
         }
 
     def admit(self, cache: Cache) -> None:
-        """Moves `cache` in. The one that was here leaves with a copy."""
+        """Moves `cache` into this store.
+
+        The cache that was here before is given a copy of its own.
+        """
         if self._holds(cache):
             return
         if self._tenant and (leaving := self._tenant()) and self._holds(leaving):
@@ -55,7 +58,10 @@ class _Store:
 
 
 class Recordings:
-    """A store for each power of two of length. The least is recorded now, the others when met."""
+    """The recorded graphs, with a KV cache for each power of two of length.
+
+    The shortest is recorded at once, and each other when it is first needed.
+    """
 
     def __init__(self, stack: RecordedLayers, lora: Lora | None, record: Recorder) -> None:
         self.stack, self.lora, self.lock, self.failed = stack, lora, Lock(), False
@@ -88,7 +94,10 @@ def announce_fallback(lost: str, error: Exception) -> None:
 
 @dataclass(frozen=True)
 class CudaDecoder(Decoder):
-    """Runs without gradients."""
+    """A decoder whose passes are replayed as CUDA graphs.
+
+    It passes no gradients.
+    """
 
     recordings: Recordings
 

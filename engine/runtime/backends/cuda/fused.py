@@ -65,7 +65,7 @@ class FusedLayers(RecordedLayers):
     def _attend(
         self,
         qkv: Tensor,
-        gains: Tensor | None,
+        norm_weights: Tensor | None,
         rotation: tuple[Tensor, Tensor],
         table: Tensor,
         store: Tensor,
@@ -75,7 +75,7 @@ class FusedLayers(RecordedLayers):
         sizes = shape.heads, shape.kv_heads, shape.head_size, padded
         kernels.rotate[rows, shape.heads + 2 * shape.kv_heads](
             qkv,
-            gains,
+            norm_weights,
             *rotation,
             table,
             store,

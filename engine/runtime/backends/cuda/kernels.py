@@ -18,7 +18,9 @@ WINDOW_START, WINDOW_STOP = tl.constexpr(windows.WINDOW_START), tl.constexpr(win
 
 @triton.jit
 def _take_over(early: tl.constexpr) -> None:
-    """An `early` kernel starts while the one before it runs (programmatic dependent launch).
+    """Waits for the kernel before, and lets the next one start.
+
+    An `early` kernel starts while the one before it runs (programmatic dependent launch).
 
     Before this call it may read weights only. After it, the next kernel may start.
     """
@@ -59,11 +61,11 @@ def norm(
     """RMS normalisation of one row."""
     at = tl.arange(0, padded)
     row = tl.program_id(0) * width + at
-    gain = tl.load(weight + at, at < width, 0.0).to(tl.float32)
+    norm_weight = tl.load(weight + at, at < width, 0.0).to(tl.float32)
     _take_over(early)
     values = tl.load(x + row, at < width, 0.0)
     scale = tl.rsqrt(tl.sum(values * values) / width + epsilon)
-    tl.store(out + row, values * scale * gain, at < width)
+    tl.store(out + row, values * scale * norm_weight, at < width)
 
 
 @triton.jit
@@ -141,7 +143,7 @@ def product(
 @triton.jit
 def rotate(
     qkv: tl.tensor,  # [rows, heads + 2 kv heads, size]: queries turn in place
-    gains: tl.tensor,  # Qwen3's norm of queries and keys
+    norm_weights: tl.tensor,  # Qwen3's norm of queries and keys
     cos: tl.tensor,  # [rows, size]
     signed_sin: tl.tensor,
     table: tl.tensor,
@@ -162,10 +164,12 @@ def rotate(
     x = tl.load(own + at, inside, 0.0).to(tl.float32)
     if head < heads + kv_heads:
         other = tl.load(own + opposite, inside, 0.0).to(tl.float32)
-        if gains is not None:
+        if norm_weights is not None:
             scale = tl.rsqrt(tl.sum(x * x) / size + epsilon)
-            x *= scale * tl.load(gains + head * size + at, inside, 0.0).to(tl.float32)
-            other *= scale * tl.load(gains + head * size + opposite, inside, 0.0).to(tl.float32)
+            x *= scale * tl.load(norm_weights + head * size + at, inside, 0.0).to(tl.float32)
+            other *= scale * tl.load(norm_weights + head * size + opposite, inside, 0.0).to(
+                tl.float32
+            )
         x *= tl.load(cos + row * size + at, inside, 0.0).to(tl.float32)
         x += other * tl.load(signed_sin + row * size + at, inside, 0.0).to(tl.float32)
     tl.debug_barrier()  # every thread has read before any writes
@@ -192,7 +196,7 @@ def attend(
     step: tl.constexpr,  # keys at a time
     early: tl.constexpr,
 ) -> None:
-    """With a running softmax (FlashAttention, arXiv 2205.14135), as far as any row can see."""
+    """Attention for a tile of rows, with a running softmax (FlashAttention, arXiv 2205.14135)."""
     _take_over(early)
     rows, head = tl.program_id(0) * TILE + tl.arange(0, TILE), tl.program_id(1)
     real, at = rows < row_count, tl.arange(0, padded)
@@ -214,9 +218,9 @@ def attend(
         scores = _add_product(None, queries, _rows_at(keys, slots, end, at, size))
         scores = tl.where(seen, scores * scale, -float("inf"))
         higher = tl.maximum(peak, tl.max(scores, 1))
-        fading, odds = tl.exp(peak - higher), tl.exp(scores - higher[:, None])
+        fading, weights = tl.exp(peak - higher), tl.exp(scores - higher[:, None])
         own = _rows_at(values, slots, end, at, size)
-        mixed = tl.dot(odds.to(own.dtype), own, mixed * fading[:, None], input_precision="ieee")
-        peak, weight = higher, weight * fading + tl.sum(odds, 1)
+        mixed = tl.dot(weights.to(own.dtype), own, mixed * fading[:, None], input_precision="ieee")
+        peak, weight = higher, weight * fading + tl.sum(weights, 1)
     places = (rows[:, None] * heads + head) * size + at[None, :]
     tl.store(out + places, mixed / weight[:, None], real[:, None] & (at < size)[None, :])

@@ -13,7 +13,7 @@ from engine.runtime.windows import POSITION, SLOT, WINDOW_STOP, embed_table, vis
 
 
 class RecordedLayers:
-    """In PyTorch's own kernels."""
+    """The layers in PyTorch's own kernels, in a form that a graph can record."""
 
     path = "CUDA graphs"
     least_capacity = 512  # attention reads a whole store, so a short text gets a small one
@@ -23,7 +23,10 @@ class RecordedLayers:
         self.decoder = decoder
 
     def hidden(self, table: Tensor, stores: list[Tensor], lora: Lora | None) -> Tensor:
-        """[rows, width]. Each row's keys and values go to its slot in `stores`."""
+        """Runs the layers, and returns hidden states [rows, width].
+
+        Each row's keys and values go to its slot in `stores`.
+        """
         x, visible = embed_table(self.decoder, table, lora), visible_keys(table, stores[0].shape[3])
         cache = _FixedCache(stores, table[:, SLOT].contiguous())
         gated = lora and _FixedLora(lora.tensors, table[:, WINDOW_STOP, None] == 0)

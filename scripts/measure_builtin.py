@@ -87,7 +87,12 @@ def precisions(name: str, prompts: Prompts) -> None:
     print(
         f"float32: perplexity {theirs.gather(1, ids).mean().neg().exp():.3f} on {len(ids)} tokens"
     )
-    for precision, by_library in (("int8", False), ("int8", True), ("int4", True)):
+    for precision, by_library in (
+        ("float16", False),
+        ("int8", False),
+        ("int8", True),
+        ("int4", True),
+    ):
         with patch("engine.runtime.device._cpu_has_int8", return_value=not by_library):
             model = engine.load_model(name, precision=precision)
         ours = torch.cat([_log_probabilities(model, run) for run in runs])

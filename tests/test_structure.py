@@ -36,7 +36,7 @@ def folder_of(module):
 
 
 def imports_of(path):
-    """Wherever they stand: in a function, behind TYPE_CHECKING, or as a module's name in a string."""
+    """Even in a function, behind TYPE_CHECKING, or as a module's name in a string."""
     for node in ast.walk(ast.parse(path.read_bytes())):
         if isinstance(node, ast.ImportFrom):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)

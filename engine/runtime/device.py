@@ -78,9 +78,7 @@ def choose_placement(device: str = "auto", precision: str = "auto") -> Placement
 
 
 def choose_training_placement(device: str = "auto", precision: str = "auto") -> Placement:
-    """Reads --device and --precision for training. It never uses float16, whose gradients
-    underflow.
-    """
+    """Reads --device and --precision for training. In float16, gradients would underflow."""
     placement = choose_placement(device, precision)
     if placement.device == torch.device("cuda"):  # training stays on one GPU
         placement = Placement(torch.device("cuda", 0), placement.precision)

@@ -9,6 +9,7 @@ from engine.core.runs import MOST_BLANKS
 from engine.core.settings import LARGEST_SEED, auto_steps, quality_steps
 from mercury_ui.api.schema import (
     EFFORT_LEVELS,
+    FORMATS,
     MOST_CHOICES,
     SHARED_FIELDS,
     ChatRequest,
@@ -17,7 +18,6 @@ from mercury_ui.api.schema import (
 )
 from mercury_ui.server.errors import ApiError
 
-FORMATS = {"chat": "text", "code": "code", "math": "latex"}
 _USUAL_TOKENS = 1024
 _USUAL_GAP = 32
 _SHORTEST_LANDMARK = 3

@@ -13,10 +13,13 @@ from pydantic import (
     model_validator,
 )
 
+from engine.core.modes import MODES
 from engine.core.settings import MOST_CREATIVITY, SETTINGS
 from mercury_ui.server.errors import ApiError
 
 MOST_CHOICES = 16
+FORMATS = {mode: mode for mode in MODES} | {"chat": "text", "math": "latex"}  # by mode
+Format: Any = Literal[tuple(FORMATS.values())]
 
 # OpenAI's features that we lack, with the values that ask for nothing.
 _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
@@ -116,7 +119,7 @@ class Request(_SharedFields):
 
     diffusion_steps: Count | Literal["auto"] | None = None
     quality_level: Annotated[int, Field(ge=1, le=5)] | None = None
-    format: Literal["text", "code", "latex"] = "text"
+    format: Format = "text"
 
     @field_validator("stop", "prompt", mode="before", check_fields=False)
     @classmethod

@@ -6,8 +6,7 @@ from typing import Any
 
 from engine import Settings
 from engine.models.traits import Traits
-from mercury_ui.api.orders import FORMATS
-from mercury_ui.api.schema import SHARED_FIELDS
+from mercury_ui.api.schema import FORMATS, SHARED_FIELDS
 from mercury_ui.server.access import KEY_VARIABLE
 
 

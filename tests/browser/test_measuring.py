@@ -64,7 +64,7 @@ def test_real_sweep_and_choosing_a_point(open_tab, browser, tmp_path):
     results = tab.part("results")
     expect(results).to_contain_text("Finished: 4 of 4")
     expect(results).to_contain_text("Accuracy")
-    expect(tab.part("filmstrip", "h4")).to_have_text(["4 steps", "12 steps", "32 steps"])
+    expect(tab.part("filmstrip", "h4")).to_have_text(["4 steps", "12 steps", "32 steps ★"])
     expect(results.locator(".advice")).to_contain_text("too few prompts")
     sweep = open_saved(download(tab, results, "JSON", tmp_path))
     assert "What is 4 times 7?" in download(tab, results, "CSV", tmp_path).read_text("utf-8-sig")

@@ -20,8 +20,12 @@ def test_real_code_is_highlighted_checked_and_continued(open_tab):
     start = tab.ask("Write a JavaScript function that reverses a string.")
     expect(tab.answer).to_contain_text("Cut off at the answer length")
     expect(tab.canvas.locator(".syntax-keyword").first).to_be_visible()
-    whole = press(tab, "Continue")
-    expect(tab.player).to_be_focused()
+
+    def press_continue():
+        tab.answer.get_by_role("button", name="Continue").press("Enter")
+        expect(tab.player).to_be_focused()
+
+    whole = tab.finish(press_continue)
     assert whole.startswith(start)
     assert whole == tab.canvas.text_content() != start
     block = tab.answer.locator("figure.code").first
@@ -42,7 +46,7 @@ def test_real_repair_mends_a_marked_error(open_tab, dictate, monkeypatch):
     tab.set(max_tokens=48)
     dictate(BROKEN)
     tab.ask("Write a Python function that doubles a number.")
-    expect(tab.answer.locator(".verdict")).to_have_text("✗ error at line 2, column 13")
+    expect(tab.answer.locator("figure .verdict")).to_have_text("✗ error at line 2, column 13")
     expect(tab.answer.locator(".faulty .syntax-fault")).to_have_text("*")
     expect(tab.answer.locator(".complaint")).to_have_text("invalid syntax")
     monkeypatch.undo()  # the repair is the real model's

@@ -55,7 +55,7 @@ def ours(model: Model, baseline: bool, with_lookups: bool = False) -> Entrant:
 
 @contextmanager
 def transformers_generate(model: Model) -> Iterator[Entrant]:
-    """An entrant that runs transformers' `generate`, in the device's fastest floating-point type."""
+    """An entrant that runs transformers' `generate`, in the device's fastest float type."""
     setup = model_folder(model.identity.base_model), model.device, float_precision(model.device)
     command = [sys.executable, "-m", "engine.measure.bench.reference", *map(str, setup)]
     paths = [str(Path(__file__).parents[3]), *filter(None, [os.environ.get("PYTHONPATH")])]

@@ -43,7 +43,7 @@ def measure_pass_times(model: Model) -> PassTimes:
 
 
 def estimate(plan: SweepPlan, orders: list[TrialKey], pass_times: PassTimes) -> tuple[int, float]:
-    """The passes and the seconds that these trials take, if every answer runs to its full length."""
+    """The passes and seconds that these trials take, if every answer runs to its full length."""
     passes, seconds = 0, 0.0
     for order in orders:
         settings = plan.settings_for(order)

@@ -222,7 +222,7 @@ class Sweep:
             raise ValueError("a trial's figures are out of range")
 
     def merged_trials(self) -> list[Trial]:
-        """The trials, with steps beyond the block length counted as it. Version 1 kept them apart."""
+        """The trials, with steps beyond the block length counted as it, as version 1 did not."""
         longest, merged = self.plan.settings.block_length, {}
         for trial in list(self.trials):
             cell = replace(trial.order.cell, steps=min(trial.order.cell.steps, longest))

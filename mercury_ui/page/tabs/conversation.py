@@ -4,6 +4,7 @@ Each turn is a saved run, and the browser keeps their ids. So a conversation out
 network cut and a restart of the server.
 """
 
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -44,8 +45,9 @@ class Conversation(Studio):
 
     @override
     def build_prompt(self) -> None:
-        # Gradio would otherwise encrypt it with a key that a restart loses. It holds only ids.
-        self._ids = gr.BrowserState({}, storage_key=_STORAGE, secret=_STORAGE)
+        # Gradio would otherwise encrypt it with a key that a restart loses. It holds only ids,
+        # as a string of JSON, since Gradio mixes a streamed dict up with its own updates.
+        self._ids = gr.BrowserState("{}", storage_key=_STORAGE, secret=_STORAGE)
         self._transcript = widget("page/transcript", "chat-transcript", ("replay", "undo"))
         self.form.build_prompt(
             "conversation",
@@ -173,12 +175,12 @@ class Conversation(Studio):
         self.jobs.abandon(request)
         self.visits[request].runs.clear()
         cleared = self._stored(values, "turns") or self._stored(values, "cleared")
-        emptied = self._show([], can_undo=bool(cleared)) | {self._ids: {"cleared": cleared}}
+        emptied = self._show([], can_undo=bool(cleared)) | self._remember(cleared=cleared)
         yield emptied | self.stage.blank() | {self.notice: message()}
 
     async def _undo_clearing(self, values: Update, request: gr.Request) -> Updates:
         self._require_idle(request)
-        ids = {self._ids: {"turns": self._stored(values, "cleared")}}
+        ids = self._remember(turns=self._stored(values, "cleared"))
         yield ids
         yield self.restore(values | ids, request)
 
@@ -187,12 +189,14 @@ class Conversation(Studio):
             raise PlaygroundError("An answer is still being written. Wait for it, or press Stop.")
 
     def _stored(self, values: Update, key: str) -> list[str]:
-        stored = values[self._ids]
-        return list(stored.get(key) or []) if isinstance(stored, dict) else []
+        return list(json.loads(values[self._ids] or "{}").get(key, []))
+
+    def _remember(self, **ids: list[str]) -> Update:
+        return {self._ids: json.dumps(ids)}
 
     def _store(self, runs: list[Run]) -> Update:
         try:
-            return {self._ids: {"turns": list(map(library.keep, runs))}}
+            return self._remember(turns=list(map(library.keep, runs)))
         except PlaygroundError:  # the answer card says that it could not be saved
             return {}
 

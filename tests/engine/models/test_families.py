@@ -305,3 +305,20 @@ def test_gemma_stops_when_cancelled_and_refuses_what_it_lacks(gemma):
     assert engine.generate(gemma, "Hi", gemma.settings(max_tokens=3, creativity=0)).finish_reason
     with pytest.raises(PlaygroundError, match="fixed block length"):
         engine.new_run(gemma, "Hi", gemma.settings(block_length=4))
+
+
+def test_sdar_has_its_authors_prompt_and_defaults(tmp_path):
+    folder = shutil.copytree(FIXTURES / "qwen3-bd3lm", tmp_path / "model")
+    config = json.loads((folder / "config.json").read_bytes())
+    own = {"model_type": "sdar", "block_size": 8, "mask_token_id": load(folder).mask_id}
+    (folder / "config.json").write_text(json.dumps(config | own))
+    template = (folder / "chat_template.jinja").read_text()
+    (folder / "chat_template.jinja").write_text(
+        template + "{% if enable_thinking is false %}<think></think>{% endif %}"
+    )
+    model = load(folder)
+    defaults = model.defaults
+    assert (defaults.sampler, defaults.threshold, defaults.block_length) == ("threshold", 0.85, 8)
+    assert model.tokenizer.decode(model.encode_prompt([Message("user", "a")])).endswith(
+        "assistant\n"
+    )

@@ -1,4 +1,4 @@
-"""Makes the docs' pictures in Chromium: a recording of the running app, or a chart of sweeps."""
+"""Records the README's picture from the running app, in Chromium."""
 
 import argparse
 import base64
@@ -10,11 +10,6 @@ from typing import Any
 
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
-
-from engine.measure.saved import open_saved
-from engine.measure.sweep.plan import Sweep
-from engine.measure.sweep.points import summarise
-from mercury_ui.views.sweep_charts import trade_off
 
 _SHORTEST_SECONDS = 0.12
 
@@ -51,40 +46,18 @@ def record(page: Page, url: str, output: Path) -> None:
     first.save(output, save_all=True, append_images=rest, duration=[*durations, 2500], loop=0)
 
 
-def chart(page: Page, paths: list[Path], output: Path) -> None:
-    """Quality against speed for each sweep, side by side."""
-    parts: list[str] = []
-    for path in paths:
-        sweep = open_saved(path)
-        if not isinstance(sweep, Sweep):
-            raise SystemExit(f"{path} is not a sweep")
-        figure = trade_off(summarise(sweep.trials), "perplexity")
-        figure.update_layout(title_text=path.stem.upper(), width=620, margin_l=70)
-        parts.append(figure.to_html(include_plotlyjs=not parts, full_html=False))
-    page.set_content(f'<main style="display: flex; width: fit-content">{"".join(parts)}</main>')
-    page.locator("main").screenshot(path=output)
-
-
 def main() -> None:
     """Runs the script."""
     parser = argparse.ArgumentParser(description=__doc__)
-    source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("--url", help="of the running app")
-    source.add_argument("--sweeps", type=Path, nargs="+")
+    parser.add_argument("--url", required=True, help="of the running app")
     parser.add_argument("--output", type=Path, required=True)
     arguments = parser.parse_args()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--disable-gpu"]
         )
-        page = browser.new_page(
-            viewport={"width": 1366, "height": 768},
-            color_scheme="dark" if arguments.url else "light",
-        )
-        if arguments.url:
-            record(page, arguments.url, arguments.output)
-        else:
-            chart(page, arguments.sweeps, arguments.output)
+        page = browser.new_page(viewport={"width": 1366, "height": 768}, color_scheme="dark")
+        record(page, arguments.url, arguments.output)
 
 
 if __name__ == "__main__":

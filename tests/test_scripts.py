@@ -9,11 +9,15 @@ import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
+from scripts.serving import own_server
 from tests.tiny import write_adapter, write_base
 
 ROOT = Path(__file__).parents[1]
-SAMPLES = ROOT / "tests" / "samples"
+needs_chromium = pytest.mark.skipif(
+    not (shutil.which("chromium") or os.environ.get("CI")), reason="no Chromium"
+)
 NEARLY_FULL = "..3654798749328516865791243574836921916247835382915467297183654438562179651479382"
 # The arguments, and something that the output must hold.
 WITHOUT_A_BROWSER = [
@@ -31,7 +35,6 @@ WITHOUT_A_BROWSER = [
     ("record_tour --folder {out}", "race: Diffusion solved it"),
 ]
 WITH_A_BROWSER = [
-    ("draw_docs --sweeps {samples}/sweep-v1.json --output {out}/steps.png", ""),
     ("measure_page --rounds 1 --model {chat}", "after the first: median"),
     ("measure_load --requests 12 --clients 3 --words 60 --model {chat}", "still queued: 0"),
 ]
@@ -61,7 +64,7 @@ def run_script(terse, tiny_masked_adapter, tmp_path, monkeypatch, capsys):
     for name, content in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(json.dumps(content))
-    places = {"data": tmp_path / "data", "out": tmp_path, "samples": SAMPLES}
+    places = {"data": tmp_path / "data", "out": tmp_path}
 
     def run(line):
         name, _, calls = line.format(chat=terse, masked=tiny_masked_adapter, **places).partition(
@@ -82,15 +85,21 @@ def test_a_script_runs(run_script, line, wanted):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not (shutil.which("chromium") or os.environ.get("CI")), reason="no Chromium")
+@needs_chromium
 @pytest.mark.parametrize(("line", "wanted"), WITH_A_BROWSER)
-def test_a_script_that_drives_a_browser_runs(run_script, tmp_path, line, wanted):
-    output = run_script(line)
-    assert wanted in output
-    assert output or (tmp_path / "steps.png").read_bytes().startswith(b"\x89PNG")
+def test_a_script_that_drives_a_browser_runs(run_script, line, wanted):
+    assert wanted in run_script(line)
+
+
+@pytest.mark.slow
+@needs_chromium
+def test_the_readmes_picture_is_recorded(run_script, tiny_masked_adapter, tmp_path):
+    with own_server(str(tiny_masked_adapter)) as (url, _):
+        run_script(f"draw_docs --url {url} --output {{out}}/page.gif")
+    assert Image.open(tmp_path / "page.gif").n_frames > 3
 
 
 def test_no_documented_script_is_left_out():
     docs = "".join(path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md"))
     tested = {line.split()[0] for line, _ in WITHOUT_A_BROWSER + WITH_A_BROWSER}
-    assert set(re.findall(r"-m scripts\.(\w+)", docs)) == tested
+    assert set(re.findall(r"-m scripts\.(\w+)", docs)) == tested | {"draw_docs"}

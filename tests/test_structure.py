@@ -43,7 +43,8 @@ def imports_of(path):
         elif isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.Constant) and re.fullmatch(r"[a-z_]+(\.\w+)+", str(node.value)):
-            yield node.value
+            module = ROOT.joinpath(*node.value.split("."))
+            yield from [node.value] * (module.is_dir() or module.with_suffix(".py").is_file())
 
 
 def folder_graph():

@@ -1,6 +1,5 @@
 """Small random checkpoints in the real layout, and a model whose words the test dictates."""
 
-from dataclasses import replace
 from pathlib import Path
 from weakref import WeakSet
 
@@ -206,5 +205,6 @@ def dictate(monkeypatch, model, text, *, guess=None, sureness=None, on_pass=None
                     row[guess(position, self.right(position))] = sureness(position)
             return checks, guesses
 
-    monkeypatch.setattr(model, "new_predictor", Dictated)
-    monkeypatch.setattr(model, "_weights", replace(model.weights, picker=None))
+    # On the class, since a command opens a model of its own.
+    monkeypatch.setattr(type(model), "new_predictor", Dictated)
+    monkeypatch.setattr(type(model), "picker", None)

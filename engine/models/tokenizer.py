@@ -123,9 +123,9 @@ class Tokenizer:
 
     @cached_property
     def word_start_ids(self) -> list[int]:
-        """The tokens that begin with a space, and hold more than white space."""
-        pieces = map(self.piece, range(len(self._inner)))
-        return [id_ for id_, piece in enumerate(pieces) if piece[:1] == b" " and piece.strip()]
+        """The tokens that begin with a space. A lone space counts only if there is no other."""
+        spaced = [id_ for id_ in range(len(self._inner)) if self.piece(id_).startswith(b" ")]
+        return [id_ for id_ in spaced if self.piece(id_).strip()] or spaced
 
     @cached_property
     def word_continuation_ids(self) -> list[int]:

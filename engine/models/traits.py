@@ -43,7 +43,8 @@ class Traits:
     @property
     def quality_shares(self) -> tuple[float, ...]:
         """The steps of quality levels 1 to 5, as shares of the block length."""
-        return _QUALITY_SHARES.get(self.use, QUALITY_SHARES)
+        usual = _VERIFIED_SHARES if self.defaults.verifies else QUALITY_SHARES
+        return _QUALITY_SHARES.get(self.use, usual)
 
     @property
     def longest_answer(self) -> int:
@@ -77,12 +78,13 @@ def use_of(identity: ModelIdentity) -> Use:
     return by_canvas.get(identity.canvas, "gaps" if is_masked_lm else "chat")
 
 
+# docs/figures.md has the sweeps behind these shares, and behind the defaults below.
+_VERIFIED_SHARES = (14 / 32, 16 / 32, 18 / 32, 22 / 32, 1)  # with fewer steps, prose falls apart
 _QUALITY_SHARES = {
     "writing": (1 / 6, 1 / 4, 1 / 3, 1 / 2, 1),
     "sudoku": (2 / CELLS, 4 / CELLS, 12 / CELLS, 24 / CELLS, 1),
 }
 
-# docs/figures.md has the sweeps that chose these defaults.
 _WRITING_DEFAULTS = Settings(
     sampler="confidence",
     max_tokens=48,

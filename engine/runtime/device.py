@@ -65,7 +65,7 @@ class Placement:
 
 
 def choose_placement(device: str = "auto", precision: str = "auto") -> Placement:
-    """Reads --device and --precision. "auto" picks the fastest."""
+    """Reads --device and --precision, where "auto" picks the fastest."""
     chosen = _choose_device(device)
     if precision not in PRECISIONS:
         raise PlaygroundError(f"Unknown precision {precision!r}. Choose {', '.join(PRECISIONS)}.")

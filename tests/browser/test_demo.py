@@ -12,7 +12,6 @@ from mercury_ui.cli import main
 from mercury_ui.page.app import create_app
 from mercury_ui.server import host as hosting
 from mercury_ui.views.tour import recorded_run, scenes
-from scripts.draw_docs import record
 from tests.browser.driver import Tab, open_offline
 from tests.serving import serve
 
@@ -187,8 +186,3 @@ def test_a_swipe_over_the_player_scrolls_and_a_tap_opens_a_card_that_closes(open
     tab.player.locator(".figures").tap()
     expect(card).to_be_hidden()
     assert tab.page.evaluate("document.documentElement.scrollWidth") <= 360
-
-
-def test_real_the_readmes_recording_can_be_made(open_tab, url, tmp_path):
-    record(open_tab().page, url, tmp_path / "page.gif")
-    assert (tmp_path / "page.gif").read_bytes().startswith(b"GIF")

@@ -69,12 +69,12 @@ def test_the_library_is_just_files(tmp_path):
     saved_id = library.keep(run)
     assert library.keep(run) == saved_id
     (tmp_path / "data" / "saved" / f"{'0' * 20}.json").write_text("damaged")
-    assert [(entry.id, entry.kind) for entry in library.recent()] == [(saved_id, "Run")]
+    assert [(entry.id, entry.kind) for entry in library.recent()[0]] == [(saved_id, "Run")]
     assert library.fetch(saved_id) == run
     with pytest.raises(PlaygroundError, match="no such saved run"):
         library.delete("../other")
     library.delete(saved_id)
-    assert library.recent() == []
+    assert library.recent() == ([], 0)
 
 
 @pytest.mark.parametrize("name", ["run-v1.json", "race-v1.json"])
@@ -112,7 +112,7 @@ def test_compare(command, tiny, monkeypatch, tmp_path, capsys):
 def test_a_stopped_sweep_resumes_and_prints_a_line_a_step_count(
     command, monkeypatch, tmp_path, capsys
 ):
-    def interrupt_third(model, run):
+    def interrupt_third(model, run, asked):
         scored.append(run)
         if len(scored) == 3:
             signal.raise_signal(signal.SIGINT)

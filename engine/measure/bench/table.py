@@ -13,6 +13,7 @@ import torch
 from engine.core.identity import ModelSize
 from engine.core.runs import Run
 from engine.measure.bench.entrants import Entrant, Timing
+from engine.models.catalogue import LOOKUP
 from engine.runtime.device import Placement, device_name
 from engine.runtime.memory import weight_bytes
 
@@ -52,7 +53,7 @@ def summarise(rounds: Sequence[Mapping[str, Timing]], fastest_pass: float) -> li
                 "first_frame_seconds": median(timing.first_seconds for timing in own),
                 "peak_memory_bytes": max(timing.memory_bytes for timing in own),
                 "bandwidth_share": fastest_pass / a_pass if is_ours and a_pass else None,
-                "identical": identical if name == BASELINE else None,
+                "identical": identical if name in (BASELINE, LOOKUP) else None,
             }
         )
     return rows

@@ -134,6 +134,7 @@ def test_a_long_conversion_fits_a_picker_and_a_short_one_keeps_it(tiny_base, tmp
     torch.testing.assert_close(picker_tensors(tmp_path), fitted)
 
 
+@pytest.mark.slow
 def test_an_interrupted_conversion_resumes(tiny_base, tmp_path, monkeypatch):
     reached = []
 

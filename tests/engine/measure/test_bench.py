@@ -1,8 +1,9 @@
 import json
+from contextlib import nullcontext
 
 import pytest
 
-from engine.measure.bench import random_weights
+from engine.measure.bench import entrants, random_weights
 from engine.measure.bench.entrants import Timing
 from engine.measure.bench.table import summarise, take_turns
 from engine.models.catalogue import BUILTIN_BASE
@@ -35,6 +36,7 @@ def test_the_command_times_transformers_too(tiny_adapter, tmp_path, capsys):
     assert [(row["set"], row["entrant"], row["prompts"], row["identical"]) for row in rows] == [
         ("mine", "diffusion", 2, None),
         ("mine", "baseline", 2, 1),
+        ("mine", "lookup", 2, 1),
         ("mine", "transformers", 2, None),
     ]
 
@@ -54,3 +56,18 @@ def test_the_command_times_passes_on_random_weights(monkeypatch, capsys):
     assert {(row["path"], row["precision"]) for row in rows} == {("plain PyTorch", "float32")}
     assert main([*flags, "--model", "roberta"]) != 0
     assert "Leave out --model" in capsys.readouterr().err
+
+
+def test_two_prompt_files_may_share_a_name(tiny_adapter, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(
+        entrants, "transformers_generate", lambda m: nullcontext(entrants.ours(m, True))
+    )
+    monkeypatch.setattr("engine.measure.bench.table.read_bandwidth", lambda device: 1e9)
+    paths = [tmp_path / folder / "test.txt" for folder in "ab"]
+    for path in paths:
+        path.parent.mkdir()
+        path.write_text("One")
+    flags = [f"--prompts={path}" for path in paths]
+    assert main(["bench", "--model", str(tiny_adapter), "--max-tokens", "4", "--json", *flags]) == 0
+    sets = {json.loads(line)["set"] for line in capsys.readouterr().out.splitlines()}
+    assert sets == {*map(str, paths), "all"}

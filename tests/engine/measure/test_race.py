@@ -9,15 +9,16 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Config, GPT2LM
 import engine
 from engine import PlaygroundError, Settings
 from engine.measure.race.result import Race, word_diff
-from engine.measure.race.runner import new_race, open_baseline, run_race
+from engine.measure.race.runner import Rival, new_race, open_baseline, run_race
 from tests.tiny import FIXTURES, dictate, make_room_for_one, write_base
 
 
 def load_baseline(model, name):
-    return open_baseline(model, name, model.placement)
+    return open_baseline(model, name, model.placement).writer
 
 
 def raced(model, rival, **options):
+    rival = Rival(rival)
     race = new_race(model, rival, "Hi there", Settings(max_tokens=12, **options))
     return race, list(run_race(model, rival, race, threading.Event()))
 
@@ -33,7 +34,12 @@ def test_lanes_are_warmed_up_then_run_in_turn(tiny, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("seconds", "verdict"), [(100, "faster: 2.00×"), (400, "slower: 0.50×"), (200, "as fast as")]
+    ("seconds", "verdict"),
+    [
+        (100, "faster: 100.0 s against 200.0 s, at 2.00×"),
+        (400, "slower: 400.0 s against 200.0 s, at 0.50×"),
+        (200, "as fast as"),
+    ],
 )
 def test_the_verdict_is_as_plain_either_way(tiny, seconds, verdict):
     race, _ = raced(tiny, tiny)
@@ -44,7 +50,7 @@ def test_the_verdict_is_as_plain_either_way(tiny, seconds, verdict):
 def test_a_worse_answer_and_a_stopped_race_are_called_so(tiny):
     race, _ = raced(tiny, tiny, steps=1)
     assert not race.identical
-    assert any("likely worse" in line for line in race.explanations())
+    assert "likely worse" in race.verdict()
     stopped = Race(race.diffusion, replace(race.baseline, finish_reason="cancelled"))
     assert (stopped.speedup, "no winner" in stopped.verdict()) == (None, True)
 
@@ -93,7 +99,7 @@ def test_any_other_causal_model_writes_what_transformers_would(tiny, tmp_path):
     assert race.baseline.prompt_ids + race.baseline.output_ids == expected[0].tolist()
     assert "on transformers" in race.explanations()[-1]
     with pytest.raises(PlaygroundError, match=r"For the baseline .* context of 32"):
-        new_race(tiny, rival, "Hi", Settings(max_tokens=100))
+        new_race(tiny, Rival(rival), "Hi", Settings(max_tokens=100))
 
 
 @pytest.mark.parametrize("fields", [{}, {"attn_implementation": "nobody/kernel"}])
@@ -123,9 +129,10 @@ def test_models_that_do_not_fit_together_are_loaded_in_turn(tmp_path, monkeypatc
     model = engine.load_model(str(FIXTURES / "llada"), precision="float32")
     rival = load_baseline(model, str(write_base(tmp_path)))
     make_room_for_one(monkeypatch, model, rival)
-    race = new_race(model, rival, "Hi", model.settings(max_tokens=4))
+    race = new_race(model, Rival(rival), "Hi", model.settings(max_tokens=4))
     loaded = [
-        (model.is_loaded, rival.is_loaded) for _ in run_race(model, rival, race, threading.Event())
+        (model.is_loaded, rival.is_loaded)
+        for _ in run_race(model, Rival(rival), race, threading.Event())
     ]
     assert loaded == [(True, False)] * 5 + [(False, True)] * 5
     assert race.finished

@@ -175,12 +175,13 @@ def test_another_family_is_scored_by_its_baseline_even_in_turn(tiny_base, monkey
     model = engine.load_model(str(FIXTURES / "llada"), precision="float32")
     rival = engine.load_model(str(tiny_base), precision="float32")
     with pytest.raises(PlaygroundError, match="cannot run the verified sampler"):
-        new_sweep(model, rival, plan())
+        new_sweep(model, Rival(rival), plan())
 
     def scores():
-        sweep = new_sweep(model, rival, replace(plan(), samplers=("confidence",)))
+        sweep = new_sweep(model, Rival(rival), replace(plan(), samplers=("confidence",)))
         return [
-            (t.text, t.log_perplexity) for t in run_sweep(model, rival, sweep, threading.Event())
+            (t.text, t.log_perplexity)
+            for t in run_sweep(model, Rival(rival), sweep, threading.Event())
         ]
 
     together = scores()

@@ -32,7 +32,7 @@ def streamed(chunks, index=0):
 
 
 def test_real_answers_from_the_built_in_model(client, host, builtin, monkeypatch):
-    monkeypatch.setattr(host, "model", builtin)
+    monkeypatch.setitem(host.models, "chat", builtin)
     assert [model.id for model in client.models.list()] == ["builtin"]
     reply = chat(
         client, [{"role": "user", "content": "What is the capital of France?"}], max_tokens=24
@@ -158,8 +158,8 @@ def test_completions_take_several_prompts_and_echo(client, dictate, tiny):
 
 
 def test_fim_on_a_model_that_sees_its_suffix(client, host, monkeypatch):
-    monkeypatch.setattr(
-        host, "model", engine.load_model(str(FIXTURES / "llada"), precision="float32")
+    monkeypatch.setitem(
+        host.models, "chat", engine.load_model(str(FIXTURES / "llada"), precision="float32")
     )
     replies = [
         client.completions.create(model="", prompt="Why", suffix=suffix, max_tokens=6)
@@ -174,9 +174,9 @@ def test_fim_on_a_model_that_sees_its_suffix(client, host, monkeypatch):
 @pytest.mark.parametrize(
     ("fields", "param", "code"),
     [
-        ({"tools": [{"type": "function"}]}, "tools", "unsupported_parameter"),
+        ({"tool_choice": "required"}, "tool_choice", "unsupported_parameter"),
         ({"logprobs": True}, "logprobs", "unsupported_parameter"),
-        ({"frequency_penalty": 0.5}, "frequency_penalty", "unsupported_parameter"),
+        ({"frequency_penalty": 2.5}, "frequency_penalty", "invalid_value"),
         ({"response_format": {"type": "json_object"}}, "response_format", "unsupported_parameter"),
         ({"difusion_steps": 3}, "difusion_steps", "unsupported_parameter"),
         ({"messages": [{"role": "tool", "content": "a"}]}, "messages[0].role", "invalid_value"),
@@ -190,7 +190,6 @@ def test_fim_on_a_model_that_sees_its_suffix(client, host, monkeypatch):
         ({"temperature": "1"}, "temperature", "invalid_value"),
         ({"max_tokens": True}, "max_tokens", "invalid_value"),
         ({"diffusion_steps": 0}, "diffusion_steps", "invalid_value"),
-        ({"max_tokens": 5000}, "messages", "context_length_exceeded"),
         (
             {"messages": [{"role": "user", "content": "a " * 10**6}]},
             "messages",
@@ -280,9 +279,11 @@ def test_the_snippets_run_and_give_the_same_answer(url, tiny):
         system="'", mode="code", steps=3, max_tokens=9, sampler="margin", refine=1, creativity=1
     )
     wanted = engine.generate(tiny, prompt, settings).text
-    curl = subprocess.check_output(["sh", "-c", curl_command(url, tiny, prompt, settings) + " -s"])
+    curl = subprocess.check_output(
+        ["sh", "-c", curl_command(url, tiny.traits, prompt, settings) + " -s"]
+    )
     assert json.loads(curl)["choices"][0]["message"]["content"] == wanted
     printed = subprocess.check_output(
-        [sys.executable, "-Xutf8", "-c", python_snippet(url, tiny, prompt, settings)]
+        [sys.executable, "-Xutf8", "-c", python_snippet(url, tiny.traits, prompt, settings)]
     )
     assert printed.decode() == f"{wanted}\n"

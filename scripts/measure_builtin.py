@@ -22,6 +22,9 @@ from engine.models.hub import model_folder
 from scripts.public_prompts import FILES, data_parser, public_tasks
 
 Prompts = dict[str, list[str]]
+Kinds = tuple[tuple[str, bool], ...]  # each precision, and whether bitsandbytes supplies it
+
+_QUANTISED = (("int8", False), ("int8", True), ("int4", True))
 
 
 def passes(name: str, prompts: Prompts) -> None:
@@ -77,8 +80,8 @@ def _log_probabilities(model: Model, run: Run) -> Tensor:
     return torch.cat(list(chunks)).log_softmax(-1).cpu()
 
 
-def precisions(name: str, prompts: Prompts) -> None:
-    """On answers sampled at creativity 0.7, so that no precision reads its own first choices."""
+def precisions(name: str, prompts: Prompts, kinds: Kinds = _QUANTISED) -> None:
+    """Compares each precision with float32, on sampled answers that are none's first choice."""
     usual, settings = engine.load_model(name), Settings(max_tokens=96, creativity=0.7)
     runs = [engine.generate(usual, text, settings) for own in prompts.values() for text in own]
     exact = engine.load_model(name, precision="float32")
@@ -87,12 +90,7 @@ def precisions(name: str, prompts: Prompts) -> None:
     print(
         f"float32: perplexity {theirs.gather(1, ids).mean().neg().exp():.3f} on {len(ids)} tokens"
     )
-    for precision, by_library in (
-        ("float16", False),
-        ("int8", False),
-        ("int8", True),
-        ("int4", True),
-    ):
+    for precision, by_library in kinds:
         with patch("engine.runtime.device._cpu_has_int8", return_value=not by_library):
             model = engine.load_model(name, precision=precision)
         ours = torch.cat([_log_probabilities(model, run) for run in runs])
@@ -105,9 +103,15 @@ def precisions(name: str, prompts: Prompts) -> None:
         )
 
 
+def float16(name: str, prompts: Prompts) -> None:
+    """The same for the default of Macs and older GPUs."""
+    precisions(name, prompts, (("float16", False),))
+
+
 def main() -> None:
     """Runs the script."""
-    figures = {figure.__name__: figure for figure in (passes, exactness, precisions)}
+    measures: list[Callable[..., None]] = [passes, exactness, precisions, float16]
+    figures = {figure.__name__: figure for figure in measures}
     parser = data_parser(__doc__, 10)
     parser.add_argument("figure", choices=figures)
     parser.add_argument("--offset", type=int, default=0, help="take each prompt's Nth successor")

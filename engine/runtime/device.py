@@ -60,7 +60,7 @@ class Placement:
         return wider + ([choose_placement("cpu")] if self.device.type != "cpu" else [])
 
     def for_transformers(self) -> "Placement":
-        """The nearest placement for a model that transformers runs: float32 in place of our int8."""
+        """The nearest placement that transformers can run: float32 in place of our int8."""
         return Placement(self.device, "float32") if self.uses_own_int8 else self
 
 

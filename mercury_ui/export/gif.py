@@ -168,7 +168,7 @@ def _draw_tiles(draw: ImageDraw.ImageDraw, lane: _Lane, left: int, width: int) -
     """A whole canvas or a grid: each position keeps its own tile."""
     run, canvas, room = lane.run, lane.canvas, _SIZE[1] - _TOP - 10
     positions = range(-len(run.prefix_ids), run.settings.max_tokens)
-    columns = 9 if run.is_grid else max(width // 130, math.ceil(len(positions) / 16))
+    columns = 9 if run.is_grid else max(min(width // 100, 8), math.ceil(len(positions) / 16))
     tall = min(room // math.ceil(len(positions) / columns), 64)
     wide, size = (tall, 26) if run.is_grid else (width // columns, min(_TEXT, tall - 12))
     clashing = set()

@@ -123,9 +123,9 @@ def test_a_diffusing_stream_carries_the_real_canvases(client, dictate):
     [
         ({}, {"steps": None, "creativity": 0, "max_tokens": 1004}),
         ({"diffusion_steps": "auto"}, {"steps": 10}),
-        ({"quality_level": 1, "reasoning_effort": "high"}, {"steps": 4}),
+        ({"quality_level": 1, "reasoning_effort": "high"}, {"steps": 14}),
         ({"quality_level": 1, "diffusion_steps": 7}, {"steps": 7}),
-        ({"reasoning_effort": "low", "block_length": 16}, {"steps": 6}),
+        ({"reasoning_effort": "low", "block_length": 16}, {"steps": 9}),
         ({"creativity": 0, "temperature": 2}, {"creativity": 0}),
         ({"format": "latex", "tools": [], "user": "u", "n": None}, {"mode": "math"}),
     ],

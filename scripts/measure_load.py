@@ -46,7 +46,7 @@ def _longest_gap(client: openai.OpenAI, words: int) -> None:
         for _ in create(**_request("the history of trains", max_tokens=200, stream=True)):
             stamps.append(time.monotonic())
             if len(stamps) == 1:
-                pool.submit(create, **_long_request(words))
+                pool.submit(lambda: create(**_long_request(words)))
     gap = max((later - stamp for stamp, later in pairwise(stamps)), default=0)
     print(f"a prompt of {chunks} chunks takes {alone:.1f} s; a stream's longest gap: {gap:.1f} s")
 

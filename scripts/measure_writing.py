@@ -35,7 +35,8 @@ def describe(model: Model, judge: Model, tasks: Sequence[Task], runs: Sequence[R
 
 def race(model: Model, judge: Model, tasks: Sequence[Task]) -> str:
     """At the defaults, against the judge writing left to right. The two take turns."""
-    ratios, baselines = [], []
+    ratios: list[float] = []
+    baselines = []
     for task in tasks:
         ours = engine.new_run(model, task.prompt, model.defaults)
         theirs = baseline_run(model, Rival(judge), task.prompt, model.defaults)

@@ -86,7 +86,8 @@ def test_stop_ends_the_transfer_leaves_nothing_and_the_next_download_works(mock_
 
     folder = download(BUILTIN_BASE, ["*"], lambda *_: None)
     assert (folder / "model.safetensors").read_bytes() == WEIGHTS
-    assert PINNED_REVISIONS[BUILTIN_BASE] in mock_hub.paths[0]
+    first = next(path for path in mock_hub.paths if BUILTIN_BASE in path)
+    assert PINNED_REVISIONS[BUILTIN_BASE] in first
 
 
 def test_the_hubs_refusal_comes_back_from_the_child(mock_hub):

@@ -7,7 +7,7 @@ by prompt, since prompts differ from each other far more than settings do.
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from engine.core.settings import SAMPLERS
@@ -82,18 +82,22 @@ def recommend(sweep: Sweep) -> Recommendation | None:
     if not cells:
         return None
     reference = max(cells, key=lambda cell: (_is_lossless(sweep, cell), cell.steps))
+    baseline = _pair(by_cell[reference], by_cell[Cell(BASELINE, reference.creativity, 0)])
+    is_lossless = _is_lossless(sweep, reference)
+    losses = "" if is_lossless else _losses(baseline)
+    if losses and SAMPLERS[reference.sampler].verifies:
+        return _for_untried_full_steps(reference, sweep.plan.settings.block_length, losses)
+
+    caveat = f" Even {reference.steps} steps lose to the baseline: {losses}." if losses else ""
     others = [c for c in cells if c != reference and c.creativity == reference.creativity]
     pairs = {cell: _pair(by_cell[cell], by_cell[reference]) for cell in others}
     if good := [cell for cell in others if _is_good(pairs[cell])]:
         best = max(good, key=lambda cell: fmean(pairs[cell]["tokens_per_second"].ours))
-        return _for_a_quicker_setting(best, reference, pairs[best])
-    baseline = by_cell[Cell(BASELINE, reference.creativity, 0)]
-    headline = f"Use {describe_cell(reference)}."
-    headline += _against_baseline(
-        _pair(by_cell[reference], baseline), _is_lossless(sweep, reference)
-    )
+        advice = _for_a_quicker_setting(best, reference, pairs[best])
+        return replace(advice, reasons=advice.reasons + caveat)
+    headline = f"Use {describe_cell(reference)}.{_against_baseline(baseline, is_lossless)}"
     prompts = len({trial.order.task for trial in by_cell[reference]})
-    return Recommendation(reference, headline, _why_no_quicker_setting(pairs, prompts))
+    return Recommendation(reference, headline, _why_no_quicker_setting(pairs, prompts) + caveat)
 
 
 def describe_cell(cell: Cell) -> str:
@@ -132,6 +136,20 @@ def _is_faster(pair: dict[str, _Paired]) -> bool:
 
 def _is_good(pair: dict[str, _Paired]) -> bool:
     return _is_faster(pair) and not any(quality.is_worse() for quality in _qualities(pair))
+
+
+def _losses(pair: dict[str, _Paired]) -> str:
+    return ", ".join(quality.describe() for quality in _qualities(pair) if quality.is_worse())
+
+
+def _for_untried_full_steps(reference: Cell, full_steps: int, losses: str) -> Recommendation:
+    cell = replace(reference, steps=full_steps)
+    return Recommendation(
+        cell,
+        f"Use {describe_cell(cell)}. It is lossless, but this sweep did not time it.",
+        f"The most careful setting tried, {describe_cell(reference)}, was worse than the "
+        f"baseline: {losses}.",
+    )
 
 
 def _for_a_quicker_setting(cell: Cell, reference: Cell, pair: dict[str, _Paired]) -> Recommendation:

@@ -83,6 +83,14 @@ def test_otherwise_the_lossless_setting_is_recommended(others, prompts, reason):
     assert reason in advice.reasons
 
 
+def test_a_sweep_of_ruinous_settings_alone_recommends_none_of_them():
+    advice = swept({0: USUAL[0], 4: (5, 0.3, 4), 8: (10, 0.5, 4)})
+    assert advice.cell.steps == 32
+    assert "did not time it" in advice.headline
+    assert "perplexity 4.00 against 1.50" in advice.reasons
+    assert swept({0: USUAL[0], 18: (20, 1.0, 1.5)}).cell.steps == 18
+
+
 def test_the_sign_test_by_hand():
     assert (sign_test(5, 0), sign_test(5, 1), sign_test(0, 0)) == (1 / 32, 7 / 64, 1)
 

@@ -14,6 +14,13 @@ from playwright.sync_api import Page, sync_playwright
 _SHORTEST_SECONDS = 0.12
 
 
+def _generate(page: Page) -> None:
+    page.click("#generate")
+    page.wait_for_selector("#player .player.playing", timeout=300_000)
+    page.wait_for_selector("#answer .answer", timeout=300_000)
+    page.wait_for_selector("#player .player:not(.playing)")
+
+
 def record(page: Page, url: str, output: Path) -> None:
     """The opening example of short writing, run live, in the player's slow motion."""
     shots: list[tuple[float, str]] = []
@@ -25,13 +32,12 @@ def record(page: Page, url: str, output: Path) -> None:
 
     page.goto(f"{url}/?mode=writing")
     page.wait_for_selector("#footnote p", timeout=300_000)
-    page.wait_for_timeout(1500)
+    # The first answer loads the chart library, which would stall the recording on a small machine.
+    _generate(page)
+    page.wait_for_timeout(2000)
     session.on("Page.screencastFrame", keep)
     session.send("Page.startScreencast", {"format": "png"})
-    page.wait_for_timeout(700)
-    page.click("#generate")
-    page.wait_for_selector("#answer .answer", timeout=300_000)
-    page.wait_for_selector("#player .player:not(.playing)")
+    _generate(page)
     page.wait_for_timeout(500)
     session.send("Page.stopScreencast")
 

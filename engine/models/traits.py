@@ -90,9 +90,9 @@ _WRITING_DEFAULTS = Settings(
     max_tokens=48,
     block_length=48,
     steps=16,
-    creativity=0.5,
-    remask=0.6,
-    repeat_penalty=3.0,
+    creativity=0.1,
+    remask=0.95,
+    repeat_penalty=2.0,
     order_noise=3.0,
     spacing=3,
 )

@@ -27,7 +27,7 @@ PAGE_MODES = {
         "Short writing",
         "writing",
         "Topic or request",
-        "A topic, such as: a fox who learns to fly",
+        "A topic, such as: a fox who finds a friend",
         "Give a topic for a story, or ask for a thank-you note, an invitation, a product blurb, a "
         "short poem or a described scene. It knows no facts: for questions and code, choose Chat.",
     ),

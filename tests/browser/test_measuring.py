@@ -79,7 +79,7 @@ def test_real_sweep_and_choosing_a_point(open_tab, browser, tmp_path):
     expect(tab.part("trade-off", ".ytitle")).to_contain_text("Agreement")
     expect(results.get_by_label("Agreement")).to_be_focused()
 
-    report = open_offline(browser, download(tab, results, "HTML", tmp_path), ".scatterlayer .trace")
+    report = open_offline(browser, download(tab, results, "HTML", tmp_path), ".scatterlayer .point")
     expect(report.locator(".advice")).to_have_text(re.compile("Use 32 steps"))
     expect(report.locator(".filmstrip")).to_contain_text(sweep.trials[-1].text[:20])
     report.context.close()

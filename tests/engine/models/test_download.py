@@ -1,9 +1,9 @@
 """Real downloads, from a mock hub on loopback."""
 
+import contextlib
 import hashlib
 import json
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -46,13 +46,13 @@ class MockHub(BaseHTTPRequestHandler):
         self.end_headers()
         if self.command == "HEAD":
             return
-        self.wfile.write(body[:-1])
-        while body is WEIGHTS and self.server.stalls:  # until the client has gone
-            if not self.connection.recv(1):
-                self.server.stalls = False
-                return
-            time.sleep(0.01)
-        self.wfile.write(body[-1:])
+        if body is WEIGHTS and self.server.stalls:
+            with contextlib.suppress(ConnectionError):
+                self.wfile.write(body[:-1])
+                self.connection.recv(1)  # returns once the client has gone
+            self.server.stalls = False
+        else:
+            self.wfile.write(body)
 
     def log_message(self, *_):
         pass

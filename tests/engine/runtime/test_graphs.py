@@ -152,26 +152,26 @@ def records_nothing(work, device):
 
 
 @pytest.mark.parametrize("record", [reads_a_number, records_nothing])
-def test_a_failed_capture_falls_back_with_one_notice(plain, record, capsys):
+def test_a_failed_capture_falls_back_with_one_notice(plain, record, caplog):
     eager = plain.base.decoder
     decoder = cuda_decoder(eager, plain.lora, record)
     assert_close(decoder.read(IDS[:9], decoder.new_cache()), eager.read(IDS[:9], eager.new_cache()))
-    assert capsys.readouterr().err.count("Running without CUDA graphs") == 1
+    assert caplog.text.count("Running without CUDA graphs") == 1
     assert decoder.path == "plain PyTorch"
 
 
-def test_without_triton_graphs_hold_pytorchs_kernels(plain, recorder, capsys, monkeypatch):
+def test_without_triton_graphs_hold_pytorchs_kernels(plain, recorder, caplog, monkeypatch):
     monkeypatch.setitem(sys.modules, "engine.runtime.backends.cuda.fused", None)
     assert cuda_decoder(plain.base.decoder, plain.lora, recorder, fused=True).path == "CUDA graphs"
-    assert capsys.readouterr().err.count("Running without fused kernels") == 1
+    assert caplog.text.count("Running without fused kernels") == 1
 
 
-def test_a_long_text_whose_capture_fails_goes_on_eagerly(plain, recorder, capsys):
+def test_a_long_text_whose_capture_fails_goes_on_eagerly(plain, recorder, caplog):
     eager, ids = plain.base.decoder, IDS[: RecordedLayers.least_capacity + 200]
     decoder = cuda_decoder(eager, plain.lora, recorder)
     recorder.record = records_nothing
     assert_close(decoder.read(ids, decoder.new_cache()), eager.read(ids, eager.new_cache()))
-    assert capsys.readouterr().err.count("Running without CUDA graphs on long texts") == 1
+    assert caplog.text.count("Running without CUDA graphs on long texts") == 1
 
 
 def test_quantised_matrices_are_not_recorded(tiny_adapter):

@@ -30,7 +30,8 @@ def train_drafter(base_name: str, conversion: Conversion) -> Training:
     if not base.tokenizer.has_chat_template:
         raise PlaygroundError(f"{base_name} has no chat template. Choose an instruct model.")
 
-    recipe = DrafterRecipe(loss=conversion.loss)
+    matrices = [matrix for layer in base.decoder.layers for matrix in layer.projections.values()]
+    recipe = DrafterRecipe(loss=conversion.loss).for_weights(sum(m.shape.numel() for m in matrices))
     if earlier := conversion.earlier:
         description = read_description(earlier)
         lora = read_lora(earlier, description, base)

@@ -1,6 +1,6 @@
 """Every number that shapes training. It is saved in the adapter's description."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from engine.convert.training.trainer import Recipe
 from engine.core.settings import LOSSES
@@ -36,3 +36,9 @@ class DrafterRecipe(Recipe):
     most_picker_guesses: int = 200_000  # the latest
     picker_epochs: int = 5
     picker_learning_rate: float = 8e-3
+
+    def for_weights(self, weights: float) -> "DrafterRecipe":
+        """Past a billion weights, steps are smaller and so more frequent, and the file is too."""
+        if weights < 1e9:
+            return self
+        return replace(self, rank=12, rows_per_step=350, writing_share=0.25, writing_batch=64)

@@ -17,7 +17,9 @@ from engine.models.causal_lm import CausalLm
 
 _SYSTEM = Message("system", "You write short, simple prose.")
 _BATCH = 64
-_TEMPERATURE = 0.55
+# The more predictable a text, the less its words depend on one another, and the better several
+# can be guessed in one pass (arXiv 1911.02727). The topics supply the variety.
+_TEMPERATURE = 0.25
 _LONGEST = 124  # of the teacher's tokens
 _SHORTEST = 20
 _NO_REPEAT = 4  # the teacher never writes the same run of this many tokens twice

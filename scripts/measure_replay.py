@@ -90,7 +90,7 @@ def random_twin(recording: Path, folder: Path) -> Path:
     path = shutil.copytree(recording / "adapter", folder / "adapter") / DESCRIPTION_FILE
     own = {
         "base_model": str(folder / "base"),
-        "base_fingerprint": Checkpoint(folder / "base").fingerprint(),
+        "base_fingerprint": Checkpoint(folder / "base").fingerprint,
     }
     path.write_text(json.dumps(json.loads(path.read_text()) | own))
     return path.parent

@@ -25,6 +25,7 @@ WITHOUT_A_BROWSER = [
     ("measure_builtin {data} passes --count 1 --model {chat}", "lookup, all: "),
     ("measure_builtin {data} exactness --count 1 --model {chat}", "of 3: 3 equal transformers"),
     ("measure_builtin {data} precisions --count 1 --model {chat}", "int4, bitsandbytes: top"),
+    ("measure_accuracy {data} gsm8k --count 1 --max-tokens 8 --model {chat}", "0 of 1 right"),
     ("measure_lookahead {data} --count 1 --model {chat}", "17 to 32 ahead"),
     ("measure_repair {data} --count 1 --max-tokens 8 --model {chat}", "of 1 were broken"),
     ("measure_growth --tokens 4 --model {chat} --save {out}/long.json", "+ 40 tokens"),

@@ -115,7 +115,7 @@ def write_masked_adapter(folder, base_folder):
     for tensor in lora.tensors.values():
         tensor += torch.randn(tensor.shape, generator=noise) * 0.05
     letters = OurTokenizer(base_folder).encode("abcdefghijklmnopqrstuvwxyz., a t w")
-    description = Description(str(base_folder), checkpoint.fingerprint(), 2, 128, [], "masked")
+    description = Description(str(base_folder), checkpoint.fingerprint, 2, 128, [], "masked")
     MaskedAdapter(lora, torch.tensor(letters).unique()).save(folder, description)
     return folder
 

@@ -6,7 +6,7 @@ from engine.checks.base.blocks import find_code, whole_file
 from engine.checks.base.findings import Finding
 from engine.checks.base.languages import guess_language, language_named
 from engine.checks.code.syntax import check_block
-from engine.checks.maths.equalities import check_maths
+from engine.checks.maths.lexer import lex
 from engine.core.files import read_text
 from engine.core.runs import Run
 
@@ -25,7 +25,10 @@ def check_answer(
 ) -> list[Finding]:
     """The findings for a mode: code, maths, or in chat both, without the unchecked equalities."""
     findings = [] if mode == "math" else check_code(text, "", cut_off, end_given)
-    if mode != "code":
+    # Roots can be stated without an equals sign, but only those of an equation in the prompt.
+    if mode != "code" and ("=" in prompt or any(found.kind == "equals" for found in lex(text))):
+        from engine.checks.maths.equalities import check_maths  # SymPy is slow to import
+
         maths = check_maths(text, prompt, cut_off, end_given)
         findings += [found for found in maths if mode == "math" or found.verdict != "unchecked"]
     return sorted(findings, key=lambda finding: (finding.line, finding.column))

@@ -47,14 +47,20 @@ def _probability(logarithm: float) -> float:
     return round(math.exp(logarithm) * 1e4) / 1e4
 
 
-def largest(scores: Tensor, count: int) -> Tensor:
-    """Their indices [rows, count]. A CPU finds a maximum much faster than its place."""
-    size = scores.shape[1]
-    if scores.device.type != "cpu" or size % _STRETCH or size <= count * _STRETCH:
-        return _places(scores, min(count, size))
-    starts = _STRETCH * _places(scores.unflatten(1, (-1, _STRETCH)).amax(-1), count)
-    indices = (starts[:, :, None] + torch.arange(_STRETCH)).flatten(1)
+def largest(scores: Tensor, count: int, maxima: Tensor | None = None) -> Tensor:
+    """Their indices [rows, count]. `maxima`: what `_stretch_maxima` gives, if it is known."""
+    maxima = _stretch_maxima(scores) if maxima is None else maxima
+    if maxima is None or maxima.shape[1] <= count:
+        return _places(scores, min(count, scores.shape[1]))
+    indices = (_STRETCH * _places(maxima, count)[:, :, None] + torch.arange(_STRETCH)).flatten(1)
     return indices.gather(1, _places(scores.gather(1, indices), count))
+
+
+def _stretch_maxima(scores: Tensor) -> Tensor | None:
+    """A CPU finds a maximum much faster than its place, so it searches the best stretches alone."""
+    if scores.device.type != "cpu" or scores.shape[1] % _STRETCH:
+        return None
+    return scores.unflatten(1, (-1, _STRETCH)).amax(-1)
 
 
 def _places(scores: Tensor, count: int) -> Tensor:
@@ -71,7 +77,9 @@ def read_out(
     """
     scores, log_probabilities = add_noise(logits, positions, settings), logits.log_softmax(-1)
     questions = send([*asked, *[0] * (len(logits) - len(asked))], torch.int64, logits.device)
-    ids = torch.cat([largest(logits, CANDIDATES), largest(scores, 1), questions[:, None]], 1)
+    maxima = _stretch_maxima(logits)
+    samples = largest(scores, 1, maxima if scores is logits else None)
+    ids = torch.cat([largest(logits, CANDIDATES, maxima), samples, questions[:, None]], 1)
     noise = (scores.gather(1, ids) - logits.gather(1, ids)).nan_to_num_(neginf=-math.inf)
     # float32 holds whole numbers up to 16 million.
     table = torch.stack([ids.float(), log_probabilities.gather(1, ids), noise]).cpu().numpy()

@@ -6,6 +6,8 @@ from engine.core.identity import ModelSize
 
 BUILTIN = "builtin"
 BUILTIN_BASE = "HuggingFaceTB/SmolLM2-360M-Instruct"
+BUILTIN_LARGE = "builtin-large"
+LARGE_BASE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 MASKED_BASE = "answerdotai/ModernBERT-base"
 BUILTIN_MASKED = "builtin-masked"
 MODERNBERT = "modernbert"
@@ -14,6 +16,7 @@ SUDOKU = "sudoku"
 # The commits whose weights our adapters were trained on.
 PINNED_REVISIONS = {
     BUILTIN_BASE: "a10cc1512eabd3dde888204e902eca88bddb4951",
+    LARGE_BASE: "31b70e2e869a7173562077fd711b654946d38674",
     MASKED_BASE: "8949b909ec900327062f0ebf497f51aef5e6f0c8",
 }
 # Each is defined in a module of `families`. When a model is detected, the first to claim it wins.
@@ -49,6 +52,11 @@ _ENTRIES = (
         BUILTIN, "Built-in", BUILTIN_BASE, "adapter", ModelSize(0.36e9, 0.31e9), 0.7, "Apache-2.0",
         BUILTIN_BASE, "SmolLM2 with our adapter. Small and quick, and it verifies its drafts.",
         asset="adapter",
+    ),
+    CatalogueEntry(
+        BUILTIN_LARGE, "Built-in large", LARGE_BASE, "adapter", ModelSize(1.71e9, 1.61e9), 3.4,
+        "Apache-2.0", LARGE_BASE,
+        "The larger SmolLM2 with our adapter. Right more often, and slower.", asset="large-adapter",
     ),
     CatalogueEntry(
         BUILTIN_MASKED, "Built-in masked", MASKED_BASE, "masked-adapter", _MODERNBERT, 0.6,

@@ -1,5 +1,6 @@
 """An autoregressive chat model, ready to run."""
 
+import hashlib
 from dataclasses import dataclass
 
 import torch
@@ -10,6 +11,7 @@ from engine.core.messages import Message
 from engine.models.hub import Report, model_folder
 from engine.models.tokenizer import Tokenizer
 from engine.models.weights import Checkpoint, build_decoder
+from engine.runtime.backends import kept_backend
 from engine.runtime.decoder import Decoder
 from engine.runtime.device import Placement, return_freed_memory
 
@@ -25,25 +27,40 @@ class CausalLm:
     placement: Placement
 
 
-def load_causal_lm(name: str, placement: Placement) -> CausalLm:
-    """Downloads and reads one, in plain PyTorch."""
+def load_causal_lm(name: str, placement: Placement, *, packed: bool = False) -> CausalLm:
+    """Downloads and reads one. Unless it is `packed`, it is in plain PyTorch."""
     folder = model_folder(name)
     checkpoint, tokenizer = Checkpoint(folder), Tokenizer(folder)
     remedy = "Close other programs, or choose a smaller model or --precision."
     with explain_out_of_memory(f"loading {name}", remedy), torch.no_grad():
-        base = build_causal_lm(name, checkpoint, tokenizer, placement, lambda *_: None)
+        base = build_causal_lm(name, checkpoint, tokenizer, placement, lambda *_: None, packed)
     return_freed_memory()
     return base
 
 
 def build_causal_lm(
-    name: str, checkpoint: Checkpoint, tokenizer: Tokenizer, placement: Placement, report: Report
+    name: str,
+    checkpoint: Checkpoint,
+    tokenizer: Tokenizer,
+    placement: Placement,
+    report: Report,
+    packed: bool,
 ) -> CausalLm:
-    """Reads a checkpoint's weights, and calibrates them if they are int8."""
-    decoder = build_decoder(checkpoint, placement, report)
-    if placement.uses_own_int8:
-        decoder.logits(decoder.read(calibration_ids(tokenizer), decoder.new_cache()))
-    return CausalLm(name, checkpoint.fingerprint(), decoder, tokenizer, placement)
+    """Reads a checkpoint's weights, and calibrates them if they are int8.
+
+    `packed`: int8 weights go straight to the CPU's kernels, and are kept for the next start.
+    """
+    ids = calibration_ids(tokenizer) if placement.uses_own_int8 else []
+
+    def read() -> Decoder:
+        decoder = build_decoder(checkpoint, placement, report)
+        if ids:
+            decoder.logits(decoder.read(ids, decoder.new_cache()))
+        return decoder
+
+    place = hashlib.sha256(bytes(checkpoint.folder.resolve())).hexdigest()[:16]
+    decoder = kept_backend(place, f"{checkpoint.stamp()} {ids}", read) if packed and ids else read()
+    return CausalLm(name, checkpoint.fingerprint, decoder, tokenizer, placement)
 
 
 def calibration_ids(tokenizer: Tokenizer) -> list[int]:

@@ -9,9 +9,10 @@ from torch import Tensor
 from engine.core.errors import PlaygroundError
 from engine.core.files import ASSETS
 from engine.core.identity import ModelSize
+from engine.models.configs import stock_config
 from engine.models.hub import Report, read_object
 from engine.models.tokenizer import Tokenizer
-from engine.models.weights import Checkpoint, stock_config
+from engine.models.weights import Checkpoint
 from engine.runtime.device import Placement
 from engine.runtime.encoder import Encoder, EncoderLayer
 from engine.runtime.linear import Int8Linear, Linear

@@ -10,11 +10,11 @@ from typing_extensions import override
 
 from engine.core.errors import PlaygroundError, explain_out_of_memory, first_line
 from engine.core.identity import ModelIdentity, ModelSize
+from engine.models.configs import stock_config
 from engine.models.family import Family, ModelSource
 from engine.models.hub import Report
 from engine.models.model import Model
 from engine.models.tokenizer import Tokenizer
-from engine.models.weights import stock_config
 from engine.runtime.device import Placement, device_name
 from engine.runtime.memory import free_bytes, needed_bytes
 from engine.runtime.quantised import transformers_quantisation
@@ -22,7 +22,7 @@ from engine.runtime.quantised import transformers_quantisation
 _USUAL_CONTEXT = 2048
 
 
-class TransformersModel(Model[transformers.PreTrainedModel]):
+class TransformersModel(Model["transformers.PreTrainedModel"]):
     """The base of the families that our own runtime does not run."""
 
     family: str

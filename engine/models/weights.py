@@ -1,20 +1,20 @@
 """Builds our decoder from a Llama- or Qwen-style checkpoint."""
 
-import copy
 import hashlib
 import math
 from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
-from transformers import AutoConfig
-from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
 
-from engine.core.errors import PlaygroundError, first_line
+from engine.core.errors import PlaygroundError
 from engine.core.identity import ModelSize
+from engine.models.configs import causal_config
 from engine.models.hub import Report, read_object, weight_files
 from engine.runtime.decoder import Decoder, Layer, Shape
 from engine.runtime.device import Placement
@@ -22,7 +22,6 @@ from engine.runtime.linear import Int8Head, Int8Linear, Linear
 from engine.runtime.memory import free_bytes, spread, weight_bytes
 from engine.runtime.quantised import LibraryLinear
 
-MODEL_TYPES = ("llama", "mistral", "qwen2", "qwen3")
 _FINGERPRINTED = ("_proj.weight", ".Wo.weight")  # Llama's and Qwen's matrices; ModernBERT's
 
 
@@ -60,18 +59,25 @@ class Checkpoint:
             )
         return tensor
 
+    @cached_property
     def fingerprint(self) -> str:
         """A hash of the weights.
 
         Tells fine-tunes of one architecture apart, however they are sharded or typed.
         """
         digest = hashlib.sha256()
-        for name, (path, key) in sorted(self.files.items()):
-            if name.endswith(_FINGERPRINTED):
-                with safe_open(path, "pt") as file:
-                    first_row = file.get_slice(key)[:1].to(torch.bfloat16)
+        with ExitStack() as stack:
+            opened = cache(lambda path: stack.enter_context(safe_open(path, "pt")))
+            for name, (path, key) in sorted(self.files.items()):
+                if name.endswith(_FINGERPRINTED):
+                    first_row = opened(path).get_slice(key)[:1].to(torch.bfloat16)
                     digest.update(name.encode() + first_row.float().numpy().tobytes())
         return digest.hexdigest()
+
+    def stamp(self) -> str:
+        """Changes whenever a file does, even where the fingerprint does not look."""
+        stats = [path.stat() for path in [self.folder / "config.json", *weight_files(self.folder)]]
+        return f"{self.fingerprint} {[(stat.st_size, stat.st_mtime_ns) for stat in stats]}"
 
 
 def is_supported(fields: dict[str, Any]) -> bool:
@@ -81,39 +87,6 @@ def is_supported(fields: dict[str, Any]) -> bool:
     except PlaygroundError:
         return False
     return True
-
-
-def causal_config(fields: dict[str, Any], name: str) -> Any:
-    """The config of a model that our decoder runs. Any other is refused by name."""
-    if fields.get("model_type") not in MODEL_TYPES:
-        raise PlaygroundError(
-            f"{name} holds a {fields.get('model_type')} model. Choose a model of one of these "
-            f"types: {', '.join(MODEL_TYPES)}."
-        )
-    return stock_config(fields["model_type"], fields, name)
-
-
-def stock_config(model_type: str, fields: dict[str, Any], name: str) -> Any:
-    """transformers' own configuration class, whatever remote code the fields name."""
-    own = {key: value for key, value in _inert(fields).items() if key != "model_type"}
-    try:
-        config = AutoConfig.for_model(model_type, **copy.deepcopy(own))
-    except Exception as error:  # its checks raise many kinds
-        raise PlaygroundError(
-            f"Cannot use the config.json of {name} ({first_line(error)}). Download it again."
-        ) from error
-    if model_type in MODEL_TYPES and config.hidden_act != "silu":
-        raise PlaygroundError(f"{name} uses {config.hidden_act}, not silu. Choose another model.")
-    return config
-
-
-def _inert(fields: dict[str, Any]) -> dict[str, Any]:
-    """Without the fields, at any depth, that can make transformers fetch code from the hub."""
-    return {
-        key: _inert(value) if isinstance(value, dict) else value
-        for key, value in fields.items()
-        if key not in ("auto_map", "quantization_config") and not key.endswith("_implementation")
-    }
 
 
 def context_of(config: Any) -> int:
@@ -244,10 +217,13 @@ def _has_bias(config: Any, part: str) -> bool:
 
 
 def _rotary(config: Any, head_size: int) -> tuple[Tensor, float]:
-    kind = config.rope_parameters.get("rope_type", "default")
+    rope = config.rope_parameters or {"rope_theta": config.rope_theta}
+    kind = rope.get("rope_type", "default")
     if kind == "default":
         exponents = torch.arange(0, head_size, 2).float() / head_size
-        return 1.0 / config.rope_parameters["rope_theta"] ** exponents, 1.0
+        return 1.0 / rope["rope_theta"] ** exponents, 1.0
     if kind not in ("linear", "llama3", "yarn"):
         raise PlaygroundError(f"Rotary scaling {kind!r} is not supported. Choose another model.")
+    from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
+
     return ROPE_INIT_FUNCTIONS[kind](config)

@@ -32,9 +32,10 @@ class Cache:
         return store[0, :, :, :end], store[1, :, :, :end]
 
     def reserve(self, rows: int) -> None:
-        """Makes room for this many more rows in every layer."""
-        for layer in range(len(self.layers)):
-            self._grown(layer, rows)
+        """Makes room for this many rows in every layer."""
+        if rows > self.layers[-1].shape[3]:  # the last layer is the last to grow
+            for layer in range(len(self.layers)):
+                self._grown(layer, rows)
 
     def _grown(self, layer: int, rows: int) -> Tensor:
         store = self.layers[layer]

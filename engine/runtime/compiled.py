@@ -18,12 +18,16 @@ def import_kernels(module: str, sources: Iterable[Path], variant: str = "") -> A
     numba notices changes to the module's own file only, so the folder is named for `sources`.
     """
     config: Any = import_module("numba").config
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()
     with _lock:
         chosen = config.CACHE_DIR
         root = Path(chosen) if chosen else cache_folder() / "kernels"
-        config.CACHE_DIR = str(root / f"{digest[:16]}{variant}")
+        config.CACHE_DIR = str(root / f"{digest_of(sources)}{variant}")
         try:
             return import_module(module)
         finally:
             config.CACHE_DIR = chosen
+
+
+def digest_of(sources: Iterable[Path]) -> str:
+    """A short name that changes whenever one of these files does."""
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()[:16]

@@ -132,7 +132,8 @@ def cpu_has_vnni() -> bool:
 
     Without it PyTorch's own int8 product is slow, and only the tuned path gains from int8.
     """
-    return torch.backends.mkldnn.is_available() and torch.cpu._is_vnni_supported()
+    is_allowed = torch.backends.cpu.get_cpu_capability() == "AVX512"  # see ATEN_CPU_CAPABILITY
+    return is_allowed and torch.backends.mkldnn.is_available() and torch.cpu._is_vnni_supported()
 
 
 def device_name(device: torch.device) -> str:
@@ -169,7 +170,10 @@ def memory_in_use(device: torch.device) -> int:
         return sum(own["reserved_bytes"]["all"]["current"] for own in stats if own)
     if device.type == "mps":
         return torch.mps.driver_allocated_memory()
-    return psutil.Process().memory_info().rss
+    return _this_process().memory_info().rss
+
+
+_this_process = cache(psutil.Process)  # making one reads two more files, and a pass asks each time
 
 
 def return_freed_memory() -> None:

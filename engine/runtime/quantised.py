@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import BitsAndBytesConfig
 
 from engine.runtime.device import Placement
 from engine.runtime.linear import Linear
@@ -61,6 +60,8 @@ class LibraryLinear(Linear):
 
 def transformers_quantisation(placement: Placement) -> Any:
     """The quantisation config for a model that transformers runs."""
+    from transformers import BitsAndBytesConfig
+
     _library()
     if placement.precision == "int8":
         return BitsAndBytesConfig(load_in_8bit=True, llm_int8_threshold=_OUTLIER)

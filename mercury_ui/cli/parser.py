@@ -1,6 +1,7 @@
 """Parses the command line. Commands are imported late, so --help never waits for torch."""
 
 import argparse
+import gc
 import io
 import logging
 import os
@@ -8,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NoReturn
 
 from typing_extensions import override
@@ -191,6 +193,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     bench.add_argument("--limit", type=int, metavar="N", help="use only each set's first N")
     bench.add_argument("--llama-server", metavar="PROGRAM", help="time llama.cpp too")
+    bench.add_argument("--no-transformers", action="store_true", help="skip the slowest entrant")
     bench.add_argument(
         "--random-weights", action="store_true", help="time passes alone, with no download"
     )
@@ -238,6 +241,18 @@ def _resolve_mode(arguments: argparse.Namespace) -> None:
     arguments.mode = arguments.mode if arguments.mode in MODES else "chat"
 
 
+def _import_command(name: str) -> ModuleType:
+    """Imports make many objects that live for ever, which the collector need never scan."""
+    if "torch" in sys.modules:  # we are part of a larger program
+        return import_module(f"mercury_ui.cli.commands.{name}")
+    gc.disable()
+    try:
+        return import_module(f"mercury_ui.cli.commands.{name}")
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs a command, and returns the exit code."""
     for stream in (sys.stdout, sys.stderr):  # a Windows pipe would otherwise choke on emoji
@@ -248,7 +263,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         arguments = build_parser().parse_args(argv, argparse.Namespace(**_DEFAULTS))
         _resolve_mode(arguments)
-        command = import_module(f"mercury_ui.cli.commands.{arguments.command or 'serve'}")
+        command = _import_command(arguments.command or "serve")
         return int(command.run(arguments))
     except PlaygroundError as error:
         print("error:", *str(error).splitlines(), file=sys.stderr)

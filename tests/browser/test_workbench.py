@@ -110,7 +110,7 @@ def test_gemmas_noise_is_shown_as_random_tokens(open_tab, tmp_path):
 
 def test_the_first_tab_offers_a_stronger_model_and_shows_its_settings_as_code(open_tab, url):
     tab = open_tab()
-    expect(tab.part("offer")).to_contain_text("only on fixtures")
+    expect(tab.part("offer")).to_contain_text("5 times the size")
     tab.prompt.fill("It's <b>")
     tab.page.get_by_role("button", name="Use it from code").click()
     tab.set(steps=9)

@@ -69,13 +69,13 @@ def test_the_version_1_choice_opens(monkeypatch):
 @pytest.mark.parametrize(
     ("device", "gigabytes", "name"),
     [
-        ("cuda", 24, "dream"),
-        ("cuda", 8, "qwen3-bd3lm"),
-        ("cpu", 200, "qwen3-bd3lm"),
+        ("cuda", 24, "builtin-large"),
+        ("cuda", 3, "qwen3-bd3lm"),
+        ("cpu", 200, "builtin-large"),
         ("cpu", 1, None),
     ],
 )
-def test_the_strongest_model_that_fits_is_offered(host, monkeypatch, device, gigabytes, name):
+def test_our_larger_model_is_offered_where_it_fits(host, monkeypatch, device, gigabytes, name):
     monkeypatch.setattr(host, "placement", lambda _: Placement(torch.device(device), "bfloat16"))
     monkeypatch.setattr("engine.models.model.room_for_a_model", lambda _: gigabytes * 1e9)
     host.models["chat"].identity = replace(host.models["chat"].identity, name="builtin")

@@ -13,6 +13,7 @@ from engine.convert.training.job import Conversion, TrainingJob, split_examples
 from engine.core.errors import PlaygroundError
 from engine.models.causal_lm import load_causal_lm
 from engine.models.trained.adapter_files import (
+    BUILTIN_ADAPTER,
     Description,
     Training,
     picker_extras,
@@ -22,6 +23,9 @@ from engine.models.trained.adapter_files import (
     save_adapter,
 )
 from engine.runtime.backends import backend_for, backend_for_training
+
+# These share the built-in model's tokenizer, so its picker and its answers can start them off.
+_BUILTIN_KIN = "HuggingFaceTB/SmolLM2-"
 
 
 def train_drafter(base_name: str, conversion: Conversion) -> Training:
@@ -40,7 +44,8 @@ def train_drafter(base_name: str, conversion: Conversion) -> Training:
     else:
         widest = max(recipe.window_widths)
         description = Description(base_name, base.fingerprint, recipe.rank, widest, [])
-        lora, picker = new_lora(base.decoder, recipe), {}
+        lora = new_lora(base.decoder, recipe)
+        picker = picker_tensors(BUILTIN_ADAPTER) if base_name.startswith(_BUILTIN_KIN) else {}
 
     job = TrainingJob(conversion, recipe, ChatExample, base.fingerprint, description.trainings)
     examples = job.file.examples

@@ -41,4 +41,6 @@ class DrafterRecipe(Recipe):
         """Past a billion weights, steps are smaller and so more frequent, and the file is too."""
         if weights < 1e9:
             return self
-        return replace(self, rank=12, rows_per_step=350, writing_share=0.25, writing_batch=64)
+        return replace(
+            self, rank=12, rows_per_step=200, warmup_steps=10, writing_share=0.25, writing_batch=64
+        )

@@ -24,7 +24,7 @@ from engine.models.trained.masked_adapter import (
     masked_adapter_shapes,
     read_masked_adapter,
 )
-from engine.runtime.backends import backend_for, encoder_backend
+from engine.runtime.backends import encoder_backend
 from engine.runtime.lora import Lora
 
 # They travel with the adapter, so that training can go on from it on any machine.
@@ -36,7 +36,7 @@ def train_masked_adapter(base_name: str, conversion: Conversion) -> Training:
     conversion.refuse_other_loss()
     folder = model_folder(base_name)
     checkpoint, tokenizer = encoder_checkpoint(folder, base_name), Tokenizer(folder)
-    recipe, fingerprint = MaskedRecipe(), checkpoint.fingerprint()
+    recipe, fingerprint = MaskedRecipe(), checkpoint.fingerprint
     if earlier := conversion.earlier:
         description, adapter = (
             read_description(earlier),
@@ -86,8 +86,7 @@ class _Teacher:
     @cached_property
     def _model(self) -> CausalLm:
         """Loaded when first needed, which a resumed training may never do."""
-        model = load_causal_lm(self._recipe.teacher, self._placement)
-        return replace(model, decoder=backend_for(model.decoder, graphs=False))
+        return load_causal_lm(self._recipe.teacher, self._placement, packed=True)
 
     def __call__(self, seconds: float, on_step: Callable[[], None]) -> list[WritingExample]:
         self._batches += 1

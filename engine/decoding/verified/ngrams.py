@@ -25,15 +25,18 @@ class NGrams:
         """`text`: token ids, with -1 between one answer and the next."""
         self._kernels = kernels()
         longest, id_bits = self._kernels.LONGEST, self._kernels.ID_BITS
-        padded = np.concatenate([np.full(longest, -1), text])
-        backwards = np.lib.stride_tricks.sliding_window_view(padded, longest)[:-1, ::-1]
-        backwards = np.where(np.minimum.accumulate(backwards, 1) < 0, -1, backwards)[text >= 0]
-        hashes = ((backwards + 2).astype(np.uint64) * self._kernels.WEIGHTS).cumsum(1)
-        keys = np.zeros((len(backwards), longest + 1), np.uint64)
-        keys[:, 1:] = hashes >> id_bits << id_bits
-        keys |= text[text >= 0, None].astype(np.uint64)
-        self._keys, counts = np.unique(keys, return_counts=True)
-        self._totals = np.concatenate([[0], counts.cumsum()]).astype(np.int32)
+        padded, places = np.concatenate([np.full(longest, -1), text]), np.flatnonzero(text >= 0)
+        keys = np.tile(text[places].astype(np.uint64), (longest + 1, 1))  # a row for each length
+        hashes, before = np.zeros(len(places), np.uint64), text[places]
+        for length, weight in enumerate(self._kernels.WEIGHTS, 1):
+            # An n-gram never reaches back into the answer before.
+            before = np.where(before < 0, -1, padded[places + longest - length])
+            hashes += (before + 2).astype(np.uint64) * weight
+            keys[length] |= hashes >> id_bits << id_bits
+        keys = keys.ravel()
+        keys.sort()
+        edges = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1], True][: len(keys) + 1])
+        self._keys, self._totals = keys[edges[:-1]], edges.astype(np.int32)
 
     def counts(self, end: Sequence[int], ids: NDArray[np.int64]) -> NDArray[np.int64]:
         """How often each of `ids`, and then any token, followed the last 0, 1, ... ids of `end`."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -18,12 +19,15 @@ import torch
 from engine.actions.generation import denoise
 from engine.core.errors import PlaygroundError
 from engine.core.files import cache_folder
+from engine.core.notices import notices
 from engine.core.runs import Run
 from engine.models.hub import model_folder
 from engine.models.model import Model
+from engine.runtime.backends.cpu.target import AVX512, VNNI
 from engine.runtime.device import float_precision, return_freed_memory
 
 _START_SECONDS = 120
+_NGRAM_DRAFTS = "--spec-type ngram-simple --spec-ngram-simple-size-n 2 --spec-ngram-simple-size-m 3"
 
 
 @dataclass(frozen=True)
@@ -82,12 +86,12 @@ def transformers_generate(model: Model) -> Iterator[Entrant]:
 
 
 @contextmanager
-def llama_cpp(model: Model, program: str) -> Iterator[Entrant]:
+def llama_cpp(model: Model, program: str, with_ngrams: bool = False) -> Iterator[Entrant]:
     """An entrant that runs llama.cpp's server, on the same weights at Q8_0 and as many threads."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = _free_port()
     command = [program, "-m", str(_gguf_of(model)), "--port", str(port), "--parallel", "1"]
     command += ["--threads", str(torch.get_num_threads()), "--ctx-size", "2048", "--cache-ram", "0"]
+    command += _NGRAM_DRAFTS.split() if with_ngrams else []
     client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=None, trust_env=False)
     quiet = subprocess.DEVNULL
     with client, subprocess.Popen(command, stdout=quiet, stderr=quiet) as process:
@@ -101,13 +105,34 @@ def llama_cpp(model: Model, program: str) -> Iterator[Entrant]:
             own = reply.json()["timings"]  # by its own clock, so the network costs it nothing
             first, tokens = own["prompt_ms"] / 1000, own["predicted_n"]
             memory = psutil.Process(process.pid).memory_info().rss
-            return Timing(tokens, tokens, first + own["predicted_ms"] / 1000, first, memory)
+            passes = tokens - own.get("draft_n_accepted", 0)
+            return Timing(tokens, passes, first + own["predicted_ms"] / 1000, first, memory)
 
         try:
             _wait_for(client, process)
             yield answer
         finally:
             process.kill()
+
+
+def warn_of_a_slow_build(program: str) -> None:
+    """Says so if llama.cpp was built without vector instructions that this processor has."""
+    # It lists its instructions as it starts, and then stops for want of a model.
+    command = [program, "--verbose", "-m", os.devnull, "--port", str(_free_port())]
+    log = subprocess.run(command, capture_output=True, timeout=_START_SECONDS, check=False)
+    listed = re.findall(rb"(\w+) = 1 \|", log.stdout + log.stderr)
+    usable = {"AVX2": torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")}
+    usable |= {"AVX512": AVX512, "AVX512_VNNI": VNNI}
+    if lacking := [name for name, has in usable.items() if has and name.encode() not in listed]:
+        notices.warning(
+            f"This llama.cpp does not report {' or '.join(lacking)}, which the processor has, so "
+            "the lead over it is too high. Build it with -DGGML_NATIVE=ON."
+        )
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
 
 
 def _gguf_of(model: Model) -> Path:

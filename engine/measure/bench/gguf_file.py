@@ -21,18 +21,17 @@ def write_gguf(name: str, output: Path) -> None:
     writer.add_head_count(config.num_attention_heads)
     writer.add_head_count_kv(config.num_key_value_heads)
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
-    writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
+    writer.add_rope_freq_base(config.rope_theta)
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     _add_tokenizer(writer, folder, config.eos_token_id)
 
+    half_head = config.hidden_size // config.num_attention_heads // 2
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
     for path, key in checkpoint.files.values():
         with safe_open(path, "pt") as file:
             tensor = file.get_tensor(key).float()
         if key.endswith(("q_proj.weight", "k_proj.weight")):  # llama.cpp rotates adjacent pairs
-            tensor = (
-                tensor.unflatten(0, (-1, 2, config.head_dim // 2)).transpose(1, 2).flatten(0, 2)
-            )
+            tensor = tensor.unflatten(0, (-1, 2, half_head)).transpose(1, 2).flatten(0, 2)
         kind = gguf.GGMLQuantizationType["Q8_0" if tensor.ndim == 2 else "F32"]
         theirs = str(names.get_name(key, try_suffixes=(".weight",)))
         writer.add_tensor(theirs, gguf.quantize(tensor.numpy(), kind), raw_dtype=kind)

@@ -11,8 +11,9 @@ from typing_extensions import override
 
 from engine.measure.bench.table import bytes_a_pass, quartiles
 from engine.models.catalogue import BUILTIN_BASE
+from engine.models.configs import causal_config
 from engine.models.trained.adapter_files import BUILTIN_ADAPTER, lora_shapes, read_description
-from engine.models.weights import Checkpoint, build_decoder, causal_config, stack_size
+from engine.models.weights import Checkpoint, build_decoder, stack_size
 from engine.runtime.backends import backend_for
 from engine.runtime.decoder import Decoder, Window
 from engine.runtime.device import Placement

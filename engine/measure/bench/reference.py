@@ -12,8 +12,8 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM
 
+from engine.models.configs import stock_config
 from engine.models.hub import read_object
-from engine.models.weights import stock_config
 from engine.runtime.device import memory_in_use
 
 

@@ -1,4 +1,4 @@
-"""Runs an answer's Python against a task's tests. Only `sweep --run-tests` comes here.
+"""Runs an answer's Python against a task's tests. Only `--run-tests` comes here.
 
 The limits stop runaway code. They are no sandbox: the code has the user's files and network.
 """

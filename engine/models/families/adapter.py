@@ -25,7 +25,9 @@ from engine.decoding.predictor import Predictor, PromptCache
 from engine.decoding.verified import VERIFYING_LOOPS
 from engine.decoding.verified.lookup_loop import LookupLoop
 from engine.decoding.verified.picker import Picker
+from engine.models.catalogue import PINNED_REVISIONS
 from engine.models.causal_lm import CausalLm, build_causal_lm
+from engine.models.configs import causal_config
 from engine.models.family import Family, ModelSource
 from engine.models.hub import Report
 from engine.models.model import Model, Result, not_diffusion
@@ -36,7 +38,7 @@ from engine.models.trained.adapter_files import (
     read_lora,
     read_picker,
 )
-from engine.models.weights import Checkpoint, causal_config, context_of, is_supported, stack_size
+from engine.models.weights import Checkpoint, context_of, is_supported, stack_size
 from engine.runtime.backends import backend_for
 from engine.runtime.decoder import Window
 from engine.runtime.device import Placement, device_name
@@ -64,14 +66,16 @@ class CausalModel(Model[CausalWeights]):
         folder, adapter = source.download(), source.adapter
         self._checkpoint, self._adapter = Checkpoint(folder), adapter
         super().__init__(stack_size(self._checkpoint.config), placement)
-        self.tokenizer = Tokenizer(folder)
+        # Finding a tokenizer's class is slow, and those of our own bases are known.
+        kind = "GPT2Tokenizer" if source.location in PINNED_REVISIONS else "AutoTokenizer"
+        self.tokenizer = Tokenizer(folder, kind)
         self.context = context_of(self._checkpoint.config)
         self.samplers = tuple(SAMPLERS) if adapter else ()
         self.identity = ModelIdentity(
             name=source.name,
             family="adapter" if adapter else "causal",
             base_model=source.location,
-            base_fingerprint=self._checkpoint.fingerprint(),
+            base_fingerprint=self._checkpoint.fingerprint,
             adapter_fingerprint=adapter_fingerprint(adapter) if adapter else None,
             device=device_name(placement.device),
             precision=placement.precision,
@@ -80,11 +84,12 @@ class CausalModel(Model[CausalWeights]):
 
     @override
     def read_weights(self, report: Report) -> CausalWeights:
-        base = build_causal_lm(
-            self.identity.base_model, self._checkpoint, self.tokenizer, self.placement, report
-        )
+        # The picker comes first, so that the scratch space of its index adds nothing to the peak.
+        vocabulary = self._checkpoint.config.vocab_size
+        picker = read_picker(self._adapter, vocabulary) if self._adapter else None
+        source = self.identity.base_model, self._checkpoint, self.tokenizer
+        base = build_causal_lm(*source, self.placement, report, packed=True)
         lora = _placed_lora(self._adapter, base) if self._adapter else None
-        picker = read_picker(self._adapter, len(base.decoder.embedding)) if self._adapter else None
         return CausalWeights(replace(base, decoder=backend_for(base.decoder, lora)), lora, picker)
 
     @override

@@ -22,11 +22,12 @@ from engine.decoding.denoiser import Denoiser
 from engine.decoding.driver import Loop
 from engine.decoding.predictor import PromptCache
 from engine.models.causal_lm import calibration_ids
+from engine.models.configs import stock_config
 from engine.models.family import Family, ModelSource
 from engine.models.hub import Report
 from engine.models.model import Model
 from engine.models.tokenizer import Tokenizer
-from engine.models.weights import Checkpoint, build_decoder, stack_size, stock_config
+from engine.models.weights import Checkpoint, build_decoder, stack_size
 from engine.runtime.backends import backend_for
 from engine.runtime.decoder import Decoder
 from engine.runtime.device import Placement, device_name
@@ -99,7 +100,7 @@ class MaskedDecoder(Model[Decoder]):
                 "Check --family."
             )
         self.mask_id: int = mask_id
-        fingerprint, device = self._checkpoint.fingerprint(), device_name(placement.device)
+        fingerprint, device = self._checkpoint.fingerprint, device_name(placement.device)
         self.identity = ModelIdentity(
             name, spec.name, name, fingerprint, None, device, placement.precision
         )

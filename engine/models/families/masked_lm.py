@@ -5,7 +5,6 @@ from threading import Event
 
 import torch
 from torch import Tensor
-from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 from typing_extensions import override
 
 from engine.core.errors import PlaygroundError
@@ -67,6 +66,8 @@ class MaskedLmDenoiser(Denoiser):
 
 def _is_masked_lm(source: ModelSource) -> bool:
     """transformers lists a few encoder-decoder models there too."""
+    from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
+
     return MODEL_FOR_MASKED_LM_MAPPING_NAMES.get(source.model_type, "").endswith("ForMaskedLM")
 
 

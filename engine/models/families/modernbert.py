@@ -22,6 +22,7 @@ from engine.decoding.classic.refine import with_refining
 from engine.decoding.denoiser import Denoiser
 from engine.decoding.driver import Loop
 from engine.decoding.predictor import PromptCache
+from engine.models.configs import stock_config
 from engine.models.encoder_weights import (
     ENCODER_TYPE,
     encode_request,
@@ -37,7 +38,6 @@ from engine.models.tokenizer import Tokenizer
 from engine.models.trained.adapter_files import adapter_fingerprint, read_description
 from engine.models.trained.masked_adapter import MaskedAdapter, read_masked_adapter
 from engine.models.traits import SHIPPED
-from engine.models.weights import stock_config
 from engine.runtime.backends import encoder_backend
 from engine.runtime.device import Placement, device_name
 from engine.runtime.encoder import Encoder
@@ -81,7 +81,7 @@ class ModernBert(Model[EncoderWeights]):
             name=source.name,
             family="modernbert",
             base_model=source.location,
-            base_fingerprint=checkpoint.fingerprint(),
+            base_fingerprint=checkpoint.fingerprint,
             adapter_fingerprint=None,
             device=device_name(placement.device),
             precision=placement.precision,

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor
-from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 from typing_extensions import override
 
 from engine.core.errors import PlaygroundError
@@ -15,9 +14,9 @@ from engine.core.runs import Run
 from engine.decoding.baseline import BaselineLoop
 from engine.decoding.driver import Loop
 from engine.decoding.predictor import PromptCache
+from engine.models.configs import MODEL_TYPES
 from engine.models.family import ModelSource
 from engine.models.transformers_model import TransformersModel
-from engine.models.weights import MODEL_TYPES
 
 
 class OtherCausalModel(TransformersModel):
@@ -80,9 +79,15 @@ def _refusal(source: ModelSource) -> PlaygroundError:
     )
 
 
+def _is_causal(source: ModelSource) -> bool:
+    from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+
+    return source.model_type in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+
+
 FAMILIES = (
     OtherCausalModel.as_family(
-        lambda source: source.model_type in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
+        _is_causal,
         can_be_baseline=True,
         refusal=_refusal,
     ),

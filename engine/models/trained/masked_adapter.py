@@ -61,7 +61,7 @@ def masked_adapter_shapes(config: Any, rank: int) -> dict[str, tuple[int, ...]]:
 def read_masked_adapter(folder: Path, checkpoint: Checkpoint, base_name: str) -> MaskedAdapter:
     """Reads one, and checks it against its base."""
     description, config = read_description(folder), checkpoint.config
-    require_own_base(folder, description, base_name, checkpoint.fingerprint())
+    require_own_base(folder, description, base_name, checkpoint.fingerprint)
     tensors = read_adapter_tensors(folder)
     vocabulary = tensors.pop(_VOCABULARY, torch.empty(0)).flatten().long()
     shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}

@@ -4,8 +4,14 @@ Plain PyTorch is the reference for both, and their fallback.
 """
 
 import os
+from collections.abc import Callable
 
-from engine.runtime.backends.cpu import cpu_decoder, cpu_decoder_for_training, cpu_encoder
+from engine.runtime.backends.cpu import (
+    cpu_decoder,
+    cpu_decoder_for_training,
+    cpu_encoder,
+    kept_cpu_decoder,
+)
 from engine.runtime.backends.cuda import can_fuse, cuda_decoder
 from engine.runtime.decoder import Decoder
 from engine.runtime.encoder import Encoder
@@ -19,6 +25,11 @@ def backend_for(decoder: Decoder, lora: Lora | None = None, *, graphs: bool = Tr
     if decoder.device.type == "cuda":
         return cuda_decoder(decoder, lora, fused=can_fuse(decoder.device)) if graphs else decoder
     return cpu_decoder(decoder)
+
+
+def kept_backend(name: str, weights_key: str, calibrate: Callable[[], Decoder]) -> Decoder:
+    """An int8 decoder for the CPU. `calibrate` is called only if it is not in the cache folder."""
+    return calibrate() if _is_turned_off() else kept_cpu_decoder(name, weights_key, calibrate)
 
 
 def backend_for_training(decoder: Decoder) -> Decoder:

@@ -12,7 +12,7 @@ from engine.core.prompts import read_prompts
 from engine.measure.bench import entrants, random_weights
 from engine.measure.bench import table as bench
 from engine.measure.sweep.prompt_sets import first_prompts, prompt_set
-from engine.models.catalogue import BUILTIN_BASE, LOOKUP
+from engine.models.catalogue import BUILTIN_BASE, LARGE_BASE, LOOKUP
 from engine.runtime.device import Placement, choose_placement
 from mercury_ui.cli.commands import common
 from mercury_ui.cli.commands.terminal import table_lines
@@ -48,7 +48,7 @@ def run(arguments: Namespace) -> int:
         print(*(lines if arguments.json else speed_table(name, rows)), sep="\n", flush=True)
 
     with ExitStack() as stack:
-        field, every_round = _entrants(model, arguments.llama_server, stack), []
+        field, every_round = _entrants(model, arguments, stack), []
         list(bench.take_turns(field, [new_run(model, "Hello", model.settings(max_tokens=8))]))
         for name, own in runs.items():
             for number, timings in enumerate(bench.take_turns(field, own), 1):
@@ -81,16 +81,20 @@ def _announce_setup(placement: Placement, arguments: Namespace) -> dict[str, Any
     return {"hardware": hardware, "precision": placement.precision, "bandwidth": bandwidth}
 
 
-def _entrants(model: Model, llama: str | None, stack: ExitStack) -> dict[str, entrants.Entrant]:
+def _entrants(model: Model, arguments: Namespace, stack: ExitStack) -> dict[str, entrants.Entrant]:
     field = {bench.OURS: entrants.ours(model, False), bench.BASELINE: entrants.ours(model, True)}
     if model.has_lookups:
         field[LOOKUP] = entrants.ours(model, True, with_lookups=True)
-    if llama:
+    if llama := arguments.llama_server:
         if not (program := shutil.which(llama)):
             raise PlaygroundError(f"There is no program {llama}. Check --llama-server.")
-        if model.identity.base_model != BUILTIN_BASE:
-            raise PlaygroundError("llama.cpp is timed on the built-in model only. Leave it out.")
-        field["llama.cpp"] = stack.enter_context(entrants.llama_cpp(model, program))
+        if model.identity.base_model not in (BUILTIN_BASE, LARGE_BASE):
+            raise PlaygroundError("llama.cpp is timed on the built-in models only. Leave it out.")
+        entrants.warn_of_a_slow_build(program)
+        for name, with_ngrams in {"llama.cpp": False, "llama.cpp, n-grams": True}.items():
+            field[name] = stack.enter_context(entrants.llama_cpp(model, program, with_ngrams))
+    if arguments.no_transformers:
+        return field
     return field | {"transformers": stack.enter_context(entrants.transformers_generate(model))}
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from engine.actions.loading import is_downloaded
 from engine.models.catalogue import (
     BUILTIN,
+    BUILTIN_LARGE,
     BUILTIN_MASKED,
     CATALOGUE,
     SUDOKU,
@@ -19,9 +20,8 @@ from engine.runtime.memory import needed_bytes
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import message
 
-# Strongest first, by their authors' GSM8K and HumanEval scores. On a CPU a 7B model would take
-# minutes an answer, however much memory there is.
-_OFFERS = {"cpu": ("qwen3-bd3lm",), "gpu": ("dream", "qwen3-bd3lm")}
+# Ours comes first, since it has run on its real weights. The other needs less memory.
+_OFFERS = (BUILTIN_LARGE, "qwen3-bd3lm")
 
 
 def _runs_in(entry: CatalogueEntry, placement: Placement) -> Placement:
@@ -62,12 +62,21 @@ def describe_models(host: Host, precision: str) -> dict[str, Any]:
 def stronger_model(host: Host) -> dict[str, Any]:
     """An offer, while the built-in model runs."""
     placement = host.placement("auto")
-    names = _OFFERS["cpu" if placement.device.type == "cpu" else "gpu"]
-    best = next((name for name in names if fits(CATALOGUE[name].size, placement)), None)
+    best = next((name for name in _OFFERS if fits(CATALOGUE[name].size, placement)), None)
     if best is None or host.traits("chat").name != BUILTIN:
         return {}
-    doubt = " It has run only on fixtures here, never on its real weights."
-    reason = f"A stronger diffusion model fits this machine.{doubt * CATALOGUE[best].fixtures_only}"
+    if CATALOGUE[best].fixtures_only:
+        reason = (
+            "A stronger diffusion model fits this machine. It has run only on fixtures here, never "
+            "on its real weights."
+        )
+    else:
+        times = CATALOGUE[best].size.parameters / CATALOGUE[BUILTIN].size.parameters
+        wait = "about" if placement.device.type == "cpu" else "up to"
+        reason = (
+            f"A model that is right more often fits this machine. It is {times:.0f} times the "
+            f"size, so an answer takes {wait} {times:.0f} times as long."
+        )
     found = _offer(host, best, reason)
     return found if "name" in found else {}
 
@@ -80,9 +89,12 @@ def _offer(host: Host, name: str, reason: str) -> dict[str, Any]:
     return {"reason": reason} | ({} if host.restricted else {"name": name, "label": label})
 
 
+_SELF_SPECULATIVE = "Self-speculative decoding: an adapter drafts by block diffusion, and its base"
 _METHODS = {
-    BUILTIN: "Self-speculative decoding: an adapter drafts by block diffusion, and its base model "
-    "(SmolLM2, 360 million parameters) verifies. It is small, and often wrong.",
+    BUILTIN: f"{_SELF_SPECULATIVE} model (SmolLM2, 360 million parameters) verifies. It is small, "
+    "and often wrong.",
+    BUILTIN_LARGE: f"{_SELF_SPECULATIVE} model (SmolLM2, 1.7 billion parameters) verifies. It is "
+    "still small, and can be wrong.",
     BUILTIN_MASKED: "Masked diffusion over the whole canvas, in any order: ModernBERT (149 million "
     "parameters) with our adapter.",
     SUDOKU: "Masked diffusion over the whole grid, in any order, by a tiny network of our own.",

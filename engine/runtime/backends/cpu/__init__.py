@@ -1,11 +1,12 @@
 """The CPU backend, or tuned path: a whole int8 pass in compiled code, for AVX2 or AVX-512."""
 
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 from engine.core.errors import first_line
 from engine.core.notices import notices
-from engine.runtime.backends.cpu.target import PANEL, VNNI
+from engine.runtime.backends.cpu.target import PANEL, VARIANT
 from engine.runtime.compiled import import_kernels
 from engine.runtime.decoder import Decoder
 from engine.runtime.encoder import Encoder
@@ -19,6 +20,15 @@ def cpu_decoder(decoder: Decoder) -> Decoder:
     from engine.runtime.backends.cpu.decoder import CpuDecoder
 
     return CpuDecoder.take_over(decoder)
+
+
+def kept_cpu_decoder(name: str, weights_key: str, calibrate: Callable[[], Decoder]) -> Decoder:
+    """What `cpu_decoder` makes of a calibrated decoder, from the cache folder if it is there."""
+    if not _compiles():
+        return calibrate()
+    from engine.runtime.backends.cpu.packed_file import kept_decoder
+
+    return kept_decoder(name, weights_key, lambda: cpu_decoder(calibrate()))
 
 
 def cpu_decoder_for_training(decoder: Decoder) -> Decoder:
@@ -53,9 +63,8 @@ def _compiles() -> bool:
 
 @cache
 def _compile() -> None:
-    variant = "-vnni" if VNNI else f"-{PANEL}"
     import_kernels(
-        "engine.runtime.backends.cpu.kernels", Path(__file__).parent.glob("*.py"), variant
+        "engine.runtime.backends.cpu.kernels", Path(__file__).parent.glob("*.py"), VARIANT
     )
 
 

@@ -30,27 +30,33 @@ class Packed(Linear):
     """
 
     def __init__(
-        self, int8s: Tensor, scales: Tensor, channel_scale: Tensor, bias: Tensor | None
+        self, weight: Tensor, scales: Tensor, channel_scale: Tensor, bias: Tensor | None = None
     ) -> None:
-        self.shape, self.bias = int8s.shape, bias
-        self.scales, self.channel_scale = (
-            scales.contiguous(),
-            channel_scale.contiguous(),
-        )  # for outputs; for inputs
+        """`scales` are for the outputs, and `channel_scale` for the inputs."""
+        self.weight, self.bias = weight, bias
+        self.scales, self.channel_scale = scales.contiguous(), channel_scale.contiguous()
+        self.shape = torch.Size([len(scales), len(channel_scale)])
+
+    @classmethod
+    def of_int8s(
+        cls, int8s: Tensor, scales: Tensor, channel_scale: Tensor, bias: Tensor | None = None
+    ) -> "Packed":
+        """Packs a quantised matrix [outputs, inputs]."""
         panels = int8s.view(-1, PANEL, int8s.shape[1] // GROUP, GROUP).transpose(1, 2)
-        self.weight = panels.contiguous().view(torch.uint8).bitwise_xor_(128)
+        weight = panels.contiguous().view(torch.uint8).bitwise_xor_(128)
+        return cls(weight, scales, channel_scale, bias)
 
     @classmethod
     def of(cls, matrix: Tensor, channel_scale: Tensor) -> "Packed":
         """Quantises and packs a floating-point matrix."""
         int8s, scales = quantise_rows(matrix.clone())
-        return cls(int8s, scales[:, 0], channel_scale, None)
+        return cls.of_int8s(int8s, scales[:, 0], channel_scale)
 
     @classmethod
     def take_over(cls, matrix: Any, norm: Tensor | None = None) -> "Packed":
         """Packs a calibrated `Int8Linear`, with the weights of the norm before it folded in."""
         channel_scale = matrix.channel_scale * (1 if norm is None else norm)
-        return cls(matrix.weight, matrix.output_scale, channel_scale, matrix.bias)
+        return cls.of_int8s(matrix.weight, matrix.output_scale, channel_scale, matrix.bias)
 
     def times(self, rows: Tensor, threads: int) -> Tensor:
         """Multiplies [rows, inputs] into [rows, outputs], without the bias."""

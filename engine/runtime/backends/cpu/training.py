@@ -25,12 +25,12 @@ class _BothWays(Linear):
 
     def __init__(self, matrix: Int8Linear) -> None:
         super().__init__(matrix.weight, matrix.bias)
-        self._forward = Packed(matrix.weight, matrix.output_scale, matrix.channel_scale, None)
+        self._forward = Packed.of_int8s(matrix.weight, matrix.output_scale, matrix.channel_scale)
 
     @cached_property
     def _backward(self) -> Packed:
-        return Packed(
-            self.weight.t().contiguous(), self._forward.channel_scale, self._forward.scales, None
+        return Packed.of_int8s(
+            self.weight.t().contiguous(), self._forward.channel_scale, self._forward.scales
         )
 
     def __call__(self, x: Tensor) -> Tensor:

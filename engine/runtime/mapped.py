@@ -1,0 +1,78 @@
+"""Tensors in a cache file that is mapped into memory: opening it is quick, and copies nothing.
+
+The file holds the tensors, then a JSON index, then the index's length and a checksum of all that.
+safetensors would not align a tensor to a cache line, so the kernels would read it more slowly.
+"""
+
+import json
+import mmap
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from engine.core.files import atomic_file
+
+_ALIGNMENT = 64  # bytes
+_TRAILER_BYTES = 16
+_CHUNK_BYTES = 1 << 20
+_ABANDONED_SECONDS = 3600
+
+
+def write_mapped(path: Path, key: str, tensors: Mapping[str, Tensor]) -> None:
+    """Replaces the file. `key` stands for everything that the tensors were made from."""
+    for partial in path.parent.glob(".*.partial"):  # what a killed process left, which is large
+        if partial.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+            partial.unlink(missing_ok=True)
+    places, checksum = {}, 0
+    with atomic_file(path) as file:
+        for name, tensor in tensors.items():
+            places[name] = file.tell(), str(tensor.dtype).removeprefix("torch."), tensor.shape
+            data = tensor.flatten().view(torch.uint8).numpy()
+            data = np.pad(data, (0, -len(data) % _ALIGNMENT))
+            checksum += _sum_of_words(data)
+            file.write(data.data)
+        index = json.dumps({"key": key, "places": places}).encode()
+        index += b" " * (-len(index) % _ALIGNMENT)
+        checksum = (checksum + _sum_of_words(index)) % 2**64
+        file.write(index + np.array([len(index), checksum], np.uint64).tobytes())
+
+
+def read_mapped(path: Path, key: str) -> dict[str, Tensor] | None:
+    """The file's tensors. None if it is missing, torn, or was written under another key."""
+    try:
+        with path.open("rb") as file:
+            if not _is_whole(file):
+                return None
+            mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        length = int(np.frombuffer(mapping[-_TRAILER_BYTES:], np.uint64)[0])
+        index = json.loads(mapping[-_TRAILER_BYTES - length : -_TRAILER_BYTES])
+    except (OSError, ValueError):
+        return None
+    if index["key"] != key:
+        return None
+    return {name: _tensor_at(mapping, *place) for name, place in index["places"].items()}
+
+
+def _is_whole(file: BinaryIO) -> bool:
+    """It reads the file and not its mapping, so that parts which are never used take no memory."""
+    left, checksum = file.seek(0, 2) - _TRAILER_BYTES, 0
+    file.seek(0)
+    while left > 0 and (chunk := file.read(min(left, _CHUNK_BYTES))):
+        left, checksum = left - len(chunk), checksum + _sum_of_words(chunk)
+    return np.frombuffer(file.read(), np.uint64)[1:].tolist() == [checksum % 2**64]
+
+
+def _sum_of_words(data: Any) -> int:
+    """A checksum that keeps up with reading the file, which a CRC does not."""
+    return int(np.frombuffer(data, np.uint64).sum())
+
+
+def _tensor_at(mapping: mmap.mmap, offset: int, kind: str, shape: list[int]) -> Tensor:
+    count = torch.Size(shape).numel()
+    flat = torch.frombuffer(mapping, dtype=getattr(torch, kind), count=count, offset=offset)
+    return flat.view(shape)

@@ -47,11 +47,10 @@ def main() -> None:
     right = cut_off = 0
     written = answers(model, tasks, mode, arguments.max_tokens or MODES[mode].max_tokens)
     for task, (text, was_cut) in zip(tasks, written, strict=True):
-        mark = (
-            passes_tests(text, task)
-            if is_code
-            else is_correct(text, task.answer or "", task.prompt)
-        )
+        if is_code:
+            mark = passes_tests(text, task)
+        else:
+            mark = is_correct(text, task.answer or "", task.prompt)
         right, cut_off = right + mark, cut_off + was_cut
         if arguments.show:
             print(f"{task.prompt}\n{text}\n{'right' if mark else 'wrong'}\n", flush=True)

@@ -17,8 +17,20 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def packed_weights(tmp_path_factory):
+    """Fixtures that outlive a test keep theirs here."""
+    cache = tmp_path_factory.mktemp("cache")
+    (cache / "weights").mkdir()
+    os.environ["MERCURY_CACHE"] = str(cache)
+    return cache / "weights"
+
+
 @pytest.fixture(autouse=True)
-def own_folders(tmp_path, monkeypatch):
+def own_folders(tmp_path, monkeypatch, request, packed_weights):
+    if request.node.get_closest_marker("slow"):  # a real model's are too large to pack each time
+        (tmp_path / "cache").mkdir()
+        (tmp_path / "cache" / "weights").symlink_to(packed_weights)
     monkeypatch.setenv("MERCURY_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("MERCURY_DATA", str(tmp_path / "data"))
 

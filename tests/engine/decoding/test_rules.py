@@ -144,3 +144,11 @@ def test_rows_go_where_they_are_worth_most():
     assert window_widths([0.9, 0.45], 3, 0.15, spare_rows=0) == {1: 2, 2: 2}
     assert window_widths([0.9, 0.45], 3, 0.2, spare_rows=7) == {0: 1, 1: 3, 2: 3}
     assert window_widths([0.9, 0.45], 1, 0.2, spare_rows=7, first=1) == {1: 1, 2: 1}
+
+
+def test_a_long_copy_is_verified_further_and_gets_no_window():
+    text = list(range(100, 160))
+    drafts, survival = worth_verifying(islice(look_up(text, text[:16]), 24), 0.25, 0)
+    assert drafts == text[16:37]  # (30 / 31) ** 21 is just over a half
+    assert window_widths(survival, 4, 0.25, spare_rows=0) == {}
+    assert len(worth_verifying(look_up(text, text[:6]), 0.01, 0)[0]) == 8

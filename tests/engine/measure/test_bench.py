@@ -71,3 +71,21 @@ def test_two_prompt_files_may_share_a_name(tiny_adapter, tmp_path, monkeypatch, 
     assert main(["bench", "--model", str(tiny_adapter), "--max-tokens", "4", "--json", *flags]) == 0
     sets = {json.loads(line)["set"] for line in capsys.readouterr().out.splitlines()}
     assert sets == {*map(str, paths), "all"}
+
+
+@pytest.mark.parametrize(
+    ("listed", "lacking"),
+    [("SSE3", "AVX2 or AVX512,"), ("SSE3 AVX2", "AVX512,"), ("SSE3 AVX2 AVX512", None)],
+)
+def test_a_llama_cpp_without_the_processors_instructions_is_named(
+    tmp_path, monkeypatch, caplog, listed, lacking
+):
+    monkeypatch.setattr("torch.backends.cpu.get_cpu_capability", lambda: "AVX512")
+    monkeypatch.setattr(entrants, "AVX512", True)
+    monkeypatch.setattr(entrants, "VNNI", False)
+    line = "".join(f"{name} = 1 | " for name in listed.split())
+    program = tmp_path / "llama-server"
+    program.write_text(f"#!/bin/sh\necho 'system_info: CPU : {line}' >&2; exit 1")
+    program.chmod(0o755)
+    entrants.warn_of_a_slow_build(str(program))
+    assert f"does not report {lacking}" in caplog.text if lacking else not caplog.text

@@ -1,0 +1,119 @@
+"""Packed weights in the cache folder, and the rest of what makes a start quick."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from transformers import AutoTokenizer
+
+from engine.core.files import cache_folder
+from engine.models import causal_lm
+from engine.models.catalogue import BUILTIN_BASE
+from engine.models.configs import PlainLlama, causal_config, stock_config
+from engine.models.hub import model_config, model_folder
+from engine.runtime.device import choose_placement
+from engine.runtime.mapped import read_mapped, write_mapped
+from tests.tiny import TUNABLE_SHAPE, write_base
+
+needs_avx2 = pytest.mark.skipif(
+    not choose_placement("cpu", "int8").uses_own_int8, reason="needs AVX2"
+)
+
+
+@pytest.fixture
+def builds(monkeypatch):
+    calls, build = [], causal_lm.build_decoder
+    monkeypatch.setattr(causal_lm, "build_decoder", lambda *a: calls.append(1) or build(*a))
+    return calls
+
+
+def logits_of(folder, packed=True):
+    placement = choose_placement("cpu", "int8")
+    decoder = causal_lm.load_causal_lm(str(folder), placement, packed=packed).decoder
+    with torch.no_grad():
+        return decoder.logits(decoder.read([5, 80, 7], decoder.new_cache()))
+
+
+def test_tensors_come_back_aligned_and_only_under_their_key(tmp_path):
+    tensors = {"a": torch.arange(3, dtype=torch.uint8), "b": torch.randn(2, 5).bfloat16()}
+    write_mapped(tmp_path / "file", "key", tensors)
+    found = read_mapped(tmp_path / "file", "key")
+    assert all(torch.equal(found[name], tensor) for name, tensor in tensors.items())
+    assert [tensor.data_ptr() % 64 for tensor in found.values()] == [0, 0]
+    assert read_mapped(tmp_path / "file", "another") is None
+
+
+@needs_avx2
+@pytest.mark.parametrize("kind", ["llama", "qwen2", "qwen3"])
+def test_a_second_start_maps_what_the_first_packed(tmp_path, builds, kind):
+    base = write_base(tmp_path / "base", kind, spread=0.08, **TUNABLE_SHAPE)
+    first = logits_of(base)
+    assert torch.equal(logits_of(base), first)
+    assert len(builds) == 1
+    assert torch.cosine_similarity(first, logits_of(base, packed=False)).min() > 0.99
+
+
+@needs_avx2
+@pytest.mark.parametrize(
+    "tear",
+    [
+        lambda data: b"",
+        lambda data: data[: len(data) // 2 + 1],
+        lambda data: data[:4096] + bytes(4096) + data[8192:],
+        lambda data: data + bytes(8),
+    ],
+)
+def test_a_torn_file_is_rebuilt(tmp_path, builds, tear):
+    base = write_base(tmp_path / "base", **TUNABLE_SHAPE)
+    first = logits_of(base)
+    (path,) = (cache_folder() / "weights").iterdir()
+    whole = path.read_bytes()
+    path.write_bytes(tear(whole))
+    assert torch.equal(logits_of(base), first)
+    assert (len(builds), path.read_bytes()) == (2, whole)
+
+
+@needs_avx2
+def test_changed_weights_replace_their_stale_file(tmp_path):
+    base = write_base(tmp_path / "base", **TUNABLE_SHAPE)
+    first, tensors = logits_of(base), load_file(base / "model.safetensors")
+    tensors["model.norm.weight"] = -tensors["model.norm.weight"]  # the fingerprint stays the same
+    save_file(tensors, base / "new")
+    (base / "new").replace(base / "model.safetensors")
+    assert torch.allclose(logits_of(base), -first, atol=1e-3)
+    assert len(list((cache_folder() / "weights").iterdir())) == 1
+
+
+@needs_avx2
+def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path, caplog):
+    cache_folder().mkdir()
+    (cache_folder() / "weights").write_text("in the way")
+    assert logits_of(write_base(tmp_path / "base", **TUNABLE_SHAPE)).isfinite().all()
+    assert "The next start will be as slow" in caplog.text
+
+
+def test_the_real_config_and_tokenizer_are_read_as_transformers_reads_them(builtin):
+    fields = model_config(BUILTIN_BASE)
+    ours, theirs = causal_config(fields, ""), stock_config("llama", fields, "")
+    assert ours.rope_theta == theirs.rope_parameters["rope_theta"]
+    given = ours.model_dump(exclude_none=True, exclude={"rope_theta"})
+    assert given == {key: getattr(theirs, key) for key in given}
+    scaled = fields | {"rope_scaling": {"rope_type": "linear", "factor": 2.0}}
+    assert not isinstance(causal_config(scaled, ""), PlainLlama)
+    stock, text = AutoTokenizer.from_pretrained(model_folder(BUILTIN_BASE)), "In  2024,\n\n 你好 é"
+    assert builtin.tokenizer.encode(text) == stock.encode(text)
+
+
+@needs_avx2
+def test_a_real_cached_start_imports_no_slow_module_that_it_does_not_need(builtin):
+    code = (
+        "import json, sys; from mercury_ui.cli import main; "
+        "main(['generate', 'Hi', '--max-tokens', '4', '--device', 'cpu']); "
+        "print(json.dumps(list(sys.modules)))"
+    )
+    output = subprocess.check_output([sys.executable, "-c", code], text=True)
+    slow = {"gradio", "sympy", "transformers.activations", "transformers.modeling_utils"}
+    assert not slow & set(json.loads(output.splitlines()[-1]))

@@ -107,7 +107,9 @@ def _whole_product(int8s: Tensor, matrix: Tensor) -> Tensor:
 
 def quantise_rows(scratch: Tensor) -> tuple[Tensor, Tensor]:
     """int8 values and a scale for each row. Overwrites its argument."""
-    scale = scratch.abs().amax(-1, keepdim=True).clamp_min_(1e-30).div_(127)
+    # Without `abs`, which would copy the whole matrix.
+    peak = torch.maximum(scratch.amax(-1, keepdim=True), -scratch.amin(-1, keepdim=True))
+    scale = peak.clamp_min_(1e-30).div_(127)
     return scratch.div_(scale).round_().to(torch.int8), scale
 
 

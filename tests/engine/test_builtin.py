@@ -1,4 +1,4 @@
-"""The shipped adapter on the real SmolLM2 weights."""
+"""The shipped adapters on the real SmolLM2 weights."""
 
 import pytest
 import torch
@@ -6,8 +6,11 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import engine
 from engine import Settings
+from engine.actions.loading import is_downloaded, location_of
 from engine.core.files import ASSETS
+from engine.models.catalogue import PINNED_REVISIONS
 from engine.models.hub import model_folder
+from engine.models.trained.adapter_files import read_picker
 
 PROMPTS = [
     "Write a Python function that counts the vowels in a word.",
@@ -52,5 +55,20 @@ def test_the_adapter_saves_passes(builtin):
     assert sum(run.tokens_per_pass for run in runs) / len(runs) > 2
 
 
-def test_the_adapter_is_small_enough_for_plain_git():
-    assert sum(path.stat().st_size for path in (ASSETS / "adapter").iterdir()) < 30e6
+@pytest.mark.parametrize(("folder", "most"), [("adapter", 30e6), ("large-adapter", 32e6)])
+def test_the_adapters_are_small_enough_for_plain_git(folder, most):
+    assert sum(path.stat().st_size for path in (ASSETS / folder).iterdir()) < most
+
+
+def test_the_large_adapter_has_a_pinned_base_and_a_picker():
+    assert location_of("builtin-large") in PINNED_REVISIONS
+    assert read_picker(ASSETS / "large-adapter", 49152)
+
+
+def test_the_large_model_writes_its_baselines_text_in_fewer_passes():
+    if not is_downloaded("builtin-large"):
+        pytest.skip("builtin-large is 3.4 GB, so it is tested only where it is downloaded")
+    model, settings = engine.load_model("builtin-large"), Settings(max_tokens=32)
+    run = engine.generate(model, PROMPTS[1], settings)
+    assert run.output_ids == engine.generate(model, PROMPTS[1], settings, baseline=True).output_ids
+    assert run.tokens_per_pass > 1.3

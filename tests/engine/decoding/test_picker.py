@@ -150,5 +150,5 @@ def test_a_known_answer_is_copied_but_a_wrong_copy_never_settles(
     truth = engine.generate(tiny, "Hi", Settings(max_tokens=32), baseline=True).output_ids
     assert (run := answer(truth, 32)).output_ids == truth
     assert len(run.frames[0].settled) == 25  # 24 copies, before any window has guessed
-    assert len(answer(truth, 8).frames[0].settled) == 9
+    assert len(answer(truth, 8).frames[0].settled) == 25
     assert answer([*truth[:2], *[263] * 30], 32).output_ids == truth

@@ -16,6 +16,7 @@ from engine.runtime.backends.cpu.matrices import Packed
 from engine.runtime.backends.cpu.target import VARIANT
 from engine.runtime.compiled import digest_of
 from engine.runtime.decoder import Decoder, Layer, Shape
+from engine.runtime.device import trim_heap
 from engine.runtime.mapped import read_mapped, write_mapped
 
 _PROJECTIONS = ("qkv", "out", "gate_up", "down")
@@ -41,8 +42,11 @@ def kept_decoder(name: str, weights_key: str, build: Callable[[], Decoder]) -> D
         write_mapped(path, key, _to_tensors(decoder))
     except PlaygroundError as error:
         notices.warning(f"The next start will be as slow as this one. {error}")
-    tensors = read_mapped(path, key)
-    return _from_tensors(tensors) if tensors else decoder
+    if not (tensors := read_mapped(path, key)):
+        return decoder
+    del decoder  # or memory would hold the weights twice
+    trim_heap()
+    return _from_tensors(tensors)
 
 
 def _to_tensors(decoder: CpuDecoder) -> dict[str, Tensor]:

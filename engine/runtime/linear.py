@@ -11,6 +11,9 @@ from typing_extensions import override
 from engine.runtime.device import cpu_has_vnni
 
 _EXACT_GRADIENTS = 32  # of the head's, in a row
+_WIDE_INPUTS = 1024  # the narrower built-in models lose little without stronger smoothing
+_SPIKY_ROWS = 4
+_MOST_ROW_ERROR = 0.05
 
 
 class Linear:
@@ -71,10 +74,32 @@ class Int8Linear(Linear):
         relative = rows / rows.square().mean(-1, keepdim=True).sqrt().clamp_min(1e-12)
         input_peak = relative.abs().amax(0).clamp_min(1e-2)
         weight_peak = torch.maximum(weight.amax(0), -weight.amin(0)).clamp_min(1e-5)
-        self.channel_scale = (weight_peak / input_peak).sqrt()
+        self.channel_scale = _channel_scale(rows, weight, input_peak, weight_peak)
         self.weight, output_scale = quantise_rows(weight.div_(self.channel_scale))
         self.output_scale = output_scale[:, 0]
         return exact
+
+
+def _channel_scale(rows: Tensor, weight: Tensor, input_peak: Tensor, weight_peak: Tensor) -> Tensor:
+    """Moves half of the inputs' scale into the weights, or three quarters if a row needs that.
+
+    A model may park its attention on one token, whose row has one huge channel (arXiv
+    2402.17762). Rounding the rest of that row to zero spoils every later token.
+    """
+    usual, stronger = (weight_peak / input_peak).sqrt(), weight_peak**0.25 / input_peak**0.75
+    if not _WIDE_INPUTS <= rows.shape[1] < len(weight):  # a wide residual stream, being widened
+        return usual
+    spikiness = rows.abs().amax(1) / rows.norm(dim=1).clamp_min(1e-12)
+    spiky = rows[spikiness.topk(min(_SPIKY_ROWS, len(rows))).indices]
+    sizes = F.linear(spiky, weight).norm(dim=1)
+
+    def worst_error(scale: Tensor) -> float:
+        int8s, row_scale = quantise_rows(spiky * scale)
+        errors = F.linear(int8s * row_scale / scale - spiky, weight)
+        return float((errors.norm(dim=1) / sizes).max())
+
+    error = worst_error(usual)
+    return stronger if error > _MOST_ROW_ERROR and worst_error(stronger) < error / 2 else usual
 
 
 class Int8Head(Int8Linear):

@@ -60,7 +60,7 @@ class CpuEncoder(Encoder):
         # Dividing by the last norm's weights evens out the channels, as calibrating would.
         size = self.head_norm.abs().clamp_min(1e-3)
         int8s, scales = quantise_rows(self.embedding[padded] * size)
-        return _Threaded(int8s, scales[:, 0], 1 / size, self.output_bias[token_ids])
+        return _Threaded.of_int8s(int8s, scales[:, 0], 1 / size, self.output_bias[token_ids])
 
     @override
     def reader(self, prompt_ids: Sequence[int]) -> Callable[[Sequence[int]], Tensor]:

@@ -21,7 +21,9 @@ MODES = {
     ),
     "math": Mode(
         "Solve the problem step by step. Write all maths in LaTeX between $ signs, and end with "
-        "the result.",
+        # Without an example, SmolLM2-360M adds fractions wrongly more often than not.
+        r"the result. For example: $\frac{1}{4} + \frac{1}{5} = \frac{5}{20} + \frac{4}{20} = "
+        r"\frac{9}{20}$.",
         320,
         18,
     ),

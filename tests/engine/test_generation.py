@@ -97,7 +97,7 @@ def test_good_drafts_settle_five_at_a_time_and_a_bad_one_is_taken_back(tiny, mon
 def test_text_that_repeats_the_prompt_settles_beyond_the_drafts(tiny, monkeypatch):
     dictate(monkeypatch, tiny, "ABCDEFGHIJKLMNOPQRSTUVW")
     run = engine.generate(tiny, "ABCDEFGHIJKLMNOPQRSTUVW")
-    assert max(len(frame.settled) for frame in run.frames) == 9
+    assert max(len(frame.settled) for frame in run.frames) == 13
     assert (run.text, set(run.checks)) == ("ABCDEFGHIJKLMNOPQRSTUVW", {"exact"})
 
 

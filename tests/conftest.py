@@ -6,6 +6,7 @@ from hypothesis import settings
 
 import engine
 from engine.core.files import cache_folder
+from mercury_ui.server.notices import NOTICES
 from tests.tiny import write_adapter, write_base, write_encoder, write_masked_adapter
 
 # Each test has a cache folder of its own, but kernels need compiling only once.
@@ -33,6 +34,12 @@ def own_folders(tmp_path, monkeypatch, request, packed_weights):
         (tmp_path / "cache" / "weights").symlink_to(packed_weights)
     monkeypatch.setenv("MERCURY_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("MERCURY_DATA", str(tmp_path / "data"))
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_notices():
+    """A page would show them, above everything else."""
+    NOTICES.warnings.clear()
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 """An autoregressive chat model, ready to run."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -11,7 +11,7 @@ from engine.core.messages import Message
 from engine.models.hub import Report, model_folder
 from engine.models.tokenizer import Tokenizer
 from engine.models.weights import Checkpoint, build_decoder
-from engine.runtime.backends import kept_backend
+from engine.runtime.backends import backend_for_many_rows, kept_backend
 from engine.runtime.decoder import Decoder
 from engine.runtime.device import Placement, return_freed_memory
 
@@ -28,12 +28,13 @@ class CausalLm:
 
 
 def load_causal_lm(name: str, placement: Placement, *, packed: bool = False) -> CausalLm:
-    """Downloads and reads one. Unless it is `packed`, it is in plain PyTorch."""
+    """Downloads and reads one for a conversion. Unless it is `packed`, it passes gradients."""
     folder = model_folder(name)
     checkpoint, tokenizer = Checkpoint(folder), Tokenizer(folder)
     remedy = "Close other programs, or choose a smaller model or --precision."
     with explain_out_of_memory(f"loading {name}", remedy), torch.no_grad():
         base = build_causal_lm(name, checkpoint, tokenizer, placement, lambda *_: None, packed)
+        base = replace(base, decoder=backend_for_many_rows(base.decoder))
     return_freed_memory()
     return base
 

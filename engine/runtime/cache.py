@@ -52,10 +52,11 @@ class Cache:
         """Counts this many of the last pass's rows as cached. The rest will be overwritten."""
         self.length += rows
 
-    def place(self, sequence: int, start: int, single: "Cache") -> None:
-        """Copies one sequence's cache into a batch's, from row `start` on."""
+    def place(self, sequence: int, start: int, single: "Cache", rows: slice) -> None:
+        """Copies these rows of one sequence's cache into a batch's, from row `start` on."""
+        end = start + rows.stop - rows.start
         for store, own in zip(self.layers, single.layers, strict=True):
-            store[:, sequence, :, start : start + single.length] = own[:, 0, :, : single.length]
+            store[:, sequence, :, start:end] = own[:, 0, :, rows]
 
     def of_sequence(self, sequence: int) -> "Cache":
         """One sequence's share of a batch's cache. Writes go through, while it does not grow."""

@@ -205,8 +205,11 @@ class Decoder:
         batch, _, rows, size = queries.shape
         # Query heads that share a key head are folded into rows, so keys are never copied.
         queries = queries.reshape(batch, self.shape.kv_heads, -1, size)
-        mixed = F.scaled_dot_product_attention(queries, keys, values, attn_mask=bias)
+        mixed = self._attention(queries, keys, values, bias)
         return mixed.unflatten(2, (-1, rows)).permute(0, 3, 1, 2, 4).reshape(batch, rows, -1)
+
+    def _attention(self, queries: Tensor, keys: Tensor, values: Tensor, bias: Any) -> Tensor:
+        return F.scaled_dot_product_attention(queries, keys, values, attn_mask=bias)
 
     def _attention_bias(self, visible: Tensor) -> Any:
         bias = torch.zeros_like(visible, dtype=self.dtype)

@@ -86,6 +86,8 @@ def choose_training_placement(device: str = "auto", precision: str = "auto") -> 
         raise PlaygroundError(f"Training cannot use {precision} here. Use --precision auto.")
     if placement.precision == "float16":
         return Placement(placement.device, "float32")
+    if precision == "auto" and placement.device.type == "cpu" and cpu_has_amx():
+        return Placement(placement.device, "bfloat16")
     return placement
 
 
@@ -134,6 +136,11 @@ def cpu_has_vnni() -> bool:
     """
     is_allowed = torch.backends.cpu.get_cpu_capability() == "AVX512"  # see ATEN_CPU_CAPABILITY
     return is_allowed and torch.backends.mkldnn.is_available() and torch.cpu._is_vnni_supported()
+
+
+def cpu_has_amx() -> bool:
+    """Whether the processor has Intel's matrix units, and the system lets us use them."""
+    return cpu_has_vnni() and torch.cpu._is_amx_tile_supported() and torch.cpu._init_amx()
 
 
 def device_name(device: torch.device) -> str:

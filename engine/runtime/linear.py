@@ -50,7 +50,7 @@ class Int8Linear(Linear):
         if self._read:
             y, self._read = self._calibrate(rows, self._read()), None
         elif rows.requires_grad:
-            y = Int8Product.apply(rows, self)
+            y = FrozenProduct.apply(rows, self)
         else:
             y = self.product(rows)
         if self.bias is not None:
@@ -138,17 +138,20 @@ def quantise_rows(scratch: Tensor) -> tuple[Tensor, Tensor]:
     return scratch.div_(scale).round_().to(torch.int8), scale
 
 
-class _Int8Matrix(Protocol):
+class _FrozenMatrix(Protocol):
     def product(self, rows: Tensor) -> Tensor: ...
 
     def input_gradient(self, gradient: Tensor) -> Tensor: ...
 
 
-class Int8Product(torch.autograd.Function):
-    """The backward product is int8 too, as in SwitchBack (arXiv 2304.13013)."""
+class FrozenProduct(torch.autograd.Function):
+    """A product whose matrix supplies the gradient too.
+
+    For an int8 matrix that is an int8 product as well, as in SwitchBack (arXiv 2304.13013).
+    """
 
     @staticmethod
-    def forward(context: Any, rows: Tensor, linear: _Int8Matrix) -> Tensor:
+    def forward(context: Any, rows: Tensor, linear: _FrozenMatrix) -> Tensor:
         """The product, with the matrix kept for `backward`."""
         context.linear = linear
         return linear.product(rows)

@@ -1,18 +1,21 @@
 """Batched left-to-right decoding, with which a chat model writes training examples."""
 
+import os.path
 import time
 from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
-from engine.decoding.predictor import PromptCache
 from engine.models.causal_lm import CausalLm
+from engine.runtime.cache import Cache
+from engine.runtime.decoder import Decoder
 
 # From logits [sequences, vocabulary], and what each sequence has written, to its next token.
 Choose = Callable[[Tensor, Sequence[list[int]]], Tensor]
 
 _SPARE_ROWS = 16  # so that a batch's cache never has to grow
+_PREFILL_ROWS = 256  # in a pass, from as many prompts as that takes
 _TOP_K = 50
 
 
@@ -47,15 +50,7 @@ def complete(
     decoder, device = base.decoder, base.decoder.device
     longest = max(map(len, prompts))
     cache = decoder.new_cache(longest + max_tokens + _SPARE_ROWS, batch=len(prompts))
-    known, last_rows = PromptCache(), []  # the start that the prompts share is prefilled once
-    for sequence, prompt in enumerate(prompts):
-        own = known.rewound(decoder, prompt)
-        last_rows.append(decoder.read(prompt[own.length :], own)[-1])
-        known.ids = list(prompt)
-        cache.place(sequence, longest - len(prompt), own)
-        on_step()
-    cache.keep(longest)
-    hidden = torch.stack(last_rows)
+    hidden = _prefill(decoder, prompts, cache, on_step)
 
     outputs: list[list[int]] = [[] for _ in prompts]
     live = list(range(len(prompts)))  # the prompt that each of the cache's sequences belongs to
@@ -78,3 +73,40 @@ def complete(
         hidden = decoder.forward(decoder.embed(tokens), positions, visible, cache)[:, 0]
         cache.keep(1)
     return outputs
+
+
+def _prefill(
+    decoder: Decoder, prompts: Sequence[list[int]], batch: Cache, on_step: Callable[[], None]
+) -> Tensor:
+    """Fills a batch's cache, so that the prompts end together. Returns each one's last row.
+
+    The start that they share is read once. Their own parts are read side by side in one sequence,
+    where each row sees that start and the earlier rows of its own part.
+    """
+    longest, single = max(map(len, prompts)), decoder.new_cache()
+    shared = len(os.path.commonprefix([prompt[:-1] for prompt in prompts]))
+    if shared:
+        decoder.read(prompts[0][:shared], single)
+    waiting, last_rows = list(enumerate(prompts)), []
+    while waiting:
+        parts: dict[int, slice] = {}  # each sequence's rows in `single`
+        ids, positions = [], []
+        while waiting and len(ids) < _PREFILL_ROWS:
+            sequence, prompt = waiting.pop(0)
+            parts[sequence] = slice(shared + len(ids), len(ids) + len(prompt))
+            ids += prompt[shared:]
+            positions += range(shared, len(prompt))
+        own = [torch.ones(2 * [rows.stop - rows.start]).tril() for rows in parts.values()]
+        visible = torch.cat([torch.ones(len(ids), shared), torch.block_diag(*own)], 1) > 0
+        tokens, places = torch.tensor([ids, positions], device=decoder.device)[:, None]
+        hidden = decoder.forward(
+            decoder.embed(tokens), places, visible[None].to(decoder.device), single
+        )[0]
+        for sequence, rows in parts.items():
+            start = longest - len(prompts[sequence])
+            batch.place(sequence, start, single, slice(0, shared))
+            batch.place(sequence, start + shared, single, rows)
+            last_rows.append(hidden[rows.stop - shared - 1])
+        on_step()
+    batch.keep(longest)
+    return torch.stack(last_rows)

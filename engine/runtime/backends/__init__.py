@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable
 
 from engine.runtime.backends.cpu import (
+    amx_decoder,
     cpu_decoder,
     cpu_decoder_for_training,
     cpu_encoder,
@@ -30,6 +31,11 @@ def backend_for(decoder: Decoder, lora: Lora | None = None, *, graphs: bool = Tr
 def kept_backend(name: str, weights_key: str, calibrate: Callable[[], Decoder]) -> Decoder:
     """An int8 decoder for the CPU. `calibrate` is called only if it is not in the cache folder."""
     return calibrate() if _is_turned_off() else kept_cpu_decoder(name, weights_key, calibrate)
+
+
+def backend_for_many_rows(decoder: Decoder) -> Decoder:
+    """The decoder for a conversion, whose passes hold hundreds of rows."""
+    return decoder if _is_turned_off() else amx_decoder(decoder)
 
 
 def backend_for_training(decoder: Decoder) -> Decoder:

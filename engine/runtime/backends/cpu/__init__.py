@@ -1,14 +1,19 @@
 """The CPU backend, or tuned path: a whole int8 pass in compiled code, for AVX2 or AVX-512."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import torch
+
 from engine.core.errors import first_line
 from engine.core.notices import notices
+from engine.runtime.backends.cpu.amx import AmxLinear, amx_layers
 from engine.runtime.backends.cpu.target import PANEL, VARIANT
 from engine.runtime.compiled import import_kernels
 from engine.runtime.decoder import Decoder
+from engine.runtime.device import cpu_has_amx
 from engine.runtime.encoder import Encoder
 from engine.runtime.linear import Int8Linear, Linear
 
@@ -31,9 +36,16 @@ def kept_cpu_decoder(name: str, weights_key: str, calibrate: Callable[[], Decode
     return kept_decoder(name, weights_key, lambda: cpu_decoder(calibrate()))
 
 
+def amx_decoder(decoder: Decoder) -> Decoder:
+    """A bfloat16 decoder with its matrices laid out for AMX, or else that one."""
+    if not _suits_amx(decoder):
+        return decoder
+    return replace(decoder, layers=amx_layers(decoder.layers), head=AmxLinear(decoder.head))
+
+
 def cpu_decoder_for_training(decoder: Decoder) -> Decoder:
-    """A decoder whose frozen matrices run on the kernels, or else that one."""
-    if not (_suits(decoder) and _compiles()):
+    """A decoder whose frozen matrices run on the kernels or on AMX, or else that one."""
+    if not ((_suits(decoder) or _suits_amx(decoder)) and _compiles()):
         return decoder
     from engine.runtime.backends.cpu.training import TrainingDecoder
 
@@ -44,7 +56,11 @@ def cpu_encoder(encoder: Encoder, for_training: bool) -> Encoder:
     """A faster encoder that is made from a calibrated one, or else that one."""
     matrices = [matrix for layer in encoder.layers for matrix in layer.projections.values()]
     head_size = encoder.embedding.shape[1] // encoder.heads
-    if head_size % PANEL or not (all(map(_packs, matrices)) and _compiles()):
+    if for_training and _suits_amx(encoder):
+        encoder = replace(encoder, layers=amx_layers(encoder.layers))
+    elif head_size % PANEL or not all(map(_packs, matrices)):
+        return encoder
+    if not _compiles():
         return encoder
     from engine.runtime.backends.cpu.encoder import CpuEncoder
     from engine.runtime.backends.cpu.training import TrainingEncoder
@@ -74,6 +90,10 @@ def _suits(decoder: Decoder) -> bool:
         _packs(matrix) and (matrix.bias is None or name == "qkv")
         for name, matrix in [*named, ("head", decoder.head)]
     )
+
+
+def _suits_amx(network: Decoder | Encoder) -> bool:
+    return network.device.type == "cpu" and network.dtype == torch.bfloat16 and cpu_has_amx()
 
 
 def _packs(matrix: Linear) -> bool:

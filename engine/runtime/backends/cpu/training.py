@@ -14,7 +14,7 @@ from engine.runtime.backends.cpu.matrices import THREADS, Packed
 from engine.runtime.decoder import Decoder
 from engine.runtime.device import float_precision, one_torch_thread
 from engine.runtime.encoder import Encoder
-from engine.runtime.linear import Int8Linear, Int8Product, Linear, softmax_gradient
+from engine.runtime.linear import Int8Linear, FrozenProduct, Linear, softmax_gradient
 
 _MOST_WORKERS = 8  # each holds an example's activations
 _ATTENTION_ROWS = 64
@@ -34,7 +34,7 @@ class _BothWays(Linear):
         )
 
     def __call__(self, x: Tensor) -> Tensor:
-        y: Tensor = Int8Product.apply(x.reshape(-1, x.shape[-1]), self).view(*x.shape[:-1], -1)
+        y: Tensor = FrozenProduct.apply(x.reshape(-1, x.shape[-1]), self).view(*x.shape[:-1], -1)
         return y if self.bias is None else y + self.bias
 
     def product(self, rows: Tensor) -> Tensor:
@@ -55,10 +55,35 @@ class _Head(_BothWays):
 
 
 def _trainable(layers: list[Any]) -> list[Any]:
+    """These layers with their int8 matrices on the kernels. Others stay as they are."""
+
+    def trainable(matrix: Linear) -> Linear:
+        return _BothWays(matrix) if isinstance(matrix, Int8Linear) else matrix
+
     return [
-        replace(layer, projections={name: _BothWays(m) for name, m in layer.projections.items()})
+        replace(layer, projections={name: trainable(m) for name, m in layer.projections.items()})
         for layer in layers
     ]
+
+
+@contextmanager
+def _worker_context() -> Iterator[None]:
+    """Keeps PyTorch to one thread, and lets it multiply in bfloat16 where that is fast."""
+    products = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    before = products.fp32_precision
+    if float_precision(torch.device("cpu")) == "bfloat16":
+        products.fp32_precision = "bf16"
+    try:
+        with one_torch_thread():
+            yield
+    finally:
+        products.fp32_precision = before
+
+
+def _plain_attention(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
+    """Two plain products, whose gradient on short texts beats that of PyTorch's fused kernel."""
+    scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT
+    return scores.add_(bias).softmax(-1) @ values
 
 
 @dataclass(frozen=True)
@@ -75,25 +100,14 @@ class TrainingEncoder(Encoder):
     def workers(self) -> int:
         return min(THREADS, _MOST_WORKERS)
 
-    @contextmanager
     @override
-    def pass_context(self) -> Iterator[None]:
-        """Keeps PyTorch to one thread, and lets it multiply in bfloat16 where that is fast."""
-        products = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-        before = products.fp32_precision
-        if float_precision(self.device) == "bfloat16":
-            products.fp32_precision = "bf16"
-        try:
-            with one_torch_thread():
-                yield
-        finally:
-            products.fp32_precision = before
+    def pass_context(self) -> AbstractContextManager[None]:
+        return _worker_context()
 
     @override
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor) -> Tensor:
-        """Attention as two plain products, which on short texts beat PyTorch's fused kernel."""
-        scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT
-        return scores.add_(torch.where(visible, 0.0, -torch.inf)).softmax(-1) @ values
+        bias = torch.where(visible, 0.0, -torch.inf)
+        return _plain_attention(queries, keys, values, bias.to(queries.dtype))
 
 
 @dataclass(frozen=True)
@@ -103,8 +117,8 @@ class TrainingDecoder(Decoder):
     @classmethod
     def beside(cls, decoder: Decoder) -> "TrainingDecoder":
         """A decoder for training that shares this one's other weights."""
-        head: Any = decoder.head
-        return replace(cls(**decoder.parts()), layers=_trainable(decoder.layers), head=_Head(head))
+        head = _Head(decoder.head) if isinstance(decoder.head, Int8Linear) else decoder.head
+        return replace(cls(**decoder.parts()), layers=_trainable(decoder.layers), head=head)
 
     @property
     @override
@@ -118,7 +132,13 @@ class TrainingDecoder(Decoder):
 
     @override
     def pass_context(self) -> AbstractContextManager[None]:
-        return one_torch_thread()
+        return _worker_context()
+
+    @override
+    def _attention(self, queries: Tensor, keys: Tensor, values: Tensor, bias: Any) -> Tensor:
+        if not queries.requires_grad:
+            return super()._attention(queries, keys, values, bias)
+        return _plain_attention(queries, keys, values, bias)
 
     def _attention_bias(self, visible: Tensor) -> list[tuple[Tensor, Tensor]]:
         """For each run of rows: the keys that any of them sees, and the bias on those."""

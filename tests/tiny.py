@@ -16,12 +16,13 @@ from engine.models.encoder_weights import encoder_checkpoint
 from engine.models.tokenizer import Tokenizer as OurTokenizer
 from engine.models.trained.adapter_files import Description, save_adapter
 from engine.models.trained.masked_adapter import MaskedAdapter, masked_adapter_shapes
-from engine.runtime.device import choose_placement
+from engine.runtime.device import choose_placement, cpu_has_amx
 from engine.runtime.lora import Lora
 
 FIXTURES = Path(__file__).parent / "fixtures"
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_cuda)]
+needs_amx = pytest.mark.skipif(not cpu_has_amx(), reason="needs AMX")
 TUNABLE_SHAPE = {
     "vocab_size": 288,
     "hidden_size": 96,

@@ -56,12 +56,12 @@ export class Playback {
   }
 
   wait(origin) {
-    const { timeline } = this;
-    const due = (step) => origin + (timeline.secondsAt(step) * 1000) / this.speed;
+    const { timeline, speed } = this;
+    const due = (step) => origin + (timeline.secondsAt(step) * 1000) / speed;
     this.timer = setTimeout(() => {
       do this.step++;
       while (this.step < timeline.steps && due(this.step + 1) <= performance.now());
-      if (this.step === timeline.steps) return this.schedule();
+      if (this.step === timeline.steps || speed !== this.speed) return this.schedule();
       this.wait(origin);
       this.onChange();
     }, due(this.step + 1) - performance.now());

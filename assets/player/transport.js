@@ -38,9 +38,11 @@ export class Transport {
     if (isAsked && (top < 0 || (top + bottom) / 2 > innerHeight)) this.root.scrollIntoView();
   }
 
-  /** Call when the clock has grown or ended. */
+  /** Call when the clock has grown or ended. Slow motion follows the pace of all passes so far. */
   update() {
-    if (this.playback.step < 2) this.playback.speed = this.speed();
+    const speed = this.speed();
+    if (this.clock.ending && speed !== this.playback.speed) return this.playback.setSpeed(speed);
+    this.playback.speed = speed;
     this.playback.update();
   }
 

@@ -152,6 +152,7 @@ def test_bad_input_is_explained_and_the_next_request_works(open_tab, dictate):
 
 def test_real_stop_keeps_the_partial_run(open_tab):
     tab = open_tab()
+    tab.part("wide").get_by_role("checkbox").check()  # where every frame has open positions
     tab.set(max_tokens=2000)
     tab.start("Write a very long story about a lighthouse.")
     tab.wait_for_step(3)
@@ -159,7 +160,7 @@ def test_real_stop_keeps_the_partial_run(open_tab):
     expect(tab.player.locator(".status")).to_have_text("Stopped")
     assert partial
     assert tab.canvas.text_content().startswith(partial)
-    expect(tab.canvas.locator(".draft").first).to_be_visible()
+    expect(tab.canvas.locator(".draft, .guess").first).to_be_visible()
 
 
 def test_a_closed_tab_frees_the_model_and_tabs_never_mix(open_tab, dictate, served_model):

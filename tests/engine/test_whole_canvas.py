@@ -32,7 +32,7 @@ from engine.models.traits import SHIPPED
 from engine.runtime.device import choose_placement
 from mercury_ui.cli import main
 from mercury_ui.export.formats import export
-from tests.tiny import DEVICES
+from tests.tiny import DEVICES, needs_amx
 
 needs_kernels = pytest.mark.skipif(
     not choose_placement("cpu", "int8").uses_own_int8, reason="needs AVX2"
@@ -240,7 +240,14 @@ def test_no_measured_topic_or_example_is_in_the_curriculum():
     assert not words & {*subjects, "fox", "lighthouse", "godfather", "lagoon"}
 
 
-@pytest.mark.parametrize("precision", ["float32", pytest.param("int8", marks=needs_kernels)])
+@pytest.mark.parametrize(
+    "precision",
+    [
+        "float32",
+        pytest.param("int8", marks=needs_kernels),
+        pytest.param("bfloat16", marks=needs_amx),
+    ],
+)
 def test_convert_trains_a_whole_canvas_adapter_that_loads_and_can_be_continued(
     tiny_encoder, tmp_path, monkeypatch, precision
 ):

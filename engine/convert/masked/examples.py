@@ -16,7 +16,7 @@ from engine.measure.sweep.quality import word_stems
 from engine.models.causal_lm import CausalLm
 
 _SYSTEM = Message("system", "You write short, simple prose.")
-_BATCH = 64
+_BATCH = 128
 # The more predictable a text, the less its words depend on one another, and the better several
 # can be guessed in one pass (arXiv 1911.02727). The topics supply the variety.
 _TEMPERATURE = 0.25

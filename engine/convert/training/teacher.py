@@ -1,8 +1,8 @@
 """Batched left-to-right decoding, with which a chat model writes training examples."""
 
-import os.path
 import time
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 
 import torch
 from torch import Tensor
@@ -84,7 +84,8 @@ def _prefill(
     where each row sees that start and the earlier rows of its own part.
     """
     longest, single = max(map(len, prompts)), decoder.new_cache()
-    shared = len(os.path.commonprefix([prompt[:-1] for prompt in prompts]))
+    columns = zip(*(prompt[:-1] for prompt in prompts), strict=False)
+    shared = len(list(takewhile(lambda ids: len(set(ids)) == 1, columns)))
     if shared:
         decoder.read(prompts[0][:shared], single)
     waiting, last_rows = list(enumerate(prompts)), []

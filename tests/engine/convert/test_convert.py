@@ -37,7 +37,9 @@ def some_examples(base, prompts=()):
     return write_chat_examples(base, recipe, [], prompts, 600, lambda: None)
 
 
-def test_batched_answers_are_the_models_own(tiny):
+@pytest.mark.parametrize("rows", [1, 40, 4000])
+def test_batched_answers_are_the_models_own(tiny, monkeypatch, rows):
+    monkeypatch.setattr("engine.convert.training.teacher._PREFILL_ROWS", rows)
     examples = some_examples(tiny.base, ["Why?", "A much longer question?"])
     assert {"Why?", "A much longer question?"} < {example.question for example in examples}
     for example in examples:

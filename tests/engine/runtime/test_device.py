@@ -7,13 +7,14 @@ from engine import PlaygroundError
 from engine.runtime import device
 
 
-def pretend(monkeypatch, cuda=None, mps=False, bfloat16=False, vnni=False, avx2=False):
+def pretend(monkeypatch, cuda=None, mps=False, bfloat16=False, vnni=False, avx2=False, amx=False):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda is not None)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: int(cuda is not None))
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
     monkeypatch.setattr(device, "_cpu_has_bfloat16", lambda: bfloat16)
     monkeypatch.setattr(device, "cpu_has_vnni", lambda: vnni)
+    monkeypatch.setattr(device, "cpu_has_amx", lambda: amx)
     monkeypatch.setattr(torch.cpu, "_is_avx2_supported", lambda: avx2)
 
 
@@ -24,6 +25,7 @@ def pretend(monkeypatch, cuda=None, mps=False, bfloat16=False, vnni=False, avx2=
         ({"cuda": (7, 5)}, "cuda", "float16", "float32"),
         ({"mps": True}, "mps", "float16", "float32"),
         ({"bfloat16": True, "vnni": True}, "cpu", "int8", "int8"),
+        ({"bfloat16": True, "vnni": True, "amx": True}, "cpu", "int8", "bfloat16"),
         ({"bfloat16": True}, "cpu", "bfloat16", "bfloat16"),
         ({"vnni": True}, "cpu", "int8", "int8"),
         ({"avx2": True}, "cpu", "int8", "int8"),

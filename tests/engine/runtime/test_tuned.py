@@ -23,7 +23,7 @@ from engine.runtime.backends import backend_for_training
 from engine.runtime.decoder import Window
 from engine.runtime.device import choose_placement, cpu_has_vnni
 from engine.runtime.windows import rows_of, run_windows
-from tests.tiny import TUNABLE_SHAPE, write_adapter, write_base
+from tests.tiny import TUNABLE_SHAPE, needs_amx, write_adapter, write_base
 
 pytestmark = pytest.mark.skipif(
     not choose_placement("cpu", "int8").uses_own_int8, reason="needs AVX2"
@@ -88,7 +88,8 @@ def test_a_padded_batch_writes_what_each_prompt_would_alone(tuned):
         assert example.answer_ids == alone.output_ids
 
 
-def test_training_on_the_kernels_follows_the_exact_gradient(folder):
+@pytest.mark.parametrize("fast", ["int8", pytest.param("bfloat16", marks=needs_amx)])
+def test_training_on_the_kernels_follows_the_exact_gradient(folder, fast):
     def gradient(precision):
         description = read_description(Path(folder))
         base = load_causal_lm(description.base_model, choose_placement("cpu", precision))
@@ -97,11 +98,13 @@ def test_training_on_the_kernels_follows_the_exact_gradient(folder):
         trainer = DrafterTrainer(decoder, lora, DrafterRecipe(rows_per_step=600))
         example = ChatExample("", IDS[:20], IDS[20:120])
         windows = draw_windows(example, trainer.recipe, random.Random(0))
-        loss, _ = distillation_loss(decoder, trainer.lora, example, windows, trainer.recipe)
+        loss, _ = distillation_loss(
+            decoder, trainer.working_lora(), example, windows, trainer.recipe
+        )
         parts = torch.autograd.grad(loss, [trainer.lora.tensors[n] for n in sorted(lora.tensors)])
         return decoder.path, torch.cat([part.flatten() for part in parts])
 
-    (path, ours), (_, exact) = gradient("int8"), gradient("float32")
+    (path, ours), (_, exact) = gradient(fast), gradient("float32")
     assert path == "tuned kernels"
     assert (ours - exact).norm() < 0.2 * exact.norm()
 

@@ -14,7 +14,7 @@ from engine.runtime.backends.cpu.matrices import THREADS, Packed
 from engine.runtime.decoder import Decoder
 from engine.runtime.device import float_precision, one_torch_thread
 from engine.runtime.encoder import Encoder
-from engine.runtime.linear import Int8Linear, FrozenProduct, Linear, softmax_gradient
+from engine.runtime.linear import FrozenProduct, Int8Linear, Linear, softmax_gradient
 
 _MOST_WORKERS = 8  # each holds an example's activations
 _ATTENTION_ROWS = 64

@@ -51,11 +51,22 @@ class LibraryLinear(Linear):
             )
             module.weight = nn.Int8Params(weight.half(), False, has_fp16_weights=False)
         self._module = module.to(device).eval()  # moving it is what quantises it
+        keep_odd_shapes_unpacked(self._module)
 
     def __call__(self, x: Tensor) -> Tensor:
         """From [..., inputs] to [..., outputs]."""
         y = self._module(x).to(x.dtype)
         return y if self.bias is None else y + self.bias
+
+
+def keep_odd_shapes_unpacked(network: torch.nn.Module) -> None:
+    """On a processor with AVX-512 bfloat16, bitsandbytes repacks each int4 matrix in blocks of
+    32 outputs by 64 inputs, and fails on one that does not divide. Those keep its plain kernel."""
+    for module in network.modules():
+        if getattr(module, "support_avx512bf16_for_cpu", False):
+            matrix: Any = module
+            if matrix.out_features % 32 or matrix.in_features % 64:
+                matrix.support_avx512bf16_for_cpu = False
 
 
 def transformers_quantisation(placement: Placement) -> Any:

@@ -4,6 +4,7 @@ import threading
 from playwright.sync_api import expect
 
 from mercury_ui.page.app import create_app
+from mercury_ui.page.parts.modes import examples_for
 from tests.browser.driver import Tab
 from tests.serving import serve
 
@@ -68,9 +69,9 @@ def test_a_failed_repair_says_so_and_keeps_the_answer(open_tab, dictate):
 
 def test_real_maths_is_typeset_and_checked(open_tab):
     tab = open_tab("Maths")
-    tab.ask("Solve $3x + 5 = 20$.")
+    tab.ask(examples_for("math")["Solve for x"].prompt)
     expect(tab.answer.locator(".katex").first).to_be_visible()
-    expect(tab.answer.locator(".findings")).to_contain_text("it solves 3x + 5 = 20")
+    expect(tab.answer.locator(".findings")).to_contain_text("it solves 2x - 7 = 11")
 
 
 def test_every_delimiter_renders_and_broken_latex_is_marked(open_tab, dictate):

@@ -1,6 +1,9 @@
+import pytest
 import torch
 
+from engine.runtime.device import Placement
 from engine.runtime.linear import Int8Linear
+from engine.runtime.quantised import LibraryLinear, _library
 
 
 def test_a_row_with_one_huge_channel_keeps_its_small_ones():
@@ -15,3 +18,15 @@ def test_a_row_with_one_huge_channel_keeps_its_small_ones():
     errors = (matrix(rows) - exact).norm(dim=1) / exact.norm(dim=1)
     assert errors[2] < 0.15  # 0.22 with the usual smoothing
     assert errors.median() < 0.03
+
+
+@pytest.mark.parametrize("shape", [(64, 32), (40, 64)])
+def test_int4_takes_any_shape_where_the_library_would_repack(monkeypatch, shape):
+    monkeypatch.setattr(_library().nn.modules, "has_avx512bf16", lambda: True)
+    noise, cpu = torch.Generator().manual_seed(0), torch.device("cpu")
+    placement = Placement(cpu, "int4")
+    weight = torch.randn(shape, generator=noise).to(placement.dtype)
+    rows = torch.randn(3, shape[1], generator=noise).to(placement.dtype)
+    exact = rows @ weight.T
+    found = LibraryLinear(weight, None, placement, cpu)(rows)
+    assert (found - exact).norm() / exact.norm() < 0.15

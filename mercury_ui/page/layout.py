@@ -14,7 +14,7 @@ from engine.runtime.device import unusable_gpu_notice
 from mercury_ui.page.parts.model_list import footnote
 from mercury_ui.page.parts.modes import mode_of
 from mercury_ui.page.parts.studio import Studio
-from mercury_ui.page.plumbing.widgets import Updates, listen, static
+from mercury_ui.page.plumbing.widgets import AT_ONCE, Updates, drop_event_extras, listen, static
 from mercury_ui.page.tabs.compare import Compare
 from mercury_ui.page.tabs.conversation import Conversation
 from mercury_ui.page.tabs.edit import Edit
@@ -28,7 +28,6 @@ from mercury_ui.views.messages import Update, message
 from mercury_ui.views.tour import recorded_run
 
 _UPLOAD_SECONDS = (3600, 3600)  # how often uploads are swept, and how old they may get
-_QUIET: dict[str, Any] = {"queue": False, "show_progress": "hidden", "preprocess": False}
 
 
 def build_page(host: Host, mode: str | None) -> gr.Blocks:
@@ -45,6 +44,7 @@ def build_page(host: Host, mode: str | None) -> gr.Blocks:
         delete_cache=_UPLOAD_SECONDS,
     ) as blocks:
         _Page(host, mode).connect(blocks)
+        drop_event_extras(blocks)
     return blocks
 
 
@@ -87,7 +87,7 @@ class _Page:
         outputs += [playground.tour, playground.offer, playground.footnote, self.warnings]
         offers = [(playground.offer, playground.offer_notice)]
         self.models.connect(self._follow_model, inputs, outputs, offers)
-        playground.prepare_on([blocks.load(self._open, inputs, outputs, **_QUIET).then])
+        playground.prepare_on([blocks.load(self._open, inputs, outputs, **AT_ONCE).then])
         self.conversation.on([self.conversation_tab.select], self.conversation.restore)
         blocks.unload(self._leave)
 

@@ -13,6 +13,19 @@ from pathlib import Path
 import psutil
 import pytest
 
+from mercury_ui.page.layout import build_page
+from mercury_ui.server.host import Host
+from mercury_ui.server.worker import Worker
+
+
+def test_no_event_asks_the_browser_for_progress_or_adds_api_docs():
+    with Worker() as worker:
+        page = build_page(Host(None, worker), None)
+    events = page.config["dependencies"]
+    assert len(events) > 100
+    assert all(event["show_progress_on"] == [] for event in events)
+    assert page.get_api_info()["named_endpoints"] == {}
+
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 def test_it_starts_from_the_cache_on_loopback_and_stops_on_ctrl_c(builtin, tmp_path):

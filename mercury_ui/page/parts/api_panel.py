@@ -33,5 +33,4 @@ def api_panel(host: Host, form: RequestForm, prefix: str) -> None:
         trigger_mode="always_last",
         queue=False,
         preprocess=False,
-        show_progress="hidden",
     )

@@ -20,6 +20,7 @@ from engine.core.settings import (
 )
 from engine.models.traits import Traits
 from mercury_ui.page.parts.modes import PAGE_MODES, mode_defaults
+from mercury_ui.page.plumbing.widgets import AT_ONCE
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import Update
 
@@ -38,7 +39,6 @@ _HINTS = {
 _GOAL_HINTS = {"begin_with": "optional", "end_with": "optional", "pin": "lantern, river@20"}
 _AUTO = "Auto"
 _QUALITY_LEVELS = ("1", "2", "3", "4", "5", _AUTO)
-_QUIET: dict[str, Any] = {"queue": False, "show_progress": "hidden", "preprocess": False}
 
 
 class Controls:
@@ -83,13 +83,13 @@ class Controls:
         fields, quality = self.fields, self._quality
         steps, lengths = fields["steps"], [fields["block_length"], fields["max_tokens"]]
         inputs, latest = {self._mode, quality, steps, *lengths}, {"trigger_mode": "always_last"}
-        quality.input(self._fit_steps, inputs, steps, **_QUIET)
-        gr.on([own.input for own in lengths], self._fit_steps, inputs, steps, **_QUIET | latest)
-        steps.change(self._show_level, inputs, quality, **_QUIET | latest)
-        careful.click(self._careful, inputs, [steps, fields["creativity"]], **_QUIET)
-        quick.click(self._quick, inputs, [steps, fields["creativity"]], **_QUIET)
+        quality.input(self._fit_steps, inputs, steps, **AT_ONCE)
+        gr.on([own.input for own in lengths], self._fit_steps, inputs, steps, **AT_ONCE | latest)
+        steps.change(self._show_level, inputs, quality, **AT_ONCE | latest)
+        careful.click(self._careful, inputs, [steps, fields["creativity"]], **AT_ONCE)
+        quick.click(self._quick, inputs, [steps, fields["creativity"]], **AT_ONCE)
         dependants = [fields[name] for name in _BY_SAMPLER]
-        fields["sampler"].change(_enable_what_applies, fields["sampler"], dependants, **_QUIET)
+        fields["sampler"].change(_enable_what_applies, fields["sampler"], dependants, **AT_ONCE)
         narrow = Settings().lookahead
         widen = f"wide => wide ? {WIDE_LOOKAHEAD} : {narrow}"
         self._wide.input(None, self._wide, fields["lookahead"], js=widen)

@@ -17,11 +17,9 @@ from engine.models.traits import SHIPPED, Use
 from engine.sudoku.solver import DIFFICULTIES, new_puzzle
 from mercury_ui.page.parts.controls import Controls
 from mercury_ui.page.parts.modes import PAGE_MODES, Example, examples_for, first_prompt
-from mercury_ui.page.plumbing.widgets import widget
+from mercury_ui.page.plumbing.widgets import AT_ONCE, widget
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import Update, message
-
-_QUIET: dict[str, Any] = {"queue": False, "show_progress": "hidden", "preprocess": False}
 
 
 @dataclass
@@ -84,9 +82,9 @@ class RequestForm:
         if "sudoku" in self.modes:  # the grid follows whatever is typed or pasted
             typed = [self.mode, self.prompt]
             self.prompt.change(
-                _describe_puzzle, typed, self._grid, trigger_mode="always_last", **_QUIET
+                _describe_puzzle, typed, self._grid, trigger_mode="always_last", **AT_ONCE
             )
-        self.switched = self.mode.input(self._switch, self.inputs, self.outputs, **_QUIET).then
+        self.switched = self.mode.input(self._switch, self.inputs, self.outputs, **AT_ONCE).then
 
     @property
     def inputs(self) -> set[Any]:
@@ -164,7 +162,7 @@ class RequestForm:
             button = gr.Button(
                 f"New {name}", size="sm", min_width=0, elem_id=f"{self._prefix}new-{name}"
             )
-            dealt = button.click(partial(_fresh_puzzle, givens), None, self.prompt, **_QUIET)
+            dealt = button.click(partial(_fresh_puzzle, givens), None, self.prompt, **AT_ONCE)
             self.starts.append(dealt.then)
 
 

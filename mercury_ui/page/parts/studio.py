@@ -71,7 +71,7 @@ class Studio:
         self.on([generate.click, *self.form.starts], self.generate)
         self.on([self.stage.answer.extend], self._continue)
         self.on([self.stage.answer.repair], self._repair)
-        stop.click(self.jobs.stop, queue=False, show_progress="hidden")
+        stop.click(self.jobs.stop, queue=False)
 
     def build_prompt(self) -> None:
         """The prompt box, and whatever stands above it."""

@@ -16,6 +16,8 @@ from mercury_ui.views.messages import Update, message
 
 # What a handler yields: an update for the page, or further updates to be sent before it goes on.
 Updates = AsyncGenerator["Update | Updates", None]
+# The options of an event whose handler answers at once, and checks its own input.
+AT_ONCE: dict[str, Any] = {"queue": False, "preprocess": False}
 
 
 def widget(module: str, elem_id: str, events: tuple[str, ...] = (), value: str = "") -> gr.HTML:
@@ -81,13 +83,23 @@ def listen(
             inputs,
             list(dict.fromkeys([notice, *outputs])),
             preprocess=preprocess,
-            show_progress="hidden",
-            show_progress_on=notice,  # or the browser revisits every output at every update
             concurrency_limit=None,  # the worker is the queue
             trigger_mode="multiple",
         ).success
         for trigger in triggers
     ]
+
+
+def drop_event_extras(blocks: gr.Blocks) -> None:
+    """Turns off, for every event of the page, two features of Gradio that slow the browser.
+
+    Once a component has been a target for progress, the browser revisits it at every update of any
+    event. And each documented event adds code samples to the page's HTML, 1.5 MB in all.
+    """
+    for event in blocks.fns.values():
+        event.show_progress, event.show_progress_on = "hidden", []
+        if event.api_visibility == "public":
+            event.api_visibility = "undocumented"
 
 
 async def _flattened(updates: Updates) -> AsyncGenerator[Update, None]:

@@ -53,7 +53,7 @@ class Compare:
         )
         self._baseline = BaselineBox(self._host, "compare-baseline")
         self.form.build_controls()
-        stop.click(self.jobs.stop, queue=False, show_progress="hidden")
+        stop.click(self.jobs.stop, queue=False)
         self.form.mode.input(None, None, self._baseline.box, js="() => ''")
         return start
 

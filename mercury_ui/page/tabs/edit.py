@@ -53,7 +53,7 @@ class Edit:
             ([self._board.branch], self._branch),
         ):
             listen(triggers, handler, texts | self.form.inputs, self.outputs, self.notice)
-        stop.click(self.jobs.stop, queue=False, show_progress="hidden")
+        stop.click(self.jobs.stop, queue=False)
 
     def _build_text(self) -> None:
         self._kind = gr.Radio(
@@ -86,7 +86,6 @@ class Edit:
             self._kind,
             [blanks, ends],
             queue=False,
-            show_progress="hidden",
         )
 
     def _build_board(self) -> None:

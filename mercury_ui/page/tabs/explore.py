@@ -75,7 +75,6 @@ class Explore:
         fields: list[Any] = [self.use, self._source, self._prompt, self._file, self._limit]
         fields += [self._steps, self._creativities, self._samplers, self._seeds, self._length]
         fields += self._options.values()
-        quiet: dict[str, Any] = {"show_progress": "hidden", "queue": False}
         changes = [tab.select, *(field.change for field in fields)]
         gr.on(
             changes,
@@ -83,19 +82,19 @@ class Explore:
             set(fields),
             self._estimate,
             trigger_mode="always_last",
-            **quiet,
+            queue=False,
         )
         self._source.change(
             _reveal,
             self._source,
             [self._prompt, self._file, self._limit],
             preprocess=False,
-            **quiet,
+            queue=False,
         )
-        self.use.input(self.show_defaults, self.use, self.outputs, **quiet)
+        self.use.input(self.show_defaults, self.use, self.outputs, queue=False)
         inputs = {self._baseline.box, *fields}
         listen([start.click], self._sweep, inputs, self.view.outputs, self.notice, preprocess=True)
-        stop.click(self.jobs.stop, **quiet)
+        stop.click(self.jobs.stop, queue=False)
 
     @property
     def outputs(self) -> list[Any]:

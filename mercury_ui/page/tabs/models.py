@@ -69,7 +69,7 @@ class Models:
                 self._list = widget("page/models", "models-list", ("choose",))
         triggers = [tab.select, self._precision.change]
         listen(triggers, self._refresh, {self._precision}, [self._list], self._notice)
-        stop.click(self.jobs.stop, queue=False, show_progress="hidden")
+        stop.click(self.jobs.stop, queue=False)
 
     def connect(
         self, fit: Fit, inputs: set[Any], outputs: list[Any], offers: list[tuple[gr.HTML, gr.HTML]]

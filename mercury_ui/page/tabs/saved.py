@@ -69,7 +69,7 @@ class SavedRuns:
         listen(
             [self._upload.upload], self._open_file, uploaded, outputs, self._notice, preprocess=True
         )
-        stop.click(self.jobs.stop, queue=False, show_progress="hidden")
+        stop.click(self.jobs.stop, queue=False)
 
     def _listing(self, values: Update) -> Update:
         entries, older = library.recent(values[self._pages][0] * library.LISTED)

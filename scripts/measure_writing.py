@@ -10,6 +10,7 @@ from statistics import fmean, median
 import engine
 from engine import Model, Run
 from engine.core.prompts import Task
+from engine.core.schedules import SCHEDULES
 from engine.core.settings import SWEEPABLE
 from engine.measure.race.runner import Rival, baseline_run, warm_up
 from engine.measure.sweep.perplexity import log_perplexity
@@ -59,12 +60,14 @@ def main() -> None:
     parser.add_argument("--limit", type=int, help="use only the first topics")
     parser.add_argument("--stories", type=int, default=0, help="print the first few")
     parser.add_argument("--race", type=int, default=0, help="time this many against the judge")
+    parser.add_argument("--schedule", choices=SCHEDULES)
     for name in ("steps", "creativity", *SWEEPABLE):
         parser.add_argument(f"--{name.replace('_', '-')}", default="", metavar="LIST")
     arguments = parser.parse_args()
     model, judge = engine.load_model(arguments.model), engine.load_model(arguments.judge)
     tasks = story_topics(arguments.topics)[: arguments.limit]
     usual, options = with_options(model.defaults, {n: vars(arguments)[n] for n in SWEEPABLE})
+    usual = replace(usual, schedule=arguments.schedule or usual.schedule)
     for steps, creativity, option in product(
         parse_numbers(arguments.steps, int, "Steps") or [usual.steps_per_block],
         parse_numbers(arguments.creativity, float, "Creativity") or [usual.creativity],

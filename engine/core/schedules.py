@@ -23,6 +23,11 @@ def cosine(masks: int, steps: int) -> list[int]:
     return counts
 
 
+def sine(masks: int, steps: int) -> list[int]:
+    """The cosine schedule backwards. The last blanks are the hardest, and get a step each."""
+    return cosine(masks, steps)[::-1]
+
+
 def rounded(masks: int, steps: int) -> list[int]:
     """What is left over the steps left, rounded: the Qwen3 diffusion models' rule."""
     counts: list[int] = []
@@ -43,6 +48,7 @@ def floored(masks: int, steps: int) -> list[int]:
 SCHEDULES: dict[str, Callable[[int, int], list[int]]] = {
     "linear": linear,
     "cosine": cosine,
+    "sine": sine,
     "rounded": rounded,
     "floored": floored,
 }

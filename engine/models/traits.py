@@ -87,6 +87,7 @@ _QUALITY_SHARES = {
 
 _WRITING_DEFAULTS = Settings(
     sampler="confidence",
+    schedule="sine",
     max_tokens=48,
     block_length=48,
     steps=16,

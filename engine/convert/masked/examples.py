@@ -16,10 +16,8 @@ from engine.measure.sweep.quality import word_stems
 from engine.models.causal_lm import CausalLm
 
 _SYSTEM = Message("system", "You write short, simple prose.")
-_BATCH = 128
-# The more predictable a text, the less its words depend on one another, and the better several
-# can be guessed in one pass (arXiv 1911.02727). The topics supply the variety.
-_TEMPERATURE = 0.25
+_BATCH = 64  # texts of one kind, after one sample. Larger batches make for less variety.
+_TEMPERATURE = 0.55  # docs/converting.md says how a cooler teacher fared
 _LONGEST = 124  # of the teacher's tokens
 _SHORTEST = 20
 _NO_REPEAT = 4  # the teacher never writes the same run of this many tokens twice

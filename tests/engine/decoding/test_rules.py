@@ -42,6 +42,7 @@ def first_pick(settings):
 def test_schedules_by_hand():
     assert linear(8, 3) == [3, 3, 2]
     assert cosine(16, 4) == [1, 4, 5, 6]  # 16 cos(k pi / 8) rounds to 15, 11, 6, 0
+    assert SCHEDULES["sine"](16, 4) == [6, 5, 4, 1]
 
 
 @given(st.sampled_from(list(SCHEDULES.values())), st.integers(1, 200), st.integers(1, 200))

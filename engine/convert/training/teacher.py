@@ -91,7 +91,8 @@ def _prefill(
     waiting, last_rows = list(enumerate(prompts)), []
     while waiting:
         parts: dict[int, slice] = {}  # each sequence's rows in `single`
-        ids, positions = [], []
+        ids: list[int] = []
+        positions: list[int] = []
         while waiting and len(ids) < _PREFILL_ROWS:
             sequence, prompt = waiting.pop(0)
             parts[sequence] = slice(shared + len(ids), len(ids) + len(prompt))

@@ -17,7 +17,7 @@ from engine.models.model import Model
 from engine.models.tokenizer import Tokenizer
 from engine.runtime.device import Placement, device_name
 from engine.runtime.memory import free_bytes, needed_bytes
-from engine.runtime.quantised import keep_odd_shapes_unpacked, transformers_quantisation
+from engine.runtime.quantised import mend_odd_shapes, transformers_quantisation
 
 _USUAL_CONTEXT = 2048
 
@@ -125,5 +125,5 @@ class TransformersModel(Model["transformers.PreTrainedModel"]):
                     f"{name} has a tensor that its config.json does not explain ({key}). Choose "
                     "an unquantised checkpoint."
                 )
-        keep_odd_shapes_unpacked(network)
+        mend_odd_shapes(network)
         return network

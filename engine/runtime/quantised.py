@@ -50,8 +50,8 @@ class LibraryLinear(Linear):
                 inputs, outputs, False, has_fp16_weights=False, threshold=_OUTLIER, device="meta"
             )
             module.weight = nn.Int8Params(weight.half(), False, has_fp16_weights=False)
-        self._module = module.to(device).eval()  # moving it is what quantises it
-        keep_odd_shapes_unpacked(self._module)
+        self._module = torch.nn.Sequential(module).to(device).eval()  # moving it quantises it
+        mend_odd_shapes(self._module)
 
     def __call__(self, x: Tensor) -> Tensor:
         """From [..., inputs] to [..., outputs]."""
@@ -59,14 +59,30 @@ class LibraryLinear(Linear):
         return y if self.bias is None else y + self.bias
 
 
-def keep_odd_shapes_unpacked(network: torch.nn.Module) -> None:
-    """On a processor with AVX-512 bfloat16, bitsandbytes repacks each int4 matrix in blocks of
-    32 outputs by 64 inputs, and fails on one that does not divide. Those keep its plain kernel."""
-    for module in network.modules():
-        if getattr(module, "support_avx512bf16_for_cpu", False):
-            matrix: Any = module
-            if matrix.out_features % 32 or matrix.in_features % 64:
-                matrix.support_avx512bf16_for_cpu = False
+def mend_odd_shapes(network: torch.nn.Module) -> None:
+    """Keeps int4 matrices away from the AVX-512 kernels of bitsandbytes that cannot take them.
+
+    Those kernels assume whole blocks of 64 inputs, and silently give wrong values otherwise, so
+    such a matrix goes back to floating point. The bfloat16 one also needs blocks of 32 outputs.
+    """
+    for name, module in list(network.named_modules()):
+        matrix: Any = module
+        if not hasattr(matrix, "support_avx512bf16_for_cpu"):  # which every int4 matrix has
+            continue
+        if matrix.in_features % 64:
+            network.set_submodule(name, _in_floating_point(matrix))
+        elif matrix.out_features % 32:
+            matrix.support_avx512bf16_for_cpu = False
+
+
+def _in_floating_point(matrix: Any) -> torch.nn.Linear:
+    plain = torch.nn.Linear(matrix.in_features, matrix.out_features, device="meta")
+    state = matrix.weight.quant_state
+    state.shape = torch.Size([1, plain.weight.numel()])  # as one row, its blocks are read rightly
+    weight = _library().functional.dequantize_4bit(matrix.weight.data, state)
+    plain.weight = torch.nn.Parameter(weight.view_as(plain.weight), requires_grad=False)
+    plain.bias = matrix.bias
+    return plain
 
 
 def transformers_quantisation(placement: Placement) -> Any:

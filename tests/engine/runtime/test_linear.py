@@ -20,7 +20,7 @@ def test_a_row_with_one_huge_channel_keeps_its_small_ones():
     assert errors.median() < 0.03
 
 
-@pytest.mark.parametrize("shape", [(64, 32), (40, 64)])
+@pytest.mark.parametrize("shape", [(64, 32), (40, 64), (33, 100)])
 def test_int4_takes_any_shape_where_the_library_would_repack(monkeypatch, shape):
     monkeypatch.setattr(_library().nn.modules, "has_avx512bf16", lambda: True)
     noise, cpu = torch.Generator().manual_seed(0), torch.device("cpu")

@@ -29,6 +29,6 @@ lint: .venv/installed-dev
 # The browser tests use the system's Chromium, or else Playwright's own.
 .venv/installed-dev: .venv/installed requirements-dev.txt
 	$(BIN)/python -m pip install --no-compile -r requirements-dev.txt
-	command -v chromium || command -v chromium-browser || command -v google-chrome \
+	$(BIN)/python -c 'from scripts.serving import find_chromium; exit(not find_chromium())' \
 		|| $(BIN)/playwright install chromium || echo "No Chromium: the browser tests will be skipped."
 	touch $@

@@ -3,7 +3,6 @@
 import argparse
 import base64
 import io
-import shutil
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -11,13 +10,15 @@ from typing import Any
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
+from scripts.serving import launch_chromium
+
 _SHORTEST_SECONDS = 0.12
 
 
 def _generate(page: Page) -> None:
     page.click("#generate")
-    page.wait_for_selector("#player .player.playing", timeout=300_000)
-    page.wait_for_selector("#answer .answer", timeout=300_000)
+    page.wait_for_selector("#player .player.playing")
+    page.wait_for_selector("#answer .answer")
     page.wait_for_selector("#player .player:not(.playing)")
 
 
@@ -30,8 +31,9 @@ def record(page: Page, url: str, output: Path) -> None:
         session.send("Page.screencastFrameAck", {"sessionId": frame["sessionId"]})
         shots.append((frame["metadata"]["timestamp"], frame["data"]))
 
+    page.set_default_timeout(300_000)  # the model may still be loading
     page.goto(f"{url}/?mode=writing")
-    page.wait_for_selector("#footnote p", timeout=300_000)
+    page.wait_for_selector("#footnote p")
     # The first answer loads the chart library, which would stall the recording on a small machine.
     _generate(page)
     page.wait_for_timeout(2000)
@@ -59,9 +61,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, required=True)
     arguments = parser.parse_args()
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=["--disable-gpu"]
-        )
+        browser = launch_chromium(playwright)
         page = browser.new_page(viewport={"width": 1366, "height": 768}, color_scheme="dark")
         record(page, arguments.url, arguments.output)
 

@@ -1,5 +1,6 @@
 """A server of the script's own on loopback, and a browser for its page."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import Browser, Page, Playwright, sync_playwright
 
 _APP = Path(__file__).parents[1] / "app.py"
 
@@ -25,12 +26,26 @@ def own_server(model: str) -> Iterator[tuple[str, psutil.Process]]:
             server.kill()
 
 
+def find_chromium() -> str | None:
+    """The one that `MERCURY_CHROMIUM` names, or else the system's."""
+    found = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
+    return os.environ.get("MERCURY_CHROMIUM") or next(filter(None, found), None)
+
+
+def launch_chromium(playwright: Playwright) -> Browser:
+    """Starts Chromium, or Playwright's own if none is found.
+
+    It draws in software, so it competes with the model for the cores.
+    """
+    return playwright.chromium.launch(executable_path=find_chromium(), args=["--disable-gpu"])
+
+
 @contextmanager
 def open_page(url: str) -> Iterator[Page]:
-    """Chromium draws in software, so it competes with the model for the cores."""
+    """A page at this address, once its player is there."""
     with sync_playwright() as playwright:
-        path = shutil.which("chromium")
-        page = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"]).new_page()
+        page = launch_chromium(playwright).new_page()
+        page.set_default_timeout(300_000)  # the model may still be loading
         page.goto(url)
         page.locator(".canvas").first.wait_for()
         page.wait_for_timeout(1500)  # for its scripts to come to rest

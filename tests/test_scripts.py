@@ -4,19 +4,18 @@ import json
 import os
 import re
 import runpy
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
-from scripts.serving import own_server
+from scripts.serving import find_chromium, own_server
 from tests.tiny import write_adapter, write_base
 
 ROOT = Path(__file__).parents[1]
 needs_chromium = pytest.mark.skipif(
-    not (shutil.which("chromium") or os.environ.get("CI")), reason="no Chromium"
+    not (find_chromium() or os.environ.get("CI")), reason="no Chromium"
 )
 NEARLY_FULL = "..3654798749328516865791243574836921916247835382915467297183654438562179651479382"
 # The arguments, and something that the output must hold.

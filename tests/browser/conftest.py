@@ -1,7 +1,6 @@
 """The real server and the built-in model, in this process, seen through a real Chromium."""
 
 import os
-import shutil
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from engine.measure.sweep.estimate import measure_pass_times
 from mercury_ui.page.app import create_app
 from mercury_ui.server.host import Host
 from mercury_ui.server.worker import Worker
+from scripts.serving import find_chromium, launch_chromium
 from tests import tiny
 from tests.browser.driver import MODES, PATIENCE_MS, Tab
 from tests.serving import serve
@@ -48,12 +48,11 @@ def url(host):
 
 @pytest.fixture(scope="module")  # Playwright holds this thread's event loop
 def browser():
-    found = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
-    path = os.environ.get("MERCURY_CHROMIUM") or next(filter(None, found), None)
     with sync_playwright() as playwright:
-        if not (path or os.environ.get("CI") or Path(playwright.chromium.executable_path).exists()):
+        has_its_own = Path(playwright.chromium.executable_path).exists()
+        if not (find_chromium() or has_its_own or os.environ.get("CI")):
             pytest.skip("no Chromium: install it, or set MERCURY_CHROMIUM")
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+        yield launch_chromium(playwright)
 
 
 @pytest.fixture

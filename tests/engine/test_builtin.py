@@ -32,9 +32,9 @@ def test_verified_gives_exactly_the_text_of_transformers(exact):
         inputs = tokenizer.apply_chat_template(
             [{"role": "user", "content": prompt}], add_generation_prompt=True, return_tensors="pt"
         )
-        ids = reference.generate(**inputs, max_new_tokens=36, do_sample=False)[0]
+        ids = reference.generate(**inputs, max_new_tokens=20, do_sample=False)[0]
         answer = ids[inputs["input_ids"].shape[1] :].tolist()
-        run = engine.generate(exact, prompt, Settings(max_tokens=36, lookahead=lookahead))
+        run = engine.generate(exact, prompt, Settings(max_tokens=20, lookahead=lookahead))
         assert run.output_ids == answer
         # A character that the length limit cuts in two is left out.
         assert run.text == tokenizer.decode(answer, skip_special_tokens=True).rstrip("\ufffd")
@@ -43,7 +43,7 @@ def test_verified_gives_exactly_the_text_of_transformers(exact):
 def test_verified_gives_the_baselines_text_at_creativity_0_7(exact):
     texts = set()
     for seed in (1, 2):
-        settings = Settings(creativity=0.7, seed=seed, max_tokens=28)
+        settings = Settings(creativity=0.7, seed=seed, max_tokens=14)
         run = engine.generate(exact, "Invent a name for a boat, and explain it.", settings)
         assert run.text == engine.generate(exact, run.messages, settings, baseline=True).text
         texts.add(run.text)

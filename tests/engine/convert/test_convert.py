@@ -136,15 +136,15 @@ def test_a_long_conversion_fits_a_picker_and_a_short_one_keeps_it(tiny_base, tmp
     torch.testing.assert_close(picker_tensors(tmp_path), fitted)
 
 
-@pytest.mark.slow
 def test_an_interrupted_conversion_resumes(tiny_base, tmp_path, monkeypatch):
     reached = []
+    monkeypatch.setattr(
+        "engine.convert.drafter.conversion.DrafterRecipe",
+        partial(DrafterRecipe, rows_per_step=30, writing_batch=8, longest_answer=24),
+    )
 
     def interrupt(progress):
-        if (
-            progress.phase == "training"
-            and progress.window_rows > 20 * DrafterRecipe().rows_per_step
-        ):
+        if progress.phase == "training" and progress.seconds > 90:
             reached.append(progress.seconds)
             raise KeyboardInterrupt
 
@@ -159,7 +159,7 @@ def test_an_interrupted_conversion_resumes(tiny_base, tmp_path, monkeypatch):
     convert(str(tiny_base), tmp_path / "out", minutes=2.5, on_progress=resumed.append)
     assert resumed[0].phase == "training"
     assert reached[0] - 10 < resumed[0].seconds <= reached[0] + 1
-    assert resumed[0].window_rows > 5 * DrafterRecipe().rows_per_step
+    assert resumed[0].window_rows > 20 * 30
     assert not any(tmp_path.rglob("checkpoint-*"))
 
 

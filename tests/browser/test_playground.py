@@ -1,4 +1,5 @@
 import re
+import threading
 import time
 from itertools import pairwise
 
@@ -183,7 +184,8 @@ def test_a_closed_tab_frees_the_model_and_tabs_never_mix(open_tab, dictate, serv
 
 def test_a_new_request_replaces_the_running_one(open_tab, dictate):
     tab = open_tab()
-    dictate(LONG_TEXT, on_pass=lambda _: time.sleep(0.3))
+    dictate(LONG_TEXT * 9, on_pass=lambda _: time.sleep(0.3))
+    tab.set(max_tokens=5000)
     tab.start()
     tab.wait_for_step(2)
     dictate("Second.")
@@ -199,7 +201,8 @@ def test_a_new_request_replaces_the_running_one(open_tab, dictate):
     ],
 )
 def test_a_phone_in_either_scheme(open_tab, dictate, scheme, motion, cores, animation):
-    dictate(LONG_TEXT, sureness=lambda _: 3.0, on_pass=lambda _: time.sleep(0.3))
+    gate = threading.Event()  # holds the run at its first frame
+    dictate(LONG_TEXT[:90], sureness=lambda _: 3.0, on_pass=lambda at: at and gate.wait(120))
     viewport = {"width": 360, "height": 740}
     tab = open_tab(viewport=viewport, color_scheme=scheme, reduced_motion=motion)
     tab.part("wide").get_by_role("checkbox").check()
@@ -213,7 +216,7 @@ def test_a_phone_in_either_scheme(open_tab, dictate, scheme, motion, cores, anim
     )
     assert (set(shades) == {"1"}) == (motion == "reduce")
     expect(tab.canvas).to_be_in_viewport()
-    tab.finish(tab.part("stop").click)
+    tab.finish(gate.set)
     for part in (tab.player, tab.prompt, tab.answer):
         box = part.bounding_box()
         assert 0 <= box["x"] < box["x"] + box["width"] <= 360

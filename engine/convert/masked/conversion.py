@@ -42,7 +42,9 @@ def train_masked_adapter(base_name: str, conversion: Conversion) -> Training:
             read_description(earlier),
             read_masked_adapter(earlier, checkpoint, base_name),
         )
-        recipe = replace(recipe, rank=description.rank, seed=len(description.trainings))
+        recipe = replace(
+            recipe.for_further_training(), rank=description.rank, seed=len(description.trainings)
+        )
     else:
         description = Description(
             base_name, fingerprint, recipe.rank, recipe.longest_canvas, [], "masked"

@@ -6,7 +6,7 @@ it is shown are the model's own samples, from the last time that it saw the same
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import torch
@@ -45,6 +45,12 @@ class MaskedRecipe(Recipe):
     corrupted_share: float = 0.5  # of texts that show the critic some wrong tokens
     most_corrupted: float = 0.2  # of the visible tokens of such a text
     critic_weight: float = 0.5
+
+    def for_further_training(self) -> "MaskedRecipe":
+        """Smaller steps keep what an adapter has learnt, and its earlier examples serve again."""
+        return replace(
+            self, learning_rate=self.learning_rate / 2, writing_share=self.writing_share / 2
+        )
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,7 @@ def main() -> None:
     parser.add_argument("--judge", default=BUILTIN)
     parser.add_argument("--topics", choices=("test", "tuning"), default="test")
     parser.add_argument("--limit", type=int, help="use only the first topics")
+    parser.add_argument("--seeds", type=int, default=1, help="stories for each topic")
     parser.add_argument("--stories", type=int, default=0, help="print the first few")
     parser.add_argument("--race", type=int, default=0, help="time this many against the judge")
     parser.add_argument("--schedule", choices=SCHEDULES)
@@ -65,7 +66,7 @@ def main() -> None:
         parser.add_argument(f"--{name.replace('_', '-')}", default="", metavar="LIST")
     arguments = parser.parse_args()
     model, judge = engine.load_model(arguments.model), engine.load_model(arguments.judge)
-    tasks = story_topics(arguments.topics)[: arguments.limit]
+    tasks = story_topics(arguments.topics)[: arguments.limit] * arguments.seeds
     usual, options = with_options(model.defaults, {n: vars(arguments)[n] for n in SWEEPABLE})
     usual = replace(usual, schedule=arguments.schedule or usual.schedule)
     for steps, creativity, option in product(

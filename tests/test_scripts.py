@@ -32,6 +32,7 @@ WITHOUT_A_BROWSER = [
     ("measure_checks --count 2", "Mistakes, slipped sign: of 2, 0 ok"),
     ("measure_sudoku --count 2 --givens 50 --steps 12", "50 givens: 12 steps 100.0%"),
     ("measure_writing --model {masked} --judge {chat} --limit 2 --remask 0,1 --race 1", "lead: "),
+    ("measure_writing --model {masked} --judge {chat} --limit 2 --seeds 2", " of 4, out of order"),
     ("record_tour --folder {out}", "race: Diffusion solved it"),
 ]
 WITH_A_BROWSER = [

@@ -1,9 +1,11 @@
 import pytest
 import torch
 
-from engine.runtime.device import Placement
+from engine.actions.loading import open_model
+from engine.runtime.device import Placement, choose_placement
 from engine.runtime.linear import Int8Linear
 from engine.runtime.quantised import LibraryLinear, _library
+from tests.tiny import write_base
 
 
 def test_a_row_with_one_huge_channel_keeps_its_small_ones():
@@ -29,4 +31,15 @@ def test_int4_takes_any_shape_where_the_library_would_repack(monkeypatch, shape)
     rows = torch.randn(3, shape[1], generator=noise).to(placement.dtype)
     exact = rows @ weight.T
     found = LibraryLinear(weight, None, placement, cpu)(rows)
+    assert (found - exact).norm() / exact.norm() < 0.15
+
+
+def test_int4_takes_odd_shapes_in_a_model_that_transformers_runs(tmp_path):
+    folder = str(write_base(tmp_path, "phi", spread=0.1, hidden_size=96, intermediate_size=80))
+    exact, found = (
+        open_model(folder, choose_placement("cpu", precision), baseline=True)
+        .weights(torch.arange(20)[None])
+        .logits.float()
+        for precision in ("float32", "int4")
+    )
     assert (found - exact).norm() / exact.norm() < 0.15

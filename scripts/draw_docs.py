@@ -43,6 +43,7 @@ def record(page: Page, url: str, output: Path) -> None:
     page.wait_for_timeout(500)
     session.send("Page.stopScreencast")
 
+    shots.sort()  # Chromium encodes frames side by side, so they may arrive out of order
     kept = shots[:1]
     for shot in shots[1:]:
         if shot[0] - kept[-1][0] >= _SHORTEST_SECONDS or shot is shots[-1]:

@@ -22,6 +22,9 @@ from engine.runtime.lora import Lora
 FIXTURES = Path(__file__).parent / "fixtures"
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_cuda)]
+needs_avx2 = pytest.mark.skipif(
+    not choose_placement("cpu", "int8").uses_own_int8, reason="needs AVX2"
+)
 needs_amx = pytest.mark.skipif(not cpu_has_amx(), reason="needs AMX")
 TUNABLE_SHAPE = {
     "vocab_size": 288,
@@ -204,7 +207,7 @@ def dictate(monkeypatch, model, text, *, guess=None, sureness=None, on_pass=None
             for window, rows in zip(windows, guesses, strict=True):
                 for position, row in enumerate(rows, window.start + 1):
                     row[guess(position, self.right(position))] = sureness(position)
-            return checks, guesses
+            return torch.cat([checks, *guesses])
 
     # On the class, since a command opens a model of its own.
     monkeypatch.setattr(type(model), "new_predictor", Dictated)

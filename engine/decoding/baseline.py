@@ -19,8 +19,8 @@ class NextTokenPredictor(Protocol):
     def prefill(self, size: int) -> bool:
         """Caches more of the prompt. False once there is no more."""
 
-    def predict(self, settled: Sequence[int]) -> tuple[Tensor, list[Tensor]]:
-        """First, the logits [1, vocabulary] of the token that follows `settled`."""
+    def predict(self, settled: Sequence[int]) -> Tensor:
+        """The logits [1, vocabulary] of the token that follows `settled`."""
 
 
 class BaselineLoop(Loop):
@@ -35,7 +35,7 @@ class BaselineLoop(Loop):
 
     @override
     def next_frame(self, canvas: Canvas) -> Frame:
-        logits, _ = self._predictor.predict(answer := canvas.settled_ids())
+        logits = self._predictor.predict(answer := canvas.settled_ids())
         logits = penalised(logits, self._settings, answer)
         (reading,) = read_out(logits, [canvas.front], self._settings)
         block = canvas.front // self._settings.block_length

@@ -3,7 +3,6 @@
 import weakref
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 
 from engine.decoding.batching import current_batch
@@ -68,11 +67,11 @@ class Predictor:
 
     def predict(
         self, settled: Sequence[int], drafts: Sequence[int] = (), windows: Sequence[Window] = ()
-    ) -> tuple[Tensor, list[Tensor]]:
+    ) -> Tensor:
         """One forward pass. Positions count from the answer's start.
 
-        Returns the base model's logits for the position after `settled` and after each draft,
-        and for each window the logits of the positions from `start + 1` on.
+        Returns rows of logits: the base model's for the position after `settled` and after each
+        draft, and then each window's for the positions from `start + 1` on.
         """
         # Drafts of the last pass that turned out right are in the cache already.
         text = [*self.prompt_ids, *settled]
@@ -86,5 +85,4 @@ class Predictor:
         else:
             logits = self._decoder.logits(run_windows(*work)[first_wanted:])
         self._known.ids += unread
-        checks, *guesses = torch.split(logits, [len(drafts) + 1, *(len(w.tokens) for w in windows)])
-        return checks, guesses
+        return logits

@@ -13,11 +13,13 @@ from engine.core.errors import NotFiniteError
 from engine.core.frames import Check, Token
 from engine.core.settings import Settings
 from engine.decoding.sampling import ALTERNATIVES, add_noise
+from engine.runtime.backends import TopTokens, tuned_top_tokens
 from engine.runtime.device import send
 
 CANDIDATES = 32
-_STRETCH = 64
 SAMPLE, ASKED = -2, -1  # the columns after the candidates
+
+_Columns = tuple[NDArray[np.int64], NDArray[np.float32], NDArray[np.float32]]  # as in `Reading`
 
 
 class Reading(NamedTuple):
@@ -30,42 +32,17 @@ class Reading(NamedTuple):
 
     def token(self, column: int = SAMPLE, check: Check | None = None) -> Token:
         """One of its columns, as a frame holds it."""
-        ids, values = self.ids.tolist(), self.log_probabilities.tolist()
-        listed = range(min(ALTERNATIVES, len(ids) + SAMPLE))
-        alternatives = tuple([(ids[n], _probability(values[n])) for n in listed])
-        return Token(self.position, ids[column], _probability(values[column]), alternatives, check)
+        listed = min(ALTERNATIVES, len(self.ids) + SAMPLE)
+        values = [*self.log_probabilities[:listed].tolist(), self.log_probabilities.item(column)]
+        *likeliest, own = [round(math.exp(value) * 1e4) / 1e4 for value in values]  # to 4 places
+        alternatives = tuple(zip(self.ids[:listed].tolist(), likeliest, strict=True))
+        return Token(self.position, self.ids.item(column), own, alternatives, check)
 
     @property
     def shortfall(self) -> float:
         """By how many nats the token asked about falls short of the row's sample."""
         scores = self.log_probabilities + self.noise
         return float(scores[SAMPLE] - scores[ASKED])
-
-
-def _probability(logarithm: float) -> float:
-    """To four places. `round(…, 4)` is slower."""
-    return round(math.exp(logarithm) * 1e4) / 1e4
-
-
-def largest(scores: Tensor, count: int, maxima: Tensor | None = None) -> Tensor:
-    """Their indices [rows, count]. `maxima`: what `_stretch_maxima` gives, if it is known."""
-    maxima = _stretch_maxima(scores) if maxima is None else maxima
-    if maxima is None or maxima.shape[1] <= count:
-        return _places(scores, min(count, scores.shape[1]))
-    indices = (_STRETCH * _places(maxima, count)[:, :, None] + torch.arange(_STRETCH)).flatten(1)
-    return indices.gather(1, _places(scores.gather(1, indices), count))
-
-
-def _stretch_maxima(scores: Tensor) -> Tensor | None:
-    """A CPU finds a maximum much faster than its place, so it searches the best stretches alone."""
-    if scores.device.type != "cpu" or scores.shape[1] % _STRETCH:
-        return None
-    return scores.unflatten(1, (-1, _STRETCH)).amax(-1)
-
-
-def _places(scores: Tensor, count: int) -> Tensor:
-    """Of equal maxima the first wins, as in transformers."""
-    return scores.argmax(-1, keepdim=True) if count == 1 else scores.topk(count).indices
 
 
 def read_out(
@@ -75,15 +52,33 @@ def read_out(
 
     `asked` has an id for each of the first rows: a draft, whose probability is wanted too.
     """
-    scores, log_probabilities = add_noise(logits, positions, settings), logits.log_softmax(-1)
-    questions = send([*asked, *[0] * (len(logits) - len(asked))], torch.int64, logits.device)
-    maxima = _stretch_maxima(logits)
-    samples = largest(scores, 1, maxima if scores is logits else None)
-    ids = torch.cat([largest(logits, CANDIDATES, maxima), samples, questions[:, None]], 1)
+    scores, count = add_noise(logits, positions, settings), min(CANDIDATES, logits.shape[1])
+    questions = [*asked, *[0] * (len(logits) - len(asked))]
+    if top := tuned_top_tokens(logits, count):
+        ids, log_probabilities, noise = _columns_from(top, logits, scores, questions)
+    else:
+        ids, log_probabilities, noise = _fetch_columns(count, logits, scores, questions)
+    if np.isnan(log_probabilities).any():
+        raise NotFiniteError
+    return [Reading(*row) for row in zip(positions, ids, log_probabilities, noise, strict=True)]
+
+
+def _fetch_columns(count: int, logits: Tensor, scores: Tensor, asked: list[int]) -> _Columns:
+    """Works out the columns in PyTorch, on any device."""
+    questions = send(asked, torch.int64, logits.device)[:, None]
+    # Of equal maxima `argmax` takes the first, as transformers does.
+    ids = torch.cat([logits.topk(count).indices, scores.argmax(-1, keepdim=True), questions], 1)
     noise = (scores.gather(1, ids) - logits.gather(1, ids)).nan_to_num_(neginf=-math.inf)
     # float32 holds whole numbers up to 16 million.
-    table = torch.stack([ids.float(), log_probabilities.gather(1, ids), noise]).cpu().numpy()
-    if np.isnan(table[1]).any():
-        raise NotFiniteError
-    columns = table[0].astype(np.int64), table[1], table[2]
-    return [Reading(*fields) for fields in zip(positions, *columns, strict=True)]
+    table = torch.stack([ids.float(), logits.log_softmax(-1).gather(1, ids), noise]).cpu().numpy()
+    return table[0].astype(np.int64), table[1], table[2]
+
+
+def _columns_from(top: TopTokens, logits: Tensor, scores: Tensor, asked: list[int]) -> _Columns:
+    """The same in numpy, whose calls cost a CPU's pass far less."""
+    (likeliest, log_totals), rows = top, np.arange(len(asked))[:, None]
+    samples = likeliest[:, 0] if scores is logits else scores.numpy().argmax(-1)
+    ids = np.concatenate([likeliest, np.array([samples, asked]).T], 1)
+    own = logits.numpy()[rows, ids]
+    with np.errstate(invalid="ignore"):  # an overflow is reported by the caller
+        return ids, own - log_totals[:, None], scores.numpy()[rows, ids] - own

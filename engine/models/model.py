@@ -102,6 +102,7 @@ class Model(ABC, Generic[Weights]):
     sees_all = False  # every position of the canvas, to the right too
     writes_left_to_right = False
     has_lookups = False  # it can be a baseline `with_lookups`
+    needs_warm_up = False  # its first pass loads kernels, which no answer's clock should count
     prompt_shares_a_block = False
     sample_prompt = "Describe the four seasons."  # to try and to time it with
 
@@ -313,7 +314,7 @@ class Model(ABC, Generic[Weights]):
         try:
             with explain_out_of_memory(f"loading {self.identity.name}", remedy), torch.no_grad():
                 self._weights = self.read_weights(report)
-            if self.placement.safer():
+            if self.placement.safer() or self.needs_warm_up:
                 settings = self.settings(max_tokens=_TRIAL_TOKENS)
                 prompt = [Message("user", self.sample_prompt)]
                 run = self.blank_run(prompt, settings, not self.samplers, (), False)

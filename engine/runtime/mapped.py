@@ -6,8 +6,11 @@ safetensors would not align a tensor to a cache line, so the kernels would read 
 
 import json
 import mmap
+import os
+import sys
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -40,22 +43,42 @@ def write_mapped(path: Path, key: str, tensors: Mapping[str, Tensor]) -> None:
         index += b" " * (-len(index) % _ALIGNMENT)
         checksum = (checksum + _sum_of_words(index)) % 2**64
         file.write(index + np.array([len(index), checksum], np.uint64).tobytes())
+        if sys.platform == "linux":  # writing left it cached in small pages; see `_page_in`
+            file.flush()
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def read_mapped(path: Path, key: str) -> dict[str, Tensor] | None:
-    """The file's tensors. None if it is missing, torn, or was written under another key."""
+def read_mapped(path: Path, key: str, resident_until: str = "") -> dict[str, Tensor] | None:
+    """The file's tensors. None if it is missing, torn, or was written under another key.
+
+    Those before the one named `resident_until` are brought into memory now, and the rest as used.
+    """
     try:
         with path.open("rb") as file:
+            mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+            length = int(np.frombuffer(mapping[-_TRAILER_BYTES:], np.uint64)[0])
+            index = json.loads(mapping[-_TRAILER_BYTES - length : -_TRAILER_BYTES])
+            if index["key"] != key:
+                return None
+            if resident_until:
+                _page_in(mapping, index["places"][resident_until][0])
             if not _is_whole(file):
                 return None
-            mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-        length = int(np.frombuffer(mapping[-_TRAILER_BYTES:], np.uint64)[0])
-        index = json.loads(mapping[-_TRAILER_BYTES - length : -_TRAILER_BYTES])
-    except (OSError, ValueError):
-        return None
-    if index["key"] != key:
+    except (OSError, ValueError, LookupError, TypeError):  # the index is read before it is checked
         return None
     return {name: _tensor_at(mapping, *place) for name, place in index["places"].items()}
+
+
+def _page_in(mapping: mmap.mmap, length: int) -> None:
+    """Asks for huge pages, through which a pass reads its weights up to a tenth faster.
+
+    Linux grants them only to the first reader of a file, so this comes before the checksum.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError):  # a kernel may be built without them
+            mapping.madvise(mmap.MADV_HUGEPAGE, 0, length)
+    np.frombuffer(mapping, np.uint8, length)[:: mmap.PAGESIZE].max()
 
 
 def _is_whole(file: BinaryIO) -> bool:

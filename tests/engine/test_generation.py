@@ -80,7 +80,7 @@ def test_the_cache_keeps_drafts_that_stood_and_forgets_the_rest(tiny):
     while context.prefill(256):
         pass
     context.predict([], [7, 8, 9])
-    logits, _ = context.predict([7, 8, 20, 21])
+    logits = context.predict([7, 8, 20, 21])
     decoder = tiny.base.decoder
     afresh = decoder.logits(decoder.read([*prompt, 7, 8, 20, 21], decoder.new_cache()))
     torch.testing.assert_close(logits[0], afresh[-1], atol=1e-4, rtol=1e-4)

@@ -11,7 +11,6 @@ from torch import Tensor
 
 from engine.convert.drafter.examples import ChatExample
 from engine.convert.drafter.recipe import DrafterRecipe
-from engine.decoding.verified.lookup import prompt_matches
 from engine.decoding.verified.ngrams import NGrams
 from engine.decoding.verified.picker import TRAINING_ANSWERS, features, picker_layers
 
@@ -66,7 +65,7 @@ def _cases(
                 (candidates, log_probabilities[row]),
                 (guessed[row - 1], log_probabilities[row - 1]),
             )
-            x = features(text, listed, before, distance, prompt_matches(text), counts)
+            x = features(text, listed, before, distance, counts)
             inputs.append(x.astype(np.float16))
             answers.append([*candidates.tolist(), ids[position]].index(ids[position]))
     return torch.from_numpy(np.stack(inputs)), torch.tensor(answers)

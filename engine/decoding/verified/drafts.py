@@ -7,7 +7,8 @@ docs/decoding.md says how the constants were chosen.
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,14 +17,13 @@ from numpy.typing import NDArray
 from engine.core.frames import Token
 from engine.decoding.readings import SAMPLE, Reading
 from engine.decoding.verified.lookup import prompt_matches
-from engine.decoding.verified.picker import Floats, Picker, features
+from engine.decoding.verified.ngrams import kernels
+from engine.decoding.verified.picker import Floats, Listed, Picker, features
 
 _MATCH_NATS = (1.4, 2.0, 2.5, 3.0)  # by distance: a far guess needs more help ...
 _TRUST = (1.0, 0.94, 0.88, 0.82)  # ... and is surer than it should be
 _NATS_FOR_DOUBLING = -4.0
 _SURE_ENOUGH_TO_REPEAT = 0.9
-
-Columns = NDArray[np.int64]
 
 
 class Guess(NamedTuple):
@@ -35,52 +35,54 @@ class Guess(NamedTuple):
 
 
 def draft_after(
-    prompt: Sequence[int],
-    answer: Sequence[int],
+    text: NDArray[np.int64],
+    answer_start: int,
     guess: Guess,
     picker: Picker | None = None,
     shunned: Collection[int] = (),
 ) -> tuple[Token, float]:
     """The draft, whose confidence is the model's own, and the probability of its acceptance.
 
-    A `shunned` id is drafted only if the window is all but sure of it.
+    `text` is the prompt and the answer so far. A `shunned` id is drafted only if the window is all
+    but sure of it.
     """
     reading = guess.reading
-    listed = reading.ids.tolist()
-    columns = np.arange(len(listed) + SAMPLE)
-    if listed[SAMPLE] not in listed[:SAMPLE]:
-        columns[-1] = SAMPLE
+    *listed, sample, _ = reading.ids.tolist()
+    # A sample that is not among the likeliest takes the place of their last.
+    last = len(listed) - 1 if sample in listed else SAMPLE
+    columns = _columns(len(listed), last)
+    candidates = reading.ids[columns], reading.log_probabilities[columns]
     log_probabilities, trust = (
-        _picked(picker, prompt, answer, guess, columns)
+        _picked(picker, text, answer_start, guess, candidates)
         if picker
-        else _nudged([*prompt, *answer], guess, columns)
+        else _nudged(text, guess.distance, candidates)
     )
     scores = log_probabilities + reading.noise[columns]
     if shunned:
-        unsure = reading.log_probabilities[columns] < math.log(_SURE_ENOUGH_TO_REPEAT)
-        scores = np.where(np.isin(reading.ids[columns], list(shunned)) & unsure, -np.inf, scores)
-    best = int(scores.argmax())
-    return reading.token(int(columns[best])), trust / float(np.exp(scores - scores[best]).sum())
+        unsure = candidates[1] < math.log(_SURE_ENOUGH_TO_REPEAT)
+        scores = np.where(np.isin(candidates[0], list(shunned)) & unsure, -np.inf, scores)
+    best, share = kernels().best_and_share(scores)
+    return reading.token(columns.item(best)), trust * share
+
+
+@cache
+def _columns(count: int, last: int) -> NDArray[np.int64]:
+    return np.array([*range(count - 1), last])
 
 
 def _picked(
-    picker: Picker, prompt: Sequence[int], answer: Sequence[int], guess: Guess, columns: Columns
+    picker: Picker, text: NDArray[np.int64], answer_start: int, guess: Guess, candidates: Listed
 ) -> tuple[Floats, float]:
     """Logits for the candidates, and the probability that one of them is right."""
-    text, reading, earlier = [*prompt, *answer], guess.reading, guess.before
-    ids, log_probabilities = reading.ids[columns], reading.log_probabilities[columns]
-    before = earlier.ids[:SAMPLE], earlier.log_probabilities[:SAMPLE]
-    counts = picker.ngrams.counts(answer, ids)
-    x = features(
-        text, (ids, log_probabilities), before, guess.distance, prompt_matches(text), counts
-    )
-    picked = picker.log_probabilities(x)
-    return picked[:-1], 1 - math.exp(picked[-1])
+    before = guess.before.ids[:SAMPLE], guess.before.log_probabilities[:SAMPLE]
+    counts = picker.ngrams.counts(text[answer_start:], candidates[0])
+    picked = picker.log_probabilities(features(text, candidates, before, guess.distance, counts))
+    return picked[:-1], 1 - math.exp(picked.item(-1))
 
 
-def _nudged(text: Sequence[int], guess: Guess, columns: Columns) -> tuple[Floats, float]:
-    reading, distance = guess.reading, min(guess.distance, len(_TRUST) - 1)
+def _nudged(text: NDArray[np.int64], distance: int, candidates: Listed) -> tuple[Floats, float]:
+    (ids, log_probabilities), distance = candidates, min(distance, len(_TRUST) - 1)
     nudges = {id_: _MATCH_NATS[distance] * math.sqrt(n) for id_, n in prompt_matches(text).items()}
-    nudges = {text[-1]: _NATS_FOR_DOUBLING} | nudges
-    own = np.array([nudges.get(id_, 0.0) for id_ in reading.ids[columns].tolist()], np.float32)
-    return reading.log_probabilities[columns] + own, _TRUST[distance]
+    nudges = {text.item(-1): _NATS_FOR_DOUBLING} | nudges
+    own = np.array([nudges.get(id_, 0.0) for id_ in ids.tolist()], np.float32)
+    return log_probabilities + own, _TRUST[distance]

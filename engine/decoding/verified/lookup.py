@@ -5,24 +5,21 @@ arXiv 2311.08252). docs/decoding.md says how the constants were chosen.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 
-from engine.decoding.verified.ngrams import NGrams
+import numpy as np
 
+from engine.decoding.verified.ngrams import Ids, NGrams, kernels
+
+MOST_VERIFIED = 24  # drafts and lookups a pass
 # The odds that a token follows again, by how many tokens before it match: 1 to 16.
-_MATCH_ODDS = (0.1, 0.45, 1.1, 2.0, 2.5, *[5.0] * 3, *[8.0] * 7, 30.0)
-_LONGEST_FOR_PICKING = 6  # a picker was fitted on matches that were counted this far
+_MATCH_ODDS = np.array([0.1, 0.45, 1.1, 2.0, 2.5, *[5.0] * 3, *[8.0] * 7, 30.0])
 
 
-def prompt_matches(text: Sequence[int], longest: int = _LONGEST_FOR_PICKING) -> dict[int, int]:
+def prompt_matches(text: Ids) -> dict[int, int]:
     """Each id that followed the end of `text` earlier on, with how many tokens matched there."""
-    found: dict[int, int] = {}
-    end = -1
-    while (end := text.index(text[-1], end + 1)) < len(text) - 1:
-        length, most = 1, min(longest, end + 1)
-        while length < most and text[end - length] == text[-1 - length]:
-            length += 1
-        found[text[end + 1]] = max(found.get(text[end + 1], 0), length)
-    return found
+    found = kernels().prompt_matches(np.asarray(text, np.int64), kernels().LONGEST_MATCH)
+    return dict(found.T.tolist())
 
 
 def looping_ids(answer: Sequence[int]) -> set[int]:
@@ -36,17 +33,18 @@ def look_up(
     prompt: Sequence[int], answer: Sequence[int], ngrams: NGrams | None = None
 ) -> Iterator[tuple[int, float]]:
     """The likeliest continuation: ids, each with its probability given those before it."""
-    text, answer = [*prompt, *answer], list(answer)
-    while True:
-        matches = reversed(prompt_matches(text, len(_MATCH_ODDS)).items())
-        odds = {id_: _MATCH_ODDS[length - 1] for id_, length in matches}
-        total = 1 + sum(odds.values())  # the 1 is shared by the n-grams and all other tokens
-        if ngrams:
-            for id_, probability in ngrams.probabilities(answer, list(odds)).items():
-                odds[id_] = odds.get(id_, 0.0) + probability
-        if not odds:
+    ngrams = ngrams or _no_ngrams()
+    text = np.array([*prompt, *answer, *[0] * MOST_VERIFIED], np.int64)
+    for length in range(len(text) - MOST_VERIFIED, len(text)):
+        id_, probability = kernels().next_lookup(
+            ngrams.keys, ngrams.totals, text[:length], len(prompt), _MATCH_ODDS
+        )
+        if id_ < 0:
             return
-        best = max(odds, key=odds.__getitem__)
-        yield best, odds[best] / total
-        text.append(best)
-        answer.append(best)
+        yield id_, probability
+        text[length] = id_
+
+
+@cache
+def _no_ngrams() -> NGrams:
+    return NGrams(np.empty(0, np.int64))

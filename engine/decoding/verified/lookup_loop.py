@@ -14,7 +14,7 @@ from engine.decoding.verified.budget import Budget
 from engine.decoding.verified.lookup import look_up
 from engine.decoding.verified.loop import accept_drafts
 from engine.decoding.verified.ngrams import NGrams
-from engine.decoding.verified.plan import MOST_VERIFIED, worth_verifying
+from engine.decoding.verified.plan import USUALLY_VERIFIED, worth_verifying
 
 
 class LookupLoop(Loop):
@@ -39,9 +39,11 @@ class LookupLoop(Loop):
         predictor, settings, front = self._predictor, self._settings, canvas.front
         answer, room = canvas.settled_ids(), settings.max_tokens - front
         found = look_up(predictor.prompt_ids, answer, self._ngrams)
-        candidates = islice(found, min(MOST_VERIFIED, room - 1))
-        drafts, _ = worth_verifying(candidates, 1 / predictor.cheap_rows, 0)
-        logits, _ = predictor.predict(answer, drafts)
+        candidates = islice(found, room - 1)
+        # It has no windows to spend the cheap rows on, so even unlikely lookups get them.
+        free_rows = min(predictor.cheap_rows - 1, USUALLY_VERIFIED)
+        drafts, _ = worth_verifying(candidates, 1 / predictor.cheap_rows, free_rows)
+        logits = predictor.predict(answer, drafts)
         logits = penalised(logits, settings, answer, drafts)
         verdicts = read_out(logits, range(front, front + len(logits)), settings, drafts)
         settled = accept_drafts(verdicts, Budget(room, room), drafted=0)

@@ -16,7 +16,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice, pairwise
 
-import torch
+import numpy as np
 from typing_extensions import override
 
 from engine.core.frames import Canvas, Frame, Token
@@ -84,13 +84,14 @@ class VerifiedLoop(Loop):
 
     def _forward(self, canvas: Canvas, plan: PassPlan) -> tuple[list[Reading], list[list[Reading]]]:
         """The base model's reading at the front and after each draft, and each window's rows."""
-        answer = canvas.settled_ids()
-        base, windows = self._predictor.predict(answer, plan.drafts, plan.windows)
-        logits = penalised(torch.cat([base, *windows]), self._settings, answer, plan.drafts)
-        positions = [*range(canvas.front, canvas.front + len(base))]
+        answer, base_rows = canvas.settled_ids(), 1 + len(plan.drafts)
+        logits = self._predictor.predict(answer, plan.drafts, plan.windows)
+        logits = penalised(logits, self._settings, answer, plan.drafts)
+        positions = [*range(canvas.front, canvas.front + base_rows)]
         positions += [w.start + 1 + n for w in plan.windows for n in range(len(w.tokens))]
         rows = iter(read_out(logits, positions, self._settings, plan.drafts))
-        return list(islice(rows, len(base))), [list(islice(rows, len(own))) for own in windows]
+        verdicts = list(islice(rows, base_rows))
+        return verdicts, [list(islice(rows, len(window.tokens))) for window in plan.windows]
 
     def _keep_guesses(
         self,
@@ -114,14 +115,15 @@ class VerifiedLoop(Loop):
         """The drafts that follow `settled`, each with the probability that it is accepted."""
         stop = min(canvas.front + due + self._planner.depth, self._settings.max_tokens)
         answer = [*canvas.settled_ids(), *(token.id for token in settled)]
-        drafts = []
+        prompt, drafts = self._predictor.prompt_ids, []
+        text = np.array([*prompt, *answer, *[0] * (stop - len(answer))], np.int64)
         for position in range(len(answer), stop):
             if not (guess := self._guesses.get(position)):
                 break
-            is_unverified = position < canvas.front + due
+            is_unverified, length = position < canvas.front + due, len(prompt) + position
             shunned = looping_ids(answer) if is_unverified else ()
-            prompt = self._predictor.prompt_ids
-            drafts.append(draft_after(prompt, answer, guess, self._picker, shunned))
+            drafts.append(draft_after(text[:length], len(prompt), guess, self._picker, shunned))
+            text[length] = drafts[-1][0].id
             answer.append(drafts[-1][0].id)
         return drafts
 

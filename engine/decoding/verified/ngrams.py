@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from engine.runtime.compiled import import_kernels
 
+Ids = Sequence[int] | NDArray[np.int64]
+
 
 @cache
 def kernels() -> Any:
@@ -36,18 +38,8 @@ class NGrams:
         keys = keys.ravel()
         keys.sort()
         edges = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1], True][: len(keys) + 1])
-        self._keys, self._totals = keys[edges[:-1]], edges.astype(np.int32)
+        self.keys, self.totals = keys[edges[:-1]], edges.astype(np.int32)
 
-    def counts(self, end: Sequence[int], ids: NDArray[np.int64]) -> NDArray[np.int64]:
+    def counts(self, end: Ids, ids: NDArray[np.int64]) -> NDArray[np.int64]:
         """How often each of `ids`, and then any token, followed the last 0, 1, ... ids of `end`."""
-        return self._kernels.ngram_counts(self._keys, self._totals, self._backwards(end), ids)
-
-    def probabilities(self, end: Sequence[int], ids: Sequence[int]) -> dict[int, float]:
-        """How likely it is that `end` is followed by each of `ids`, or by its commonest sequels."""
-        table, asked = (self._keys, self._totals), np.array(ids, np.int64)
-        found, shares = self._kernels.ngram_probabilities(*table, self._backwards(end), asked)
-        return dict(zip(found.tolist(), shares.tolist(), strict=True))
-
-    def _backwards(self, end: Sequence[int]) -> NDArray[np.int64]:
-        longest = self._kernels.LONGEST
-        return np.array([*end[: -longest - 1 : -1], *[-1] * longest], np.int64)
+        return self._kernels.ngram_counts(self.keys, self.totals, np.asarray(end, np.int64), ids)

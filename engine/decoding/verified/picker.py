@@ -4,12 +4,12 @@ A window guesses its positions side by side, so no guess knows what the one befo
 the sampler head of arXiv 2507.11851). The picker never proposes a token of its own.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.decoding.verified.ngrams import NGrams, kernels
+from engine.decoding.verified.ngrams import Ids, NGrams, kernels
 
 Floats = NDArray[np.float32]
 Listed = tuple[NDArray[np.int64], Floats]  # ids, and their log-probabilities
@@ -30,19 +30,10 @@ def picker_shapes() -> dict[str, tuple[int, ...]]:
 
 
 def features(
-    text: Sequence[int],
-    candidates: Listed,
-    before: Listed,
-    distance: int,
-    prompt_matches: Mapping[int, int],
-    counts: NDArray[np.int64],
+    text: Ids, candidates: Listed, before: Listed, distance: int, counts: NDArray[np.int64]
 ) -> Floats:
     """The picker's inputs [candidates, FEATURES]. `before` is what the row before listed."""
-    ids, found = (
-        np.array(text, np.int64),
-        np.array([[*prompt_matches], [*prompt_matches.values()]], np.int64),
-    )
-    return kernels().features(ids, *candidates, *before, distance, found, counts)
+    return kernels().features(np.asarray(text, np.int64), *candidates, *before, distance, counts)
 
 
 class Picker:

@@ -13,15 +13,14 @@ from engine.core.frames import Canvas
 from engine.core.settings import Settings
 from engine.decoding.predictor import Predictor
 from engine.decoding.verified.budget import Budget
-from engine.decoding.verified.lookup import look_up
+from engine.decoding.verified.lookup import MOST_VERIFIED, look_up
 from engine.decoding.verified.ngrams import NGrams
 from engine.runtime.decoder import Window
 
 NEAR = 4  # the widest window behind a draft
 SURE = 0.35  # the confidence at which a guess becomes a draft, however far ahead it is
 _GAINS = (0.5, 0.35, 0.25, 0.15)  # tokens beyond what lookups would give, by place in the window
-MOST_VERIFIED = 24  # drafts and lookups a pass
-_USUALLY_VERIFIED = 8  # beyond these a row is not cheap on any CPU, so it must be ...
+USUALLY_VERIFIED = 8  # beyond these a row is not cheap on any CPU, so it must be ...
 _LEAST_WORTH_BEYOND = 0.5  # ... this likely to settle
 _COPYING = 0.96  # a lookup this likely is part of a long copy, and needs no window to follow it
 _FEWEST_ROWS_ON_A_BUDGET = 7  # with fewer, more tokens would have to settle unverified
@@ -90,7 +89,7 @@ def worth_verifying(
     drafts: list[int] = []
     survival = [1.0]
     for id_, probability in candidates:
-        if len(drafts) == _USUALLY_VERIFIED:
+        if len(drafts) == USUALLY_VERIFIED:
             least_worth = max(least_worth, _LEAST_WORTH_BEYOND)
         if survival[-1] * probability < least_worth and len(drafts) >= at_least:
             break
@@ -107,7 +106,7 @@ def window_widths(
     Spare rows cost nothing, so they are always used.
     """
     stops = [here - further for here, further in pairwise([1.0, *survival, 0.0])]
-    if len(survival) > _USUALLY_VERIFIED and survival[-1] > _COPYING * survival[-2]:
+    if len(survival) > USUALLY_VERIFIED and survival[-1] > _COPYING * survival[-2]:
         stops.pop()
     rows = [
         (stop * gain, accepted)

@@ -7,7 +7,6 @@ from pathlib import Path
 from threading import Event
 from typing import Self
 
-import torch
 from torch import Tensor
 from typing_extensions import override
 
@@ -71,6 +70,7 @@ class CausalModel(Model[CausalWeights]):
         self.tokenizer = Tokenizer(folder, kind)
         self.context = context_of(self._checkpoint.config)
         self.samplers = tuple(SAMPLERS) if adapter else ()
+        self.needs_warm_up = bool(adapter)
         self.identity = ModelIdentity(
             name=source.name,
             family="adapter" if adapter else "causal",
@@ -182,8 +182,8 @@ class WindowDenoiser(Denoiser):
         pins_in_sight = (p + 1 for p in self._run.pinned if p < first + WIDE_LOOKAHEAD)
         ids = self._ids(canvas, max([block.stop, *pins_in_sight]), -1)
         window = Window(first, [None if id_ < 0 else id_ for id_ in ids[first:]])
-        own, guessed = self._predictor.predict(ids[:first], windows=[window] * (len(masks) > 1))
-        return torch.cat([own, *guessed])[[position - first for position in masks]]
+        logits = self._predictor.predict(ids[:first], windows=[window] * (len(masks) > 1))
+        return logits[[position - first for position in masks]]
 
 
 def _placed_lora(adapter: Path, base: CausalLm) -> Lora:

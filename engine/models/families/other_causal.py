@@ -60,9 +60,9 @@ class TransformersPredictor:
             self._run(self._prompt_ids[:-1])
         return False
 
-    def predict(self, settled: Sequence[int]) -> tuple[Tensor, list[Tensor]]:
-        """The logits of the token that follows `settled`. It has no windows."""
-        return self._run([*self._prompt_ids, *settled]), []
+    def predict(self, settled: Sequence[int]) -> Tensor:
+        """The logits of the token that follows `settled`."""
+        return self._run([*self._prompt_ids, *settled])
 
     def _run(self, ids: Sequence[int]) -> Tensor:
         rows = torch.tensor([ids[self._read :]], device=self._network.device)

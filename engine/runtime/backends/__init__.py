@@ -6,11 +6,15 @@ Plain PyTorch is the reference for both, and their fallback.
 import os
 from collections.abc import Callable
 
+from torch import Tensor
+
 from engine.runtime.backends.cpu import (
+    TopTokens,
     amx_decoder,
     cpu_decoder,
     cpu_decoder_for_training,
     cpu_encoder,
+    cpu_top_tokens,
     kept_cpu_decoder,
 )
 from engine.runtime.backends.cuda import can_fuse, cuda_decoder
@@ -46,6 +50,11 @@ def backend_for_training(decoder: Decoder) -> Decoder:
 def encoder_backend(encoder: Encoder, *, for_training: bool = False) -> Encoder:
     """The encoder to generate or to train with. On a GPU, that is plain PyTorch."""
     return encoder if _is_turned_off() else cpu_encoder(encoder, for_training)
+
+
+def tuned_top_tokens(logits: Tensor, count: int) -> TopTokens | None:
+    """Each row's likeliest tokens, if there is a faster way to them than PyTorch's."""
+    return None if _is_turned_off() else cpu_top_tokens(logits, count)
 
 
 def _is_turned_off() -> bool:

@@ -72,7 +72,7 @@ def picked(tensors, answer, likeliest=range(32)):
     logits[:, list(likeliest)] = 30
     before, reading = read_out(logits, [0, 1], Settings())
     picker = Picker({name: tensor.numpy() for name, tensor in tensors.items()})
-    token, chance = draft_after([40], answer, Guess(reading, before, 0), picker)
+    token, chance = draft_after(np.array([40, *answer]), 1, Guess(reading, before, 0), picker)
     return token.id, token.confidence, chance
 
 
@@ -110,10 +110,10 @@ def test_training_notes_the_guesses_that_decoding_would_see(tiny):
     _, guesses = distillation_loss(tiny.base.decoder, tiny.lora, example, windows, DrafterRecipe())
     places = (guesses.places - torch.tensor([first, 0, 0])).tolist()
     assert places == [[1, -1, 4], [2, 0, 4], [4, -1, 1], [5, 0, 1]]
-    checks, (window,) = tiny.new_predictor(run.prompt_ids, None).predict(
+    logits = tiny.new_predictor(run.prompt_ids, None).predict(
         run.output_ids[:4], windows=[Window(4, [None])]
     )
-    assert guesses.ids[2:, :5].tolist() == torch.cat([checks, window]).topk(5).indices.tolist()
+    assert guesses.ids[2:, :5].tolist() == logits.topk(5).indices.tolist()
 
 
 def test_a_picker_is_saved_with_its_adapter_and_changes_no_checked_answer(

@@ -7,7 +7,9 @@ from torch.overrides import TorchFunctionMode
 import engine
 from engine import PlaygroundError, Settings
 from engine.core.frames import Token
-from engine.decoding.readings import ASKED, largest, read_out
+from engine.decoding.readings import ASKED, read_out
+from engine.runtime.backends import tuned_top_tokens
+from tests.tiny import needs_avx2
 
 
 def test_a_reading_by_hand():
@@ -24,18 +26,39 @@ def test_a_draft_outside_the_nucleus_falls_short_by_any_tolerance():
     assert reading.shortfall == math.inf
 
 
-@pytest.mark.parametrize("size", [5, 4096, 4097])
-def test_the_search_by_stretches_finds_what_a_plain_one_does(size):
-    scores = torch.randn(6, size, generator=torch.Generator().manual_seed(0))
-    scores[0, :40] += 9  # all in one stretch
-    assert torch.equal(largest(scores, 32), scores.topk(min(32, size)).indices)
-    tied = scores.round().clamp_max(1)
-    assert torch.equal(largest(tied, 1)[:, 0], tied.argmax(-1))
+@needs_avx2
+@pytest.mark.parametrize("size", [64, 4096])
+@pytest.mark.parametrize("options", [{}, {"creativity": 1.5}, {"creativity": 1, "top_p": 0.5}])
+def test_the_kernel_reads_out_what_pytorch_does(monkeypatch, size, options):
+    logits = 3 * torch.randn(4, size, generator=torch.Generator().manual_seed(0))
+    logits[0, :40] += 9  # all in one stretch
+    logits[1] = logits[1].sort().values  # so that every logit enters the list
+    logits[2, 5:9] = -math.inf
+    work = logits, range(4), Settings(**options), [3, 2]
+    assert tuned_top_tokens(logits, 32)
+    ours = read_out(*work)
+    monkeypatch.setenv("MERCURY_TUNED", "0")
+    for own, plain in zip(ours, read_out(*work), strict=True):
+        assert own.ids.tolist() == plain.ids.tolist()
+        assert own.log_probabilities == pytest.approx(plain.log_probabilities, abs=1e-4)
+        assert own.noise == pytest.approx(plain.noise)
 
 
-def test_an_overflow_is_named():
+@pytest.mark.parametrize("size", [63, 128])
+def test_of_equal_logits_the_first_is_taken(size):
+    logits = torch.zeros(1, size)
+    logits[0, [7, 8, size - 1]] = 1
+    assert read_out(logits, [0], Settings())[0].token().id == 7
+
+
+@pytest.mark.parametrize("size", [2, 128])
+@pytest.mark.parametrize("value", [math.inf, math.nan])
+@pytest.mark.parametrize("place", [0, -1, slice(None)])
+def test_an_overflow_is_named(size, value, place):
+    logits = torch.zeros(2, size)
+    logits[1, place] = value
     with pytest.raises(PlaygroundError, match="overflowed"):
-        read_out(torch.tensor([[math.inf, 0.0]]), [0], Settings())
+        read_out(logits, [0, 1], Settings())
 
 
 class Fetches(TorchFunctionMode):
@@ -51,7 +74,8 @@ class Fetches(TorchFunctionMode):
 
 @pytest.mark.parametrize("baseline", [False, True])
 @pytest.mark.parametrize("options", [{}, {"creativity": 0.7, "lookahead": 32}, {"steps": 6}])
-def test_a_pass_makes_one_transfer_to_the_host(tiny, baseline, options):
+def test_a_pass_makes_one_transfer_to_the_host(monkeypatch, tiny, baseline, options):
+    monkeypatch.setenv("MERCURY_TUNED", "0")  # so that it reads out as a GPU does
     with Fetches() as fetches:
         run = engine.generate(tiny, "Hi", Settings(max_tokens=40, **options), baseline=baseline)
     assert fetches.count == run.forward_passes > 3

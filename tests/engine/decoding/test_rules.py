@@ -114,10 +114,10 @@ def test_drafts_lean_toward_echoes_and_away_from_doubling():
     assert prompt_matches([1, 2, 3, 9, 2, 4, 1, 2]) == {3: 2, 4: 1}
     before, reading = read_out(torch.tensor([[0.1, 0.6, 0.3]] * 2).log(), [6, 7], Settings())
     guess = Guess(reading, before, 0)
-    token, chance = draft_after([0], [1], guess)
+    token, chance = draft_after(np.array([0, 1]), 1, guess)
     assert (token.position, token.id, token.confidence) == (7, 2, 0.3)
     assert chance == pytest.approx(0.73, abs=0.001)  # 0.3 / (0.1 + 0.6 / e^4 + 0.3)
-    assert draft_after([1], [0, 1], guess)[0].id == 0
+    assert draft_after(np.array([1, 0, 1]), 1, guess)[0].id == 0
 
 
 def test_copies_follow_the_longest_echo_and_grow_surer():

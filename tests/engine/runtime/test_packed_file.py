@@ -16,11 +16,7 @@ from engine.models.configs import PlainLlama, causal_config, stock_config
 from engine.models.hub import model_config, model_folder
 from engine.runtime.device import choose_placement
 from engine.runtime.mapped import read_mapped, write_mapped
-from tests.tiny import TUNABLE_SHAPE, write_base
-
-needs_avx2 = pytest.mark.skipif(
-    not choose_placement("cpu", "int8").uses_own_int8, reason="needs AVX2"
-)
+from tests.tiny import TUNABLE_SHAPE, needs_avx2, write_base
 
 
 @pytest.fixture
@@ -64,6 +60,9 @@ def test_a_second_start_maps_what_the_first_packed(tmp_path, builds, kind):
         lambda data: data[: len(data) // 2 + 1],
         lambda data: data[:4096] + bytes(4096) + data[8192:],
         lambda data: data + bytes(8),
+        lambda data: data.replace(b'"key"', b'"kez"'),
+        lambda data: data.replace(b'"embedding": [', b'"embedding":[9'),
+        lambda data: data.replace(b'"embedding": [', b'"embedding":[-'),
     ],
 )
 def test_a_torn_file_is_rebuilt(tmp_path, builds, tear):

@@ -3,7 +3,6 @@
 import random
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -23,11 +22,9 @@ from engine.runtime.backends import backend_for_training
 from engine.runtime.decoder import Window
 from engine.runtime.device import choose_placement, cpu_has_vnni
 from engine.runtime.windows import rows_of, run_windows
-from tests.tiny import TUNABLE_SHAPE, needs_amx, write_adapter, write_base
+from tests.tiny import TUNABLE_SHAPE, needs_amx, needs_avx2, write_adapter, write_base
 
-pytestmark = pytest.mark.skipif(
-    not choose_placement("cpu", "int8").uses_own_int8, reason="needs AVX2"
-)
+pytestmark = needs_avx2
 IDS = [(37 * n * n + n) % 250 for n in range(300)]
 
 
@@ -154,10 +151,8 @@ def test_threads_share_the_work_without_changing_it(tuned, monkeypatch, threads)
         hidden = run_windows(decoder, tuned.lora, decoder.new_cache(), IDS[:200], windows)
         return decoder.logits(hidden)
 
-    with ThreadPoolExecutor(threads) as helpers:
-        monkeypatch.setattr("engine.runtime.backends.cpu.matrices._helpers", helpers)
-        alone = logits(1)
-        assert all(torch.equal(logits(threads), alone) for _ in range(20))
+    alone = logits(1)
+    assert all(torch.equal(logits(threads), alone) for _ in range(20))
 
 
 @pytest.mark.parametrize("instructions", ["avx512", "avx2"])

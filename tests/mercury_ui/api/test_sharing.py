@@ -9,16 +9,13 @@ import pytest
 
 import engine
 from engine import Settings
-from engine.runtime.device import choose_placement
 from mercury_ui.api.orders import Order
 from mercury_ui.api.text import write
 from mercury_ui.server.worker import BatchShare, Worker
 from tests.serving import wait_until
-from tests.tiny import TUNABLE_SHAPE, write_adapter, write_base
+from tests.tiny import TUNABLE_SHAPE, needs_avx2, write_adapter, write_base
 
-pytestmark = pytest.mark.skipif(
-    not choose_placement("cpu", "int8").uses_own_int8, reason="needs AVX2"
-)
+pytestmark = needs_avx2
 REQUESTS = [
     {},
     {"temperature": 0.8},

@@ -4,18 +4,25 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
 from engine.core.errors import first_line
 from engine.core.notices import notices
 from engine.runtime.backends.cpu.amx import AmxLinear, amx_layers
-from engine.runtime.backends.cpu.target import PANEL, VARIANT
+from engine.runtime.backends.cpu.target import PANEL, STRETCH, VARIANT
 from engine.runtime.compiled import import_kernels
 from engine.runtime.decoder import Decoder
 from engine.runtime.device import cpu_has_amx
 from engine.runtime.encoder import Encoder
 from engine.runtime.linear import Int8Linear, Linear
+
+# Each row's likeliest ids, and what to take from its logits to get log-probabilities.
+TopTokens = tuple[NDArray[np.int64], NDArray[np.float32]]
 
 
 def cpu_decoder(decoder: Decoder) -> Decoder:
@@ -68,9 +75,23 @@ def cpu_encoder(encoder: Encoder, for_training: bool) -> Encoder:
     return TrainingEncoder.beside(encoder) if for_training else CpuEncoder.take_over(encoder)
 
 
-def _compiles() -> bool:
+def cpu_top_tokens(logits: Tensor, count: int) -> TopTokens | None:
+    """What the kernel `top_tokens` finds in these logits, if it suits them."""
+    suits = logits.is_cpu and logits.dtype == torch.float32 and logits.shape[1] % STRETCH == 0
+    if not (suits and _has_top_tokens()):
+        return None
+    found: TopTokens = _compile("top_tokens").top_tokens(logits.contiguous().numpy(), count)
+    return found
+
+
+@cache  # every pass asks, and a failure is announced once
+def _has_top_tokens() -> bool:
+    return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and _compiles("top_tokens")
+
+
+def _compiles(module: str = "kernels") -> bool:
     try:
-        _compile()
+        _compile(module)
     except Exception as error:  # numba is missing, or cannot compile here
         notices.warning(f"Using plain PyTorch, which is slower ({first_line(error)}).")
         return False
@@ -78,10 +99,8 @@ def _compiles() -> bool:
 
 
 @cache
-def _compile() -> None:
-    import_kernels(
-        "engine.runtime.backends.cpu.kernels", Path(__file__).parent.glob("*.py"), VARIANT
-    )
+def _compile(module: str) -> Any:
+    return import_kernels(f"{__name__}.{module}", Path(__file__).parent.glob("*.py"), VARIANT)
 
 
 def _suits(decoder: Decoder) -> bool:

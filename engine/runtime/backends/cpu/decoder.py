@@ -162,7 +162,7 @@ class CpuDecoder(Decoder):
                 scores=torch.empty(THREADS, shape.head_size + most_keys + FLOAT_TILE, LANES),
                 **{name: program.buffers[name] for name in _PASS_BUFFERS},
             )
-            return self._norm(program.x[:rows], self.final_norm).split(sizes)
+            return program.x[:rows].clone().split(sizes)
 
     @override
     def logits(self, hidden: Tensor) -> Tensor:
@@ -235,4 +235,6 @@ class CpuDecoder(Decoder):
                         ),
                         phase(kernels.ATTEND, layer=index, target=mixed),
                     ]
+        last = {"source": x, "inputs": x.shape[1], "channel_scale": self.final_norm}
+        phases.append(phase(kernels.FINAL_NORM, **last))
         return _Program(rows, lora, x, buffers, np.concatenate(phases))

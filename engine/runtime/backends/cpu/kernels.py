@@ -11,42 +11,32 @@ from typing import Any
 import numba
 import numpy as np
 
+from engine.runtime.backends.cpu.quantise import quantise, row_bytes
 from engine.runtime.backends.cpu.simd import (
-    add_neighbour,
-    add_next_group,
-    add_other_half,
     call_address,
+    compiled,
+    exp,
     fetch,
     fetch_add,
     floats,
     larger,
-    largest,
     load,
-    magnitude,
     multiply_add,
-    nearest,
     pause,
-    power_of_two,
     prefetch,
     splat,
     store,
-    store_int8s,
-    store_shorts,
     total,
 )
 from engine.runtime.backends.cpu.target import (
-    AVX512,
-    BLOCK,
-    BLOCK_BYTES,
     FLOAT_TILE,
     LANES,
     PANEL,
     TILE_ROWS,
-    VNNI,
 )
 from engine.runtime.backends.cpu.tiles import float_tile, int8_tile
 
-QUANTISE, NORM, SILU_GATE, GELU_GATE, MULTIPLY, ADD, ROTATE, ATTEND = range(8)
+QUANTISE, NORM, SILU_GATE, GELU_GATE, MULTIPLY, ADD, ROTATE, ATTEND, FINAL_NORM = range(9)
 CACHE_LINE = 64
 _TASK_ROWS = 4
 _SPINS = 200  # before a waiting thread offers its core to others
@@ -72,24 +62,6 @@ PASS = _record(
 # One text's share of a pass. `values` is the bytes from a head's keys to its values.
 TEXT = _record("first_row rows first_vector cached capacity values keys masks reaches")
 
-compiled: Any = numba.njit(nogil=True, error_model="numpy", no_cpython_wrapper=True)  # type: ignore[call-overload]
-
-
-@compiled
-def _exp(x: Any) -> Any:
-    """The exponential of each lane.
-
-    Good to 2e-7, and exactly 0 from -88 down.
-    """
-    x = larger(x, splat(-88.0))
-    exponent = nearest(x * splat(1.442695041))
-    rest = multiply_add(exponent, splat(-0.693359375), x)
-    rest = multiply_add(exponent, splat(2.12194440e-4), rest)
-    series = splat(1 / 720)
-    for coefficient in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
-        series = multiply_add(series, rest, splat(coefficient))
-    return series * power_of_two(exponent)
-
 
 @compiled
 def _inverse_rms(row: int, size: int, epsilon: float) -> float:
@@ -100,87 +72,15 @@ def _inverse_rms(row: int, size: int, epsilon: float) -> float:
 
 
 @compiled
-def _row_bytes(size: int) -> int:
-    return size // BLOCK * BLOCK_BYTES
-
-
-@compiled
 def _row(int8s: int, row: int, size: int) -> int:
-    return int8s + row * _row_bytes(size)
+    return int8s + row * row_bytes(size)
 
 
 @compiled
 def _rows(
     int8s: int, row_stats: int, size: int, first: int, stop: int
 ) -> tuple[int, int, int, int]:
-    return _row(int8s, first, size), _row_bytes(size), row_stats + 8 * first, stop - first
-
-
-@compiled
-def _quantise_for_vnni(
-    row: int, channel_scale: int, size: int, factor: float, int8s: int, row_stats: int
-) -> None:
-    """Quantises `row` times `channel_scale`. `row_stats` gets its scale times `factor`, and sum."""
-    peaks, sums = splat(1e-30), splat(0.0)
-    for at in range(0, size, LANES):
-        peaks = larger(peaks, magnitude(load(row, at) * load(channel_scale, at)))
-    peak = largest(peaks)
-    for at in range(0, size, LANES):
-        rounded = nearest(load(row, at) * load(channel_scale, at) * splat(127 / peak))
-        store_int8s(int8s + at, rounded)
-        sums = sums + rounded
-    floats(row_stats)[0], floats(row_stats)[1] = peak / 127 * factor, total(sums)
-
-
-@compiled
-def _quantise_for_avx2(
-    row: int, channel_scale: int, size: int, factor: float, int8s: int, row_stats: int
-) -> None:
-    """Likewise, on a scale at which 16 bits hold every sum, whatever the weights.
-
-    After rounding, a pair of int8 values adds up to 128 at most (times 255), and the magnitudes of
-    the eight that share a sum to 258 (times 127).
-    """
-    peaks = splat(1e-30)
-    for at in range(0, size, BLOCK):
-        low = load(row, at) * load(channel_scale, at)
-        high = load(row, at + LANES) * load(channel_scale, at + LANES)
-        singles = larger(magnitude(low), magnitude(high))
-        pairs = larger(magnitude(add_neighbour(low)), magnitude(add_neighbour(high)))
-        eights = add_next_group(add_neighbour(magnitude(low) + magnitude(high)))
-        peaks = larger(peaks, larger(larger(singles, pairs), eights * splat(0.5)))
-    peak = largest(peaks)
-    for at in range(0, size, BLOCK):
-        low = nearest(load(row, at) * load(channel_scale, at) * splat(127 / peak))
-        high = nearest(load(row, at + LANES) * load(channel_scale, at + LANES) * splat(127 / peak))
-        block = int8s + _row_bytes(at)
-        store_int8s(block, low)
-        store_int8s(block + LANES, high)
-        store_shorts(block + BLOCK, add_next_group(add_neighbour(low + high)) * splat(-128.0))
-    floats(row_stats)[0] = peak / 127 * factor
-
-
-@compiled
-def _quantise_for_avx512(
-    row: int, channel_scale: int, size: int, factor: float, int8s: int, row_stats: int
-) -> None:
-    """Quantises a row as `_quantise_for_avx2` does, with a whole block in one register."""
-    peaks = splat(1e-30)
-    for at in range(0, size, BLOCK):
-        block = load(row, at) * load(channel_scale, at)
-        singles, pairs = magnitude(block), magnitude(add_neighbour(block))
-        eights = add_next_group(add_neighbour(add_other_half(singles)))
-        peaks = larger(peaks, larger(larger(singles, pairs), eights * splat(0.5)))
-    peak = largest(peaks)
-    for at in range(0, size, BLOCK):
-        block = nearest(load(row, at) * load(channel_scale, at) * splat(127 / peak))
-        store_int8s(int8s + _row_bytes(at), block)
-        eights = add_next_group(add_neighbour(add_other_half(block)))
-        store_shorts(int8s + _row_bytes(at) + BLOCK, eights * splat(-128.0))
-    floats(row_stats)[0] = peak / 127 * factor
-
-
-_quantise = _quantise_for_vnni if VNNI else _quantise_for_avx512 if AVX512 else _quantise_for_avx2
+    return _row(int8s, first, size), row_bytes(size), row_stats + 8 * first, stop - first
 
 
 @compiled
@@ -194,10 +94,10 @@ def _prepare(phase: Any, now: Any, task: int) -> None:
                 gate = steepened = load(source, at)
                 if phase.kind == GELU_GATE:  # its tanh form, which is x * sigmoid(a cubic in x)
                     steepened = gate * multiply_add(gate * gate, splat(0.0713548), splat(1.5957691))
-                damping = splat(1.0) + _exp(splat(0.0) - larger(steepened, splat(-80.0)))
+                damping = splat(1.0) + exp(splat(0.0) - larger(steepened, splat(-80.0)))
                 store(source, at, gate / damping * load(source, size + at))
         factor = _inverse_rms(source, size, now.epsilon) if phase.kind == NORM else 1.0
-        _quantise(
+        quantise(
             source,
             phase.channel_scale,
             size,
@@ -218,7 +118,7 @@ def _prepare(phase: Any, now: Any, task: int) -> None:
     for row in range(first, stop):
         update, int8s = now.lora_floats + 4 * row * width, _row(now.lora_int8s, row, rank)
         factor = floats(now.adapted)[row]  # 0 for a later text's own rows
-        _quantise(
+        quantise(
             update, phase.lora_channel_scale, rank, factor, int8s, now.lora_row_stats + 8 * row
         )
 
@@ -310,7 +210,7 @@ def _attend(phase: Any, now: Any, text: Any, cache: int, task: int, thread: int)
         store(scores, at, score)
         peak = larger(peak, score)
     for at in range(0, reach * LANES, LANES):
-        weight = _exp(load(scores, at) - peak)
+        weight = exp(load(scores, at) - peak)
         store(scores, at, weight)
         weight_sum = weight_sum + weight
     for at in range(0, size, FLOAT_TILE):
@@ -325,8 +225,17 @@ def _attend(phase: Any, now: Any, text: Any, cache: int, task: int, thread: int)
 
 
 @compiled
+def _normalise(phase: Any, now: Any, row: int) -> None:
+    """The last RMS norm, in place. Each earlier one is folded into the product that follows it."""
+    source = phase.source + 4 * row * phase.inputs
+    factor = splat(_inverse_rms(source, phase.inputs, now.epsilon))
+    for at in range(0, phase.inputs, LANES):
+        store(source, at, load(source, at) * factor * load(phase.channel_scale, at))
+
+
+@compiled
 def _task_count(phase: Any, now: Any) -> int:
-    if phase.kind == ROTATE:
+    if phase.kind in (ROTATE, FINAL_NORM):
         return now.rows
     if phase.kind == ATTEND:
         return now.kv_heads * now.vectors
@@ -380,6 +289,8 @@ def run_phases(
                     while texts[text].first_vector > task % now.vectors:
                         text -= 1
                     _attend(phase, now, texts[text], caches[text, phase.layer], task, thread)
+                elif phase.kind == FINAL_NORM:
+                    _normalise(phase, now, task)
                 else:
                     _prepare(phase, now, task)
                 taken += 1

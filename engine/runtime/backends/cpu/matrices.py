@@ -2,7 +2,9 @@
 
 import ctypes
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from functools import cache, cached_property
+from queue import SimpleQueue
+from threading import Thread
 from typing import Any
 
 import numpy as np
@@ -14,13 +16,13 @@ from engine.runtime.backends.cpu.target import BLOCK, BLOCK_BYTES, GROUP, PANEL
 from engine.runtime.linear import Linear, quantise_rows
 
 THREADS = min(torch.get_num_threads(), 12)  # by then memory is the limit
-_helpers = ThreadPoolExecutor(max(THREADS - 1, 1), "kernel")
 _NO_TEXTS, _NO_CACHES = np.empty(0, kernels.TEXT), np.empty((0, 0), np.int64)
 
 if sys.platform == "win32":
     _yield_core = ctypes.windll.kernel32.SwitchToThread
 else:
     _yield_core = ctypes.CDLL(None).sched_yield
+_YIELD_ADDRESS = ctypes.cast(_yield_core, ctypes.c_void_p).value
 
 
 class Packed(Linear):
@@ -62,10 +64,17 @@ class Packed(Linear):
         """Multiplies [rows, inputs] into [rows, outputs], without the bias."""
         source, count = rows.contiguous(), len(rows)
         target = torch.empty(count, self.shape[0])
-        phases = product_phases(self, kernels.QUANTISE, source, kernels.MULTIPLY, target)
+        phases = self._phases.copy()
+        phases["source"][0], phases["target"][1] = source.data_ptr(), target.data_ptr()
         scratch = {"int8s": room_for_int8s(*source.shape), "row_stats": torch.empty(count, 2)}
-        run(np.concatenate(phases), threads, rows=count, first_window_row=count, **scratch)
+        run(phases, threads, rows=count, first_window_row=count, **scratch)
         return target
+
+    @cached_property
+    def _phases(self) -> Any:
+        """Those of `times`, which has only to fill in where its rows come from and go to."""
+        none = torch.empty(0, self.shape[1])
+        return np.concatenate(product_phases(self, kernels.QUANTISE, none, kernels.MULTIPLY, none))
 
 
 def room_for_int8s(rows: int, inputs: int) -> Tensor:
@@ -132,11 +141,24 @@ def run(
 
     A helper that comes late finds every task taken, so nobody waits for it.
     """
-    system = {"threads": threads, "yield_core": ctypes.cast(_yield_core, ctypes.c_void_p).value}
+    system = {"threads": threads, "yield_core": _YIELD_ADDRESS}
     counters = np.zeros(len(phases) * (threads + 1) * kernels.CACHE_LINE // 8, np.int64)
     work = phases, record(kernels.PASS, values | system), texts, caches, counters
     try:
         for thread in range(1, threads):
-            _helpers.submit(kernels.run_phases, *work, thread)
+            _helper(thread).put((*work, thread))
     finally:  # even on Ctrl-C: helpers must not write into buffers that have been freed
         kernels.run_phases(*work, 0)
+
+
+@cache
+def _helper(thread: int) -> SimpleQueue[Any]:
+    """Starts a helper, and returns its queue. An executor's futures would cost 2% of a pass."""
+    queue: SimpleQueue[Any] = SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            kernels.run_phases(*queue.get())
+
+    Thread(target=serve, name=f"kernel-{thread}", daemon=True).start()
+    return queue

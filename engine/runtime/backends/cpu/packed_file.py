@@ -22,7 +22,7 @@ from engine.runtime.mapped import read_mapped, write_mapped
 _PROJECTIONS = ("qkv", "out", "gate_up", "down")
 _MATRIX_PARTS = ("weight", "scales", "channel_scale", "bias")
 _LAYER_PARTS = ("attention_norm", "mlp_norm", "query_key_norm")
-_PAGE_BYTES = 4096
+_SELDOM_READ = "embedding"  # the last in the file. A pass reads a few of its rows, and all else.
 
 
 def kept_decoder(name: str, weights_key: str, build: Callable[[], Decoder]) -> Decoder:
@@ -33,7 +33,7 @@ def kept_decoder(name: str, weights_key: str, build: Callable[[], Decoder]) -> D
     path = cache_folder() / "weights" / f"{name}{VARIANT}.packed"
     runtime = Path(__file__).parents[2]
     key = weights_key + digest_of([*runtime.glob("*.py"), *Path(__file__).parent.glob("*.py")])
-    if tensors := read_mapped(path, key):
+    if tensors := read_mapped(path, key, _SELDOM_READ):
         return _from_tensors(tensors)
     decoder = build()
     if not isinstance(decoder, CpuDecoder):  # the kernels do not suit its shape
@@ -42,11 +42,11 @@ def kept_decoder(name: str, weights_key: str, build: Callable[[], Decoder]) -> D
         write_mapped(path, key, _to_tensors(decoder))
     except PlaygroundError as error:
         notices.warning(f"The next start will be as slow as this one. {error}")
-    if not (tensors := read_mapped(path, key)):
         return decoder
     del decoder  # or memory would hold the weights twice
     trim_heap()
-    return _from_tensors(tensors)
+    tensors = read_mapped(path, key, _SELDOM_READ)
+    return _from_tensors(tensors) if tensors else build()
 
 
 def _to_tensors(decoder: CpuDecoder) -> dict[str, Tensor]:
@@ -73,9 +73,7 @@ def _from_tensors(tensors: Mapping[str, Tensor]) -> CpuDecoder:
         return {name: tensors.get(f"{prefix}.{name}") for name in names}
 
     def matrix(prefix: str) -> Packed:
-        packed = Packed(**parts(prefix, _MATRIX_PARTS))
-        packed.weight.flatten()[::_PAGE_BYTES].numpy().max()  # or the first pass would page it in
-        return packed
+        return Packed(**parts(prefix, _MATRIX_PARTS))
 
     heads, kv_heads, head_size, epsilon, rotary_scale, layers = tensors["numbers"].tolist()
     return CpuDecoder(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
@@ -14,6 +14,8 @@ from engine.runtime.backends.cpu.target import LANES
 FLOATS, INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 VECTOR_NAME = f"v{LANES}f32"
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+
+compiled: Any = njit(nogil=True, error_model="numpy", no_cpython_wrapper=True)  # type: ignore[call-overload]
 
 
 class _LanesType(types.Type):
@@ -133,7 +135,7 @@ def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
 
 @primitive(lanes(lanes, lanes))
 def larger(builder: Any, a: Any, b: Any) -> Any:
-    """The larger of each pair of lanes."""
+    """The larger of each pair of lanes, or `b` if either is a NaN."""
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
@@ -225,3 +227,19 @@ _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
+
+
+@compiled
+def exp(x: Any) -> Any:
+    """The exponential of each lane.
+
+    Good to 2e-7, and exactly 0 from -88 down. A NaN stays one.
+    """
+    x = larger(splat(-88.0), x)
+    exponent = nearest(x * splat(1.442695041))
+    rest = multiply_add(exponent, splat(-0.693359375), x)
+    rest = multiply_add(exponent, splat(2.12194440e-4), rest)
+    series = splat(1 / 720)
+    for coefficient in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
+        series = multiply_add(series, rest, splat(coefficient))
+    return series * power_of_two(exponent)

@@ -19,4 +19,5 @@ BLOCK = 16  # inputs
 BLOCK_BYTES = BLOCK if VNNI else BLOCK + 4  # its int8 values, then where its two 16-bit sums start
 TILE_ROWS = 8
 FLOAT_TILE = 8
+STRETCH = 64  # logits that are searched at a time
 CHEAP_ROWS = 10 if VNNI else 4  # that hide behind the wait for memory, on 2 cores

@@ -42,5 +42,11 @@ class DrafterRecipe(Recipe):
         if weights < 1e9:
             return self
         return replace(
-            self, rank=12, rows_per_step=200, warmup_steps=10, writing_share=0.25, writing_batch=64
+            self,
+            rank=12,
+            rows_per_step=200,
+            warmup_steps=10,
+            muon_learning_rate=2.2e-3,  # hours buy only a few hundred steps
+            writing_share=0.25,
+            writing_batch=64,
         )

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -37,6 +37,30 @@ class _Lesson:
     def rows(self) -> int:
         return sum(len(window.tokens) for window in self.windows)
 
+    @property
+    def work(self) -> int:
+        """Rows to compute: the text's once, and the windows' forward and backward."""
+        return len(self.example.prompt_ids) + len(self.example.answer_ids) + 2 * self.rows
+
+
+def _draw_lesson(
+    number: int, example: ChatExample, recipe: DrafterRecipe, generator: random.Random
+) -> _Lesson:
+    if recipe.loss == "score-entropy":
+        return _Lesson(number, example, *draw_noised_windows(example, recipe, generator))
+    return _Lesson(number, example, draw_windows(example, recipe, generator))
+
+
+def _filled_up(
+    lesson: _Lesson, work: int, recipe: DrafterRecipe, generator: random.Random
+) -> _Lesson:
+    """The lesson with windows enough for this much work, since its core would otherwise idle."""
+    if lesson.work >= work:
+        return lesson
+    rows = lesson.rows + (work - lesson.work) / 2
+    denser = replace(recipe, rows_per_answer_token=rows / len(lesson.example.answer_ids))
+    return _draw_lesson(lesson.number, lesson.example, denser, generator)
+
 
 def new_lora(decoder: Decoder, recipe: DrafterRecipe) -> Lora:
     """An adapter that changes nothing yet; its mask is the mean embedding."""
@@ -69,18 +93,15 @@ class DrafterTrainer(Trainer[ChatExample]):
         rows = 0
         while rows < recipe.rows_per_step or len(lessons) % self.decoder.workers:
             number = self.next_example(len(examples))
-            example = examples[number]
-            if recipe.loss == "score-entropy":
-                lessons.append(
-                    _Lesson(number, example, *draw_noised_windows(example, recipe, generator))
-                )
-            else:
-                lessons.append(_Lesson(number, example, draw_windows(example, recipe, generator)))
+            lessons.append(_draw_lesson(number, examples[number], recipe, generator))
             rows += lessons[-1].rows
+        if len(lessons) == self.decoder.workers:
+            work = max(lesson.work for lesson in lessons)
+            lessons = [_filled_up(lesson, work, recipe, generator) for lesson in lessons]
         lessons.sort(key=lambda lesson: -lesson.rows)  # so that the workers end together
         results = side_by_side(self.decoder.workers, self._learn, lessons)
         self.update(self._noting_guesses(lessons, results), share_done)
-        tally.window_rows += rows
+        tally.window_rows += sum(lesson.rows for lesson in lessons)
 
     @override
     def evaluate(self, held_out: Sequence[ChatExample]) -> list[float]:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
@@ -19,7 +18,8 @@ from engine.models.trained.adapter_files import Training
 from engine.runtime.device import Placement, device_name
 
 _CHECKPOINT_SECONDS = 60.0
-_EVALUATIONS = 8
+_EVALUATIONS = 8  # at most
+_EVALUATING_SHARE = 0.03  # of the time, at most: one evaluation of a large model takes minutes
 _HELD_OUT_EXAMPLES = 24
 _HELD_OUT_EVERY = 16
 
@@ -127,7 +127,11 @@ class TrainingJob(Generic[ExampleT]):
         """Trains for the rest of the time, and returns the record of the whole conversion."""
         tally, (training, held_out) = self._tally, split_examples(self.file.examples)
         allowed = max(self.conversion.minutes * 60 - tally.writing_seconds, 1e-3)
-        saved_at, evaluated_at = tally.training_seconds, -math.inf
+        saved_at, interval = (
+            tally.training_seconds,
+            max(allowed / _EVALUATIONS, _CHECKPOINT_SECONDS),
+        )
+        evaluate_at = saved_at + interval if tally.steps else 0.0
         while tally.training_seconds < allowed or not tally.steps:
             self._trainer.step(training, min(tally.training_seconds / allowed, 1.0))
             self._report("training")
@@ -135,9 +139,10 @@ class TrainingJob(Generic[ExampleT]):
             if now - saved_at >= min(_CHECKPOINT_SECONDS, allowed / 10):
                 self._trainer.save(self.checkpoint)
                 saved_at = now
-            if now - evaluated_at >= max(allowed / _EVALUATIONS, _CHECKPOINT_SECONDS):
+            if now >= evaluate_at:
                 self._evaluate(held_out)
-                evaluated_at = now
+                earned = (tally.training_seconds - now) / _EVALUATING_SHARE
+                evaluate_at = now + max(interval, earned)
         accuracy, placement = self._evaluate(held_out), self.conversion.placement
         return Training(
             command=self.conversion.command,

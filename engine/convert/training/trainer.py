@@ -13,6 +13,7 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 from torch import Tensor
+from torch.optim import Optimizer
 
 from engine.core.errors import PlaygroundError
 from engine.core.files import write_atomically
@@ -22,7 +23,7 @@ Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
 _EXTRA = "notes."  # the prefix of a trainer's own tensors in a checkpoint
-_MOMENTS = ("exp_avg", "exp_avg_sq")
+_MOMENTS = {torch.optim.AdamW: ("exp_avg", "exp_avg_sq"), torch.optim.Muon: ("momentum_buffer",)}
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Recipe:
     writing_share: float = 0.33  # of the time budget; the rest is training
     learning_rate: float = 1e-3
     betas: tuple[float, float] = (0.9, 0.98)
+    muon_learning_rate: float | None = None  # with one, matrices are trained by Muon
+    muon_momentum: float = 0.85
     weight_decay: float = 0.0
     gradient_clip: float = 1.0
     warmup_steps: int = 20
@@ -51,15 +54,13 @@ class Tally:
 
 
 class Trainer(ABC, Generic[ExampleT]):
-    """Trains named tensors with AdamW. A subclass supplies the loss."""
+    """Trains named tensors with AdamW, or with Muon. A subclass supplies the loss."""
 
     def __init__(self, parameters: dict[str, Tensor], recipe: Recipe) -> None:
         self.tally = Tally()
         self.parameters = {name: tensor.requires_grad_() for name, tensor in parameters.items()}
         self._schedule = recipe
-        self._optimiser = torch.optim.AdamW(
-            parameters.values(), betas=recipe.betas, weight_decay=recipe.weight_decay, fused=True
-        )
+        self._optimisers = _optimisers_for(parameters, recipe)
 
     @abstractmethod
     def step(self, examples: Sequence[ExampleT], share_done: float) -> None:
@@ -90,9 +91,10 @@ class Trainer(ABC, Generic[ExampleT]):
         torch.nn.utils.clip_grad_norm_(parameters, recipe.gradient_clip)
         warmup = (self.tally.steps + 1) / recipe.warmup_steps
         decay = (1 - share_done) / recipe.decay_share
-        self._optimiser.param_groups[0]["lr"] = recipe.learning_rate * min(1.0, warmup, decay)
-        self._optimiser.step()
-        self._optimiser.zero_grad()
+        for optimiser in self._optimisers:
+            optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * min(1.0, warmup, decay)
+            optimiser.step()
+            optimiser.zero_grad()
         self.tally.steps += 1
 
     def next_example(self, count: int) -> int:
@@ -105,10 +107,10 @@ class Trainer(ABC, Generic[ExampleT]):
     def save(self, path: Path) -> None:
         """Writes a checkpoint."""
         tensors = {_EXTRA + key: rows for key, rows in self.extra_state().items()}
-        for name, parameter in self.parameters.items():
+        for name, parameter, optimiser in self._with_optimisers():
             tensors[name] = parameter.detach().cpu()
-            if state := self._optimiser.state.get(parameter):
-                tensors |= {f"{name}.{moment}": state[moment].cpu() for moment in _MOMENTS}
+            if state := optimiser.state.get(parameter):
+                tensors |= {f"{name}.{key}": state[key].cpu() for key in _MOMENTS[type(optimiser)]}
         metadata = {"tally": json.dumps(asdict(self.tally))}
         write_atomically(path, safetensors.torch.save(tensors, metadata))
 
@@ -122,18 +124,46 @@ class Trainer(ABC, Generic[ExampleT]):
             self.restore_extra_state(
                 {k.removeprefix(_EXTRA): t for k, t in stored.items() if k.startswith(_EXTRA)}
             )
-            for name, parameter in self.parameters.items():
+            for name, parameter, optimiser in self._with_optimisers():
                 parameter.copy_(stored[name])
-                if self.tally.steps:
-                    state = {moment: stored[f"{name}.{moment}"] for moment in _MOMENTS}
+                # They are missing before the first step, or if another optimiser took the steps.
+                moments = _MOMENTS[type(optimiser)]
+                if f"{name}.{moments[0]}" in stored:
+                    state = {moment: stored[f"{name}.{moment}"] for moment in moments}
                     state["step"] = torch.tensor(float(self.tally.steps))
-                    self._optimiser.state[parameter] = {
+                    optimiser.state[parameter] = {
                         key: value.to(parameter.device) for key, value in state.items()
                     }
         except (SafetensorError, KeyError, TypeError, ValueError) as error:
             raise PlaygroundError(
                 f"The checkpoint {path} is damaged. Delete it to start this conversion afresh."
             ) from error
+
+    def _with_optimisers(self) -> Iterator[tuple[str, Tensor, Optimizer]]:
+        for optimiser in self._optimisers:
+            group = optimiser.param_groups[0]
+            for name, parameter in zip(group["param_names"], group["params"], strict=True):
+                yield name, parameter, optimiser
+
+
+def _optimisers_for(parameters: dict[str, Tensor], recipe: Recipe) -> list[Optimizer]:
+    """Muon (arXiv 2502.16982) evens out a step's directions. It gets further in few steps."""
+    named, decay = list(parameters.items()), recipe.weight_decay
+
+    def adamw(own: list[tuple[str, Tensor]]) -> Optimizer:
+        rate = recipe.learning_rate
+        return torch.optim.AdamW(own, rate, recipe.betas, weight_decay=decay, fused=True)
+
+    if recipe.muon_learning_rate is None:
+        return [adamw(named)]
+    muon = torch.optim.Muon(
+        [(name, tensor) for name, tensor in named if tensor.ndim == 2],
+        recipe.muon_learning_rate,
+        weight_decay=decay,
+        momentum=recipe.muon_momentum,
+        adjust_lr_fn="match_rms_adamw",
+    )
+    return [muon, adamw([(name, tensor) for name, tensor in named if tensor.ndim != 2])]
 
 
 def side_by_side(

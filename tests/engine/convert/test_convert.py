@@ -67,11 +67,15 @@ def test_windows_reveal_the_true_text_but_never_their_first_row():
     assert all(position == id_ for position, id_ in shown)
 
 
-@pytest.mark.parametrize("precision", ["float32", "bfloat16", "int8"])
-def test_training_teaches_the_adapter(tiny_base, precision):
+@pytest.mark.parametrize(
+    ("precision", "muon"), [("float32", None), ("bfloat16", None), ("int8", None), ("int8", 0.04)]
+)
+def test_training_teaches_the_adapter(tiny_base, precision, muon):
     base = load_causal_lm(str(tiny_base), choose_placement("cpu", precision))
     examples = some_examples(base)[:1]
-    recipe = DrafterRecipe(learning_rate=0.02, rows_per_step=30, warmup_steps=2)
+    recipe = DrafterRecipe(
+        learning_rate=0.02, muon_learning_rate=muon, rows_per_step=30, warmup_steps=2
+    )
     trainer = DrafterTrainer(base.decoder, new_lora(base.decoder, recipe), recipe)
     before = held_out_accuracy(base.decoder, trainer.working_lora(), examples)
     for step in range(120):
@@ -80,12 +84,10 @@ def test_training_teaches_the_adapter(tiny_base, precision):
     assert sum(after) / 4 > sum(before) / 4 + 0.3
 
 
-def test_a_restored_trainer_takes_the_same_next_step(tiny, tmp_path):
-    decoder, recipe, examples = (
-        tiny.base.decoder,
-        DrafterRecipe(rows_per_step=30),
-        some_examples(tiny.base),
-    )
+@pytest.mark.parametrize("muon", [None, 0.04])
+def test_a_restored_trainer_takes_the_same_next_step(tiny, tmp_path, muon):
+    decoder, examples = tiny.base.decoder, some_examples(tiny.base)
+    recipe = DrafterRecipe(rows_per_step=30, muon_learning_rate=muon)
     first, second = (DrafterTrainer(decoder, new_lora(decoder, recipe), recipe) for _ in range(2))
     first.step(examples, 0)
     first.save(tmp_path / "checkpoint")
@@ -94,6 +96,49 @@ def test_a_restored_trainer_takes_the_same_next_step(tiny, tmp_path):
     second.step(examples, 0.5)
     torch.testing.assert_close(second.lora.tensors, first.lora.tensors)
     torch.testing.assert_close(second.extra_state(), first.extra_state())
+
+
+def test_a_checkpoint_of_adamw_resumes_under_muon(tiny, tmp_path):
+    decoder, examples = tiny.base.decoder, some_examples(tiny.base)
+    recipes = [DrafterRecipe(rows_per_step=30, muon_learning_rate=rate) for rate in (None, 0.04)]
+    first, second = (DrafterTrainer(decoder, new_lora(decoder, own), own) for own in recipes)
+    first.step(examples, 0)
+    first.save(tmp_path / "checkpoint")
+    second.restore(tmp_path / "checkpoint")
+    torch.testing.assert_close(second.lora.tensors, first.lora.tensors)
+    second.step(examples, 0.5)
+    assert second.tally.steps == 2
+
+
+def test_a_core_with_a_shorter_example_gets_more_windows(tiny, monkeypatch):
+    decoder, recipe = tiny.base.decoder, DrafterRecipe(rows_per_step=1, window_widths=(4,) * 7)
+    monkeypatch.setattr(type(decoder), "workers", 2)
+    trainer = DrafterTrainer(decoder, new_lora(decoder, recipe), recipe)
+    trainer.step([ChatExample("", [1, 2], [5] * length) for length in (20, 40)], 0)
+    # 1.8 rows for each of 40 tokens. The other core also saves 20 of text, worth 10 window rows.
+    assert trainer.tally.window_rows == 72 + min(72 + 10, 19 * 4)
+
+
+def test_slow_evaluations_are_made_less_often(tiny_base, tmp_path, monkeypatch):
+    now, evaluated = [0], []
+
+    def step(trainer, *_):
+        now[0] += 60
+        trainer.tally.steps += 1
+
+    def evaluate(*_):
+        evaluated.append(now[0] // 60)
+        now[0] += 120
+        return [0.0]
+
+    clock = SimpleNamespace(monotonic=lambda: now[0])
+    monkeypatch.setattr("engine.convert.training.job.time", clock)
+    monkeypatch.setattr(DrafterTrainer, "step", step)
+    monkeypatch.setattr(DrafterTrainer, "evaluate", evaluate)
+    recipe = partial(DrafterRecipe, writing_share=0, longest_answer=8)
+    monkeypatch.setattr("engine.convert.drafter.conversion.DrafterRecipe", recipe)
+    convert(str(tiny_base), tmp_path / "out", minutes=100)
+    assert evaluated == [1, 68, 100]  # two minutes are 3% of 67
 
 
 def test_a_torn_example_file_loses_only_its_last_line(tmp_path):

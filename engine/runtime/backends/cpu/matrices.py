@@ -16,6 +16,7 @@ from engine.runtime.backends.cpu.target import BLOCK, BLOCK_BYTES, GROUP, PANEL
 from engine.runtime.linear import Linear, quantise_rows
 
 THREADS = min(torch.get_num_threads(), 12)  # by then memory is the limit
+_MOST_ROWS = 64  # in a product at once: more would not stay in the processor's cache
 _NO_TEXTS, _NO_CACHES = np.empty(0, kernels.TEXT), np.empty((0, 0), np.int64)
 
 if sys.platform == "win32":
@@ -64,10 +65,12 @@ class Packed(Linear):
         """Multiplies [rows, inputs] into [rows, outputs], without the bias."""
         source, count = rows.contiguous(), len(rows)
         target = torch.empty(count, self.shape[0])
-        phases = self._phases.copy()
-        phases["source"][0], phases["target"][1] = source.data_ptr(), target.data_ptr()
         scratch = {"int8s": room_for_int8s(*source.shape), "row_stats": torch.empty(count, 2)}
-        run(phases, threads, rows=count, first_window_row=count, **scratch)
+        for first in range(0, count, _MOST_ROWS):
+            phases, own = self._phases.copy(), min(count - first, _MOST_ROWS)
+            phases["source"][0] = source.data_ptr() + 4 * first * self.shape[1]
+            phases["target"][1] = target.data_ptr() + 4 * first * self.shape[0]
+            run(phases, threads, rows=own, first_window_row=own, **scratch)
         return target
 
     @cached_property

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -37,11 +37,6 @@ class _Lesson:
     def rows(self) -> int:
         return sum(len(window.tokens) for window in self.windows)
 
-    @property
-    def work(self) -> int:
-        """Rows to compute: the text's once, and the windows' forward and backward."""
-        return len(self.example.prompt_ids) + len(self.example.answer_ids) + 2 * self.rows
-
 
 def _draw_lesson(
     number: int, example: ChatExample, recipe: DrafterRecipe, generator: random.Random
@@ -51,15 +46,15 @@ def _draw_lesson(
     return _Lesson(number, example, draw_windows(example, recipe, generator))
 
 
-def _filled_up(
-    lesson: _Lesson, work: int, recipe: DrafterRecipe, generator: random.Random
-) -> _Lesson:
-    """The lesson with windows enough for this much work, since its core would otherwise idle."""
-    if lesson.work >= work:
-        return lesson
-    rows = lesson.rows + (work - lesson.work) / 2
-    denser = replace(recipe, rows_per_answer_token=rows / len(lesson.example.answer_ids))
-    return _draw_lesson(lesson.number, lesson.example, denser, generator)
+def groups_of_like_work(
+    examples: Sequence[ChatExample], workers: int, recipe: DrafterRecipe
+) -> list[list[int]]:
+    """The examples' numbers, one for each worker, grouped so that no worker waits for long."""
+    # An answer's token is read once, and its windows are run forward and backward.
+    rows_a_token = 1 + 2 * recipe.rows_per_answer_token
+    work = [len(e.prompt_ids) + rows_a_token * len(e.answer_ids) for e in examples]
+    order = sorted(range(len(examples)), key=lambda number: -work[number])
+    return [order[first : first + workers] for first in range(0, len(order), workers)]
 
 
 def new_lora(decoder: Decoder, recipe: DrafterRecipe) -> Lora:
@@ -90,18 +85,15 @@ class DrafterTrainer(Trainer[ChatExample]):
         recipe, tally = self.recipe, self.tally
         generator = random.Random(f"{recipe.seed} {tally.steps}")
         lessons: list[_Lesson] = []
-        rows = 0
-        while rows < recipe.rows_per_step or len(lessons) % self.decoder.workers:
-            number = self.next_example(len(examples))
-            lessons.append(_draw_lesson(number, examples[number], recipe, generator))
-            rows += lessons[-1].rows
-        if len(lessons) == self.decoder.workers:
-            work = max(lesson.work for lesson in lessons)
-            lessons = [_filled_up(lesson, work, recipe, generator) for lesson in lessons]
+        rows, groups = 0, groups_of_like_work(examples, self.decoder.workers, recipe)
+        while rows < recipe.rows_per_step:
+            for number in groups[self.next_example(len(groups))]:
+                lessons.append(_draw_lesson(number, examples[number], recipe, generator))
+                rows += lessons[-1].rows
         lessons.sort(key=lambda lesson: -lesson.rows)  # so that the workers end together
         results = side_by_side(self.decoder.workers, self._learn, lessons)
         self.update(self._noting_guesses(lessons, results), share_done)
-        tally.window_rows += sum(lesson.rows for lesson in lessons)
+        tally.window_rows += rows
 
     @override
     def evaluate(self, held_out: Sequence[ChatExample]) -> list[float]:

@@ -15,6 +15,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 from torch.optim import Optimizer
 
+from engine.convert.training.muon import Muon
 from engine.core.errors import PlaygroundError
 from engine.core.files import write_atomically
 
@@ -23,7 +24,7 @@ Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
 _EXTRA = "notes."  # the prefix of a trainer's own tensors in a checkpoint
-_MOMENTS = {torch.optim.AdamW: ("exp_avg", "exp_avg_sq"), torch.optim.Muon: ("momentum_buffer",)}
+_MOMENTS = {torch.optim.AdamW: ("exp_avg", "exp_avg_sq"), Muon: ("momentum_buffer",)}
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Recipe:
     writing_share: float = 0.33  # of the time budget; the rest is training
     learning_rate: float = 1e-3
     betas: tuple[float, float] = (0.9, 0.98)
-    muon_learning_rate: float | None = None  # with one, matrices are trained by Muon
+    muon_learning_rate: float | None = None  # with one, matrices are trained by Muon, without decay
     muon_momentum: float = 0.85
     weight_decay: float = 0.0
     gradient_clip: float = 1.0
@@ -147,7 +148,6 @@ class Trainer(ABC, Generic[ExampleT]):
 
 
 def _optimisers_for(parameters: dict[str, Tensor], recipe: Recipe) -> list[Optimizer]:
-    """Muon (arXiv 2502.16982) evens out a step's directions. It gets further in few steps."""
     named, decay = list(parameters.items()), recipe.weight_decay
 
     def adamw(own: list[tuple[str, Tensor]]) -> Optimizer:
@@ -156,13 +156,8 @@ def _optimisers_for(parameters: dict[str, Tensor], recipe: Recipe) -> list[Optim
 
     if recipe.muon_learning_rate is None:
         return [adamw(named)]
-    muon = torch.optim.Muon(
-        [(name, tensor) for name, tensor in named if tensor.ndim == 2],
-        recipe.muon_learning_rate,
-        weight_decay=decay,
-        momentum=recipe.muon_momentum,
-        adjust_lr_fn="match_rms_adamw",
-    )
+    matrices = [(name, tensor) for name, tensor in named if tensor.ndim == 2]
+    muon = Muon(matrices, recipe.muon_learning_rate, recipe.muon_momentum)
     return [muon, adamw([(name, tensor) for name, tensor in named if tensor.ndim != 2])]
 
 

@@ -19,8 +19,9 @@ from engine.convert.drafter.objective import (
     score_entropy_loss,
 )
 from engine.convert.drafter.recipe import DrafterRecipe
-from engine.convert.drafter.trainer import DrafterTrainer, new_lora
+from engine.convert.drafter.trainer import DrafterTrainer, groups_of_like_work, new_lora
 from engine.convert.training.job import ExampleFile, split_examples
+from engine.convert.training.muon import Muon, orthogonalised
 from engine.models.causal_lm import load_causal_lm
 from engine.models.trained.adapter_files import picker_tensors, read_description
 from engine.runtime.decoder import Window
@@ -110,13 +111,27 @@ def test_a_checkpoint_of_adamw_resumes_under_muon(tiny, tmp_path):
     assert second.tally.steps == 2
 
 
-def test_a_core_with_a_shorter_example_gets_more_windows(tiny, monkeypatch):
-    decoder, recipe = tiny.base.decoder, DrafterRecipe(rows_per_step=1, window_widths=(4,) * 7)
-    monkeypatch.setattr(type(decoder), "workers", 2)
-    trainer = DrafterTrainer(decoder, new_lora(decoder, recipe), recipe)
-    trainer.step([ChatExample("", [1, 2], [5] * length) for length in (20, 40)], 0)
-    # 1.8 rows for each of 40 tokens. The other core also saves 20 of text, worth 10 window rows.
-    assert trainer.tally.window_rows == 72 + min(72 + 10, 19 * 4)
+def test_workers_get_examples_of_like_size():
+    examples = [ChatExample("", [1] * p, [5] * a) for p, a in [(2, 9), (2, 40), (99, 9), (2, 41)]]
+    assert groups_of_like_work(examples, 2, DrafterRecipe()) == [[3, 1], [2, 0]]
+    assert groups_of_like_work(examples, 3, DrafterRecipe()) == [[3, 1, 2], [0]]
+
+
+@pytest.mark.parametrize("shape", [(3, 50), (50, 3)])
+def test_muon_steps_as_pytorchs_does(shape):
+    gradients = torch.randn(3, *shape, generator=torch.Generator().manual_seed(0))
+    ours, theirs = (torch.zeros(shape, requires_grad=True) for _ in range(2))
+    optimisers = [
+        Muon([("", ours)], 0.1, 0.85),
+        torch.optim.Muon([theirs], 0.1, 0, 0.85, adjust_lr_fn="match_rms_adamw"),
+    ]
+    for gradient in gradients:
+        ours.grad, theirs.grad = gradient.clone(), gradient.clone()
+        for optimiser in optimisers:
+            optimiser.step()
+    assert (ours - theirs).norm() < 0.35 * ours.norm()  # theirs is orthogonal to within 30%
+    assert torch.linalg.svdvals(orthogonalised(gradients[0])) == pytest.approx([1] * 3, abs=1e-3)
+    assert not orthogonalised(torch.zeros(shape)).any()
 
 
 def test_slow_evaluations_are_made_less_often(tiny_base, tmp_path, monkeypatch):

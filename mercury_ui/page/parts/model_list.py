@@ -72,10 +72,9 @@ def stronger_model(host: Host) -> dict[str, Any]:
         )
     else:
         times = CATALOGUE[best].size.parameters / CATALOGUE[BUILTIN].size.parameters
-        wait = "about" if placement.device.type == "cpu" else "up to"
         reason = (
             f"A model that is right more often fits this machine. It is {times:.0f} times the "
-            f"size, so an answer takes {wait} {times:.0f} times as long."
+            f"size, so an answer takes up to {times:.0f} times as long."
         )
     found = _offer(host, best, reason)
     return found if "name" in found else {}

@@ -14,15 +14,15 @@ from engine.decoding.verified import VERIFYING_LOOPS
 from engine.measure.sweep.plan import SWEPT_AXES
 from mercury_ui.api.schema import ChatRequest
 from mercury_ui.cli.parser import build_parser
-from mercury_ui.page.app import build_page
+from mercury_ui.page.layout import build_page
 from mercury_ui.server.host import Host
 from mercury_ui.server.worker import Worker
 
 ROOT = Path(__file__).parents[1]
 FILES = [path for top in ("engine", "mercury_ui") for path in sorted((ROOT / top).rglob("*.py"))]
 LAYERS = [
-    *(f"engine.{name}" for name in ("core", "sudoku", "checks", "runtime", "decoding", "models")),
-    *(f"engine.{name}" for name in ("actions", "measure", "convert")),
+    *(f"engine.{name}" for name in ("core", "sudoku", "forms", "uses", "checks", "runtime")),
+    *(f"engine.{name}" for name in ("decoding", "models", "actions", "measure", "convert")),
     "engine",
     *(f"mercury_ui.{name}" for name in ("views", "export", "server", "api", "page", "cli")),
 ]

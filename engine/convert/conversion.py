@@ -7,16 +7,22 @@ from pathlib import Path
 
 from engine.actions.loading import find_model
 from engine.convert.drafter.conversion import train_drafter
+from engine.convert.extraction.conversion import train_extraction_adapter
 from engine.convert.masked.conversion import train_masked_adapter
 from engine.convert.sudoku import train_sudoku
 from engine.convert.training.job import Conversion, TrainingProgress
 from engine.core.errors import PlaygroundError, explain_out_of_memory
 from engine.core.files import check_writable
-from engine.core.prompts import read_prompts
+from engine.core.prompts import read_tasks
 from engine.core.settings import LOSSES
 from engine.models.encoder_weights import ENCODER_TYPE
 from engine.models.hub import is_folder
-from engine.models.trained.adapter_files import DESCRIPTION_FILE, Training, adapter_folder
+from engine.models.trained.adapter_files import (
+    DESCRIPTION_FILE,
+    Training,
+    adapter_folder,
+    read_description,
+)
 from engine.models.trained.sudoku_files import SUDOKU_TYPE
 from engine.runtime.device import choose_training_placement, keeping_freed_memory
 
@@ -29,6 +35,8 @@ def convert(
     *,
     minutes: float = 60.0,
     prompts: Path | None = None,
+    fields: str | None = None,
+    extracts: bool = False,
     loss: str = LOSSES[0],
     device: str = "auto",
     precision: str = "auto",
@@ -37,7 +45,7 @@ def convert(
     """Trains into `output`, continuing what is in `source` or else in `output`."""
     if not 0 < minutes < math.inf:
         raise PlaygroundError(f"--minutes must be above 0, not {minutes}.")
-    own_prompts = read_prompts(prompts) if prompts else []
+    tasks = read_tasks(prompts) if prompts else []
     check_writable(output / DESCRIPTION_FILE)
     source_adapter, output_adapter = adapter_folder(source), adapter_folder(str(output.resolve()))
     if source_adapter and output_adapter and not source_adapter.samefile(output_adapter):
@@ -49,15 +57,18 @@ def convert(
     command = ["convert", "--input", source, "--output", str(output), "--minutes", f"{minutes:g}"]
     command += [] if loss == LOSSES[0] else ["--loss", loss]
     command += ["--prompts", prompts.name] if prompts else []
+    command += ["--mode", "extract"] if extracts else []
     earlier = source_adapter or output_adapter
     conversion = Conversion(
-        shlex.join(command), output, earlier, minutes, own_prompts, loss, placement, on_progress
+        shlex.join(command), output, earlier, minutes, tasks, fields, loss, placement, on_progress
     )
     found = find_model(source)
     base = found.location
     if is_folder(base) and not source_adapter:  # the adapter must find it from any folder
         base = str(Path(base).expanduser().resolve())
     train = _TRAININGS.get(found.model_type, train_drafter)
+    if read_description(earlier).kind == "extraction" if earlier else extracts:
+        train = train_extraction_adapter
     with explain_out_of_memory("training", _MEMORY_REMEDY), keeping_freed_memory():
         return train(base, conversion)
 

@@ -218,7 +218,9 @@ def _task(item: object, place: str) -> Task:
         prompt = f"{prompt}\n\n{instances[0].get('input') or ''}".strip()
     answers = (fields[key] for key in _answer_keys(fields))
     answer = next((answer for answer in answers if answer not in (None, "")), None)
-    if answer is not None:  # GSM8K's comes after its working
+    if isinstance(answer, dict):  # a form's values
+        answer = json.dumps(answer, ensure_ascii=False)
+    elif answer is not None:  # GSM8K's comes after its working
         answer = re.split(r"^#### ", str(answer), flags=re.MULTILINE)[-1].strip()
     return Task(prompt, answer, *_tests(fields))
 

@@ -13,7 +13,8 @@ from engine.core.errors import NotFiniteError
 from engine.core.frames import Check, Token
 from engine.core.settings import Settings
 from engine.decoding.sampling import ALTERNATIVES, add_noise
-from engine.runtime.backends import TopTokens, tuned_top_tokens
+from engine.runtime.backends import tuned_top_tokens
+from engine.runtime.backends.cpu import TopTokens
 from engine.runtime.device import send
 
 CANDIDATES = 32

@@ -48,6 +48,16 @@ def projection_shapes(config: Any) -> dict[str, tuple[int, int]]:
     }
 
 
+def encoder_lora_shapes(config: Any, rank: int, first_layer: int = 0) -> dict[str, tuple[int, ...]]:
+    """The shapes of the low-rank updates to every matrix, from `first_layer` up."""
+    shapes: dict[str, tuple[int, ...]] = {}
+    for index in range(first_layer, config.num_hidden_layers):
+        for name, (outputs, inputs) in projection_shapes(config).items():
+            shapes[f"layers.{index}.{name}.a"] = (rank, inputs)
+            shapes[f"layers.{index}.{name}.b"] = (outputs, rank)
+    return shapes
+
+
 def encoder_size(config: Any) -> ModelSize:
     """How many weights the model has."""
     each = sum(outputs * inputs for outputs, inputs in projection_shapes(config).values())
@@ -103,7 +113,7 @@ def _build_encoder(
             report(f"Reading layer {index + 1} of {layers}", index / layers)
             stored = f"model.layers.{index}.{_STORED_NAMES[name]}.weight"
             matrix = checkpoint.tensor(stored, *shape).float()
-            if merged:
+            if merged and merged.updates(f"layers.{index}.{name}"):
                 a, b = merged.factors(f"layers.{index}.{name}")
                 matrix.addmm_(b.float(), a.float())
             # Every reader of the residual stream subtracts its mean. If no writer adds one,

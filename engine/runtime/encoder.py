@@ -67,7 +67,12 @@ class Encoder:
         return self.norm(F.embedding(ids, self.embedding).to(self.dtype), self.embedding_norm)
 
     def forward(
-        self, ids: Tensor, prompt_rows: Tensor, lengths: Tensor, lora: Lora | None = None
+        self,
+        ids: Tensor,
+        prompt_rows: Tensor,
+        lengths: Tensor,
+        lora: Lora | None = None,
+        positions: Tensor | None = None,
     ) -> Tensor:
         """From ids [batch, rows] to hidden states [batch, rows, width].
 
@@ -75,19 +80,19 @@ class Encoder:
         each other, so that they need not be computed again when the rest changes.
         """
         batch, rows = ids.shape
-        positions = torch.arange(rows, device=self.device)
-        reach = torch.where(
-            positions < prompt_rows[:, None], prompt_rows[:, None], lengths[:, None]
-        )
-        in_reach = (positions < reach[:, :, None]) | (positions == positions[:, None])
-        visible = self.visibility(rows)[:, None, None] & in_reach[:, None]  # for each kind of layer
-        angles = self.rotary_angles(rows)[:, :, None]
+        numbers = torch.arange(rows, device=self.device)
+        positions = numbers if positions is None else positions
+        reach = torch.where(numbers < prompt_rows[:, None], prompt_rows[:, None], lengths[:, None])
+        in_reach = (numbers < reach[:, :, None]) | (numbers == numbers[:, None])
+        visible = self.visibility(positions)[:, None, None] & in_reach[:, None]  # by kind of layer
+        angles = self.rotary_angles(positions)[:, :, None]
         cos = torch.cat([angles.cos(), angles.cos()], -1).to(self.dtype)
         signed_sin = torch.cat([-angles.sin(), angles.sin()], -1).to(self.dtype)
 
         def project(index: int, name: str, x: Tensor) -> Tensor:
             y = self.layers[index].projections[name](x)
-            return y if lora is None else lora.add_update(f"layers.{index}.{name}", x, y, 0)
+            matrix = f"layers.{index}.{name}"
+            return lora.add_update(matrix, x, y, 0) if lora and lora.updates(matrix) else y
 
         x = self.embed(ids)
         for index, layer in enumerate(self.layers):
@@ -126,15 +131,14 @@ class Encoder:
         """From `head_features` to the logits of these tokens."""
         return Linear(self.embedding[token_ids].to(self.dtype), self.output_bias[token_ids])
 
-    def visibility(self, rows: int) -> Tensor:
+    def visibility(self, positions: Tensor) -> Tensor:
         """Which keys each row sees [2, rows, rows]: in a global layer, then in a local one."""
-        positions = torch.arange(rows, device=self.device)
         near = (positions[:, None] - positions).abs() <= self.local_reach
         return torch.stack([torch.ones_like(near), near])
 
-    def rotary_angles(self, rows: int) -> Tensor:
+    def rotary_angles(self, positions: Tensor) -> Tensor:
         """[2, rows, head size / 2]: for global layers, then for local ones."""
-        return torch.arange(rows, device=self.device)[:, None] * self.rotary_frequencies[:, None]
+        return positions[:, None] * self.rotary_frequencies[:, None]
 
     def norm(self, x: Tensor, weight: Tensor) -> Tensor:
         """Layer normalisation, without a bias."""

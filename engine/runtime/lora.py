@@ -34,6 +34,10 @@ class Lora:
         """The learnt row that stands for a masked position."""
         return self.tensors[MASK_EMBEDDING]
 
+    def updates(self, projection: str) -> bool:
+        """Whether it has an update for this matrix."""
+        return f"{projection}.a" in self.tensors
+
     def factors(self, projection: str) -> tuple[Tensor, Tensor]:
         """A and B. The update to the matrix is B times A."""
         return self.tensors[f"{projection}.a"], self.tensors[f"{projection}.b"]

@@ -227,6 +227,13 @@ def build_parser() -> argparse.ArgumentParser:
     )
     convert.add_argument("--output", required=True, type=Path, metavar="DIR")
     convert.add_argument("--prompts", type=Path, metavar="FILE", help="questions to train on too")
+    convert.add_argument(
+        "--mode",
+        choices=["extract"],
+        default=argparse.SUPPRESS,
+        help="teach ModernBERT to fill forms, and not to write",
+    )
+    convert.add_argument("--fields", help="the form of the labelled documents in --prompts")
     convert.add_argument("--minutes", type=float, default=60.0, help="default: %(default)g")
     convert.add_argument("--loss", choices=LOSSES, default=LOSSES[0], help="default: %(default)s")
     _add_hardware_flags(convert)
@@ -236,7 +243,7 @@ def build_parser() -> argparse.ArgumentParser:
 def _resolve_mode(arguments: argparse.Namespace) -> None:
     """`page_mode` is what the page opens in, and `mode` is the setting."""
     arguments.page_mode = arguments.mode
-    if arguments.mode not in (None, *MODES) and arguments.command:
+    if arguments.mode not in (None, *MODES) and arguments.command not in (None, "convert"):
         arguments.model = arguments.model or SHIPPED[arguments.mode].name
     arguments.mode = arguments.mode if arguments.mode in MODES else "chat"
 

@@ -13,6 +13,7 @@ import torch
 from engine.convert.training.trainer import ExampleT, Recipe, Trainer
 from engine.core.errors import PlaygroundError
 from engine.core.files import cache_folder, whole_lines
+from engine.core.prompts import Task
 from engine.core.settings import LOSSES
 from engine.models.trained.adapter_files import Training
 from engine.runtime.device import Placement, device_name
@@ -22,6 +23,8 @@ _EVALUATIONS = 8  # at most
 _EVALUATING_SHARE = 0.03  # of the time, at most: one evaluation of a large model takes minutes
 _HELD_OUT_EXAMPLES = 24
 _HELD_OUT_EVERY = 16
+
+Split = tuple[list[ExampleT], list[ExampleT]]  # to learn from, and held out
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,16 @@ class Conversion:
     output: Path
     earlier: Path | None  # a trained folder to continue from
     minutes: float
-    prompts: Sequence[str]
+    tasks: Sequence[Task]  # from --prompts
+    fields: str | None  # their form
     loss: str
     placement: Placement
     on_progress: Callable[[TrainingProgress], None]
+
+    @property
+    def prompts(self) -> list[str]:
+        """The user's own, without their answers."""
+        return [task.prompt for task in self.tasks]
 
     def refuse_other_loss(self) -> None:
         """For the kinds of training that have only one."""
@@ -68,9 +77,9 @@ class ExampleFile(Generic[ExampleT]):
         self.examples += examples
 
 
-def split_examples(examples: Sequence[ExampleT]) -> tuple[list[ExampleT], list[ExampleT]]:
+def split_examples(examples: Sequence[ExampleT], most: int = _HELD_OUT_EXAMPLES) -> Split[ExampleT]:
     """Training and held-out examples. The file only grows, so none ever changes sides."""
-    held = range(0, min(len(examples), _HELD_OUT_EXAMPLES * _HELD_OUT_EVERY), _HELD_OUT_EVERY)
+    held = range(0, min(len(examples), most * _HELD_OUT_EVERY), _HELD_OUT_EVERY)
     return [e for n, e in enumerate(examples) if n not in held], [examples[n] for n in held]
 
 
@@ -123,9 +132,12 @@ class TrainingJob(Generic[ExampleT]):
             self.file.add(batch)
             self._trainer.save(self.checkpoint)
 
-    def train(self, answer_tokens: int) -> Training:
-        """Trains for the rest of the time, and returns the record of the whole conversion."""
-        tally, (training, held_out) = self._tally, split_examples(self.file.examples)
+    def train(self, answer_tokens: int, split: Split[ExampleT] | None = None) -> Training:
+        """Trains for the rest of the time, on `split` or else on the examples that were written.
+
+        Returns the record of the whole conversion.
+        """
+        tally, (training, held_out) = self._tally, split or split_examples(self.file.examples)
         allowed = max(self.conversion.minutes * 60 - tally.writing_seconds, 1e-3)
         saved_at, interval = (
             tally.training_seconds,
@@ -152,7 +164,7 @@ class TrainingJob(Generic[ExampleT]):
             minutes=round(self.seconds / 60, 2),
             steps=tally.steps,
             window_rows=tally.window_rows,
-            examples=len(self.file.examples),
+            examples=len(training) + len(held_out),
             answer_tokens=answer_tokens,
             held_out_accuracy=accuracy,
         )

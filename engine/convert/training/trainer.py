@@ -35,7 +35,7 @@ class Recipe:
     writing_share: float = 0.33  # of the time budget; the rest is training
     learning_rate: float = 1e-3
     betas: tuple[float, float] = (0.9, 0.98)
-    muon_learning_rate: float | None = None  # with one, matrices are trained by Muon, without decay
+    muon_learning_rate: float | None = None  # with one, Muon trains the LoRA, without decay
     muon_momentum: float = 0.85
     weight_decay: float = 0.0
     gradient_clip: float = 1.0
@@ -156,9 +156,9 @@ def _optimisers_for(parameters: dict[str, Tensor], recipe: Recipe) -> list[Optim
 
     if recipe.muon_learning_rate is None:
         return [adamw(named)]
-    matrices = [(name, tensor) for name, tensor in named if tensor.ndim == 2]
-    muon = Muon(matrices, recipe.muon_learning_rate, recipe.muon_momentum)
-    return [muon, adamw([(name, tensor) for name, tensor in named if tensor.ndim != 2])]
+    updates = {name: tensor for name, tensor in named if name.startswith("layers.")}
+    muon = Muon(list(updates.items()), recipe.muon_learning_rate, recipe.muon_momentum)
+    return [muon, adamw([(name, tensor) for name, tensor in named if name not in updates])]
 
 
 def side_by_side(

@@ -55,7 +55,8 @@ class Description:
     window: int  # the widest it was trained on
     trainings: list[Training]
     # "drafter": it drafts for a chat model. "masked": it lets a masked LM write a whole canvas.
-    kind: Literal["drafter", "masked"] = "drafter"
+    # "extraction": it lets a masked LM fill a form from a document.
+    kind: Literal["drafter", "masked", "extraction"] = "drafter"
 
 
 def adapter_folder(name: str) -> Path | None:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from engine.models.encoder_weights import projection_shapes
+from engine.models.encoder_weights import encoder_lora_shapes
 from engine.models.trained.adapter_files import (
     Description,
     damaged_adapter,
@@ -50,12 +50,7 @@ class MaskedAdapter:
 
 def masked_adapter_shapes(config: Any, rank: int) -> dict[str, tuple[int, ...]]:
     """The shape of each tensor that is trained."""
-    shapes: dict[str, tuple[int, ...]] = {CRITIC: (config.hidden_size + 1,)}
-    for index in range(config.num_hidden_layers):
-        for name, (outputs, inputs) in projection_shapes(config).items():
-            shapes[f"layers.{index}.{name}.a"] = (rank, inputs)
-            shapes[f"layers.{index}.{name}.b"] = (outputs, rank)
-    return shapes
+    return {CRITIC: (config.hidden_size + 1,), **encoder_lora_shapes(config, rank)}
 
 
 def read_masked_adapter(folder: Path, checkpoint: Checkpoint, base_name: str) -> MaskedAdapter:

@@ -35,6 +35,8 @@ def run(arguments: Namespace) -> int:
             arguments.output,
             minutes=arguments.minutes,
             prompts=arguments.prompts,
+            fields=arguments.fields,
+            extracts=arguments.page_mode == "extract",
             loss=arguments.loss,
             device=arguments.device,
             precision=arguments.precision,

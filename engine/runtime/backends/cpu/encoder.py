@@ -103,7 +103,8 @@ class _Pass:
         self._buffers = {name: torch.empty(rows, size) for name, size in sizes.items()}
         self._phases = np.concatenate(self._lay_out_phases())
 
-        seen = encoder.visibility(cached + rows)[:, cached:].contiguous().numpy()
+        positions = torch.arange(cached + rows)
+        seen = encoder.visibility(positions)[:, cached:].contiguous().numpy()
         laid_out = [kernels.lay_out_mask(own, 1) for own in seen]
         self._masks, self._reaches = map(np.concatenate, zip(*laid_out, strict=True))
         text = {"rows": rows, "cached": cached, "capacity": capacity, "keys": cached + rows}
@@ -111,7 +112,7 @@ class _Pass:
         self._text = record(kernels.TEXT, text | {"values": 4 * stores.stride(1)})
         self._caches = np.array([[store.data_ptr() for store in stores]], np.int64)
 
-        angles, vectors = encoder.rotary_angles(cached + rows)[:, cached:], len(self._masks) // 2
+        angles, vectors = encoder.rotary_angles(positions[cached:]), len(self._masks) // 2
         self._arguments: dict[str, Any] = {
             "rows": rows,
             "first_window_row": rows,

@@ -1,0 +1,1 @@
+"""Training the adapter that fills a form from a document."""

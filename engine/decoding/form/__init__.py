@@ -1,0 +1,1 @@
+"""Fills a form from a document: masked diffusion whose tokens point into that document."""

@@ -1,0 +1,1 @@
+"""Forms: their fields, and the values that those can take. It imports no torch."""

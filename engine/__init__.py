@@ -3,10 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from engine.actions.run_files import load_run, save_run
 from engine.core.errors import PlaygroundError
 from engine.core.frames import Frame, Token
 from engine.core.messages import Message
-from engine.core.runs import Run, load_run, save_run
+from engine.core.runs import Run
 from engine.core.settings import Settings
 
 if TYPE_CHECKING:

@@ -17,8 +17,8 @@ import engine
 from engine import Model, Run, Settings
 from engine.measure.bench import entrants
 from engine.measure.bench.table import BASELINE, take_turns
-from engine.models.catalogue import LOOKUP
 from engine.models.hub import model_folder
+from engine.uses.use import LOOKUP
 from scripts.public_prompts import FILES, data_parser, public_tasks
 
 Prompts = dict[str, list[str]]
@@ -76,7 +76,8 @@ def exactness(name: str, prompts: Prompts) -> None:
 
 @torch.inference_mode()
 def _log_probabilities(model: Model, run: Run) -> Tensor:
-    chunks = model.answer_logits(run.prompt_ids + run.output_ids[:-1], len(run.prompt_ids) - 1)
+    assert model.judge
+    chunks = model.judge.logits_after(run.prompt_ids + run.output_ids[:-1], len(run.prompt_ids) - 1)
     return torch.cat(list(chunks)).log_softmax(-1).cpu()
 
 

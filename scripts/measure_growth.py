@@ -7,8 +7,8 @@ from statistics import median
 
 import engine
 from engine import Message
+from engine.actions.run_files import encode_run
 from engine.core.files import ASSETS
-from engine.core.runs import encode_run
 
 
 def main() -> None:

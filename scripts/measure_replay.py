@@ -128,7 +128,7 @@ def replay(folder: Path) -> None:
             model.weights.base.decoder.path,
             sep=", ",
         )
-        weights = bench.bytes_a_pass(model.size, model.placement)
+        weights = bench.bytes_a_pass(model.residence.size, model.placement)
         fastest_pass = weights / bench.read_bandwidth(model.device)
         field = {name: replaying(model, folder, own) for name, own in _ENTRANTS.items()}
         sets = {

@@ -5,14 +5,13 @@ from statistics import fmean
 
 import engine
 from engine.measure.sweep.plan import parse_numbers
-from engine.measure.sweep.prompt_sets import puzzles
-from engine.models.catalogue import SUDOKU
+from engine.uses.sudoku import SUDOKU, puzzles
 
 
 def main() -> None:
     """Prints a line for each number of givens."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default=SUDOKU)
+    parser.add_argument("--model", default=SUDOKU.shipped.name)
     parser.add_argument("--count", type=int, default=200, help="puzzles for each line")
     parser.add_argument("--givens", default="36,30,25", metavar="LIST")
     parser.add_argument("--steps", default="1,2,4,8,12,81", metavar="LIST")

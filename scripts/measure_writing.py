@@ -13,16 +13,16 @@ from engine.core.prompts import Task
 from engine.core.schedules import SCHEDULES
 from engine.core.settings import SWEEPABLE
 from engine.measure.race.runner import Rival, baseline_run, warm_up
-from engine.measure.sweep.perplexity import log_perplexity
 from engine.measure.sweep.plan import Cell, parse_numbers, with_options
-from engine.measure.sweep.prompt_sets import story_topics
 from engine.measure.sweep.quality import out_of_order, word_repetition
-from engine.models.catalogue import BUILTIN, BUILTIN_MASKED
+from engine.uses.chat import BUILTIN
+from engine.uses.writing import BUILTIN_MASKED, story_topics
 
 
 def describe(model: Model, judge: Model, tasks: Sequence[Task], runs: Sequence[Run]) -> str:
     """The measures of one setting. Perplexity is the judge's, as a geometric mean."""
-    nats = [log_perplexity(judge, run, model.messages_for_baseline(run.messages)) for run in runs]
+    assert judge.judge
+    nats = [judge.judge.log_perplexity(run) for run in runs]
     named = [str(task.answer) in run.text.lower() for task, run in zip(tasks, runs, strict=True)]
     return (
         f"perplexity {math.exp(fmean(value or 0 for value in nats)):.2f}, "
@@ -39,8 +39,8 @@ def race(model: Model, judge: Model, tasks: Sequence[Task]) -> str:
     ratios: list[float] = []
     baselines = []
     for task in tasks:
-        ours = engine.new_run(model, task.prompt, model.defaults)
-        theirs = baseline_run(model, Rival(judge), task.prompt, model.defaults)
+        ours = engine.new_run(model, task.prompt, model.traits.defaults)
+        theirs = baseline_run(model, Rival(judge), task.prompt, model.traits.defaults)
         for writer, run in ((model, ours), (judge, theirs)):
             if not ratios:
                 warm_up(writer, run)
@@ -67,7 +67,7 @@ def main() -> None:
     arguments = parser.parse_args()
     model, judge = engine.load_model(arguments.model), engine.load_model(arguments.judge)
     tasks = story_topics(arguments.topics)[: arguments.limit] * arguments.seeds
-    usual, options = with_options(model.defaults, {n: vars(arguments)[n] for n in SWEEPABLE})
+    usual, options = with_options(model.traits.defaults, {n: vars(arguments)[n] for n in SWEEPABLE})
     usual = replace(usual, schedule=arguments.schedule or usual.schedule)
     for steps, creativity, option in product(
         parse_numbers(arguments.steps, int, "Steps") or [usual.steps_per_block],

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from engine.core.prompts import Task, read_tasks
-from engine.models.catalogue import BUILTIN
+from engine.uses.chat import BUILTIN
 
 FILES = {
     "mbpp": "mbpp/sanitized-mbpp.json",

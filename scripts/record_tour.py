@@ -10,6 +10,7 @@ from typing import Any
 import engine
 from engine import Run
 from engine.core.files import write_atomically
+from engine.decoding.scheduler import alone
 from engine.measure.bench.table import hardware
 from engine.measure.race.result import Race
 from engine.measure.race.runner import new_race, open_baseline, run_race, warm_up
@@ -30,7 +31,7 @@ def record(request: dict[str, Any]) -> Run | Race:
         return run
     rival = open_baseline(model, request["baseline"], model.placement)
     race = new_race(model, rival, request["prompt"], settings)
-    list(run_race(model, rival, race, Event()))
+    list(alone(run_race(model, rival, race, Event())))
     return race
 
 

@@ -96,9 +96,5 @@ def pytest_collection_modifyitems(items):
     """Whatever needs a download or a browser is slow."""
     downloads = {"builtin", "builtin_masked", "modernbert", "browser"}
     for item in items:
-        if (
-            "_real_" in item.name
-            or item.path.name == "test_builtin.py"
-            or downloads & set(item.fixturenames)
-        ):
+        if item.name.startswith("test_real_") or downloads & set(item.fixturenames):
             item.add_marker("slow")

@@ -9,9 +9,11 @@ from pathlib import Path
 import pytest
 
 from engine.core.settings import SAMPLERS, SETTINGS, SWEEPABLE, VERIFYING_SAMPLERS
-from engine.decoding.classic.samplers import SCORERS
+from engine.decoding.classic.samplers import RULES
 from engine.decoding.verified import VERIFYING_LOOPS
 from engine.measure.sweep.plan import SWEPT_AXES
+from engine.models.catalogue import FAMILY_NAMES
+from engine.uses import RUN_KINDS, USES
 from mercury_ui.api.schema import ChatRequest
 from mercury_ui.cli.parser import build_parser
 from mercury_ui.page.layout import build_page
@@ -79,6 +81,21 @@ def test_a_layer_keeps_clear_of_a_library(folders, library):
     assert [p.name for p in inside for name in imports_of(p) if re.match(library, name)] == []
 
 
+def test_only_its_own_files_test_the_name_of_a_use_or_a_family():
+    names = "|".join(
+        {*USES, *FAMILY_NAMES, *RUN_KINDS} - {"chat", *(r.layout for r in RUN_KINDS.values())}
+    )
+    tested = re.compile(rf"""(?:[!=]==?| in [(\[{{]) ?"(?:{names})"|(?:use|family) [!=]==? \"""")
+    scripts = [
+        path for name in ("page", "player") for path in (ROOT / "assets" / name).glob("*.js")
+    ]
+    others = [
+        path for path in FILES + scripts if not {"uses", "families", "convert"} & {*path.parts}
+    ]
+    assert tested.search('if traits.use == "sudoku":')
+    assert [path.name for path in others if tested.search(path.read_text("utf-8"))] == []
+
+
 def test_folders_stay_small_and_no_two_classes_share_a_name():
     modules = Counter(path.parent for path in FILES if path.name != "__init__.py")
     assert max(modules.values()) <= 13
@@ -113,7 +130,7 @@ def test_flags_api_fields_controls_and_sweep_options_agree_with_the_declarations
 
 
 def test_every_declared_sampler_has_its_code():
-    assert {*SCORERS, "sedd", *VERIFYING_LOOPS} == SAMPLERS.keys()
+    assert {*RULES, *VERIFYING_LOOPS} == SAMPLERS.keys()
     assert tuple(VERIFYING_LOOPS) == VERIFYING_SAMPLERS
 
 

@@ -14,7 +14,7 @@ from engine.convert.drafter.trainer import new_lora
 from engine.models.causal_lm import load_causal_lm
 from engine.models.encoder_weights import encoder_checkpoint
 from engine.models.tokenizer import Tokenizer as OurTokenizer
-from engine.models.trained.adapter_files import Description, save_adapter
+from engine.models.trained.adapter_files import WRITING_DEFAULTS, Description, save_adapter
 from engine.models.trained.masked_adapter import MaskedAdapter, masked_adapter_shapes
 from engine.runtime.device import choose_placement, cpu_has_amx
 from engine.runtime.lora import Lora
@@ -119,7 +119,9 @@ def write_masked_adapter(folder, base_folder):
     for tensor in lora.tensors.values():
         tensor += torch.randn(tensor.shape, generator=noise) * 0.05
     letters = OurTokenizer(base_folder).encode("abcdefghijklmnopqrstuvwxyz., a t w")
-    description = Description(str(base_folder), checkpoint.fingerprint, 2, 128, [], "masked")
+    description = Description(
+        str(base_folder), checkpoint.fingerprint, 2, 128, [], "masked", WRITING_DEFAULTS
+    )
     MaskedAdapter(lora, torch.tensor(letters).unique()).save(folder, description)
     return folder
 
@@ -164,9 +166,11 @@ def write_gemma(folder):
 
 def make_room_for_one(monkeypatch, *models):
     """A machine that is full once any of `models` is loaded."""
-    monkeypatch.setattr("engine.models.model._loaded", WeakSet(m for m in models if m.is_loaded))
     monkeypatch.setattr(
-        "engine.models.model.free_bytes",
+        "engine.runtime.residence._loaded", WeakSet(m.residence for m in models if m.is_loaded)
+    )
+    monkeypatch.setattr(
+        "engine.runtime.residence.free_bytes",
         lambda device: {device: 0 if any(model.is_loaded for model in models) else 10**10},
     )
 
@@ -184,7 +188,7 @@ def dictate(monkeypatch, model, text, *, guess=None, sureness=None, on_pass=None
     sureness = sureness or (lambda position: 30.0)
 
     class Dictated:
-        cheap_rows, batch_size = 16, 1
+        cheap_rows = 16
 
         def __init__(self, prompt_ids, cache=None):
             self.prompt_ids = prompt_ids

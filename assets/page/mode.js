@@ -5,9 +5,10 @@ import { create } from "./dom.js";
 export function mount(root) {
   const tab = root.closest(".moded");
   const isFirstTab = tab.classList.contains("playground");
-  return ({ mode, about }) => {
+  return ({ mode, about, chats, layout, slots }) => {
     const before = tab.dataset.mode;
-    tab.dataset.mode = mode;
+    Object.assign(tab.dataset, { mode, layout, slots });
+    tab.toggleAttribute("data-chats", chats);
     for (const row of tab.querySelectorAll(".by-mode")) row.toggleAttribute("data-shown", row.matches(`.in-${mode}`));
     root.toggleAttribute("data-empty", !about);
     root.replaceChildren(create("p", "footnote", about));

@@ -62,7 +62,7 @@ class Tour {
     this.drawHeader();
     const part = () => this.body.appendChild(create("div"));
     this.body.replaceChildren();
-    this.body.className = recording.race ? "scene" : `scene with-answer ${recording.canvas}`;
+    this.body.className = recording.race ? "scene" : `scene with-answer ${recording.layout}`;
     if (recording.race) mountHeadline(part())(recording.race);
     (recording.race ? mountRace : mountPlayer)(part())(recording.player);
     if (recording.answer) mountAnswer(part())(recording.answer);
@@ -76,7 +76,7 @@ class Tour {
     words.append(
       create("h2", "", `${number + 1} of ${this.scenes.length} · ${scene.title}${label}`),
       create("p", "sentence", scene.sentence),
-      create("p", "recorded", `A recording of a real run of ${recording.model}, on ${this.hardware}. Asked: ${recording.asked}`),
+      create("p", "recorded", `A recording of a real run of ${recording.model}, on ${this.hardware}. Asked: “${recording.asked}”`),
     );
     const buttons = create("nav");
     for (const [name, by] of [["← Back", -1], ["Next →", 1]]) {

@@ -21,7 +21,7 @@ export class CanvasView {
     element.addEventListener("focusin", ({ target }) => this.setFocusable(target));
   }
 
-  /** `kind` is the model's kind of canvas, which chooses the layout. */
+  /** `kind` names the layout. */
   drawBlank(slots = SLOTS_AHEAD, kind = "masks") {
     this.element.dataset.kind = kind;
     this.drawn = [];
@@ -36,8 +36,8 @@ export class CanvasView {
     const finished = step === timeline.steps && timeline.ending && timeline.ending.reason !== "cancelled";
     const slots = Math.min(timeline.offset + timeline.settings.max_tokens, Math.max(live, front + SLOTS_AHEAD));
     const size = timeline.offset + timeline.settings.max_tokens;
-    this.resize(timeline.fixedCanvas ? size : finished || timeline.baseline || timeline.remote ? front : slots);
-    const clashing = timeline.model.canvas === "grid" ? clashingCells(cells) : new Set();
+    this.resize(timeline.fixedCanvas ? size : finished || timeline.baseline || timeline.chunked ? front : slots);
+    const clashing = timeline.layout === "grid" ? clashingCells(cells) : new Set();
 
     const texts = cellTexts(cells, timeline.pieces);
     for (const [position, node] of [...this.element.children].entries()) {
@@ -50,7 +50,7 @@ export class CanvasView {
       this.drawn[position] = key;
       paint(node, { ...cell, was, fresh, segments }, texts[position] ?? "", timeline);
       node.classList.toggle("clash", clashing.has(position));
-      node.classList.toggle("joined", timeline.model.canvas === "whole" && continuesWord(texts[position] ?? "", position));
+      node.classList.toggle("joined", timeline.layout === "whole" && continuesWord(texts[position] ?? "", position));
     }
     // A new value restyles every token, so a live run's grows in strides.
     this.element.style.setProperty("--steps", timeline.ending ? timeline.steps || 1 : 16 * Math.ceil((timeline.steps + 1) / 16));
@@ -101,7 +101,7 @@ export class CanvasView {
   }
 }
 
-function paint(node, { state, token, step, was, fresh, segments }, text, { pieces, settings, remote, fixedCanvas }) {
+function paint(node, { state, token, step, was, fresh, segments }, text, { pieces, settings, chunked, fixedCanvas }) {
   const settled = state === "settled";
   const shown = settled || !token ? text : visible(text);
   node.className = `token ${state}`;
@@ -118,7 +118,7 @@ function paint(node, { state, token, step, was, fresh, segments }, text, { piece
   node.style.setProperty("--step", step ?? 0);
   label(node, "was", was && tokenName(was.id, pieces));
   label(node, "step", settled && step);
-  label(node, "sure", token && !token.given && !remote && String(Math.min(99, Math.round(token.confidence * 100))));
+  label(node, "sure", token && !token.given && !chunked && String(Math.min(99, Math.round(token.confidence * 100))));
 }
 
 function highlighted([text, style, line]) {

@@ -8,7 +8,7 @@ export const duration = (seconds) => (seconds < 1 ? `${Math.round(seconds * 1000
 export function drawFigures(root, timeline, step, cells) {
   const settled = cells.filter((cell) => cell.state === "settled" && !cell.token.given).map((cell) => cell.token);
   const frame = timeline.frames[step - 1];
-  const figures = timeline.remote ? remoteFigures(timeline, step) : {
+  const figures = timeline.chunked ? chunkFigures(timeline, step) : {
     speed: frame && (settled.length / frame.seconds).toFixed(1),
     "per-pass": frame && (settled.length / step).toFixed(2),
     passes: String(step),
@@ -19,7 +19,7 @@ export function drawFigures(root, timeline, step, cells) {
   for (const node of root.querySelectorAll("[data-figure]")) node.textContent = figures[node.dataset.figure] ?? "–";
   const strip = root.querySelector(".parse-strip");
   if (strip) drawParseStrip(strip, timeline, step);
-  const unbudgeted = timeline.baseline || timeline.remote;
+  const unbudgeted = timeline.baseline || timeline.chunked;
   for (const node of root.querySelectorAll(".budget-bars, .budget-text, .verdict")) node.hidden = unbudgeted;
   if (unbudgeted) return;
   drawBudget(root, timeline, step, settled);
@@ -27,7 +27,7 @@ export function drawFigures(root, timeline, step, cells) {
 }
 
 /** A server reports its token count once, at the end. */
-function remoteFigures({ frames, ending, steps }, step) {
+function chunkFigures({ frames, ending, steps }, step) {
   return { speed: step === steps && step && ending?.tokens ? (ending.tokens / frames.at(-1).seconds).toFixed(1) : undefined };
 }
 
@@ -59,17 +59,15 @@ function drawParseStrip(strip, { frames }, step) {
   strip.querySelector("span").textContent = states[frames[step - 1]?.parsed] ?? "No code yet";
 }
 
-function drawVerdict(node, settled, { settings, model, unverifiedKept }) {
+function drawVerdict(node, settled, { settings, verifiable, unverifiedKept }) {
   const count = (check) => settled.filter((token) => token.check === check).length;
   const doubts = [
     count("lenient") && `${count("lenient")} kept leniently`,
     count("unchecked") && `${count("unchecked")} unchecked`,
     unverifiedKept && `${unverifiedKept} kept from before`,
   ].filter(Boolean);
-  // Only an adapter has a base model to check against.
-  const checkable = model.family === "adapter";
-  node.hidden = checkable ? !settled.length : !settings.prefix_cache;
-  if (!checkable) {
+  node.hidden = verifiable ? !settled.length : !settings.prefix_cache;
+  if (!verifiable) {
     node.classList.add("partial");
     node.textContent = "Approximate cache";
     node.title = "Text before the block is not read again in every pass, so the answer may differ.";

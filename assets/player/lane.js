@@ -7,13 +7,6 @@ import { Timeline } from "./timeline.js";
 
 const ENDINGS = { stop: "Finished", length: "Cut off at the answer length", cancelled: "Stopped" };
 
-/** A lane's method, by its name in the field. */
-function methodOf({ baseline, with_lookups, remote, model, settings }) {
-  if (remote) return `${baseline ? "Baseline" : "Diffusion"} on ${model.name}`;
-  if (baseline) return model.canvas === "grid" ? "Reading order" : `Left to right${with_lookups ? ", with lookups" : ""}`;
-  return settings.sampler === "verified" ? "Diffusion drafts, verified" : "Masked diffusion";
-}
-
 export class Lane {
   constructor(root, blankSlots) {
     this.root = root;
@@ -32,9 +25,9 @@ export class Lane {
       this.root.dataset.mode = event.start.settings.mode;
       if (!event.start.baseline) this.root.closest(".player").toggleAttribute("data-random-noise", event.start.random_noise);
       this.root.toggleAttribute("data-pinned", Object.keys(event.start.pinned).length > 0);
-      this.canvas.drawBlank(0, event.start.model.canvas);
+      this.canvas.drawBlank(0, event.start.layout);
       const heading = this.root.querySelector("h3");
-      if (heading) heading.textContent = methodOf(event.start);
+      if (heading) heading.textContent = event.start.method;
     }
     if (event.run !== this.run) return false;
     this.timeline.add(event);
@@ -52,11 +45,11 @@ export class Lane {
     this.inspector.follow(timeline, step);
     drawFigures(this.root, timeline, step, cells);
     this.root.dataset.status = timeline.ending?.reason ?? "running";
-    const activity = timeline.title || (timeline.remote ? `Receiving from ${timeline.model.name}` : timeline.baseline ? "Writing" : "Denoising");
+    const activity = timeline.title || (timeline.chunked ? `Receiving from ${timeline.model.name}` : timeline.baseline ? "Writing" : "Denoising");
     const replayed = timeline.ending && `Replay: step ${step} of ${timeline.steps}`;
     const ending = step === timeline.steps ? ENDINGS[timeline.ending?.reason] : replayed;
-    const note = timeline.remote ? "; the time includes the network" : "";
-    this.say((ending || (step || timeline.title || timeline.remote ? activity : "Reading the prompt")) + note);
+    const note = timeline.chunked ? "; the time includes the network" : "";
+    this.say((ending || (step || timeline.title || timeline.chunked ? activity : "Reading the prompt")) + note);
   }
 
   /** Screen readers announce every write, so only changes are written. */

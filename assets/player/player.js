@@ -16,8 +16,8 @@ class Player {
   }
 
   drawEmpty() {
-    const mode = this.lane.root.closest(".moded")?.dataset.mode;
-    this.lane.canvas.drawBlank(...({ writing: [48, "whole"], sudoku: [81, "grid"] }[mode] ?? []));
+    const { slots, layout } = this.lane.root.closest(".moded")?.dataset ?? {};
+    this.lane.canvas.drawBlank(slots && Number(slots), layout);
   }
 
   say(status) {

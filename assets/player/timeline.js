@@ -3,7 +3,7 @@
 const hexBytes = (hex) => Uint8Array.from(hex.match(/../g) ?? [], (pair) => parseInt(pair, 16));
 
 export class Timeline {
-  constructor({ settings, model, baseline, kept, pinned, renoised, title, prompt, remote, random_noise, unverified_kept }) {
+  constructor({ settings, model, baseline, layout, fixed_canvas, has_passes, verifiable, kept, pinned, renoised, title, prompt, unverified_kept }) {
     this.settings = settings;
     this.model = model;
     this.frames = []; // step n is frames[n - 1]; step 0 is the blank canvas
@@ -13,12 +13,13 @@ export class Timeline {
     this.title = title;
     this.prompt = prompt;
     this.unverifiedKept = unverified_kept; // of the text that this run was given
-    this.fixedCanvas = ["whole", "grid"].includes(model.canvas);
+    this.fixedCanvas = fixed_canvas;
+    this.layout = layout;
+    this.verifiable = verifiable;
     // The legend names only what this run has.
     this.terms = new Set(this.fixedCanvas && Object.keys(pinned).length ? ["given"] : []);
     this.baseline = baseline;
-    this.remote = remote; // its frames are a server's chunks, and say nothing of passes
-    this.randomNoise = random_noise;
+    this.chunked = !has_passes; // its frames are a server's chunks, and say nothing of passes
     this.budgets = []; // by block: [first position, most passes]
     // A run that continues or repairs an answer counts its positions from the text it kept.
     this.offset = kept.length;
@@ -59,7 +60,7 @@ export class Timeline {
   }
 
   historyAt(position, step) {
-    if (this.remote) return [];
+    if (this.chunked) return [];
     return (this.histories[position] ?? []).filter((event) => event.step <= step && !event.token.given);
   }
 

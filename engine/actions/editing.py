@@ -10,7 +10,7 @@ from typing import Any
 from engine.actions.generation import new_run
 from engine.core.errors import PlaygroundError
 from engine.core.messages import Message
-from engine.core.runs import MOST_BLANKS, Run
+from engine.core.runs import MOST_BLANKS, Edits, Run
 from engine.core.settings import GOALS, LONGEST_BLOCK, Settings
 from engine.models.model import Model
 
@@ -52,9 +52,7 @@ def slots_from(model: Model, parts: Sequence[Part]) -> list[Slot]:
             f"The text has {blanks:,} blanks. Give it from 1 to {MOST_BLANKS:,}: [mask] is one, "
             "and [mask 4] is four."
         )
-    model.refuse_if_huge(
-        *(Message("user", part).content for part in parts if isinstance(part, str))
-    )
+    model.prompts.refuse_if_huge(*(part for part in parts if isinstance(part, str)))
     parts = [part for part in parts if part]
     slots: list[Slot] = []
     spaced = False
@@ -65,7 +63,7 @@ def slots_from(model: Model, parts: Sequence[Part]) -> list[Slot]:
             continue
         # Tokens carry the space before them, so the blank takes it over and must give it back.
         spaced = isinstance(following, int) and part.endswith(" ")
-        text = Message("user", part[:-1] if spaced else part).content
+        text = part[:-1] if spaced else part
         slots += [Pin(*spelled) for spelled in model.tokenizer.encode_spelled(text)]
     return slots
 
@@ -75,7 +73,7 @@ def fill_blanks(model: Model, parts: Sequence[Part], instruction: str, settings:
 
     The text is the model's answer to `instruction`, or else a document of its own.
     """
-    raw = not (instruction.strip() and _takes_requests(model))
+    raw = not (instruction.strip() and model.traits.use.takes_requests)
     messages = [Message("user", "" if raw else instruction)]
     return _pinned_run(model, messages, raw, slots_from(model, parts), settings, closed=True)
 
@@ -124,12 +122,12 @@ def held_pins(run: Run) -> dict[int, str]:
     A character that spans several tokens goes to the last of them.
     """
     decoder, ids = codecs.getincrementaldecoder("utf-8")("ignore"), run.answer_ids
-    return {at: decoder.decode(run.pieces[ids[at]]) for at in run.held if at < len(ids)}
+    return {at: decoder.decode(run.pieces[ids[at]]) for at in run.edits.held if at < len(ids)}
 
 
 def refill(model: Model, run: Run, settings: Settings) -> Run:
     """Makes a run with the same pins and blanks, whichever model made `run`."""
-    size = run.settings.max_tokens if run.model.has_fixed_canvas else max(run.pinned) + 1
+    size = run.settings.max_tokens if run.has_fixed_canvas else max(run.pinned) + 1
     chosen = [*run.prefix_ids, *map(run.pinned.get, range(size))]
     return _redo(model, run, chosen, settings, open_ended=size < run.settings.max_tokens)
 
@@ -139,13 +137,9 @@ def _is_open_ended(run: Run) -> bool:
     return max(run.pinned, default=-1) + 1 < run.settings.max_tokens
 
 
-def _takes_requests(model: Model) -> bool:
-    return model.use in ("chat", "writing")
-
-
 def _require_text(model: Model) -> None:
-    if model.use == "sudoku":
-        raise PlaygroundError(f"{model.identity.name} fills grids, not text. Choose another model.")
+    if not model.traits.use.edits_text:
+        raise PlaygroundError(f"{model.identity.name} does not write text. Choose another model.")
 
 
 def _require_in_answer(run: Run, positions: Iterable[int]) -> None:
@@ -161,14 +155,14 @@ def _redo(
     if run.finish_reason == "stop" and run.answer_ids and not run.pieces[run.answer_ids[-1]]:
         ends_at = len(run.answer_ids) - 1
         open_ended, chosen = open_ended or list(chosen[ends_at:]) == [None], chosen[:ends_at]
-    open_ended = open_ended and model.chats
+    open_ended = open_ended and model.traits.use.chats
     while open_ended and chosen and chosen[-1] is None:
         chosen = chosen[:-1]
     slots = _translate(model, run, chosen)
-    raw = run.raw or not _takes_requests(model)
-    messages = run.messages if _takes_requests(model) else [Message("user", "")]
+    raw = run.raw or not model.traits.use.takes_requests
+    messages = run.messages if model.traits.use.takes_requests else [Message("user", "")]
     # An answer that was cut off has no end to aim for.
-    closed = not open_ended and (run.finish_reason == "stop" or not model.chats)
+    closed = not open_ended and (run.finish_reason == "stop" or not model.traits.use.chats)
     return _pinned_run(model, messages, raw, slots, settings, closed, open_ended)
 
 
@@ -183,7 +177,7 @@ def _translate(model: Model, run: Run, chosen: Sequence[int | str | None]) -> li
         if kind is type(None):
             first = places[0][0]
             was_word = first < len(ids) and run.pieces[ids[first]].startswith(b" ")
-            starts_word = first > 0 and (was_word or first - offset in run.word_starts)
+            starts_word = first > 0 and (was_word or first - offset in run.edits.word_starts)
             slots += [Blank(starts_word or handed_space), *[Blank()] * (len(places) - 1)]
             continue
         own = [id_ for _, id_ in places if isinstance(id_, int)]
@@ -192,7 +186,7 @@ def _translate(model: Model, run: Run, chosen: Sequence[int | str | None]) -> li
             slots += map(Pin, run.model_ids(own), map(run.pieces.__getitem__, own))
         else:
             text = run.decode(own) + "".join(word for _, word in places if isinstance(word, str))
-            model.refuse_if_huge(Message("user", text).content)
+            model.prompts.refuse_if_huge(text)
             following = chosen[places[-1][0] + 1 : places[-1][0] + 2]
             handed_space = text.endswith(" ") and list(following) == [None]
             text = text[:-1] if handed_space else text
@@ -216,7 +210,7 @@ def _pinned_run(
         raise PlaygroundError("Nothing is left to denoise. Select some tokens to re-noise.")
     if blanks > MOST_BLANKS:
         raise PlaygroundError(f"That is more than {MOST_BLANKS:,} blanks. Select fewer tokens.")
-    if closed and tokenizer.end_of_turn is not None and not model.identity.has_fixed_canvas:
+    if closed and tokenizer.end_of_turn is not None and not model.traits.use.has_one_block:
         slots = [*slots, Pin(tokenizer.end_of_turn, b"")]
     pins = dict.fromkeys(slot for slot in slots if isinstance(slot, Pin))
     shown = {
@@ -244,8 +238,10 @@ def _pinned_run(
         run,
         prefix_ids=[shown[pin] for pin in leading],
         pinned=pinned,
-        held=[at for at, slot in enumerate(slots) if isinstance(slot, Pin) and slot.held],
-        word_starts=[at for at, slot in enumerate(rest) if slot == Blank(starts_word=True)],
-        stand_ins={id_: pin.id for pin, id_ in shown.items() if id_ < 0},
+        edits=Edits(
+            held=[at for at, slot in enumerate(slots) if isinstance(slot, Pin) and slot.held],
+            word_starts=[at for at, slot in enumerate(rest) if slot == Blank(starts_word=True)],
+            stand_ins={id_: pin.id for pin, id_ in shown.items() if id_ < 0},
+        ),
         pieces={id_: pin.text for pin, id_ in shown.items()},
     )

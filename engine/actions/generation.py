@@ -13,6 +13,7 @@ from engine.core.modes import MODES
 from engine.core.runs import Run
 from engine.core.settings import Settings
 from engine.decoding.predictor import PromptCache
+from engine.decoding.scheduler import Work, alone
 from engine.models.model import Writer
 
 
@@ -29,7 +30,7 @@ def new_run(
 
     `raw` continues the prompt as it stands, with no chat template and no system prompt.
     """
-    settings = settings or model.defaults
+    settings = settings or model.traits.defaults
     messages = [Message("user", prompt)] if isinstance(prompt, str) else list(prompt)
     if not messages or not (raw or messages[-1].content.strip()):
         raise PlaygroundError("The prompt is empty. Type a question or an instruction.")
@@ -45,6 +46,27 @@ def prompt_messages(messages: Sequence[Message], settings: Settings) -> list[Mes
     return [Message("system", system), *messages]
 
 
+def decode(model: Writer, run: Run, cancel: Event, cache: PromptCache | None = None) -> Work[Frame]:
+    """`denoise`, as work for a scheduler: it leaves the passes to whoever iterates over it."""
+    if run.finish_reason:
+        raise PlaygroundError("This run has started already. Make another with new_run().")
+    started = time.perf_counter() - run.seconds
+    try:
+        if cancel.is_set():
+            return
+        model.load()
+        started = time.perf_counter() - run.seconds  # a continued run's clock goes on
+        with closing(model.frames(run, cancel, cache)) as items:
+            for item in items:
+                if isinstance(item, Frame):
+                    run.seconds = time.perf_counter() - started
+                    run.frames.append(item := replace(item, seconds=run.seconds))
+                yield item
+    finally:
+        if not run.finish_reason:
+            run.finish_reason, run.seconds = "cancelled", time.perf_counter() - started
+
+
 def denoise(
     model: Writer, run: Run, cancel: Event | None = None, *, cache: PromptCache | None = None
 ) -> Generator[Frame, None, None]:
@@ -53,21 +75,7 @@ def denoise(
     Setting `cancel`, closing the generator or an error leaves a whole run, marked cancelled.
     Runs that share a `cache`, one after another, do not prefill their common start again.
     """
-    if run.finish_reason:
-        raise PlaygroundError("This run has started already. Make another with new_run().")
-    cancel, started = cancel or Event(), time.perf_counter() - run.seconds
-    try:
-        if not cancel.is_set():
-            model.load()
-        started = time.perf_counter() - run.seconds  # a continued run's clock goes on
-        with closing(model.frames(run, cancel, cache)) as frames:
-            for frame in frames:
-                run.seconds = time.perf_counter() - started
-                run.frames.append(replace(frame, seconds=run.seconds))
-                yield run.frames[-1]
-    finally:
-        if not run.finish_reason:
-            run.finish_reason, run.seconds = "cancelled", time.perf_counter() - started
+    return alone(decode(model, run, cancel or Event(), cache))
 
 
 def generate(
@@ -82,3 +90,12 @@ def generate(
     for _ in denoise(model, run):
         pass
     return run
+
+
+def decode_from_start(
+    model: Writer, run: Run, cancel: Event, cache: PromptCache | None = None
+) -> Work[Run | Frame]:
+    """All that a player needs: the run, any frames that it has already, and then the new ones."""
+    yield run
+    yield from list(run.frames)
+    yield from decode(model, run, cancel, cache)

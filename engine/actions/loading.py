@@ -4,13 +4,15 @@ from typing import Any
 
 from engine.core.errors import PlaygroundError
 from engine.core.files import ASSETS
-from engine.models.catalogue import BUILTIN, FAMILY_NAMES, find_entry
+from engine.models.catalogue import FAMILY_NAMES, find_entry
 from engine.models.families import families
-from engine.models.family import Family, ModelSource
+from engine.models.families.family import Family, ModelSource
 from engine.models.hub import Report, is_folder, is_on_disk, model_config
-from engine.models.model import Model, require_fit
+from engine.models.model import Model
 from engine.models.trained.adapter_files import adapter_folder, read_description
 from engine.runtime.device import Placement, choose_placement
+from engine.runtime.residence import require_fit
+from engine.uses.chat import BUILTIN
 
 # Diffusion models that look like one of our families but are not, by the start of `model_type`.
 _RELATIVES = {
@@ -82,7 +84,7 @@ def open_model(
 def _refuse_relatives(source: ModelSource) -> None:
     """Under --family, some of these would load, and then write nonsense."""
     kind = source.model_type.lower()
-    kind = "llada-moe" if kind == "llada" and source.config.get("num_experts") else kind
+    kind += "-moe" * bool(source.config.get("num_experts"))
     for prefix, (title, difference) in _RELATIVES.items():
         if kind.startswith(prefix):
             raise PlaygroundError(

@@ -1,20 +1,22 @@
 """New runs made from a finished one: continue it, try it again, or repair its code."""
 
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from threading import Event
 
 from engine.actions.editing import refill
-from engine.actions.generation import denoise, new_run
+from engine.actions.generation import decode_from_start, new_run
 from engine.checks.answer import check_run
 from engine.checks.base.blocks import find_code
 from engine.checks.base.findings import Finding
 from engine.core.errors import PlaygroundError
 from engine.core.frames import Frame
-from engine.core.runs import Run
+from engine.core.runs import Edits, Run
 from engine.core.settings import Settings
+from engine.decoding.scheduler import Work
 from engine.models.model import Model
+from engine.uses import use_of
 
 REPAIR_TRIES = 3
 _RETRY_CREATIVITY = 0.7
@@ -40,13 +42,13 @@ def continuation(model: Model, run: Run, settings: Settings) -> Run:
     was cut off. Otherwise the text so far becomes the given start of a new run.
     """
     same_weights = run.model == model.identity
-    if same_weights and run.model.has_fixed_canvas:  # its canvas cannot grow
+    if same_weights and run.has_fixed_canvas:  # its canvas cannot grow
         return _reopened(run, run.settings)
     longer = replace(
         settings, max_tokens=len(run.output_ids) + settings.max_tokens, seed=run.settings.seed
     )
     unchanged = _alike(longer) == _alike(run.settings)
-    if same_weights and unchanged and not (settings.refine or run.has_random_noise):
+    if same_weights and unchanged and not (run.retired_settings or run.has_random_noise):
         given = run.model_ids(run.prefix_ids)
         new_run(model, run.messages, longer, prefix_ids=given, raw=run.raw)  # it must fit
         reach = max([*run.pinned, *(t.position for f in run.frames for t in f.tokens)], default=0)
@@ -67,9 +69,9 @@ def _starting_with(model: Model, run: Run, kept: list[int], settings: Settings, 
     """A new run whose answer starts with `kept`, the first of `run.answer_ids`."""
     offset, settled = len(run.prefix_ids), run.canvas().settled.items()
     own = [offset + at for at, token in settled if token.check in ("lenient", "unchecked")]
-    unverified = sorted(at for at in [*run.unverified_prefix, *own] if at < len(kept))
+    unverified = sorted(at for at in [*run.edits.unverified_prefix, *own] if at < len(kept))
     new = new_run(model, run.messages, settings, prefix_ids=_ids_for(model, run, kept), raw=raw)
-    return replace(new, unverified_prefix=unverified)
+    return replace(new, edits=Edits(unverified_prefix=unverified))
 
 
 def settings_on(model: Model, run: Run) -> Settings:
@@ -85,7 +87,7 @@ def settings_on(model: Model, run: Run) -> Settings:
 def rerun(model: Model, run: Run) -> Run:
     """Makes a run with the same prompt, settings and given text, whichever model made `run`."""
     settings = settings_on(model, run)
-    if run.pinned and not (run.is_grid or settings.has_goal):  # those pins come with the prompt
+    if run.pinned and use_of(run.model).edits_text and not settings.has_goal:  # or they are given
         return refill(model, run, settings)
     prefix = model.tokenizer.encode_plain(run.decode(run.prefix_ids)) if run.prefix_ids else []
     return new_run(
@@ -102,8 +104,8 @@ def repair_settings(model: Model, broken: Run, seed: int) -> Settings:
     """Full steps, and enough creativity to write something else."""
     return replace(
         settings_on(model, broken),
-        sampler=model.defaults.sampler,
-        steps=model.defaults.steps,
+        sampler=model.traits.defaults.sampler,
+        steps=model.traits.defaults.steps,
         creativity=_REPAIR_CREATIVITY,
         seed=seed,
     )
@@ -145,7 +147,7 @@ def repair(
     cancel: Event,
     next_seed: Callable[[], int] = fresh_seed,
     max_tokens: int = 1,
-) -> Iterator[Run | Frame]:
+) -> Work[Run | Frame]:
     """Yields each attempt as it starts, then its frames. Stops at the first that is mended.
 
     An attempt may be as long as the broken answer was allowed to be, or `max_tokens` if more.
@@ -161,7 +163,6 @@ def repair(
         room = model.context - len(broken.prompt_ids) - len(_ids_for(model, broken, kept))
         settings = replace(settings, max_tokens=min(max(settings.max_tokens, max_tokens), room))
         attempt = _starting_with(model, broken, kept, settings, raw=False)
-        yield attempt
-        yield from denoise(model, attempt, cancel)
+        yield from decode_from_start(model, attempt, cancel)
         if cancel.is_set() or is_mended(attempt):
             return

@@ -9,6 +9,7 @@ from engine.checks.code.syntax import check_block
 from engine.checks.maths.lexer import lex
 from engine.core.files import read_text
 from engine.core.runs import Run
+from engine.uses import use_of
 
 _MARKDOWN_ENDINGS = ("", ".md", ".markdown", ".mdx", ".txt", ".text", ".tex")
 
@@ -36,7 +37,7 @@ def check_answer(
 
 def check_run(run: Run, mode: str = "") -> list[Finding]:
     """The findings on a run's answer, in `mode` or else in the run's own."""
-    if run.model.canvas == "grid":  # Sudoku cells are not text
+    if not use_of(run.model).edits_text:  # it holds no text
         return []
     prompt, cut_off = run.messages[-1].content, run.finish_reason != "stop"
     return check_answer(run.text, mode or run.settings.mode, prompt, cut_off, _end_was_given(run))

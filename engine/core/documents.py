@@ -1,6 +1,7 @@
 """Our saved files: JSON whose `format` and `version` keys say what the rest is."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,10 +22,15 @@ def encode_document(document: object, file_format: str, version: int, **extras: 
     return f"{json.dumps(header | fields, ensure_ascii=False, separators=(',', ':'))}\n".encode()
 
 
-def read_fields(path: Path, newest_versions: dict[str, int]) -> dict[str, Any]:
-    """The file's keys, if it has one of these formats at a version that this release reads."""
+def read_fields(
+    path: Path, newest_versions: dict[str, int], upgrade: Callable[[Any], Any] | None = None
+) -> dict[str, Any]:
+    """The file's keys, if it has one of these formats at a version that this release reads.
+
+    `upgrade` gets each object in the file, and returns it as the newest version would hold it.
+    """
     try:
-        fields = json.loads(read_text(path))
+        fields = json.loads(read_text(path), object_hook=upgrade)
     except (ValueError, RecursionError) as error:
         raise PlaygroundError(f"{path} is cut short or is not JSON. Use an intact copy.") from error
     if not isinstance(fields, dict) or str(fields.get("format")) not in newest_versions:
@@ -45,7 +51,8 @@ def decode_fields(kind: type[Document], fields: dict[str, Any], path: Path) -> D
         return TypeAdapter(kind).validate_json(json.dumps(fields))
     except ValidationError as error:
         first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "the top"
+        steps = (str(step) for step in first["loc"] if not str(step).startswith("("))  # no tags
+        place = ".".join(steps) or "the top"
         raise PlaygroundError(
             f"{path} is damaged at {place} ({first['msg']}). Use an intact copy."
         ) from error

@@ -1,20 +1,6 @@
 """What is known of a model without its weights."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
-
-from pydantic import model_validator
-
-# What a model's frames hold:
-#   "masks": tokens that take the place of masks, until an end token or the answer length.
-#   "random tokens": the same, but its noise is tokens too.
-#   "whole": tokens on a canvas of a fixed length, which is denoised all at once.
-#   "grid": the same, with Sudoku cells.
-#   "chunks": pieces of text from a server.
-CanvasKind = Literal["masks", "random tokens", "whole", "grid", "chunks"]
-
-# Files of version 1 did not say, but their family did.
-_VERSION_1_CANVASES = {"diffusion-gemma": "random tokens", "remote": "chunks"}
 
 
 @dataclass(frozen=True)
@@ -28,25 +14,8 @@ class ModelIdentity:
     adapter_fingerprint: str | None
     device: str
     precision: str
-    canvas: CanvasKind = "masks"
+    canvas: str = "masks"  # what its frames hold: the `canvas_kind` of one kind of `Run`
     parameters: int = 0  # 0 where it is not known
-
-    @model_validator(mode="before")
-    @classmethod
-    def _migrate(cls, saved: Any) -> Any:
-        if not isinstance(saved, dict):
-            return saved
-        return {"canvas": _VERSION_1_CANVASES.get(str(saved.get("family")), "masks")} | saved
-
-    @property
-    def is_remote(self) -> bool:
-        """Whether it runs on another server, which tells neither its tokens nor its passes."""
-        return self.canvas == "chunks"
-
-    @property
-    def has_fixed_canvas(self) -> bool:
-        """Whether an answer is complete once the canvas is full, with no end token."""
-        return self.canvas in ("whole", "grid")
 
 
 @dataclass(frozen=True)
@@ -55,3 +24,22 @@ class ModelSize:
 
     parameters: float
     matrices: float  # those of the parameters that int8 and int4 shrink
+
+
+@dataclass(frozen=True)
+class CatalogueEntry:
+    """What the Models tab says of a model, and where it comes from."""
+
+    name: str
+    title: str
+    hub_id: str
+    family: str
+    size: ModelSize
+    download_gb: float
+    about: str
+    licence: str = "Apache-2.0"
+    baseline: str = ""  # a public model's autoregressive parent, or its nearest peer
+    asset: str = ""  # the folder in assets/ that holds what we ship of it
+    revision: str | None = None  # the commit whose weights our adapter was trained on
+    method: str = ""  # how it writes, for the line under the player
+    fixtures_only: bool = False  # our code has never run on its real weights

@@ -69,6 +69,15 @@ class Setting:
     command_line_only: bool = False
     is_goal: bool = False  # it pins text, and the page shows it beside the prompt
 
+    @property
+    def refusal(self) -> str:
+        """What is said of a model that lacks it."""
+        if self.is_goal:
+            return (
+                f"cannot write toward a goal. Leave out {self.label!r}, or choose builtin-masked."
+            )
+        return f"has no {self.label.lower()}. Turn it off."
+
     @cached_property
     def annotation(self) -> Any:
         """Its type and range, for pydantic."""
@@ -181,14 +190,6 @@ class Settings:
         "The share of the creativity that is gone once a block has settled.",
         most=1,
         sweep_example="0, 1",
-    )
-    refine: int = _setting(
-        0,
-        "Refine",
-        "Extra passes at each block's end, left to right over its least sure tokens.",
-        most=LONGEST_BLOCK,
-        slider_to=32,
-        sweep_example="0, 4",
     )
     end_last: bool = _setting(
         False,
@@ -315,6 +316,8 @@ class Settings:
 SETTINGS: dict[str, Setting] = {own.name: own.metadata["setting"] for own in fields(Settings)}
 SWEEPABLE = {name: setting for name, setting in SETTINGS.items() if setting.sweep_example}
 GOALS = tuple(name for name, setting in SETTINGS.items() if setting.is_goal)
+
+RETIRED = ("refine",)  # settings that are gone, but that saved runs and sweeps may name
 
 _QUALITY_LEVEL = Setting(int, "Quality level", "", least=1, most=len(QUALITY_SHARES))
 

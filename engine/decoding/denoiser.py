@@ -1,14 +1,14 @@
 """What the classic loop asks of a model. Each family answers it in its own file."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol
 
 from torch import Tensor
 
 from engine.core.frames import Canvas
 from engine.core.runs import Run
+from engine.decoding.predictor import PassRequest
 
 
 class Vocabulary(Protocol):
@@ -25,14 +25,13 @@ class Vocabulary(Protocol):
         """What a token adds to the text."""
 
 
-class Denoiser(ABC):
+class Denoiser:
     """Predicts the masked positions of one run's canvas."""
 
     banned_ids: frozenset[int] = frozenset()
     # The id that each column of the logits stands for, if it scores only some of the vocabulary.
     token_ids: Tensor | None = None
     ranks_after_temperature = False
-    is_verifier = False  # a lone mask gets the base model's own choice
 
     def __init__(self, vocabulary: Vocabulary, run: Run) -> None:
         self.vocabulary = vocabulary
@@ -43,9 +42,17 @@ class Denoiser(ABC):
         """Caches more of the prompt, where that is exact. False once there is no more."""
         return False
 
-    @abstractmethod
+    def ask(self, canvas: Canvas, masks: Sequence[int], block: range) -> PassRequest:
+        """The pass that guesses these masks. Unless it can be shared, that is a call of `guess`."""
+        return partial(self.guess, canvas, masks, block)
+
     def guess(self, canvas: Canvas, masks: Sequence[int], block: range) -> Tensor:
         """Runs one pass, and returns logits [masks, columns]."""
+        raise NotImplementedError
+
+    def logits_in(self, answer: Tensor, masks: Sequence[int]) -> Tensor:
+        """The masks' rows of what that pass returned."""
+        return answer
 
     def misfits(self) -> dict[int, float]:
         """By position: the probability that the token which the last pass saw there is wrong.
@@ -54,7 +61,7 @@ class Denoiser(ABC):
         """
         return {}
 
-    def forbid(self, logits: Tensor, masks: Sequence[int]) -> None:  # noqa: B027 - it is optional
+    def forbid(self, logits: Tensor, masks: Sequence[int]) -> None:
         """Sets to minus infinity the logits [masks, columns] that must not be sampled."""
 
     def columns_of(self, ids: Collection[int]) -> list[int]:

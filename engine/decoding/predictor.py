@@ -1,11 +1,12 @@
 """Runs a causal decoder for one answer. It owns the KV cache, and hides how rows are laid out."""
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
-from engine.decoding.batching import current_batch
 from engine.runtime.cache import Cache
 from engine.runtime.decoder import Decoder, Window
 from engine.runtime.lora import Lora
@@ -50,12 +51,6 @@ class Predictor:
         self._decoder, self._lora = decoder, lora
         self._known = cache or PromptCache()
 
-    @property
-    def batch_size(self) -> int:
-        """How many runs are in the coming pass."""
-        batch = current_batch.get()
-        return batch.size if batch else 1
-
     def prefill(self, size: int) -> bool:
         """Caches `size` more prompt tokens. False once only the first pass's own is left."""
         cache = self._known.rewound(self._decoder, self.prompt_ids)
@@ -73,16 +68,49 @@ class Predictor:
         Returns rows of logits: the base model's for the position after `settled` and after each
         draft, and then each window's for the positions from `start + 1` on.
         """
+        cache, unread, placed = self._lay_out(settled, drafts, windows)
+        hidden = run_windows(self._decoder, self._lora, cache, unread, placed)
+        self._known.ids += unread
+        return self._decoder.logits(hidden[len(unread) - len(drafts) - 1 :])
+
+    def predict_together(self, requests: Sequence["RowRequest"]) -> Sequence[Tensor]:
+        """What `predict` gives for each, from one pass: the weights are read once for all."""
+        decoder, lora = self._decoder, self._lora
+        laid_out = [r.predictor._lay_out(r.settled, r.drafts, r.windows) for r in requests]
+        hidden = decoder.forward_together([rows_of(decoder, lora, *own) for own in laid_out], lora)
+        wanted = []
+        for request, (_, unread, _), rows in zip(requests, laid_out, hidden, strict=True):
+            request.predictor._known.ids += unread
+            wanted.append(rows[len(unread) - len(request.drafts) - 1 :])
+        return decoder.logits(torch.cat(wanted)).split(list(map(len, wanted)))
+
+    def _lay_out(
+        self, settled: Sequence[int], drafts: Sequence[int], windows: Sequence[Window]
+    ) -> tuple[Cache, list[int], list[Window]]:
+        """The cache, the text that it lacks, and the windows at their places in the sequence."""
         # Drafts of the last pass that turned out right are in the cache already.
         text = [*self.prompt_ids, *settled]
         cache = self._known.rewound(self._decoder, text)
-        unread = [*text[cache.length :], *drafts]
         placed = [Window(len(self.prompt_ids) + window.start, window.tokens) for window in windows]
-        work = self._decoder, self._lora, cache, unread, placed
-        first_wanted = len(unread) - len(drafts) - 1
-        if batch := current_batch.get():
-            logits = batch.logits(rows_of(*work), first_wanted)
-        else:
-            logits = self._decoder.logits(run_windows(*work)[first_wanted:])
-        self._known.ids += unread
-        return logits
+        return cache, [*text[cache.length :], *drafts], placed
+
+
+class RowRequest(NamedTuple):
+    """The rows that a loop wants from a causal model, as `Predictor.predict` takes them."""
+
+    predictor: Any  # a `Predictor`, or anything with its `predict` that is never batched
+    settled: Sequence[int]
+    drafts: Sequence[int] = ()
+    windows: Sequence[Window] = ()
+
+
+# A model whose passes cannot be shared is asked with a function that runs one.
+PassRequest = RowRequest | Callable[[], Any]
+
+
+def run_pass(requests: Sequence[PassRequest]) -> Sequence[Any]:
+    """Answers each request. Several must be for the rows of one model."""
+    rows = [request for request in requests if isinstance(request, RowRequest)]
+    if len(rows) > 1:
+        return list(rows[0].predictor.predict_together(rows))
+    return [r.predictor.predict(*r[1:]) if isinstance(r, RowRequest) else r() for r in requests]

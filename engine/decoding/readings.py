@@ -13,27 +13,29 @@ from engine.core.errors import NotFiniteError
 from engine.core.frames import Check, Token
 from engine.core.settings import Settings
 from engine.decoding.sampling import ALTERNATIVES, add_noise
-from engine.runtime.backends import tuned_top_tokens
-from engine.runtime.backends.cpu import TopTokens
+from engine.runtime.backend import TopTokens
+from engine.runtime.backends import backend_of
 from engine.runtime.device import send
 
 CANDIDATES = 32
-SAMPLE, ASKED = -2, -1  # the columns after the candidates
+# A reading has a column for each candidate, and these two at its end.
+SAMPLE_COLUMN = -2  # the token that was sampled
+DRAFT_COLUMN = -1  # the draft that the row verifies
 
 _Columns = tuple[NDArray[np.int64], NDArray[np.float32], NDArray[np.float32]]  # as in `Reading`
 
 
 class Reading(NamedTuple):
-    """One row. Its columns are the likeliest tokens, the row's sample, and one asked about."""
+    """One row. Its columns are the likeliest tokens, the row's sample, and its draft."""
 
     position: int
     ids: NDArray[np.int64]
     log_probabilities: NDArray[np.float32]
     noise: NDArray[np.float32]  # that sampling adds to a logit
 
-    def token(self, column: int = SAMPLE, check: Check | None = None) -> Token:
+    def token(self, column: int = SAMPLE_COLUMN, check: Check | None = None) -> Token:
         """One of its columns, as a frame holds it."""
-        listed = min(ALTERNATIVES, len(self.ids) + SAMPLE)
+        listed = min(ALTERNATIVES, len(self.ids) - 2)
         values = [*self.log_probabilities[:listed].tolist(), self.log_probabilities.item(column)]
         *likeliest, own = [round(math.exp(value) * 1e4) / 1e4 for value in values]  # to 4 places
         alternatives = tuple(zip(self.ids[:listed].tolist(), likeliest, strict=True))
@@ -41,21 +43,21 @@ class Reading(NamedTuple):
 
     @property
     def shortfall(self) -> float:
-        """By how many nats the token asked about falls short of the row's sample."""
+        """By how many nats the draft falls short of the row's sample."""
         scores = self.log_probabilities + self.noise
-        return float(scores[SAMPLE] - scores[ASKED])
+        return float(scores[SAMPLE_COLUMN] - scores[DRAFT_COLUMN])
 
 
 def read_out(
-    logits: Tensor, positions: Sequence[int], settings: Settings, asked: Sequence[int] = ()
+    logits: Tensor, positions: Sequence[int], settings: Settings, drafts: Sequence[int] = ()
 ) -> list[Reading]:
     """Samples each row, and fetches its likeliest tokens in one transfer from the device.
 
-    `asked` has an id for each of the first rows: a draft, whose probability is wanted too.
+    `drafts` has an id for each of the first rows: a draft, whose probability is wanted too.
     """
     scores, count = add_noise(logits, positions, settings), min(CANDIDATES, logits.shape[1])
-    questions = [*asked, *[0] * (len(logits) - len(asked))]
-    if top := tuned_top_tokens(logits, count):
+    questions = [*drafts, *[0] * (len(logits) - len(drafts))]
+    if top := backend_of(logits.device).top_tokens(logits, count):
         ids, log_probabilities, noise = _columns_from(top, logits, scores, questions)
     else:
         ids, log_probabilities, noise = _fetch_columns(count, logits, scores, questions)
@@ -64,9 +66,9 @@ def read_out(
     return [Reading(*row) for row in zip(positions, ids, log_probabilities, noise, strict=True)]
 
 
-def _fetch_columns(count: int, logits: Tensor, scores: Tensor, asked: list[int]) -> _Columns:
+def _fetch_columns(count: int, logits: Tensor, scores: Tensor, drafts: list[int]) -> _Columns:
     """Works out the columns in PyTorch, on any device."""
-    questions = send(asked, torch.int64, logits.device)[:, None]
+    questions = send(drafts, torch.int64, logits.device)[:, None]
     # Of equal maxima `argmax` takes the first, as transformers does.
     ids = torch.cat([logits.topk(count).indices, scores.argmax(-1, keepdim=True), questions], 1)
     noise = (scores.gather(1, ids) - logits.gather(1, ids)).nan_to_num_(neginf=-math.inf)
@@ -75,11 +77,11 @@ def _fetch_columns(count: int, logits: Tensor, scores: Tensor, asked: list[int])
     return table[0].astype(np.int64), table[1], table[2]
 
 
-def _columns_from(top: TopTokens, logits: Tensor, scores: Tensor, asked: list[int]) -> _Columns:
+def _columns_from(top: TopTokens, logits: Tensor, scores: Tensor, drafts: list[int]) -> _Columns:
     """The same in numpy, whose calls cost a CPU's pass far less."""
-    (likeliest, log_totals), rows = top, np.arange(len(asked))[:, None]
+    (likeliest, log_totals), rows = top, np.arange(len(drafts))[:, None]
     samples = likeliest[:, 0] if scores is logits else scores.numpy().argmax(-1)
-    ids = np.concatenate([likeliest, np.array([samples, asked]).T], 1)
+    ids = np.concatenate([likeliest, np.array([samples, drafts]).T], 1)
     own = logits.numpy()[rows, ids]
     with np.errstate(invalid="ignore"):  # an overflow is reported by the caller
         return ids, own - log_totals[:, None], scores.numpy()[rows, ids] - own

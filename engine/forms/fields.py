@@ -48,6 +48,11 @@ class FormField:
         """Whether its value is a JSON number."""
         return self.kind in ("number", "integer")
 
+    @property
+    def slots(self) -> int:
+        """How many masks it starts with. A longer value runs on past them."""
+        return 2 if self.labels else 6
+
     def value_of(self, words: str) -> Value:
         """The JSON value that these words, from the document or the labels, stand for."""
         if not words:
@@ -77,8 +82,8 @@ def parse_field(written: str) -> FormField:
         return FormField(name, known, YES_NO if known == "boolean" else (), required)
     if len(labels := _split(kind, "|")) < 2:
         raise PlaygroundError(
-            f"The field {name[:60]!r} has the unknown kind {kind.strip()[:60]!r}. After the colon, put "
-            "number, integer, boolean, or labels such as low|medium|high."
+            f"The field {name[:60]!r} has the unknown kind {kind.strip()[:60]!r}. After the "
+            "colon, put number, integer, boolean, or labels such as low|high."
         )
     return FormField(
         name, "choice", tuple(dict.fromkeys(filter(None, map(_plain, labels)))), required

@@ -11,7 +11,7 @@ from engine.core.messages import Message
 from engine.models.hub import Report, model_folder
 from engine.models.tokenizer import Tokenizer
 from engine.models.weights import Checkpoint, build_decoder
-from engine.runtime.backends import backend_for_many_rows, kept_backend
+from engine.runtime.backends import backend_of
 from engine.runtime.decoder import Decoder
 from engine.runtime.device import Placement, return_freed_memory
 
@@ -34,7 +34,9 @@ def load_causal_lm(name: str, placement: Placement, *, packed: bool = False) -> 
     remedy = "Close other programs, or choose a smaller model or --precision."
     with explain_out_of_memory(f"loading {name}", remedy), torch.no_grad():
         base = build_causal_lm(name, checkpoint, tokenizer, placement, lambda *_: None, packed)
-        base = replace(base, decoder=backend_for_many_rows(base.decoder))
+        base = replace(
+            base, decoder=backend_of(base.decoder.device).decoder(base.decoder, "conversion")
+        )
     return_freed_memory()
     return base
 
@@ -60,7 +62,8 @@ def build_causal_lm(
         return decoder
 
     place = hashlib.sha256(bytes(checkpoint.folder.resolve())).hexdigest()[:16]
-    decoder = kept_backend(place, f"{checkpoint.stamp()} {ids}", read) if packed and ids else read()
+    cached = backend_of(placement.device).cached_decoder
+    decoder = cached(place, f"{checkpoint.stamp()} {ids}", read) if packed and ids else read()
     return CausalLm(name, checkpoint.fingerprint, decoder, tokenizer, placement)
 
 

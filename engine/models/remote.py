@@ -2,13 +2,15 @@
 
 import os
 import re
-from collections.abc import Callable, Generator, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
 from functools import partial
 from threading import Event
 from typing import Any
 from urllib.parse import urlsplit
+
+from typing_extensions import override
 
 from engine.core.errors import PlaygroundError, first_line
 from engine.core.frames import Frame, Token
@@ -19,8 +21,9 @@ from engine.core.runs import Run
 from engine.core.settings import ENDPOINT_TIMEOUT, Settings
 from engine.decoding.predictor import PromptCache
 from engine.decoding.relay import relay
-from engine.models.catalogue import BUILTIN_BASE
-from engine.models.hub import Report
+from engine.decoding.scheduler import Network, Work
+from engine.models.model import Writer
+from engine.uses.chat import CHAT, RemoteRun
 
 OWNER = "mercury-playground"  # in a model list, it marks another copy of this app
 _TRANSPORT_HEADERS = {"host", "content-length"}
@@ -68,21 +71,13 @@ def parse_endpoint(text: str, timeout: float = ENDPOINT_TIMEOUT) -> Endpoint:
     return endpoint
 
 
-class RemoteModel:
-    """A `Writer` that asks another server."""
+class RemoteModel(Writer):
+    """Asks another server."""
 
-    defaults = Settings()
-    is_loaded = True
-    default_baseline = BUILTIN_BASE
-    judge = None
-
-    def __init__(
-        self, endpoint: Endpoint, waiting: Callable[[], AbstractContextManager[None]] = nullcontext
-    ) -> None:
-        """`waiting` is held during each request, so that the caller can lend out its cores."""
+    def __init__(self, endpoint: Endpoint) -> None:
         import openai  # takes a second, and most runs never need it
 
-        self._endpoint, self._waiting = endpoint, waiting
+        self._endpoint, self.traits = endpoint, replace(CHAT.shipped, name=endpoint.name)
         self._key = os.environ.get(endpoint.key_variable, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise PlaygroundError(f"{endpoint.key_variable} holds characters that no key has.")
@@ -114,7 +109,7 @@ class RemoteModel:
             adapter_fingerprint=None,
             device="Remote",
             precision=endpoint.name,
-            canvas="chunks",
+            canvas=RemoteRun.canvas_kind,
         )
 
     def _send_only_our_headers(self, request: Any) -> None:
@@ -123,13 +118,7 @@ class RemoteModel:
             del request.headers[name]
         request.headers.update(_OWN_HEADERS | {"authorization": f"Bearer {self._key or 'none'}"})
 
-    def settings(self, **changes: Any) -> Settings:
-        """The usual defaults, with these changes."""
-        return Settings(**changes)
-
-    def load(self, report: Report | None = None) -> None:
-        """The server holds the weights."""
-
+    @override
     def blank_run(
         self,
         messages: list[Message],
@@ -139,7 +128,7 @@ class RemoteModel:
         raw: bool,
     ) -> Run:
         """A run with no frames yet. The server does the tokenising, so it has no ids."""
-        return Run(
+        return RemoteRun(
             messages=messages,
             settings=settings,
             model=self.identity,
@@ -147,18 +136,19 @@ class RemoteModel:
             prompt_ids=[],
         )
 
-    def messages_for_baseline(self, messages: Sequence[Message]) -> list[Message]:
-        """The same messages, since it is a chat model itself."""
-        return list(messages)
+    @override
+    def frames(self, run: Run, cancel: Event, cache: PromptCache | None = None) -> Work[Frame]:
+        assert isinstance(run, RemoteRun)
+        yield Network.WAITING
+        yield from self._chunk_frames(run, cancel)
+        yield Network.DONE
 
-    def frames(
-        self, run: Run, cancel: Event, cache: PromptCache | None = None
-    ) -> Generator[Frame, None, None]:
-        """Yields a frame for each chunk. The finish reason and token count are the server's."""
+    def _chunk_frames(self, run: RemoteRun, cancel: Event) -> Iterator[Frame]:
+        """A frame for each chunk. The finish reason and the token count are the server's."""
         settings, reason, reasoned = run.settings, None, False
         chunks = relay(partial(self._request, run), cancel, wait_for_exit=False)
         try:
-            with self._waiting(), closing(chunks):
+            with closing(chunks):
                 for chunk in chunks:
                     choice = next(iter(chunk.choices or []), None)
                     reason = getattr(choice, "finish_reason", None) or reason

@@ -57,8 +57,10 @@ class Tokenizer:
         added = self._inner.added_tokens_decoder
         self._added = {id_: token.content for id_, token in added.items()}
         self.added_ids = by_name = {name: id_ for id_, name in self._added.items()}
-        decoder = repr(self._inner.backend_tokenizer.decoder)
-        self._byte_level, self._word_piece = "ByteLevel" in decoder, "WordPiece" in decoder
+        # Each kind of tokenizer has its own spelling of a word's start, so its decoder is asked.
+        spell = getattr(self._inner.backend_tokenizer.decoder, "decode", "".join)
+        self._byte_level = spell(["a", "Ġb"]) == "a b"
+        self._word_piece = spell(["a", "##b"]) == "ab"
         self.mask_id: int | None = by_name.get(mask_token, self._inner.mask_token_id)
         closers = self._inner.sep_token_id, self._inner.eos_token_id
         self.closing_id: int | None = next((id_ for id_ in closers if id_ is not None), None)

@@ -217,7 +217,7 @@ def _has_bias(config: Any, part: str) -> bool:
 
 
 def _rotary(config: Any, head_size: int) -> tuple[Tensor, float]:
-    rope = config.rope_parameters or {"rope_theta": config.rope_theta}
+    rope = config.rope_parameters
     kind = rope.get("rope_type", "default")
     if kind == "default":
         exponents = torch.arange(0, head_size, 2).float() / head_size

@@ -11,7 +11,7 @@ from functools import reduce
 from itertools import islice
 from operator import or_
 
-from engine.core.grid import CELLS, Grid, units_of
+from engine.sudoku.grid import CELLS, Grid, units_of
 
 DIFFICULTIES = {"easy": 36, "medium": 30, "hard": 25}  # givens
 

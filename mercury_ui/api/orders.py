@@ -64,12 +64,12 @@ def _text_order(model: Model, request: TextRequest, prompt: str, settings: Setti
     if not suffix:
         probe = new_run(model, prompt, _probe(model, settings), raw=True)
         return Order(_fitted(model, request, probe, settings), stops, len(probe.prompt_ids))
-    if model.sees_all or not model.chats:
+    if model.sees_all or not model.traits.use.chats:
         gap = _gap_length(model, request)
         run = fill_blanks(model, [prompt, gap, suffix], "", settings)
         given = len(run.prompt_ids) + len(run.prefix_ids) + len(run.pinned)
-        return Order(run, stops, given, skipped=" " * len(run.word_starts), gap=gap)
-    model.refuse_if_huge(prompt, suffix)
+        return Order(run, stops, given, skipped=" " * len(run.edits.word_starts), gap=gap)
+    model.prompts.refuse_if_huge(prompt, suffix)
     # It cannot see far to its right, so it is told the ending, and stopped on reaching it.
     question = (
         f"Write the text that leads up to this ending, and then the ending:\n\n{suffix.strip()}"
@@ -96,8 +96,8 @@ def _settings(model: Model, request: Request) -> Settings:
     changes["seed"] = fresh_seed() if request.seed is None else request.seed & LARGEST_SEED
     changes["mode"] = next(mode for mode, name in FORMATS.items() if name == request.format)
     traits, asked = model.traits, _length_asked(request)
-    if traits.has_one_block and asked and asked <= traits.longest_answer:
-        changes["max_tokens"] = asked  # it is the canvas. Beyond that, the usual one is under it
+    if traits.use.has_one_block and asked and asked <= traits.longest_answer:
+        changes["max_tokens"] = asked  # it is the canvas; a larger ceiling leaves the usual one
     settings = model.settings(**{k: v for k, v in changes.items() if v is not None})
 
     level = request.quality_level or EFFORT_LEVELS.get(request.reasoning_effort or "")
@@ -106,7 +106,7 @@ def _settings(model: Model, request: Request) -> Settings:
     if isinstance(request.diffusion_steps, int):
         return replace(settings, steps=request.diffusion_steps)
     if level:
-        full = settings.block_length if traits.has_one_block else settings.steps_per_block
+        full = settings.block_length if traits.use.has_one_block else settings.steps_per_block
         return replace(settings, steps=quality_steps(level, full, traits.quality_shares))
     return settings
 
@@ -123,12 +123,12 @@ def _gap_length(model: Model, request: TextRequest) -> int:
 
 def _probe(model: Model, settings: Settings) -> Settings:
     """Settings with which to find out how long the prompt is."""
-    return settings if model.traits.has_one_block else replace(settings, max_tokens=1)
+    return settings if model.traits.use.has_one_block else replace(settings, max_tokens=1)
 
 
 def _fitted(model: Model, request: Request, run: Run, settings: Settings) -> Run:
     """The length asked for is a ceiling: the answer takes no more than the context leaves."""
-    if model.traits.has_one_block:
+    if model.traits.use.has_one_block:
         return run
     usual = settings.max_tokens if model.sees_all else _USUAL_TOKENS  # there every pass pays for it
     room = model.context - len(run.prompt_ids) - len(run.prefix_ids)

@@ -4,35 +4,32 @@ import asyncio
 import json
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
 from typing import Any
 
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
+from sse_starlette import EventSourceResponse
+from starlette.background import BackgroundTask
 from starlette.requests import ClientDisconnect
-from starlette.types import Receive, Scope, Send
 
 from engine import Model, PlaygroundError
 from engine.core.errors import ContextError
 from engine.models.catalogue import find_entry
 from engine.models.remote import OWNER
-from engine.models.traits import Use
+from engine.uses.use import Use
 from mercury_ui.api import schema
 from mercury_ui.api.orders import Order, chat_orders, text_orders
 from mercury_ui.api.replies import Json, Reply
-from mercury_ui.api.text import write
+from mercury_ui.api.text import Snapshot, write
 from mercury_ui.server.errors import ApiError
 from mercury_ui.server.host import Host
-from mercury_ui.server.worker import BatchShare, BusyError, Worker
+from mercury_ui.server.worker import BatchShare, BusyError, Job, Worker
 
 LARGEST_BODY = 4_000_000
 _RETRY_SECONDS = 5
-_STREAM_HEADERS = [
-    (b"content-type", b"text/event-stream; charset=utf-8"),
-    (b"cache-control", b"no-cache"),
-    (b"x-accel-buffering", b"no"),
-]
+_SHUTTING_DOWN = "The server is shutting down."
 _log = logging.getLogger(__name__)
 
 
@@ -82,6 +79,10 @@ async def _complete(
         parsed = await to_thread.run_sync(schema.parse, kind, await _body(request))
         model = await _model_named(host, parsed.model)
         orders = await to_thread.run_sync(plan, model, parsed)
+        answering = _Answering(host.worker, model, orders, Reply(parsed, orders))
+    except BusyError as error:
+        wait = {"Retry-After": str(_RETRY_SECONDS)}
+        return ApiError(429, str(error), None, "queue_full", wait).response()
     except ApiError as error:
         return error.response()
     except ContextError as error:
@@ -89,7 +90,12 @@ async def _complete(
         return ApiError(400, str(error), param, "context_length_exceeded").response()
     except PlaygroundError as error:
         return ApiError(400, str(error), code="invalid_value").response()
-    return _Completion(host.worker, model, orders, Reply(parsed, orders), parsed.stream)
+    if parsed.stream:
+        leaving = BackgroundTask(answering.cancel)
+        return EventSourceResponse(
+            answering.events(), sep="\n", background=leaving, shutdown_grace_period=1
+        )
+    return await answering.whole(request)
 
 
 async def _model_named(host: Host, name: str) -> Model:
@@ -124,83 +130,64 @@ async def _body(request: Request) -> bytes:
     return bytes(body)
 
 
-class _Completion(Response):
-    """Runs the orders while it watches for the client to leave, streamed or not."""
+class _Answering:
+    """Runs a request's orders. The first is queued at once, so a full queue is an HTTP error."""
 
-    def __init__(
-        self, worker: Worker, model: Model, orders: Sequence[Order], reply: Reply, stream: bool
-    ) -> None:
-        super().__init__()
-        self._worker, self._model, self._orders = worker, model, orders
-        self._reply, self._stream = reply, stream
-        self._has_begun = False
+    def __init__(self, worker: Worker, model: Model, orders: Sequence[Order], reply: Reply) -> None:
+        self._worker, self._model, self._orders, self._reply = worker, model, orders, reply
+        self._job = self._submit(0)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def client_leaves() -> None:
-            while (await receive())["type"] != "http.disconnect":
-                pass
+    def cancel(self) -> None:
+        """Frees the model, or the place in the queue."""
+        self._job.cancel()
 
-        tasks = [asyncio.create_task(job) for job in (self._answer(scope, send), client_leaves())]
+    async def events(self) -> AsyncIterator[str]:
+        """A stream's events. After it has begun, an error can only be its last."""
         try:
-            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        except asyncio.CancelledError:  # the server is shutting down
-            await self._fail(ApiError(503, "The server is shutting down."), scope, send)
+            async for chunk in self._chunks():
+                yield json.dumps(chunk)
+            yield "[DONE]"
+        except ApiError as error:
+            yield json.dumps(error.body)
+
+    async def whole(self, request: Request) -> Response:
+        """The reply in one piece, unless the client leaves first."""
+
+        async def cancel_on_leaving() -> None:
+            await request.receive()  # the body has been read, so this can only be its leaving
+            self.cancel()
+
+        watching = asyncio.create_task(cancel_on_leaving())
+        try:
+            _ = [chunk async for chunk in self._chunks()]
+            return Response(json.dumps(self._reply.whole()), media_type="application/json")
+        except ApiError as error:
+            return error.response()
+        except asyncio.CancelledError:
+            return ApiError(503, _SHUTTING_DOWN).response()
         finally:
-            for task in tasks:
-                task.cancel()
+            watching.cancel()
 
-    async def _answer(self, scope: Scope, send: Send) -> None:
+    def _submit(self, index: int) -> Job[Snapshot]:
+        model, order = self._model, self._orders[index]
+        share = BatchShare(model, order.run) if model.batch_share(order.run) else None
+        return self._worker.submit(partial(write, model, order), admitted=index > 0, share=share)
+
+    async def _chunks(self) -> AsyncIterator[Json]:
         try:
-            for index, order in enumerate(self._orders):  # each choice queues anew, to be fair
-                await self._run(index, order, send)
-        except BusyError as error:
-            wait = {"Retry-After": str(_RETRY_SECONDS)}
-            await self._fail(ApiError(429, str(error), None, "queue_full", wait), scope, send)
+            for index in range(len(self._orders)):
+                self._job = self._submit(index) if index else self._job  # anew, to be fair
+                async for batch in self._job.batches():
+                    for chunk in (c for own in batch for c in self._reply.take(index, own)):
+                        yield chunk
+                if self._job.cancelled.is_set():
+                    raise PlaygroundError(_SHUTTING_DOWN)
         except PlaygroundError as error:
-            await self._fail(ApiError(503, str(error)), scope, send)
-        except Exception:
+            raise ApiError(503, str(error)) from error
+        except Exception as error:
             _log.exception("A request failed")
-            await self._fail(ApiError(500, "It failed; the server's log says why."), scope, send)
-        else:
-            if self._stream:
-                await self._send_events([*self._reply.closing_chunks(), "[DONE]"], send, last=True)
-            else:
-                whole = Response(json.dumps(self._reply.whole()), media_type="application/json")
-                await whole(scope, _never, send)
-
-    async def _run(self, index: int, order: Order, send: Send) -> None:
-        share = BatchShare(self._model, order.run) if self._model.batch_share(order.run) else None
-        work = partial(write, self._model, order)
-        job = self._worker.submit(work, admitted=index > 0, share=share)
-        try:
-            if self._stream and not self._has_begun:
-                self._has_begun = True
-                start = {"type": "http.response.start", "status": 200}
-                await send(start | {"headers": list(_STREAM_HEADERS)})
-            async for batch in job.batches():
-                chunks = [
-                    c for snapshot in filter(None, batch) for c in self._reply.take(index, snapshot)
-                ]
-                if chunks:
-                    await self._send_events(chunks, send)
-            if job.cancelled.is_set():
-                raise PlaygroundError("The server is shutting down.")
+            raise ApiError(500, "It failed; the server's log says why.") from error
         finally:
-            job.cancel()
-
-    async def _fail(self, error: ApiError, scope: Scope, send: Send) -> None:
-        if self._has_begun:
-            await self._send_events([error.body], send, last=True)
-        else:
-            await error.response()(scope, _never, send)
-
-    @staticmethod
-    async def _send_events(events: Sequence[Json | str], send: Send, last: bool = False) -> None:
-        lines = (event if isinstance(event, str) else json.dumps(event) for event in events)
-        body = "".join(f"data: {line}\n\n" for line in lines).encode()
-        await send({"type": "http.response.body", "body": body, "more_body": not last})
-
-
-async def _never() -> Any:
-    """A plain response takes a way to receive, and does not use it."""
-    await asyncio.Event().wait()
+            self.cancel()
+        for chunk in self._reply.closing_chunks():
+            yield chunk

@@ -5,7 +5,7 @@ import shlex
 from typing import Any
 
 from engine import Settings
-from engine.models.traits import Traits
+from engine.uses.use import Traits
 from mercury_ui.api.schema import FORMATS, SHARED_FIELDS
 from mercury_ui.server.access import KEY_VARIABLE
 

@@ -1,14 +1,14 @@
 """From an order's frames to the text that a client is sent."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from textwrap import wrap
 from threading import Event
 
-from engine import Model, denoise
+from engine import Frame, Model
+from engine.actions.generation import decode
 from engine.core.frames import Canvas
-from engine.decoding.predictor import PromptCache
+from engine.decoding.scheduler import Work
 from mercury_ui.api.orders import Order
 
 
@@ -36,27 +36,24 @@ def without_half_a_stop(text: str, stops: Sequence[str]) -> str:
     return text[: len(text) - max(held, default=0)]
 
 
-def write(model: Model, order: Order, cancel: Event) -> Iterator[Snapshot | None]:
+def write(model: Model, order: Order, cancel: Event) -> Work[Snapshot]:
     """Denoises an order, and yields its text after each pass.
 
-    It runs on the model's thread, so that a stop string costs no further pass. It also yields None
-    after each chunk of a long prompt, so that other requests get their passes.
+    It runs on the model's thread, so that a stop string costs no further pass.
     """
-    run, canvas, cache = order.run, order.run.blank_canvas(), PromptCache()
+    run, canvas = order.run, order.run.blank_canvas()
     length = order.gap or run.settings.max_tokens
 
     def text_of(ids: list[int]) -> str:
-        text = run.decode(ids)
-        if run.is_grid:
-            return "\n".join(wrap(text, 9))
+        text = run.spell(ids)
         shared = max(n for n in range(len(order.skipped) + 1) if text.startswith(order.skipped[:n]))
         return text[shared:]
 
-    is_long = len(run.given_ids) > run.settings.chunk_size
-    while is_long and not cancel.is_set() and model.prefill(run, cache):
-        yield None
-    with closing(denoise(model, run, cancel, cache=cache)) as frames:
-        for frame in frames:
+    with closing(decode(model, run, cancel)) as items:
+        for frame in items:
+            if not isinstance(frame, Frame):
+                yield frame
+                continue
             canvas.apply(frame)
             may_change = run.settings.remask and not run.finish_reason  # any token may be reopened
             ids = [] if may_change else canvas.settled_ids()[:length]

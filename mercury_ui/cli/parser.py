@@ -26,7 +26,7 @@ from engine.measure.sweep.plan import (
 )
 from engine.measure.sweep.prompt_sets import PROMPT_SETS
 from engine.models.catalogue import CATALOGUE, FAMILY_NAMES
-from engine.models.traits import SHIPPED
+from engine.uses import USE_OF_MODE
 from mercury_ui import __version__
 
 _DEFAULTS: dict[str, Any] = {
@@ -76,9 +76,9 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--mode",
-        choices=[*MODES, "writing", "sudoku"],
+        choices=[mode for mode, use in USE_OF_MODE.items() if use.takes_requests],
         default=argparse.SUPPRESS,
-        help="chat (the default), code or math; writing and sudoku choose their own models",
+        help="chat (the default), code or math; the others choose their own models",
     )
     _add_hardware_flags(parser)
 
@@ -102,7 +102,7 @@ def _add_baseline_flags(parser: argparse.ArgumentParser) -> None:
         "--baseline-model",
         default="",
         metavar="MODEL",
-        help="a causal model, an endpoint or lookup (default: the same weights, or its parent)",
+        help="a causal model, an endpoint, same or lookup (default: one that suits the model)",
     )
     _add_endpoint_flags(parser)
 
@@ -244,7 +244,7 @@ def _resolve_mode(arguments: argparse.Namespace) -> None:
     """`page_mode` is what the page opens in, and `mode` is the setting."""
     arguments.page_mode = arguments.mode
     if arguments.mode not in (None, *MODES) and arguments.command not in (None, "convert"):
-        arguments.model = arguments.model or SHIPPED[arguments.mode].name
+        arguments.model = arguments.model or USE_OF_MODE[arguments.mode].shipped.name
     arguments.mode = arguments.mode if arguments.mode in MODES else "chat"
 
 

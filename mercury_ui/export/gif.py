@@ -16,7 +16,6 @@ from PIL import Image, ImageDraw
 
 from engine import Run
 from engine.core.frames import Canvas
-from engine.core.grid import conflicts
 from engine.measure.race.result import Race
 from mercury_ui.export.fonts import font_for
 
@@ -66,7 +65,7 @@ def export_gif(saved: Run | Race) -> bytes:
 
 def _slowing(runs: list[Run]) -> int:
     first = runs[0]
-    if not (first.model.has_fixed_canvas and first.frames):
+    if not (first.has_fixed_canvas and first.frames):
         return 1
     return max(round(_SLOW_STEP_SECONDS * first.forward_passes / max(first.seconds, 1e-3)), 1)
 
@@ -84,8 +83,7 @@ def _moments(runs: list[Run], shortest: float) -> list[float]:
 
 def _pictures(lanes: list[_Lane], times: list[float], slowing: int) -> Iterator[Image.Image]:
     width = (_SIZE[0] - _MARGIN) // len(lanes) - _MARGIN
-    prompt = " ".join(lanes[0].run.messages[-1].content.split())
-    prompt = "Sudoku" if lanes[0].run.is_grid else prompt
+    prompt = " ".join(lanes[0].run.title.split())
     prompt = prompt if slowing == 1 else f"{_clipped(prompt, 66)} (played {slowing}× slower)"
     for seconds in times:
         picture = Image.new("RGB", _SIZE, _PAGE)
@@ -95,7 +93,7 @@ def _pictures(lanes: list[_Lane], times: list[float], slowing: int) -> Iterator[
             lane.advance(seconds)
             left = _MARGIN + index * (width + _MARGIN)
             _draw_figures(draw, lane, left)
-            if lane.run.model.has_fixed_canvas:
+            if lane.run.has_fixed_canvas:
                 _draw_tiles(draw, lane, left, width)
             else:
                 _draw_canvas(draw, lane, left, int(width / _COLUMN))
@@ -109,7 +107,7 @@ def _draw_figures(draw: ImageDraw.ImageDraw, lane: _Lane, left: int) -> None:
     _write(draw, left, 68, f"{name} · {run.model.device}, {run.model.precision}", _ACCENT, 16, True)
     speed = tokens / seconds if seconds else 0.0
     figures = f"{seconds:.1f} s · {lane.step} passes · {tokens} tokens · {speed:.1f} a second"
-    if run.is_remote:
+    if not run.has_passes:
         figures = f"{seconds:.1f} s with the network · {lane.step} chunks"
     _write(draw, left, 94, figures, _MUTED, 16)
 
@@ -168,17 +166,15 @@ def _draw_tiles(draw: ImageDraw.ImageDraw, lane: _Lane, left: int, width: int) -
     """A whole canvas or a grid: each position keeps its own tile."""
     run, canvas, room = lane.run, lane.canvas, _SIZE[1] - _TOP - 10
     positions = range(-len(run.prefix_ids), run.settings.max_tokens)
-    columns = 9 if run.is_grid else max(min(width // 100, 8), math.ceil(len(positions) / 16))
+    is_square = run.layout == "grid"
+    columns = 9 if is_square else max(min(width // 100, 8), math.ceil(len(positions) / 16))
     tall = min(room // math.ceil(len(positions) / columns), 64)
-    wide, size = (tall, 26) if run.is_grid else (width // columns, min(_TEXT, tall - 12))
-    clashing = set()
-    if run.is_grid:
-        grid = [token.id if (token := canvas.settled.get(at)) else 0 for at in positions]
-        clashing = {cell for pair in conflicts(grid) for cell in pair}
+    wide, size = (tall, 26) if is_square else (width // columns, min(_TEXT, tall - 12))
+    clashing = run.clashes(canvas)
     for index, position in enumerate(positions):
         row, column = divmod(index, columns)
         x, y = left + column * wide, _TOP + row * tall
-        if run.is_grid:  # a gap between the boxes
+        if is_square:  # a gap between the boxes
             x, y = x + column // 3 * 4, y + row // 3 * 4
         draw.rounded_rectangle((x, y, x + wide - 4, y + tall - 4), 6, _SLOT)
         token = (

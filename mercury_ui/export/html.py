@@ -43,13 +43,14 @@ def export_html(saved: Run | Race) -> bytes:
             ("player/race.js", replay([saved.diffusion, saved.baseline])),
             ("page/race-card.js", message(**card)),
         ]
-    title = "A Sudoku" if run.is_grid else run.messages[-1].content
-    return _document(title, f"{_recorded_with(run.model)} · every frame is one real pass", parts)
+    return _document(
+        run.title, f"{_recorded_with(run.model)} · every frame is one real pass", parts
+    )
 
 
 def export_report(sweep: Sweep) -> bytes:
     """A sweep's recommendation, table, charts and examples."""
-    points, advice = summarise(sweep.merged_trials()), recommend(sweep)
+    points, advice = summarise(sweep.trials), recommend(sweep)
     measure = usual_measure(points)
     charts = [trade_off(points, measure, advice.cell if advice else None)]
     if len(sweep.plan.creativities) > 1:

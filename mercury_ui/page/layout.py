@@ -9,8 +9,9 @@ from anyio import to_thread
 
 from engine.core.files import ASSETS
 from engine.core.notices import notices
-from engine.models.traits import SHIPPED, Use, use_of
 from engine.runtime.device import unusable_gpu_notice
+from engine.uses import USES, use_of
+from engine.uses.use import Use
 from mercury_ui.page.parts.model_list import footnote
 from mercury_ui.page.parts.modes import mode_of
 from mercury_ui.page.parts.studio import Studio
@@ -110,7 +111,7 @@ class _Page:
             )
 
     def _traits(self) -> dict[Use, object]:
-        return {use: self.host.traits(use) for use in SHIPPED}
+        return {use: self.host.traits(use) for use in USES.values()}
 
     def _open(self, values: Update, request: gr.Request) -> Update:
         """A model may have been switched since the page was built."""
@@ -122,7 +123,7 @@ class _Page:
 
     def _follow_model(self, values: Update, use: Use) -> Update:
         update = {k: v for form in self.forms for k, v in form.follow_model(values, use).items()}
-        if values[self.explore.use] == use:
+        if values[self.explore.use] == use.name:
             update |= self.explore.show_defaults(use)
         if self.playground.form.use(values) == use:
             update[self.playground.footnote] = footnote(self.host, use)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
@@ -11,14 +11,17 @@ from threading import Event, Lock, Thread
 from engine import Model, PlaygroundError
 from engine.actions.loading import location_of, open_model
 from engine.decoding.relay import relay
-from engine.measure.race.runner import Rival, open_baseline
+from engine.decoding.scheduler import Work
+from engine.measure.race.runner import Rival, open_baseline, usual_baseline
 from engine.measure.sweep.estimate import measure_pass_times
-from engine.models.catalogue import BUILTIN, BUILTIN_BASE, LOOKUP, find_entry
+from engine.models.catalogue import find_entry
 from engine.models.hub import Report, is_folder, is_on_disk
 from engine.models.model import Writer
 from engine.models.remote import Endpoint, RemoteModel
-from engine.models.traits import SHIPPED, Traits, Use
 from engine.runtime.device import Placement, choose_placement
+from engine.uses import USES
+from engine.uses.chat import BUILTIN, BUILTIN_BASE, CHAT
+from engine.uses.use import LOOKUP, SAME, Traits, Use
 from mercury_ui.server.choice import Choice, remember
 from mercury_ui.server.worker import Worker
 
@@ -44,10 +47,12 @@ class Host:
         placement: Placement | None = None,
     ) -> None:
         self.worker, self.endpoints, self.restricted = worker, dict(endpoints or {}), restricted
-        self.models: dict[Use, Model] = {model.use: model} if model else {}
+        self.models: dict[Use, Model] = {model.traits.use: model} if model else {}
         self.pass_times = {use: measure_pass_times(own) for use, own in self.models.items()}
         # What the API answers with unless it is told otherwise.
-        self.default_use: Use = model.use if model and model.use != "gaps" else "chat"
+        self.default_use: Use = (
+            model.traits.use if model and model.traits.use.takes_requests else CHAT
+        )
         self.progress: dict[Use, LoadProgress] = {}
         self._placement = placement or (model.placement if model else choose_placement())
         self._preparing: dict[Use, Future[Model]] = {}
@@ -56,12 +61,12 @@ class Host:
 
     def traits(self, use: Use) -> Traits:
         """Those of the model that serves this use, or that will."""
-        return self.models[use].traits if use in self.models else SHIPPED[use]
+        return self.models[use].traits if use in self.models else use.shipped
 
     def use_of(self, name: str) -> Use | None:
         """The use that the model of this name serves, or will. It may be named by its hub id."""
         names = (name, entry.name) if (entry := find_entry(name)) else (name,)
-        for use in (self.default_use, *SHIPPED):
+        for use in (self.default_use, *USES.values()):
             own = self.traits(use).name
             if own in names or (entry and entry == find_entry(own)):
                 return use
@@ -78,12 +83,12 @@ class Host:
                 future.set_result(self.models[use])
             else:
                 self._preparing[use] = future
-                self.progress[use] = f"Looking for {SHIPPED[use].name}", 0.0
+                self.progress[use] = f"Looking for {use.shipped.name}", 0.0
                 Thread(target=self._open_shipped, args=[use, future], daemon=True).start()
             return future
 
     def _open_shipped(self, use: Use, future: "Future[Model]") -> None:
-        name = SHIPPED[use].name
+        name = use.shipped.name
 
         def report(text: str, share: float) -> None:
             self.progress[use] = text, share
@@ -118,39 +123,39 @@ class Host:
         placement = self.placement(choice.precision)
         return open_model(choice.model, placement, choice.family, baseline=False, report=report)
 
-    def switch(self, new: Model, choice: Choice, cancel: Event) -> Iterator[LoadProgress]:
+    def switch(self, new: Model, choice: Choice, cancel: Event) -> Work[LoadProgress]:
         """Lets `new` take over its use. If that fails, the old model stays.
 
         It is work for the model's thread.
         """
         yield from self._take(new, cancel, replacing=True)
-        if new.chats and self.models.get("chat") is new:
+        if self.models.get(CHAT) is new:
             with suppress(PlaygroundError):  # an unwritable folder costs only the memory of it
                 remember(choice)
 
-    def _take(self, new: Model, cancel: Event, replacing: bool) -> Iterator[LoadProgress]:
-        old = self.models.get(new.use)
+    def _take(self, new: Model, cancel: Event, replacing: bool) -> Work[LoadProgress]:
+        old = self.models.get(new.traits.use)
 
         def adopt(emit: Callable[[LoadProgress], None]) -> None:
             try:
                 new.load(lambda text, share: emit((text, share)))
                 emit(("Warming up", 1.0))
-                self.pass_times[new.use] = measure_pass_times(new)
+                self.pass_times[new.traits.use] = measure_pass_times(new)
             except BaseException:
-                new.retire()
+                new.residence.retire()
                 if old:
                     old.load()
                 raise
-            self.models[new.use], self._rival = new, None
+            self.models[new.traits.use], self._rival = new, None
             if old:
-                old.retire()
+                old.residence.retire()
 
         if replacing or not old:
             yield from relay(adopt, cancel, wait_for_exit=True)
 
     def remote(self, name: str) -> RemoteModel:
         """One of the endpoints that the server was started with."""
-        return RemoteModel(self.endpoints[name], self.worker.lent)
+        return RemoteModel(self.endpoints[name])
 
     def rival(self, writer: Writer, name: str, report: Report) -> Rival:
         """The baseline for `writer`: an endpoint, a hub id, a folder, or the default if empty."""
@@ -158,13 +163,13 @@ class Host:
             return Rival(self.remote(name))
         if "://" in name:
             raise PlaygroundError("The page takes no URL. Start the app with --endpoint NAME=URL.")
-        wanted = name or writer.default_baseline
-        if wanted == BUILTIN_BASE and self.traits("chat").name == BUILTIN:  # it is here anyway
-            return Rival(self._wait_for("chat", report))
+        wanted = name or usual_baseline(writer)
+        if wanted == BUILTIN_BASE and self.traits(CHAT).name == BUILTIN:  # it is here anyway
+            return Rival(self._wait_for(CHAT, report))
         key = writer.identity.name, name
         if self._rival and self._rival[0] == key:
             return self._rival[1]
-        if wanted and wanted != LOOKUP:
+        if wanted not in (LOOKUP, SAME):
             self._permit(wanted)
         rival = open_baseline(writer, name, self._placement, report)
         if rival.writer is not writer:
@@ -179,7 +184,7 @@ class Host:
             report(*self.progress[use])
 
     def _permit(self, name: str) -> None:
-        if not self.restricted or any(name == traits.name for traits in SHIPPED.values()):
+        if not self.restricted or any(name == use.shipped.name for use in USES.values()):
             return
         is_path = is_folder(name) or name.startswith(("/", ".", "~")) or name.count("/") > 1
         if is_path or not is_on_disk(location_of(name)):

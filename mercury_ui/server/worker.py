@@ -5,17 +5,17 @@ Neighbours in the queue that can share their passes run together: continuous bat
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncGenerator, Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from math import inf
+from enum import Enum, auto
 from threading import Condition, Event, Thread
 from typing import Any, Generic, Self, TypeVar
 
 from engine import Model, PlaygroundError, Run
+from engine.decoding.scheduler import Decoding, Network, Work, step
 
 Item = TypeVar("Item")
-Work = Callable[[Event], Iterable[Item]]
 
 MOST_WAITING = 32
 
@@ -37,19 +37,24 @@ class BatchShare:
         return self.model.batch_share(self.run) or 1.0
 
 
+class _Pause(Enum):
+    TURN_OVER = auto()
+    ENDED = auto()
+
+
 class Job(Generic[Item]):
     """Work that yields items. It never waits for its reader, so its timings are the model's."""
 
     def __init__(
         self,
-        work: Work[Item],
+        work: Callable[[Event], Work[Item]],
         withdraw: Callable[["Job[Any]"], bool],
-        share: BatchShare | None = None,
+        share: BatchShare | None,
+        takes_turns: bool,
     ) -> None:
-        self.share = share
+        self.share, self.takes_turns = share, takes_turns
         self.cancelled = Event()
-        self._steps = self._run(work)
-        self._withdraw = withdraw
+        self._work, self._withdraw = work(self.cancelled), withdraw
         self._items: deque[Item] = deque()
         self._done = False
         self._error: Exception | None = None
@@ -60,7 +65,6 @@ class Job(Generic[Item]):
         """Ends running work after its current pass, and waiting work at once."""
         self.cancelled.set()
         if self._withdraw(self):
-            self._steps.close()
             self.finish()
 
     async def batches(self) -> AsyncGenerator[list[Item], None]:
@@ -75,23 +79,25 @@ class Job(Generic[Item]):
         if self._error:
             raise self._error
 
-    def advance(self) -> bool:
-        """Works up to the next item. False once there is none."""
-        return next(self._steps, False)
+    def advance(self, gives_way: Callable[[], bool]) -> Decoding | Network | _Pause:
+        """Hands the work's items to the reader, until it needs something or has ended."""
+        try:
+            for item in self._work:
+                if isinstance(item, Decoding | Network):
+                    return item
+                self._items.append(item)
+                self._announce()
+                if self.takes_turns and gives_way() and not self.cancelled.is_set():
+                    return _Pause.TURN_OVER
+        except Exception as error:
+            self._error = error
+        return _Pause.ENDED
 
     def finish(self) -> None:
         """Tells the reader that there will be no more items."""
+        self._work.close()
         self._done = True
         self._announce()
-
-    def _run(self, work: Work[Item]) -> Generator[bool, None, None]:
-        try:
-            for item in work(self.cancelled):
-                self._items.append(item)
-                self._announce()
-                yield True
-        except Exception as error:
-            self._error = error
 
     def _announce(self) -> None:
         with suppress(RuntimeError):  # the server has shut down
@@ -99,110 +105,100 @@ class Job(Generic[Item]):
 
 
 class Worker:
-    """The queue, and the thread that serves it."""
+    """The queue, and the thread that steps whatever is at its head."""
 
     def __init__(self) -> None:
-        self._waiting: deque[tuple[Job[Any], bool]] = deque()
+        self._waiting: deque[Job[Any]] = deque()
         self._running: list[Job[Any]] = []
+        self._on_network: list[Job[Any]] = []
         self._changed = Condition()
         self._closed = False
-        self._thread = Thread(target=self._serve, args=[Event()], name="model", daemon=True)
+        self._thread = Thread(target=self._serve, name="model", daemon=True)
         self._thread.start()
 
     @property
     def load(self) -> int:
         """Requests running or waiting."""
         with self._changed:
-            return len(self._waiting) + len(self._running)
+            return len(self._waiting) + len(self._running) + len(self._on_network)
 
     def submit(
         self,
-        work: Work[Item],
+        work: Callable[[Event], Work[Item]],
         *,
         takes_turns: bool = False,
         admitted: bool = False,
         share: BatchShare | None = None,
     ) -> Job[Item]:
-        """Queues work for the model's thread.
+        """Queues work for the model's thread. It is a generator, given the event that cancels it.
 
         With `takes_turns`, it goes to the back after each item. With `admitted`, it continues a
         request, and so is never refused.
         """
-        job = Job(work, self._withdraw, share)
         with self._changed:
             if len(self._waiting) + bool(self._running) > MOST_WAITING and not admitted:
                 raise BusyError(f"{MOST_WAITING} requests are waiting already. Try again shortly.")
-            self._waiting.append((job, takes_turns))
+            self._waiting.append(job := Job(work, self._withdraw, share, takes_turns))
             self._changed.notify()
         return job
 
     def _withdraw(self, job: Job[Any]) -> bool:
         with self._changed:
-            places = [place for place in self._waiting if place[0] is job]
-            for place in places:
-                self._waiting.remove(place)
-        return bool(places)
+            if is_waiting := job in self._waiting:
+                self._waiting.remove(job)
+        return is_waiting
 
-    @contextmanager
-    def lent(self) -> Iterator[None]:
-        """Serves other jobs while the running one only waits on the network."""
-        wanted_back = Event()
-        deputy = Thread(target=self._serve, args=[wanted_back], name="model", daemon=True)
-        deputy.start()
-        try:
-            yield
-        finally:
-            with self._changed:
-                wanted_back.set()
-                self._changed.notify_all()
-            deputy.join()
+    def _serve(self) -> None:
+        """Schedule, let each job say what it needs, and step them together."""
+        while jobs := self._schedule():
+            decodings = []
+            for job in jobs:
+                need = job.advance(lambda: bool(self._waiting))
+                if isinstance(need, Decoding):
+                    decodings.append(need)
+                else:
+                    self._move(job, self._running, need)
+            if decodings:
+                step(decodings)
 
-    def _serve(self, relieved: Event) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._closed or relieved.is_set())
-                if self._closed or relieved.is_set():
-                    return
-                job, takes_turns = self._waiting.popleft()
-                self._running.append(job)
-            if job.share:
-                self._serve_together([job], job.share.model, relieved)
-                continue
-            while unfinished := job.advance():
-                is_wanted = self._waiting or relieved.is_set()
-                if takes_turns and is_wanted and not job.cancelled.is_set():
-                    break
-            with self._changed:
-                self._running.remove(job)
-                if unfinished:
-                    self._waiting.append((job, takes_turns))
-            if not unfinished:
+    def _schedule(self) -> list[Job[Any]]:
+        """The jobs of the next step. The head of the queue joins if it fits: nobody is overtaken.
+
+        If the runs have outgrown a batch's room, the newest wait for the oldest to end.
+        """
+        with self._changed:
+            self._changed.wait_for(lambda: self._running or self._waiting or self._closed)
+            while self._waiting and not self._closed and _fit([*self._running, self._waiting[0]]):
+                self._running.append(self._waiting.popleft())
+            running = list(self._running)
+        if _fit(running):
+            return running
+        return [
+            job for n, job in enumerate(running, 1) if job.cancelled.is_set() or _fit(running[:n])
+        ]
+
+    def _move(self, job: Job[Any], place: list[Job[Any]], reason: object) -> None:
+        """Takes a job out of `place`, and puts it where it must be next."""
+        with self._changed:
+            place.remove(job)
+            if reason is Network.WAITING:  # its chunks are timed as they arrive, whoever else runs
+                self._on_network.append(job)
+                Thread(target=self._follow_network, args=[job], daemon=True).start()
+            elif reason is _Pause.ENDED or job.cancelled.is_set():
                 job.finish()
+            else:
+                (self._waiting.appendleft if reason is Network.DONE else self._waiting.append)(job)
+                self._changed.notify()
 
-    def _serve_together(self, jobs: list[Job[Any]], model: Model, relieved: Event) -> None:
-        """Between passes, the head of the queue joins if it fits. Nobody is overtaken."""
-        while jobs:
-            with self._changed:
-                while self._waiting and not relieved.is_set():
-                    shares = [job.share for job in (*jobs, self._waiting[0][0])]
-                    if sum(s.room if s and s.model is model else inf for s in shares) > 1:
-                        break
-                    jobs.append(self._waiting.popleft()[0])
-                    self._running.append(jobs[-1])
-            moving = _next_to_move(jobs)
-            unfinished = model.step_together([job.advance for job in moving])
-            for job in [job for job, more in zip(moving, unfinished, strict=True) if not more]:
-                jobs.remove(job)
-                with self._changed:
-                    self._running.remove(job)
-                job.finish()
+    def _follow_network(self, job: Job[Any]) -> None:
+        self._move(job, self._on_network, job.advance(lambda: False))
 
     def close(self) -> None:
         """Cancels all work, without waiting for the pass that is running."""
         with self._changed:
             self._closed = True
-            jobs = [*self._running, *(job for job, _ in self._waiting)]
-            self._changed.notify_all()
+            jobs = [*self._running, *self._on_network, *self._waiting]
+            self._changed.notify()
         for job in jobs:
             job.cancel()
 
@@ -214,19 +210,8 @@ class Worker:
         self._thread.join()
 
 
-def _next_to_move(jobs: list[Job[Any]]) -> list[Job[Any]]:
-    """The jobs of a batch that take the next step.
-
-    Only one reads its prompt at a time, so that a stream never waits for more than one chunk. If
-    the runs have outgrown the batch's room, the newest wait for the oldest to end.
-    """
-    moving: list[Job[Any]] = []
-    room, is_prefilling = 0.0, False
-    for job in jobs:
-        assert job.share
-        room += job.share.room
-        must_wait = (room > 1 and moving) or (is_prefilling and not job.share.run.frames)
-        if job.cancelled.is_set() or not must_wait:
-            moving.append(job)
-            is_prefilling |= not job.share.run.frames
-    return moving
+def _fit(jobs: list[Job[Any]]) -> bool:
+    """Whether they can be one batch."""
+    shares = [job.share for job in jobs if job.share]
+    is_one_model = len(shares) == len(jobs) and len({share.model for share in shares}) == 1
+    return len(jobs) <= 1 or (is_one_model and sum(share.room for share in shares) <= 1)

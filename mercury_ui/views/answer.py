@@ -11,36 +11,38 @@ from typing import Any
 from engine import Run, Settings
 from engine.checks.answer import check_run
 from engine.checks.base.findings import Finding
-from engine.core.grid import conflicts
+from engine.core.runs import Verdict
 from engine.core.settings import SETTINGS
-from engine.models.traits import use_of
-from engine.sudoku.solver import solutions
+from engine.uses import use_of
 from mercury_ui.views.markdown import render_markdown
+
+_SIGNS: dict[Any, str] = {"error": "✗", "ok": "✓", "unchecked": "?"}  # the gravest first
 
 
 def describe_answer(run: Run) -> dict[str, Any]:
     """The answer card's message."""
-    findings = [] if run.model.has_fixed_canvas else check_run(run)
-    is_plain = run.model.has_fixed_canvas  # its lines are verse or rows, and never Markdown
-    text = _with_gaps(run) if is_plain and not run.is_grid else run.text
-    style = "digits" if run.is_grid else "prose"
+    is_plain = run.has_fixed_canvas  # its lines are verse or rows, and never Markdown
+    findings = [] if is_plain else check_run(run)
+    text = _with_gaps(run) if is_plain and use_of(run.model).edits_text else run.text
+    verdict = run.verdict() or _verdict(findings)
     return {
-        "html": f'<p class="{style}">{escape(text)}</p>'
+        "html": f'<p class="plain-{run.layout}">{escape(text)}</p>'
         if is_plain
         else render_markdown(text, findings),
         "source": text,
-        "verdict": _verdict(run, findings),
+        "verdict": verdict and verdict._asdict(),
         "maths": [asdict(finding) for finding in findings if finding.kind == "math"],
-        "remark": remark_on(run, bool(findings)),
+        "remark": run.remark() or (None if findings else _nothing_to_check(run.settings.mode)),
         "can_continue": run.finish_reason == "cancelled"
-        or (run.finish_reason == "length" and use_of(run.model) == "chat"),
+        or (run.finish_reason == "length" and use_of(run.model).chats),
         "can_repair": any(f.kind == "code" and f.verdict == "error" for f in findings),
     }
 
 
 def can_edit(run: Run) -> bool:
     """Whether the Edit tab can take it. A stopped whole canvas still has gaps."""
-    return not (run.is_grid or (run.model.has_fixed_canvas and run.finish_reason == "cancelled"))
+    has_gaps = run.has_fixed_canvas and run.finish_reason == "cancelled"
+    return use_of(run.model).edits_text and not has_gaps
 
 
 def describe_request(run: Run) -> dict[str, str]:
@@ -52,6 +54,7 @@ def describe_request(run: Run) -> dict[str, str]:
         for name, setting in SETTINGS.items()
         if name not in ("steps", "creativity") and getattr(settings, name) != getattr(usual, name)
     ]
+    own += [f"{name} {value}" for name, value in run.retired_settings.items()]
     model = f"{run.model.name} on {run.model.device}, {run.model.precision}"
     return {"prompt": run.messages[-1].content, "settings": " · ".join([model, *own])}
 
@@ -64,20 +67,13 @@ def _with_gaps(run: Run) -> str:
     return "".join(parts)
 
 
-def _verdict(run: Run, findings: Sequence[Finding]) -> dict[str, str] | None:
+def _verdict(findings: Sequence[Finding]) -> Verdict | None:
     """The checks' own verdict, in a few words. It claims no more than they did."""
-    if run.is_grid and run.finish_reason == "stop":
-        clashing = len({cell for pair in conflicts(run.grid) for cell in pair})
-        failed = {"level": "error", "text": f"✗ Not solved: {clashing} cells clash"}
-        return {"level": "ok", "text": "✓ Solved"} if run.solved else failed
-    for level, sign in (("error", "✗"), ("ok", "✓"), ("unchecked", "?")):
+    for level, sign in _SIGNS.items():
         counts = Counter(finding.kind for finding in findings if finding.verdict == level)
         if parts := [_summary(kind, level, count) for kind, count in counts.items()]:
             rest = sum(finding.verdict == "unchecked" for finding in findings) * (level == "ok")
-            return {
-                "level": level,
-                "text": f"{sign} {'; '.join(parts)}" + f"; {rest} unchecked" * bool(rest),
-            }
+            return Verdict(level, f"{sign} {'; '.join(parts)}" + f"; {rest} unchecked" * bool(rest))
     return None
 
 
@@ -107,22 +103,6 @@ def describe_repair(broken: Run, attempts: Sequence[Run], mended: bool) -> dict[
     return {"mended": False, "summary": f"{summary}The answer is unchanged."}
 
 
-def remark_on(run: Run, has_findings: bool) -> str | None:
-    """Whatever is unusual about how the run ended."""
-    if run.finish_reason == "cancelled":
-        return "Stopped. This is the text that had settled."
-    if run.is_grid:
-        has_several = len(solutions(run.prompt_ids)) > 1
-        return "This puzzle has several solutions, and any of them counts." if has_several else None
-    if run.finish_reason == "length" and not run.pinned:
-        return f"Cut off at the answer length, {run.settings.max_tokens} tokens."
-    if not run.text.strip():
-        advice = "more steps" if run.settings.verifies else "ranking end tokens last"
-        return f"The model ended its answer without a word. Try {advice}, or another prompt."
-    if run.settings.verifies and not run.baseline and run.checks["unchecked"] > run.token_count / 3:
-        return "With so few steps, many tokens settled unchecked, and the text falls apart."
-    if not has_findings and run.settings.mode != "chat":
-        return (
-            f"Nothing to check: it has no {'code' if run.settings.mode == 'code' else 'equality'}."
-        )
-    return None
+def _nothing_to_check(mode: str) -> str | None:
+    wanted = {"code": "code", "math": "equality"}.get(mode)
+    return wanted and f"Nothing to check: it has no {wanted}."

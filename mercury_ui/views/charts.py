@@ -90,7 +90,7 @@ def tokens_over_time(race: Race) -> go.Figure:
             canvas.apply(frame)
             times.append(frame.seconds)
             counts.append(len(canvas.settled))
-        if run.is_remote:
+        if not run.has_passes:
             name += " (chunks received)"
         lines.append(go.Scatter(x=times, y=counts, name=name, mode="lines", line=style))
     return figure(lines, "Tokens over time", "Seconds", "Tokens").update_layout(legend=LEGEND)

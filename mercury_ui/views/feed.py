@@ -65,15 +65,18 @@ class _RunFeed:
             "settings": asdict(run.settings) | {"steps": run.settings.steps_per_block},
             "model": asdict(run.model),
             "baseline": run.baseline,
-            "with_lookups": run.with_lookups,
+            "method": run.method,
+            "layout": run.layout,
+            "fixed_canvas": run.has_fixed_canvas,
+            "has_passes": run.has_passes,
+            "verifiable": run.is_verifiable,
             "kept": run.prefix_ids,
             "pinned": run.pinned,
             "random_noise": run.has_random_noise,
-            "remote": run.is_remote,
             "renoised": renoised.answer_ids[len(run.prefix_ids) :] if renoised else [],
             "title": title,
-            "prompt": "" if run.is_grid else run.messages[-1].content[:300],
-            "unverified_kept": len(run.unverified_prefix),
+            "prompt": run.title[:300],
+            "unverified_kept": len(run.edits.unverified_prefix),
         }
         pieces = self._new_pieces(run, [*run.prefix_ids, *run.pinned.values()])
         if renoised:
@@ -103,7 +106,7 @@ class _RunFeed:
             "run": self._id,
             "end": {
                 "reason": self.run.finish_reason or "cancelled",
-                "tokens": self.run.reported_tokens,
+                "tokens": self.run.token_count,
             },
         }
 
@@ -116,7 +119,7 @@ class _RunFeed:
 
     def _ids(self) -> list[int]:
         """The text in which to look for code. A whole canvas has none."""
-        has_code = not self.run.model.has_fixed_canvas
+        has_code = not self.run.has_fixed_canvas
         return self.run.prefix_ids + self._canvas.settled_ids() if has_code else []
 
     def _new_pieces(self, run: Run, ids: Iterable[int]) -> dict[int, str]:

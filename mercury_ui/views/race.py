@@ -4,6 +4,7 @@ from typing import Any
 
 from engine import Run
 from engine.measure.race.result import Race, word_diff
+from engine.uses import use_of
 from mercury_ui.views.answer import describe_answer
 
 
@@ -15,7 +16,7 @@ def race_table(race: Race) -> list[tuple[str, str, str]]:
 
 def _figures(run: Run) -> dict[str, str]:
     """A remote server tells neither its passes nor its memory, and may not count its tokens."""
-    counted, local = run.reported_tokens is not None or not run.is_remote, not run.is_remote
+    counted, local = run.summary()["tokens"] is not None, run.has_passes
     first = next((frame.seconds for frame in run.frames if frame.settled), None)
     figures = {
         "Total time": f"{run.seconds:.{2 + (run.seconds < 0.2)}f} s",
@@ -31,7 +32,7 @@ def _figures(run: Run) -> dict[str, str]:
 def describe_race(race: Race) -> dict[str, Any]:
     """The result card's message."""
     lanes = race.diffusion, race.baseline
-    is_text = not race.diffusion.model.has_fixed_canvas
+    is_text = not race.diffusion.has_fixed_canvas
     is_comparable = is_text and race.finished and not race.identical
     return {
         "headline": {"text": race.verdict(), "won": race.won},
@@ -43,6 +44,6 @@ def describe_race(race: Race) -> dict[str, Any]:
             describe_answer(run) | {"can_continue": False, "can_repair": False} for run in lanes
         ],
         "speeds": [run.tokens_per_second for run in lanes]
-        if race.speedup and not race.diffusion.is_grid
+        if race.speedup and use_of(race.diffusion.model).edits_text
         else None,
     }

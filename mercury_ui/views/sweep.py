@@ -4,10 +4,10 @@ from typing import Any
 
 from engine.measure.race.result import word_diff
 from engine.measure.sweep.plan import BASELINE, Cell, Sweep, Trial
-from engine.measure.sweep.points import MEASURES, QUALITIES, Point, telling_steps
+from engine.measure.sweep.points import MEASURES, QUALITIES, Point, most_varied_trials
 from engine.measure.sweep.recommendation import Recommendation
-from engine.models.catalogue import LOOKUP
-from engine.models.traits import use_of
+from engine.uses import RUN_KINDS, use_of
+from engine.uses.use import LOOKUP
 
 
 def charted_series(sweep: Sweep, advice: Recommendation | None) -> Cell:
@@ -42,14 +42,14 @@ def describe_sweep(
 
 def describe_filmstrip(sweep: Sweep, advice: Recommendation | None, task: int) -> dict[str, Any]:
     """One prompt's answers at a few step counts, the recommended one among them."""
-    plan, shown, trials = sweep.plan, charted_series(sweep, advice), sweep.merged_trials()
+    plan, shown, trials = sweep.plan, charted_series(sweep, advice), sweep.trials
     wanted = (task, plan.settings.seed, shown.creativity)
     own = [t for t in trials if (t.order.task, t.order.seed, t.order.cell.creativity) == wanted]
     reference = next((t.text for t in own if t.order.cell.sampler == BASELINE), "")
     series = [trial for trial in own if trial.order.cell.series == shown.series]
     panels = [
         _panel(trial, reference) | {"recommended": trial.order.cell == shown}
-        for trial in telling_steps(series, including=shown)
+        for trial in most_varied_trials(series, including=shown)
     ]
     done = sorted({trial.order.task for trial in trials})
     prompts = [(index, plan.tasks[index].prompt[:90]) for index in done]
@@ -68,13 +68,11 @@ def _panel(trial: Trial, reference: str) -> dict[str, Any]:
 
 
 def _about_baseline(sweep: Sweep) -> str:
-    if use_of(sweep.model) == "sudoku":
-        return "The baseline is the same weights, filling one cell a pass in reading order."
     if sweep.baseline is None:
-        return "The baseline is the same weights, left to right."
+        return f"The baseline is {use_of(sweep.model).own_baseline}."
     if sweep.baseline.name == LOOKUP:
         return "The baseline is the same weights, left to right, with the same lookups."
-    if not sweep.baseline.is_remote:
+    if RUN_KINDS[sweep.baseline.canvas].has_passes:
         return f"The baseline is {sweep.baseline.base_model}, another model."
     scored = any(trial.log_perplexity is not None for trial in sweep.trials)
     scorer = "Perplexity is under the local base model." if scored else ""

@@ -44,7 +44,7 @@ def describe_board(draft: Draft) -> dict[str, Any]:
         elif piece:
             others = draft.alternatives.get((position, piece), [])
             chip = {"text": decoder.decode(piece), "positions": [position], "alternatives": others}
-            tokens.append(chip | {"pinned": position in run.held})
+            tokens.append(chip | {"pinned": position in run.edits.held})
     changed = draft.original is not None and draft.original != run.text
     return {
         "tokens": tokens,

@@ -55,12 +55,11 @@ def _describe(name: str, label: str | None) -> dict[str, Any]:
         card = describe_answer(saved) | {"can_continue": False, "can_repair": False}
         runs, result = [saved], {"answer": card}
     run = runs[0]
-    asked = "a Sudoku puzzle." if run.is_grid else f"“{run.messages[-1].content}”"
     about = {
         "name": name,
         "label": label,
         "model": run.model.name,
-        "canvas": run.model.canvas,
-        "asked": asked,
+        "layout": run.layout,
+        "asked": run.title,
     }
     return about | {"player": json.loads(replay(runs))} | result

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from engine.measure.sweep.estimate import measure_pass_times
+from engine.uses.writing import WRITING
 from mercury_ui.page.app import create_app
 from mercury_ui.server.host import Host
 from mercury_ui.server.worker import Worker
@@ -33,7 +34,7 @@ def worker():
 @pytest.fixture(scope="package")
 def host(served_model, builtin_masked, worker):
     host = Host(served_model, worker)
-    host.models["writing"], host.pass_times["writing"] = (
+    host.models[WRITING], host.pass_times[WRITING] = (
         builtin_masked,
         measure_pass_times(builtin_masked),
     )

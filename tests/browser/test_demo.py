@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 from playwright.sync_api import expect
 
-from engine.models.catalogue import BUILTIN_MASKED
+from engine.uses.writing import BUILTIN_MASKED
 from mercury_ui.cli import main
 from mercury_ui.page.app import create_app
 from mercury_ui.server import host as hosting
@@ -92,7 +92,7 @@ def test_real_a_story_settles_out_of_order_and_nothing_moves(open_tab):
     expect(tab.prompt).to_be_focused()
     expect(tab.page.locator(".tour")).to_have_count(0)
     assert "otter" in tab.ask("an otter who collects shiny pebbles").lower()
-    expect(tab.answer.locator(".prose")).to_be_in_viewport(ratio=1)
+    expect(tab.answer.locator(".plain-whole")).to_be_in_viewport(ratio=1)
     frames = tab.every_frame()
     early = [token["state"] for token in frames[5]]
     assert len(frames) == 17

@@ -5,6 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
+from engine.uses.chat import CHAT
 from mercury_ui.server.choice import recall
 from tests.tiny import FIXTURES, write_gemma
 
@@ -12,7 +13,7 @@ from tests.tiny import FIXTURES, write_gemma
 @pytest.fixture(autouse=True)
 def switches_are_undone(host, monkeypatch):
     """Other tests share the built-in model, so it is not freed."""
-    monkeypatch.setattr(host.models["chat"], "retire", lambda: None)
+    monkeypatch.setattr(host.models[CHAT].residence, "retire", lambda: None)
     for name in ("models", "pass_times"):
         monkeypatch.setattr(host, name, dict(getattr(host, name)))
 

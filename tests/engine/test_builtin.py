@@ -19,6 +19,9 @@ PROMPTS = [
 ]
 
 
+pytestmark = pytest.mark.slow
+
+
 @pytest.fixture(scope="module")
 def exact():
     return engine.load_model(device="cpu", precision="float32")
@@ -55,7 +58,9 @@ def test_the_adapter_saves_passes(builtin):
     assert sum(run.tokens_per_pass for run in runs) / len(runs) > 2
 
 
-@pytest.mark.parametrize(("folder", "most"), [("adapter", 30e6), ("large-adapter", 32e6)])
+@pytest.mark.parametrize(
+    ("folder", "most"), [("adapter", 11e6), ("large-adapter", 16e6), ("masked-adapter", 9e6)]
+)
 def test_the_adapters_are_small_enough_for_plain_git(folder, most):
     assert sum(path.stat().st_size for path in (ASSETS / folder).iterdir()) < most
 

@@ -60,11 +60,10 @@ def test_real_uncased_bert_keeps_the_users_spelling(tmp_path):
     st.lists(st.text("ab é🙂\n", max_size=6), min_size=2, max_size=4),
     st.integers(1, 12),
     st.sampled_from(["confidence", "sedd", "threshold"]),
-    st.integers(0, 2),
 )
-def test_pinned_text_never_changes(models, which, texts, gap, sampler, refine):
+def test_pinned_text_never_changes(models, which, texts, gap, sampler):
     model, parts = models[which], [part for text in texts for part in (text, gap)][:-1]
-    settings = model.settings(sampler=sampler, creativity=2, block_length=8, steps=3, refine=refine)
+    settings = model.settings(sampler=sampler, creativity=2, block_length=8, steps=3)
     run = finish(model, fill_blanks(model, parts, "Write.", settings))
     assert (run.finish_reason, run.token_count) == ("stop", gap * (len(texts) - 1))
     assert (

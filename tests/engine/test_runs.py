@@ -30,7 +30,7 @@ def test_the_version_1_sample_opens_without_a_model(tmp_path, encoding):
     [
         (lambda text: text[:200], "cut short"),
         (lambda text: "[1]", "not a mercury-playground-run file"),
-        (lambda text: text.replace('"version":1', '"version":3'), "version 3.*Upgrade"),
+        (lambda text: text.replace('"version":1', '"version":99'), "version 99.*Upgrade"),
         (lambda text: text.replace('"position":0', '"position":"a"'), r"damaged at frames\.0"),
         (lambda text: text.replace('"pieces"', '"other"'), "a token has no text"),
     ],

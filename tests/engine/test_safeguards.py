@@ -19,12 +19,13 @@ from engine.actions.revision import continuation, rerun
 from engine.core.errors import ContextError, NotFiniteError
 from engine.core.identity import ModelSize
 from engine.decoding.sampling import penalised
+from engine.decoding.scheduler import alone
 from engine.decoding.verified.lookup import looping_ids
 from engine.measure.race.result import Race
 from engine.measure.race.runner import new_race, open_baseline, run_race
 from engine.models.families.diffusion_gemma import ThoughtChannel
-from engine.models.model import require_fit
 from engine.runtime.device import Placement
+from engine.runtime.residence import require_fit
 from mercury_ui.views.race import race_table
 from tests.tiny import dictate
 
@@ -74,7 +75,7 @@ def test_a_blank_is_not_spent_on_a_lone_space(tiny_encoder):
     model = engine.load_model(str(tiny_encoder), precision="float32")
     (space,) = model.tokenizer.encode(" ")
     model.weights.output_layer.bias[space] = 99
-    run = finish(model, fill_blanks(model, parse_blanks("in [mask]."), "", model.defaults))
+    run = finish(model, fill_blanks(model, parse_blanks("in [mask]."), "", model.traits.defaults))
     assert run.text in ("in a.", "in t.", "in w.")
 
 
@@ -94,7 +95,7 @@ def test_with_penalties_verified_text_is_still_the_baselines(tiny, penalties):
     settings = replace(plain, presence_penalty=penalties[0], frequency_penalty=penalties[1])
     rival = open_baseline(tiny, "lookup", tiny.placement)
     race = new_race(tiny, rival, "Hi", settings)
-    list(run_race(tiny, rival, race, threading.Event()))
+    list(alone(run_race(tiny, rival, race, threading.Event())))
     theirs = engine.generate(tiny, "Hi", settings, baseline=True).output_ids
     assert race.diffusion.output_ids == race.baseline.output_ids == theirs
     assert theirs != engine.generate(tiny, "Hi", plain).output_ids
@@ -104,7 +105,7 @@ def test_the_lookup_baseline_settles_several_tokens_a_pass_with_no_drafts(tiny, 
     dictate(monkeypatch, tiny, "one two three four " * 3)
     rival = open_baseline(tiny, "lookup", tiny.placement)
     race = new_race(tiny, rival, "Hi", Settings())
-    list(run_race(tiny, rival, race, threading.Event()))
+    list(alone(run_race(tiny, rival, race, threading.Event())))
     assert race.identical
     assert race.baseline.tokens_per_pass > 1.5
     assert not any(frame.drafted or frame.guesses for frame in race.baseline.frames)
@@ -181,7 +182,7 @@ def test_a_gpu_falls_back_to_the_cpu_and_a_mac_is_never_advised_to_quantise(monk
         ("mps", torch.float32),
         ("cpu", torch.float32),
     ]
-    monkeypatch.setattr("engine.models.model.room_for_a_model", lambda device: 11e9)
+    monkeypatch.setattr("engine.runtime.residence.room_for_a_model", lambda device: 11e9)
     with pytest.raises(PlaygroundError, match="Close other programs, or choose a smaller"):
         require_fit("big", ModelSize(8e9, 7e9), mac)
 

@@ -12,10 +12,11 @@ from engine import PlaygroundError
 from engine.actions.revision import rerun
 from engine.convert.conversion import convert
 from engine.core.files import ASSETS
-from engine.core.grid import conflicts, format_grid, is_solved, read_grid, read_puzzle
+from engine.decoding.scheduler import alone
 from engine.measure.race.runner import new_race, open_baseline, run_race
-from engine.measure.sweep.prompt_sets import puzzles
+from engine.sudoku.grid import conflicts, format_grid, is_solved, read_grid, read_puzzle
 from engine.sudoku.solver import new_puzzle, solutions
+from engine.uses.sudoku import puzzles
 from mercury_ui.cli import main
 from mercury_ui.export.formats import export
 
@@ -130,8 +131,8 @@ def test_every_sampler_keeps_the_givens_and_the_budget(sudoku, tmp_path, sampler
 
 def test_a_race_says_what_it_isolates(sudoku):
     rival = open_baseline(sudoku, "", sudoku.placement)
-    race = new_race(sudoku, rival, LINE, sudoku.defaults)
-    list(run_race(sudoku, rival, race, threading.Event()))
+    race = new_race(sudoku, rival, LINE, sudoku.traits.defaults)
+    list(alone(run_race(sudoku, rival, race, threading.Event())))
     assert "Reading order solved it in 41 passes" in race.verdict()
     assert "not a model that was trained left to right" in race.explanations()[0]
     assert export(race, ".gif").startswith(b"GIF")

@@ -24,11 +24,11 @@ from engine.core.settings import CLASSIC_SAMPLERS
 from engine.decoding.classic.goals import goal_pins
 from engine.decoding.classic.repeats import repeating_tokens
 from engine.decoding.classic.samplers import MaskGuesses, ScheduleStep, pick
-from engine.measure.sweep.prompt_sets import story_topics
 from engine.measure.sweep.quality import out_of_order, word_repetition
 from engine.models.hub import model_folder
 from engine.models.trained.adapter_files import read_description
-from engine.models.traits import SHIPPED
+from engine.uses import USES
+from engine.uses.writing import WRITING, story_topics
 from mercury_ui.cli import main
 from mercury_ui.export.formats import export
 from tests.tiny import DEVICES, needs_amx, needs_avx2
@@ -72,7 +72,7 @@ def test_the_kernels_agree_with_pytorch_behind_a_cached_request(
 ):
     tuned = engine.load_model(str(tiny_masked_adapter), device="cpu", precision="int8")
     assert type(tuned.weights.encoder).__name__ == "CpuEncoder"
-    prompt, ids = tuned.encode_prompt([Message("user", "a walrus")]), list(range(60, 60 + rows))
+    prompt, ids = tuned.prompts.encode([Message("user", "a walrus")]), list(range(60, 60 + rows))
     ours, plain = (our_logits(model, ids, prompt) for model in (tuned, tiny_masked))
     assert relative_error(ours, plain) < 0.05
 
@@ -115,19 +115,18 @@ def test_near_or_equal_tokens_wait_if_others_can_go():
     st.integers(1, 14),
     st.integers(8, 20),
     st.sampled_from([0, 0.5, 1]),
-    st.sampled_from([0, 2]),
 )
 def test_any_settings_fill_the_canvas_within_the_steps_and_keep_the_goal(
-    tiny_masked, sampler, schedule, steps, length, remask, refine
+    tiny_masked, sampler, schedule, steps, length, remask
 ):
-    options = {"sampler": sampler, "schedule": schedule, "remask": remask, "refine": refine}
+    options = {"sampler": sampler, "schedule": schedule, "remask": remask}
     settings = tiny_masked.settings(
         steps=steps, max_tokens=length, begin_with="Oh", end_with="X!", **options
     )
     run = engine.generate(tiny_masked, "a walrus", settings)
     assert (run.finish_reason, len(run.output_ids)) == ("stop", length)
     assert re.fullmatch(r"Oh\W.* X!", run.text, re.DOTALL)
-    assert run.forward_passes <= steps + refine
+    assert run.forward_passes <= steps
     assert replace(run).frames == run.frames  # its frames pass the check that a file's must
 
 
@@ -200,10 +199,12 @@ def test_a_chat_model_refuses_a_goal(tiny):
 
 def test_it_writes_around_given_words_for_a_request(tiny_masked):
     parts = parse_blanks("THE [mask 4] END")
-    run = finish(tiny_masked, fill_blanks(tiny_masked, parts, "a fox", tiny_masked.defaults))
+    run = finish(tiny_masked, fill_blanks(tiny_masked, parts, "a fox", tiny_masked.traits.defaults))
     assert re.fullmatch(r"THE .+ END", run.text, re.DOTALL)
     assert tiny_masked.tokenizer.decode(run.prompt_ids) == "a fox"
-    again = finish(tiny_masked, renoise(tiny_masked, run, [0], {2: "Y"}, tiny_masked.defaults))
+    again = finish(
+        tiny_masked, renoise(tiny_masked, run, [0], {2: "Y"}, tiny_masked.traits.defaults)
+    )
     assert again.text.endswith("HY" + run.text[3:])
 
 
@@ -215,10 +216,8 @@ def test_it_writes_around_given_words_for_a_request(tiny_masked):
         ("Describe a pond", "Describe a pond"),
     ],
 )
-def test_the_baseline_is_asked_for_the_same_thing(tiny_masked, request_, asked):
-    assert tiny_masked.messages_for_baseline([Message("user", request_)]) == [
-        Message("user", asked)
-    ]
+def test_the_baseline_is_asked_for_the_same_thing(request_, asked):
+    assert WRITING.ask_chat_model([Message("user", request_)], None)[0] == [Message("user", asked)]
 
 
 def test_the_teachers_texts_are_tidied_and_filtered():
@@ -290,4 +289,4 @@ def test_real_commands_write_toward_a_goal_and_around_given_words(builtin_masked
 
 def test_real_models_have_the_traits_that_are_declared(builtin, builtin_masked, modernbert, sudoku):
     models = builtin, builtin_masked, modernbert, sudoku
-    assert {model.use: model.traits for model in models} == SHIPPED
+    assert {model.traits for model in models} == {use.shipped for use in USES.values()}

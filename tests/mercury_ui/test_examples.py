@@ -10,8 +10,8 @@ from engine.actions.conversation import next_turn
 from engine.actions.editing import fill_blanks, parse_blanks
 from engine.checks.answer import check_run
 from engine.measure.saved import open_saved
-from engine.models.traits import SHIPPED, use_of
-from mercury_ui.page.parts.modes import PAGE_MODES, examples_for, mode_defaults
+from engine.uses import PAGE_MODES, USE_OF_MODE, use_of
+from mercury_ui.page.parts.modes import examples_for, mode_defaults
 from mercury_ui.views.tour import TOUR, recorded_run, scenes
 
 FIXTURES = {
@@ -27,7 +27,7 @@ FIXTURES = {
 )
 def test_real_examples_are_right(request, mode, label):
     model, example = (
-        request.getfixturevalue(FIXTURES[PAGE_MODES[mode].use]),
+        request.getfixturevalue(FIXTURES[USE_OF_MODE[mode].name]),
         examples_for(mode)[label],
     )
     settings = replace(mode_defaults(mode, model.traits), **example.settings)
@@ -47,7 +47,7 @@ def test_real_examples_are_right(request, mode, label):
 def test_real_the_conversations_examples_are_right_in_turn(builtin):
     turns = []
     for example in examples_for("conversation").values():
-        run, _ = next_turn(builtin, turns, example.prompt, builtin.defaults)
+        run, _ = next_turn(builtin, turns, example.prompt, builtin.traits.defaults)
         list(engine.denoise(builtin, run))
         assert re.search(example.expect, run.text, re.DOTALL), run.text
         turns.append(run)
@@ -59,6 +59,6 @@ def test_real_the_conversations_examples_are_right_in_turn(builtin):
 def test_each_recording_is_of_its_scene_at_todays_defaults(asked):
     run = recorded_run(asked["name"])
     assert (run.model.name, run.messages[-1].content) == (asked["model"], asked["prompt"])
-    assert run.settings == SHIPPED[use_of(run.model)].settings(**asked.get("settings", {}))
+    assert run.settings == use_of(run.model).shipped.settings(**asked.get("settings", {}))
     assert run.finish_reason == "stop"
     assert "baseline" not in asked or open_saved(TOUR / f"{asked['name']}.json").won

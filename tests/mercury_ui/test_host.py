@@ -8,6 +8,7 @@ import torch
 import engine
 from engine import PlaygroundError
 from engine.runtime.device import Placement
+from engine.uses.chat import CHAT
 from mercury_ui.cli.commands.serve import _remembered
 from mercury_ui.page.parts.model_list import stronger_model
 from mercury_ui.server.choice import Choice, recall, remember
@@ -25,19 +26,19 @@ def host():
 
 
 def test_a_switch_reports_progress_and_frees_the_old_model(host):
-    old, new = host.models["chat"], host.fetch(DREAM, print)
+    old, new = host.models[CHAT], host.fetch(DREAM, print)
     progress = list(host.switch(new, DREAM, threading.Event()))
     assert list(dict(progress).items())[:2] == [
         ("Reading layer 1 of 2", 0),
         ("Reading layer 2 of 2", 0.5),
     ]
-    assert (host.models["chat"], old.is_loaded, recall()) == (new, False, DREAM)
+    assert (host.models[CHAT], old.is_loaded, recall()) == (new, False, DREAM)
     with pytest.raises(PlaygroundError, match="switched away"):
         engine.generate(old, "Hi")
 
 
 def test_a_switch_that_fails_after_making_room_brings_the_old_model_back(host, monkeypatch):
-    old, new = host.models["chat"], host.fetch(DREAM, print)
+    old, new = host.models[CHAT], host.fetch(DREAM, print)
     make_room_for_one(monkeypatch, old, new)
 
     def run_out(report):
@@ -47,7 +48,7 @@ def test_a_switch_that_fails_after_making_room_brings_the_old_model_back(host, m
     monkeypatch.setattr(new, "read_weights", run_out)
     with pytest.raises(PlaygroundError, match="Ran out of memory while loading"):
         list(host.switch(new, DREAM, threading.Event()))
-    assert (host.models["chat"], old.is_loaded, recall()) == (old, True, None)
+    assert (host.models[CHAT], old.is_loaded, recall()) == (old, True, None)
 
 
 def test_the_app_starts_on_the_last_choice_if_it_still_loads(caplog):
@@ -77,6 +78,6 @@ def test_the_version_1_choice_opens(monkeypatch):
 )
 def test_our_larger_model_is_offered_where_it_fits(host, monkeypatch, device, gigabytes, name):
     monkeypatch.setattr(host, "placement", lambda _: Placement(torch.device(device), "bfloat16"))
-    monkeypatch.setattr("engine.models.model.room_for_a_model", lambda _: gigabytes * 1e9)
-    host.models["chat"].identity = replace(host.models["chat"].identity, name="builtin")
+    monkeypatch.setattr("engine.runtime.residence.room_for_a_model", lambda _: gigabytes * 1e9)
+    host.models[CHAT].traits = replace(host.models[CHAT].traits, name="builtin")
     assert stronger_model(host).get("name") == name

@@ -14,6 +14,7 @@ from engine.measure.saved import encode_saved, open_saved
 from mercury_ui.cli import main
 from mercury_ui.export.formats import export
 from mercury_ui.server import library
+from mercury_ui.views.answer import describe_request
 from tests.tiny import dictate
 
 ROOT = Path(__file__).parents[2]
@@ -34,14 +35,28 @@ def holds(whole, part):
     return whole == part
 
 
-@pytest.mark.parametrize("kind", ["run", "race", "sweep"])
-@pytest.mark.parametrize("version", [1, 2])
-def test_each_versions_sample_opens_whole_and_exports(kind, version):
-    path = SAMPLES / f"{kind}-v{version}.json"
+def as_before_version_3(saved):
+    """An object of a file, with what has moved since put back in its place."""
+    if "edits" in saved:
+        saved |= {"reported_tokens": None} | saved.pop("edits") | saved
+        saved["settings"] |= saved["retired_settings"]
+    return {"refine": 0} | saved if "sampler" in saved and "lookahead" in saved else saved
+
+
+@pytest.mark.parametrize("path", sorted(SAMPLES.glob("*-v*.json")), ids=lambda path: path.stem)
+def test_each_versions_sample_opens_whole_and_exports(path):
     stored, opened = json.loads(path.read_bytes()), open_saved(path)
-    assert stored.pop("version") == version
-    assert holds(json.loads(encode_saved(opened)), stored)
+    version = stored.pop("version")
+    assert path.stem.endswith(f"-v{version}")
+    hook = as_before_version_3 if version < 3 else None
+    assert holds(json.loads(encode_saved(opened), object_hook=hook), stored)
     assert export(opened, ".html").startswith(b"<!doctype html>")
+
+
+def test_a_run_that_was_refined_keeps_its_budget_and_says_so():
+    run = open_saved(SAMPLES / "refined-run-v2.json")
+    assert (run.forward_passes, run.pass_budget) == (4, 4)
+    assert describe_request(run)["settings"].endswith("refine 2")
 
 
 @pytest.mark.parametrize(
@@ -112,14 +127,14 @@ def test_compare(command, tiny, monkeypatch, tmp_path, capsys):
 def test_a_stopped_sweep_resumes_and_prints_a_line_a_step_count(
     command, monkeypatch, tmp_path, capsys
 ):
-    def interrupt_third(model, run, asked):
+    def interrupt_third(judge, run):
         scored.append(run)
         if len(scored) == 3:
             signal.raise_signal(signal.SIGINT)
         return 1.0
 
     scored = []
-    monkeypatch.setattr("engine.measure.sweep.runner.log_perplexity", interrupt_third)
+    monkeypatch.setattr("engine.models.judge.Judge.log_perplexity", interrupt_third)
     flags = [
         "--steps",
         "3,16",

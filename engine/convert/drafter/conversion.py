@@ -22,7 +22,7 @@ from engine.models.trained.adapter_files import (
     read_lora,
     save_adapter,
 )
-from engine.runtime.backends import backend_for, backend_for_training
+from engine.runtime.backends import backend_of
 
 # These share the built-in model's tokenizer, so its picker and its answers can start them off.
 _BUILTIN_KIN = "HuggingFaceTB/SmolLM2-"
@@ -49,8 +49,10 @@ def train_drafter(base_name: str, conversion: Conversion) -> Training:
 
     job = TrainingJob(conversion, recipe, ChatExample, base.fingerprint, description.trainings)
     examples = job.file.examples
-    trainee = backend_for_training(base.decoder)
-    base = replace(base, decoder=backend_for(base.decoder, graphs=False))
+    trainee = backend_of(base.decoder.device).decoder(base.decoder, "training")
+    base = replace(
+        base, decoder=backend_of(base.decoder.device).decoder(base.decoder, "wide passes")
+    )
 
     def write_batch(seconds: float, on_step: Callable[[], None]) -> list[ChatExample]:
         return write_chat_examples(base, recipe, examples, conversion.prompts, seconds, on_step)

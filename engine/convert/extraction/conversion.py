@@ -29,7 +29,7 @@ from engine.models.trained.extraction_adapter import (
     extraction_adapter_shapes,
     read_extraction_adapter,
 )
-from engine.runtime.backends import encoder_backend
+from engine.runtime.backends import backend_of
 from engine.runtime.lora import Lora
 
 _HELD_OUT = 80
@@ -62,7 +62,7 @@ def train_extraction_adapter(base_name: str, conversion: Conversion) -> Training
     )
     with torch.no_grad():
         encoder = load_encoder(checkpoint, tokenizer, conversion.placement, lambda *_: None)
-    encoder = encoder_backend(encoder, for_training=True)
+    encoder = backend_of(encoder.device).encoder(encoder, "training")
     teacher = cache(lambda: load_causal_lm(recipe.teacher, conversion.placement, packed=True))
     with encoder.pass_context():
         job.start(trainer := ExtractionTrainer(encoder, tokenizer, lora, recipe))

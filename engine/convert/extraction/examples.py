@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from engine.convert.extraction.templates import Fact, filler, templates
-from engine.forms.fields import MOST_FIELDS, FormField, format_form, parse_form
+from engine.forms.fields import MOST_FIELDS, FormField, Value, format_form, parse_form
 from engine.forms.numerals import find_numerals
 
 _TEACHERS_SHARE = 0.06

@@ -22,7 +22,7 @@ from functools import cache
 
 from engine.convert.extraction.values import ValueMaker
 from engine.core.files import ASSETS
-from engine.forms.fields import YES_NO, FormField
+from engine.forms.fields import YES_NO, FormField, Value
 
 _FOLDER = ASSETS / "extraction"
 _SLOT = re.compile(r"\{([^{}|]*)(?:\|([^{}]*))?\}")
@@ -49,7 +49,7 @@ class Template:
 
     def fill(self, generator: random.Random) -> tuple[str, list[Fact]]:
         """A document, and all that is known of it. Each field gets one of its names."""
-        maker, labelled, facts = ValueMaker(generator), dict[str, str](), []
+        maker, labelled, facts = ValueMaker(generator), dict[str, str](), list[Fact]()
 
         def name_from(names: str) -> str:
             return generator.choice([name.strip() for name in names.split(";") if name.strip()])

@@ -10,13 +10,13 @@ from typing_extensions import override
 
 from engine.convert.extraction.examples import ExampleMix, FormExample
 from engine.convert.training.trainer import Recipe, Trainer, side_by_side
-from engine.decoding.form.layout import Blank, FormLayout
+from engine.decoding.form.layout import FieldState, FormLayout
 from engine.decoding.form.pointer import Pointer, ValueScores
 from engine.forms.fields import LONGEST_DOCUMENT
-from engine.models.catalogue import BUILTIN_BASE
 from engine.models.tokenizer import Tokenizer
 from engine.runtime.encoder import Encoder
 from engine.runtime.lora import Lora
+from engine.uses.chat import BUILTIN_BASE
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class _Form:
     """One example as a pass would meet it."""
 
     layout: FormLayout
-    blanks: list[Blank]
+    states: list[FieldState]
     right: dict[int, list[tuple[int, int]]]  # each open field's right spans; none if it is absent
     gap: int = 0  # positions that are skipped between the document and the form
 
@@ -106,48 +106,43 @@ class ExtractionTrainer(Trainer[FormExample]):
             for field, value in enumerate(example.values)
             if (spans := [] if value is None else layout.spans_of(field, value)) or value is None
         }
-        return _Form(layout, [Blank({})] * len(example.values), right)
+        return _Form(layout, [FieldState()] * len(example.values), right)
 
     def _noised(self, form: _Form, generator: random.Random) -> _Form:
         """Moves some forms on to a later pass, where values have settled in whole or in part."""
-        blanks, right = list(form.blanks), dict(form.right)
+        states, right = list(form.states), dict(form.right)
         is_later = generator.random() < self._recipe.later_pass_share
         for field, spans in form.right.items() if is_later else ():
             first, last = generator.choice(spans) if spans else (0, -1)
             length, chance = last - first + 1, generator.random()
-            if chance < 0.35:
-                blanks[field] = Blank({n: first + n for n in range(length)}, length)
+            if chance < 0.4:
+                states[field] = FieldState(first, length, has_ended=True)
                 del right[field]
-            elif chance < 0.5 and length:
-                blanks[field] = Blank({n: first + n for n in range(generator.randint(1, length))})
-            elif chance < 0.65 and length < (slots := form.layout.first_slots(field)):
-                blanks[field] = Blank({}, generator.randint(max(length, 1), slots))
+            elif chance < 0.55 and length:
+                states[field] = FieldState(first, generator.randint(1, length))
         spare = max(LONGEST_DOCUMENT - form.layout.document_tokens, 0)
         is_far = generator.random() < self._recipe.far_share
-        return _Form(form.layout, blanks, right, round(is_far * spare * generator.random() ** 2))
+        return _Form(form.layout, states, right, round(is_far * spare * generator.random() ** 2))
 
     def _predict(self, form: _Form) -> dict[int, ValueScores]:
-        encoder, layout, rows = self._encoder, form.layout, form.layout.rows(form.blanks)
+        encoder, layout, rows = self._encoder, form.layout, form.layout.rows(form.states)
         ids = torch.tensor([[*layout.prompt_ids, *rows.ids]], device=encoder.device)
         prompt_rows, length = ids.new_tensor([[len(layout.prompt_ids)], [ids.shape[1]]])
-        # Skipped positions teach it long documents at the cost of short ones (PoSE, arXiv 2309.10400).
+        # With skipped positions, a short document teaches long ones (PoSE, arXiv 2309.10400).
         positions = torch.arange(ids.shape[1], device=encoder.device)
         positions[layout.document_rows.start :] += form.gap // 3
         positions[len(layout.prompt_ids) :] += form.gap - form.gap // 3
         lora = self.lora.to(encoder.device, encoder.dtype)
         hidden = encoder.forward(ids, prompt_rows, length, lora, positions)[0]
-        blanks = {field: form.blanks[field] for field in form.right}
-        return Pointer(self.lora.tensors, encoder, layout).score(hidden, rows, blanks)
+        states = {field: form.states[field] for field in form.right}
+        return Pointer(self.lora.tensors, encoder, layout).score(hidden, rows, states)
 
     def _loss(self, form: _Form) -> Tensor:
         losses = []
         for field, values in self._predict(form).items():
             is_right = _is_right(values, form.right[field])
             losses.append(values.scores.logsumexp(0) - values.scores[is_right].logsumexp(0))
-            slots = torch.tensor(
-                [n for n in range(len(values.pointers)) if n not in form.blanks[field].places],
-                dtype=torch.int64,
-            )[:, None]
+            slots = torch.arange(form.states[field].tokens, len(values.pointers))[:, None]
             places = torch.where(
                 slots < values.lengths[is_right], values.firsts[is_right] + slots, -1
             )

@@ -18,13 +18,18 @@ from engine.models.causal_lm import CausalLm, load_causal_lm
 from engine.models.encoder_weights import encoder_checkpoint, load_encoder
 from engine.models.hub import model_folder
 from engine.models.tokenizer import Tokenizer
-from engine.models.trained.adapter_files import Description, Training, read_description
+from engine.models.trained.adapter_files import (
+    WRITING_DEFAULTS,
+    Description,
+    Training,
+    read_description,
+)
 from engine.models.trained.masked_adapter import (
     MaskedAdapter,
     masked_adapter_shapes,
     read_masked_adapter,
 )
-from engine.runtime.backends import encoder_backend
+from engine.runtime.backends import backend_of
 from engine.runtime.lora import Lora
 
 # They travel with the adapter, so that training can go on from it on any machine.
@@ -47,7 +52,13 @@ def train_masked_adapter(base_name: str, conversion: Conversion) -> Training:
         )
     else:
         description = Description(
-            base_name, fingerprint, recipe.rank, recipe.longest_canvas, [], "masked"
+            base_name,
+            fingerprint,
+            recipe.rank,
+            recipe.longest_canvas,
+            [],
+            "masked",
+            WRITING_DEFAULTS,
         )
         lora = Lora.untrained(masked_adapter_shapes(checkpoint.config, recipe.rank), recipe.seed)
         adapter = MaskedAdapter(lora, torch.empty(0, dtype=torch.int64))
@@ -58,7 +69,7 @@ def train_masked_adapter(base_name: str, conversion: Conversion) -> Training:
         job.file.add([example for example in _read_examples(earlier) if example not in known])
     with torch.no_grad():
         encoder = load_encoder(checkpoint, tokenizer, conversion.placement, lambda *_: None)
-    encoder = encoder_backend(encoder, for_training=True)
+    encoder = backend_of(encoder.device).encoder(encoder, "training")
     with encoder.pass_context():
         job.start(trainer := MaskedTrainer(encoder, tokenizer, adapter, recipe))
         job.write(_Teacher(recipe, conversion, job.file.examples), recipe.teacher)

@@ -17,11 +17,11 @@ from typing_extensions import override
 
 from engine.convert.masked.examples import WritingExample
 from engine.convert.training.trainer import Recipe, Trainer, side_by_side
-from engine.models.catalogue import BUILTIN_BASE
 from engine.models.encoder_weights import encode_request
 from engine.models.tokenizer import Tokenizer
 from engine.models.trained.masked_adapter import MaskedAdapter
 from engine.runtime.encoder import Encoder
+from engine.uses.chat import BUILTIN_BASE
 
 HELD_OUT_SHARES = (0.25, 0.5, 0.75, 0.95)  # of a text that is masked
 _SAMPLING_TEMPERATURE = 0.7

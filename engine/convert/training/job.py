@@ -31,7 +31,7 @@ Split = tuple[list[ExampleT], list[ExampleT]]  # to learn from, and held out
 class TrainingProgress:
     """Where a conversion stands."""
 
-    phase: str  # "writing" or "training"
+    is_writing: bool  # examples; or else it is training
     seconds: float  # of the budget, a resumed run's earlier time included
     examples: int
     window_rows: int
@@ -124,7 +124,9 @@ class TrainingJob(Generic[ExampleT]):
         known, share = self.file.examples, self.conversion.minutes * 60 * self.recipe.writing_share
         # A batch cut short by the budget is mostly prompts, so none starts in the share's tail.
         while len(known) < 2 or (not self._tally.steps and self.seconds < 0.9 * share):
-            batch = write_batch(max(share - self.seconds, 1.0), lambda: self._report("writing"))
+            batch = write_batch(
+                max(share - self.seconds, 1.0), lambda: self._report(is_writing=True)
+            )
             if not batch and len(known) < 2 and self.seconds > max(share, 30):
                 raise PlaygroundError(
                     f"{writer} wrote nothing to train on. Choose a chat model, or give --prompts."
@@ -146,7 +148,7 @@ class TrainingJob(Generic[ExampleT]):
         evaluate_at = saved_at + interval if tally.steps else 0.0
         while tally.training_seconds < allowed or not tally.steps:
             self._trainer.step(training, min(tally.training_seconds / allowed, 1.0))
-            self._report("training")
+            self._report()
             now = tally.training_seconds
             if now - saved_at >= min(_CHECKPOINT_SECONDS, allowed / 10):
                 self._trainer.save(self.checkpoint)
@@ -175,19 +177,19 @@ class TrainingJob(Generic[ExampleT]):
 
     def _evaluate(self, held_out: Sequence[ExampleT]) -> list[float]:
         self._accuracy = self._trainer.evaluate(held_out)
-        self._report("training")
+        self._report()
         return self._accuracy
 
-    def _report(self, phase: str) -> None:
+    def _report(self, is_writing: bool = False) -> None:
         now = time.monotonic()
-        if phase == "writing":
+        if is_writing:
             self._tally.writing_seconds += now - self._clock
         else:
             self._tally.training_seconds += now - self._clock
         self._clock = now
         examples, rows = len(self.file.examples), self._tally.window_rows
         self.conversion.on_progress(
-            TrainingProgress(phase, self.seconds, examples, rows, self._accuracy)
+            TrainingProgress(is_writing, self.seconds, examples, rows, self._accuracy)
         )
 
 

@@ -17,7 +17,7 @@ from engine.core.settings import Settings
 from engine.decoding.classic.repeats import repeating_tokens
 from engine.decoding.classic.samplers import MaskGuesses, ScheduleStep, pick
 from engine.decoding.denoiser import Denoiser
-from engine.decoding.driver import Loop
+from engine.decoding.predictor import PassRequest
 from engine.decoding.sampling import (
     COLDEST,
     add_noise,
@@ -26,6 +26,7 @@ from engine.decoding.sampling import (
     penalised,
     temperature,
 )
+from engine.decoding.scheduler import Loop
 
 
 class _Block:
@@ -66,13 +67,19 @@ class ClassicLoop(Loop):
         return self._denoiser.prefill(size)
 
     @override
-    def next_frame(self, canvas: Canvas) -> Frame:
-        """Guess every mask, pick those that settle, and reopen those that no longer fit."""
-        denoiser, settings, block = self._denoiser, self._run.settings, self._block
+    def ask(self, canvas: Canvas, batch_size: int) -> PassRequest:
+        block = self._block
         if not (block and block.shares and block.masks(canvas)):
             self._block = block = _Block(self._run, canvas)
+        return self._denoiser.ask(canvas, block.masks(canvas), block.span)
+
+    @override
+    def update(self, canvas: Canvas, answer: Tensor) -> Frame:
+        """Guess every mask, pick those that settle, and reopen those that no longer fit."""
+        denoiser, settings, block = self._denoiser, self._run.settings, self._block
+        assert block
         masks, end_ids = block.masks(canvas), denoiser.vocabulary.end_ids
-        guesses = self._guess(canvas, masks, block)
+        guesses = self._guess(canvas, masks, block, denoiser.logits_in(answer, masks))
         picked = pick(guesses, block.take_step(len(masks)), settings, end_ids)
 
         # An end token ends the canvas; the masks before it are still to be filled.
@@ -85,12 +92,11 @@ class ClassicLoop(Loop):
             guesses=tuple(t for t in guesses.tokens if t.position < end and t not in picked),
         )
 
-    def _guess(self, canvas: Canvas, masks: list[int], block: _Block) -> MaskGuesses:
-        """Runs the pass. A token's confidence is the model's own, before any penalty."""
+    def _guess(self, canvas: Canvas, masks: list[int], block: _Block, own: Tensor) -> MaskGuesses:
+        """Samples each mask. A token's confidence is the model's own, before any penalty."""
         denoiser, settings = self._denoiser, self._run.settings
         settled_share = 1 - len(masks) / block.blanks
-        own = denoiser.guess(canvas, masks, block.span)
-        logits = with_penalties(denoiser, own, canvas, settings)
+        logits = _with_penalties(denoiser, own, canvas, settings)
         if settings.repeat_penalty:
             logits = logits - settings.repeat_penalty * self._repeats(canvas, masks, own)
         columns = sample_columns(denoiser, logits, masks, self._run, settled_share)
@@ -125,7 +131,7 @@ class ClassicLoop(Loop):
         return sorted(misfits, key=lambda position: -misfits[position])[: block.shares[0]]
 
 
-def with_penalties(
+def _with_penalties(
     denoiser: Denoiser, logits: Tensor, canvas: Canvas, settings: Settings
 ) -> Tensor:
     """The presence and frequency penalties, for all that the model has settled anywhere."""
@@ -141,7 +147,6 @@ def sample_columns(
     masks: Sequence[int],
     run: Run,
     settled_share: float | None = None,
-    may_end: bool = True,
 ) -> Tensor:
     """Samples a column of the logits for each mask. None is banned, or cuts pinned text off."""
     vocabulary, allowed = denoiser.vocabulary, logits.clone()
@@ -149,9 +154,9 @@ def sample_columns(
     denoiser.forbid(allowed, masks)
     last_pin, special = max(run.pinned, default=-1), denoiser.columns_of(vocabulary.special_ids)
     for row, position in zip(allowed, masks, strict=True):
-        if position < last_pin or not may_end:
+        if position < last_pin:
             row[special] = -torch.inf
-        if position in run.word_starts:
+        if position in run.edits.word_starts:
             word_starts = denoiser.columns_of(vocabulary.word_start_ids)
             kept = row[word_starts]
             row.fill_(-torch.inf)[word_starts] = kept

@@ -8,7 +8,7 @@ A *place* is a token that a value can be made of: those of the document, and the
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -19,9 +19,6 @@ from torch import Tensor
 
 from engine.forms.fields import FormField
 from engine.forms.numerals import find_numerals
-
-TEXT_SLOTS = 6  # the masks that a field starts with; a longer value runs on past them
-CHOICE_SLOTS = 2
 
 # A value starts and ends with a whole word, a whole number or a sign.
 _WORD = re.compile(r"\d+(?:[.,]\d+)*|(?:[^\W\d_]|[\u0300-\u036f])+|\S")
@@ -47,16 +44,12 @@ class FormTokenizer(Protocol):
 
 
 @dataclass(frozen=True)
-class Blank:
-    """What has settled of one field's value."""
+class FieldState:
+    """What has settled of one field's value. An absent one ends with no tokens."""
 
-    places: Mapping[int, int]  # by slot
-    end: int | None = None  # the first slot that is known to be past the value
-
-    @property
-    def is_filled(self) -> bool:
-        """Whether the whole value is known. An absent one ends at slot 0."""
-        return len(self.places) == self.end
+    first: int = 0  # the place that it starts at
+    tokens: int = 0
+    has_ended: bool = False
 
 
 @dataclass(frozen=True)
@@ -88,7 +81,7 @@ class FormLayout:
         self._label_spans: list[list[tuple[int, int]]] = []
         for name, field in zip(names, fields, strict=True):
             hint = " (number):" if field.is_numeric else " (" if field.labels else ":"
-            heading, rows, spans = tokenizer.encode_plain(name + hint), [], []
+            heading, rows, spans = tokenizer.encode_plain(name + hint), list[int](), []
             for label in field.labels:
                 own = tokenizer.encode_spelled(f" {label}")
                 spans.append((len(spelled), len(spelled) + len(own) - 1))
@@ -103,27 +96,21 @@ class FormLayout:
         self.pieces = [piece for _, piece in spelled]
         self._null, self._new_line = tokenizer.encode_plain(" null"), tokenizer.encode_plain("\n")
 
-    def first_slots(self, field: int) -> int:
-        """How many masks the field starts with."""
-        return CHOICE_SLOTS if self.fields[field].labels else TEXT_SLOTS
+    def room(self, field: int, state: FieldState) -> int:
+        """How many slots it has now. It grows with a long value, and shrinks to a finished one."""
+        if state.has_ended:
+            return state.tokens
+        return max(self.fields[field].slots, state.tokens + 1)
 
-    def room(self, field: int, blank: Blank) -> int:
-        """How many slots it has now. It shrinks to a known end, and grows with a long value."""
-        if blank.end is not None:
-            return blank.end
-        return max(self.first_slots(field), max(blank.places, default=0) + 2)
-
-    def rows(self, blanks: Sequence[Blank]) -> FormRows:
-        """The form with these blanks."""
+    def rows(self, states: Sequence[FieldState]) -> FormRows:
+        """The form, with its fields in these states."""
         ids: list[int] = []
         slots, place_rows, first = [], list(self.document_rows), len(self.prompt_ids)
-        for field, blank in enumerate(blanks):
+        for field, state in enumerate(states):
             place_rows += [first + len(ids) + row for row in self._label_rows[field]]
             ids += self._headings[field]
-            own = [
-                self.place_ids[blank.places[slot]] if slot in blank.places else self._mask_id
-                for slot in range(self.room(field, blank))
-            ]
+            own = self.place_ids[state.first : state.first + state.tokens]
+            own += [self._tokenizer.mask_id or 0] * (self.room(field, state) - state.tokens)
             slots.append(range(first + len(ids), first + len(ids) + len(own)))
             ids += (own or self._null) + self._new_line
         return FormRows([*ids, self._tokenizer.closing_id or 0], slots, torch.tensor(place_rows))
@@ -150,10 +137,6 @@ class FormLayout:
             return [span for match in found if (span := self._places_of(*match.span()))]
         spans = self.candidates(field).T.tolist()
         return [(a, b) for a, b in spans if own.value_of(self.words(a, b)) == value]
-
-    @property
-    def _mask_id(self) -> int:
-        return self._tokenizer.mask_id or 0
 
     @cached_property
     def _word_edges(self) -> tuple[dict[int, int], dict[int, int]]:

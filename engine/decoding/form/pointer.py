@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from engine.decoding.form.layout import Blank, FormLayout, FormRows
+from engine.decoding.form.layout import FieldState, FormLayout, FormRows
 from engine.runtime.encoder import Encoder
 
 _KEYS, _QUERIES, _ABSENCE = "pointer.keys.a", "pointer.queries", "pointer.absence"
@@ -47,10 +47,10 @@ class Pointer:
         self._output_layer = Encoder.output_layer(encoder, ids)
 
     def score(
-        self, hidden: Tensor, rows: FormRows, blanks: Mapping[int, Blank]
+        self, hidden: Tensor, rows: FormRows, states: Mapping[int, FieldState]
     ) -> dict[int, ValueScores]:
         """For each of these open fields. `hidden` is [rows, width], the prompt's rows included."""
-        weights, slots = self._weights, [rows.slots[field] for field in blanks]
+        weights, slots = self._weights, [rows.slots[field] for field in states]
         at_slots = hidden[[row for own in slots for row in own]]
         at_ends = (hidden[[own.start for own in slots]] + hidden[[own.stop for own in slots]]) / 2
         keys = F.linear(hidden[rows.place_rows].float(), weights[_KEYS]).chunk(_POINTERS, -1)
@@ -73,17 +73,22 @@ class Pointer:
             own_tokens.split(list(map(len, slots))), last_tokens, inside_before, strict=True
         )
         return {
-            field: self._score_values(field, blank, *own)
-            for (field, blank), own in zip(blanks.items(), by_field, strict=True)
+            field: self._score_values(field, state, *own)
+            for (field, state), own in zip(states.items(), by_field, strict=True)
         }
 
     def _score_values(
-        self, field: int, blank: Blank, pointers: Tensor, last_token: Tensor, inside_before: Tensor
+        self,
+        field: int,
+        state: FieldState,
+        pointers: Tensor,
+        last_token: Tensor,
+        inside_before: Tensor,
     ) -> ValueScores:
-        firsts, lengths = self._agreeing_values(field, blank)
+        firsts, lengths = self._agreeing_values(field, state)
         slots, padding = torch.arange(len(pointers)), pointers.shape[1] - 1
         weight = torch.where(slots == 0, 1.0, _LATER_MASK_WEIGHT)
-        weight[list(blank.places)] = 0
+        weight[: state.tokens] = 0
         # copied[n, first]: the first n slots copy the places from `first` on. The rest are padding.
         ahead = (torch.arange(padding) + slots[:, None]).clamp_max(padding)
         copied = F.pad((weight[:, None] * pointers.gather(1, ahead)).cumsum(0), (0, 0, 1, 0))
@@ -97,15 +102,12 @@ class Pointer:
         )
         return ValueScores(firsts, lengths, scores, pointers)
 
-    def _agreeing_values(self, field: int, blank: Blank) -> tuple[Tensor, Tensor]:
+    def _agreeing_values(self, field: int, state: FieldState) -> tuple[Tensor, Tensor]:
         firsts, lasts = self._layout.candidates(field)
         lengths = lasts - firsts + 1
         if not (self._layout.fields[field].required and len(firsts)):
             firsts, lengths = F.pad(firsts, (0, 1)), F.pad(lengths, (0, 1))  # null
-        if not blank.places and blank.end is None:
+        if not state.tokens:
             return firsts, lengths
-        agrees = lengths <= (torch.inf if blank.end is None else blank.end)
-        if blank.places:
-            slot = max(blank.places)
-            agrees &= (firsts == blank.places[slot] - slot) & (lengths > slot)
+        agrees = (firsts == state.first) & (lengths >= state.tokens)
         return firsts[agrees], lengths[agrees]

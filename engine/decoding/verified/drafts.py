@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.core.frames import Token
-from engine.decoding.readings import SAMPLE, Reading
+from engine.decoding.readings import SAMPLE_COLUMN, Reading
 from engine.decoding.verified.lookup import prompt_matches
 from engine.decoding.verified.ngrams import kernels
 from engine.decoding.verified.picker import Floats, Listed, Picker, features
@@ -49,7 +49,7 @@ def draft_after(
     reading = guess.reading
     *listed, sample, _ = reading.ids.tolist()
     # A sample that is not among the likeliest takes the place of their last.
-    last = len(listed) - 1 if sample in listed else SAMPLE
+    last = len(listed) - 1 if sample in listed else SAMPLE_COLUMN
     columns = _columns(len(listed), last)
     candidates = reading.ids[columns], reading.log_probabilities[columns]
     log_probabilities, trust = (
@@ -74,7 +74,7 @@ def _picked(
     picker: Picker, text: NDArray[np.int64], answer_start: int, guess: Guess, candidates: Listed
 ) -> tuple[Floats, float]:
     """Logits for the candidates, and the probability that one of them is right."""
-    before = guess.before.ids[:SAMPLE], guess.before.log_probabilities[:SAMPLE]
+    before = guess.before.ids[:SAMPLE_COLUMN], guess.before.log_probabilities[:SAMPLE_COLUMN]
     counts = picker.ngrams.counts(text[answer_start:], candidates[0])
     picked = picker.log_probabilities(features(text, candidates, before, guess.distance, counts))
     return picked[:-1], 1 - math.exp(picked.item(-1))

@@ -2,14 +2,15 @@
 
 from itertools import islice
 
+from torch import Tensor
 from typing_extensions import override
 
 from engine.core.frames import Canvas, Frame
 from engine.core.settings import Settings
-from engine.decoding.driver import Loop
-from engine.decoding.predictor import Predictor
+from engine.decoding.predictor import PassRequest, Predictor, RowRequest
 from engine.decoding.readings import read_out
 from engine.decoding.sampling import penalised
+from engine.decoding.scheduler import Loop
 from engine.decoding.verified.budget import Budget
 from engine.decoding.verified.lookup import look_up
 from engine.decoding.verified.loop import accept_drafts
@@ -35,17 +36,21 @@ class LookupLoop(Loop):
         return self._predictor.prefill(size)
 
     @override
-    def next_frame(self, canvas: Canvas) -> Frame:
+    def ask(self, canvas: Canvas, batch_size: int) -> PassRequest:
         predictor, settings, front = self._predictor, self._settings, canvas.front
         answer, room = canvas.settled_ids(), settings.max_tokens - front
         found = look_up(predictor.prompt_ids, answer, self._ngrams)
         candidates = islice(found, room - 1)
         # It has no windows to spend the cheap rows on, so even unlikely lookups get them.
         free_rows = min(predictor.cheap_rows - 1, USUALLY_VERIFIED)
-        drafts, _ = worth_verifying(candidates, 1 / predictor.cheap_rows, free_rows)
-        logits = predictor.predict(answer, drafts)
-        logits = penalised(logits, settings, answer, drafts)
+        self._drafts, _ = worth_verifying(candidates, 1 / predictor.cheap_rows, free_rows)
+        return RowRequest(predictor, answer, self._drafts)
+
+    @override
+    def update(self, canvas: Canvas, answer: Tensor) -> Frame:
+        settings, front, drafts = self._settings, canvas.front, self._drafts
+        logits = penalised(answer, settings, canvas.settled_ids(), drafts)
         verdicts = read_out(logits, range(front, front + len(logits)), settings, drafts)
-        settled = accept_drafts(verdicts, Budget(room, room), drafted=0)
+        settled = accept_drafts(verdicts, Budget(1, 1), drafted=0)
         end = next((n + 1 for n, token in enumerate(settled) if token.id in self._end_ids), None)
         return Frame(front // settings.block_length, settled=tuple(settled[:end]))

@@ -17,14 +17,15 @@ from dataclasses import replace
 from itertools import islice, pairwise
 
 import numpy as np
+from torch import Tensor
 from typing_extensions import override
 
 from engine.core.frames import Canvas, Frame, Token
 from engine.core.runs import Run
-from engine.decoding.driver import Loop
-from engine.decoding.predictor import Predictor
-from engine.decoding.readings import ASKED, SAMPLE, Reading, read_out
+from engine.decoding.predictor import PassRequest, Predictor, RowRequest
+from engine.decoding.readings import DRAFT_COLUMN, SAMPLE_COLUMN, Reading, read_out
 from engine.decoding.sampling import penalised
+from engine.decoding.scheduler import Loop
 from engine.decoding.verified.budget import Budget
 from engine.decoding.verified.drafts import Guess, draft_after
 from engine.decoding.verified.lookup import looping_ids
@@ -56,12 +57,16 @@ class VerifiedLoop(Loop):
         return self._predictor.prefill(size)
 
     @override
-    def next_frame(self, canvas: Canvas) -> Frame:
-        """Plan, forward, accept, draft, frame."""
-        block = canvas.front // self._settings.block_length
-        budget = self._spend_a_pass(block, canvas.front)
-        plan = self._planner.plan(canvas, self._leading, budget)
-        verdicts, window_rows = self._forward(canvas, plan)
+    def ask(self, canvas: Canvas, batch_size: int) -> PassRequest:
+        self._budget = self._spend_a_pass(canvas.front // self._settings.block_length, canvas.front)
+        self._plan = self._planner.plan(canvas, self._leading, self._budget, batch_size)
+        return RowRequest(self._predictor, canvas.settled_ids(), *self._plan)
+
+    @override
+    def update(self, canvas: Canvas, answer: Tensor) -> Frame:
+        """Read the rows, accept, draft, frame."""
+        block, budget, plan = canvas.front // self._settings.block_length, self._budget, self._plan
+        verdicts, window_rows = self._read(canvas, plan, answer)
         settled = accept_drafts(verdicts, budget, len(self._leading), canvas.settled_ids())
         fresh = self._keep_guesses(canvas.front, len(settled), plan, verdicts, window_rows)
 
@@ -82,10 +87,11 @@ class VerifiedLoop(Loop):
         self._passes_spent[block] += 1
         return Budget(self._settings.block_span(block).stop - front, passes_left)
 
-    def _forward(self, canvas: Canvas, plan: PassPlan) -> tuple[list[Reading], list[list[Reading]]]:
+    def _read(
+        self, canvas: Canvas, plan: PassPlan, logits: Tensor
+    ) -> tuple[list[Reading], list[list[Reading]]]:
         """The base model's reading at the front and after each draft, and each window's rows."""
         answer, base_rows = canvas.settled_ids(), 1 + len(plan.drafts)
-        logits = self._predictor.predict(answer, plan.drafts, plan.windows)
         logits = penalised(logits, self._settings, answer, plan.drafts)
         positions = [*range(canvas.front, canvas.front + base_rows)]
         positions += [w.start + 1 + n for w in plan.windows for n in range(len(w.tokens))]
@@ -153,15 +159,15 @@ def accept_drafts(
     """
     accepted: list[Token] = []
     for index, verdict in enumerate(verdicts[:-1]):  # the last row has no draft to judge
-        if verdict.ids[ASKED] == verdict.ids[SAMPLE]:
+        if verdict.ids[DRAFT_COLUMN] == verdict.ids[SAMPLE_COLUMN]:
             accepted.append(verdict.token(check="exact"))
         elif (
             index < drafted
             and budget.needs(index)
             and verdict.shortfall < budget.tolerance
-            and verdict.ids[ASKED] not in looping_ids([*answer, *(t.id for t in accepted)])
+            and verdict.ids[DRAFT_COLUMN] not in looping_ids([*answer, *(t.id for t in accepted)])
         ):
-            accepted.append(verdict.token(ASKED, "lenient"))
+            accepted.append(verdict.token(DRAFT_COLUMN, "lenient"))
         else:
             break
     return [*accepted, verdicts[len(accepted)].token(check="exact")]

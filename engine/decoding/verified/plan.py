@@ -24,7 +24,7 @@ USUALLY_VERIFIED = 8  # beyond these a row is not cheap on any CPU, so it must b
 _LEAST_WORTH_BEYOND = 0.5  # ... this likely to settle
 _COPYING = 0.96  # a lookup this likely is part of a long copy, and needs no window to follow it
 _FEWEST_ROWS_ON_A_BUDGET = 7  # with fewer, more tokens would have to settle unverified
-_AS_GOOD_AS_NEAR = 8  # a wider window guesses its first positions worse
+_WIDEST_ACCURATE_WINDOW = 8  # a wider window guesses its first positions worse
 
 
 class PassPlan(NamedTuple):
@@ -42,13 +42,17 @@ class Planner:
         self.depth = min(settings.lookahead, NEAR)
 
     def plan(
-        self, canvas: Canvas, leading: Sequence[tuple[int, float]], budget: Budget
+        self,
+        canvas: Canvas,
+        leading: Sequence[tuple[int, float]],
+        budget: Budget,
+        batch_size: int = 1,
     ) -> PassPlan:
         """Chooses the drafts to verify, and the windows to guess with.
 
         `leading`: the drafts at the front, each with the probability that it is accepted.
         """
-        room, cheap = self._settings.max_tokens - canvas.front, self._cheap_rows()
+        room, cheap = self._settings.max_tokens - canvas.front, self._cheap_rows(batch_size)
         # A pass that may settle tokens unverified must guess them, and the drafts after them.
         reach = max(self._settings.lookahead, budget.due(1) - 1 + self.depth)
         wide = [_wide_window(canvas, min(reach, room))] if reach > self.depth else []
@@ -60,18 +64,18 @@ class Planner:
         drafts, survival = worth_verifying(candidates, least_worth, needed)
 
         spare = cheap - 1 - len(drafts) - wide_rows
-        first = int(0 < wide_rows <= _AS_GOOD_AS_NEAR)
+        first = int(0 < wide_rows <= _WIDEST_ACCURATE_WINDOW)
         widths = window_widths(survival, self.depth, least_worth, spare, first)
         near = [Window(canvas.front + accepted, [None] * n) for accepted, n in widths.items()]
         return PassPlan(drafts, wide + near)
 
-    def _cheap_rows(self) -> int:
+    def _cheap_rows(self, batch_size: int) -> int:
         """Runs in one batch share the cheap rows, but only at full steps: with fewer, the plan
         shapes the text, which must not depend on who else is being served."""
         cheap, settings = self._predictor.cheap_rows, self._settings
         if settings.steps_per_block < settings.block_length:
             return max(cheap, _FEWEST_ROWS_ON_A_BUDGET)
-        return max(cheap // self._predictor.batch_size, 1)
+        return max(cheap // batch_size, 1)
 
     def _candidates(
         self, canvas: Canvas, leading: Sequence[tuple[int, float]], budget: Budget

@@ -10,15 +10,15 @@ from torch import Tensor
 from typing_extensions import override
 
 from engine.measure.bench.table import bytes_a_pass, quartiles
-from engine.models.catalogue import BUILTIN_BASE
 from engine.models.configs import causal_config
 from engine.models.trained.adapter_files import BUILTIN_ADAPTER, lora_shapes, read_description
 from engine.models.weights import Checkpoint, build_decoder, stack_size
-from engine.runtime.backends import backend_for
+from engine.runtime.backends import backend_of
 from engine.runtime.decoder import Decoder, Window
 from engine.runtime.device import Placement
 from engine.runtime.lora import Lora
 from engine.runtime.windows import run_windows
+from engine.uses.chat import BUILTIN_BASE
 
 BUILTIN_SHAPE = {
     "model_type": "llama",
@@ -56,7 +56,7 @@ def time_passes(placement: Placement, bandwidth: float) -> list[dict[str, Any]]:
     cache = decoder.new_cache()
     decoder.logits(decoder.read(text, cache))  # also calibrates int8
     lora = _random_lora(checkpoint, decoder)
-    decoder = backend_for(decoder, lora)
+    decoder = backend_of(decoder.device).decoder(decoder, "answers", lora)
 
     def seconds(rows: int) -> float:
         """Half the rows are text, and the rest a window. It ends when the host has the tokens."""

@@ -13,9 +13,9 @@ import torch
 from engine.core.identity import ModelSize
 from engine.core.runs import Run
 from engine.measure.bench.entrants import Entrant, Timing
-from engine.models.catalogue import LOOKUP
 from engine.runtime.device import Placement, device_name
 from engine.runtime.memory import weight_bytes
+from engine.uses.use import LOOKUP
 
 OURS, BASELINE = "diffusion", "baseline"
 _PROBE_BYTES = 2**30

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from pydantic import with_config
 
+from engine.actions.run_files import AnyRun
 from engine.core.documents import JSON_RULES
 from engine.core.runs import Run
 
 FORMAT = "mercury-playground-race"
-VERSION = 2  # it holds runs of that version
 
 
 @with_config(JSON_RULES)
@@ -19,8 +19,8 @@ VERSION = 2  # it holds runs of that version
 class Race:
     """Two runs on one prompt, and what can fairly be said of them."""
 
-    diffusion: Run
-    baseline: Run
+    diffusion: AnyRun
+    baseline: AnyRun
 
     @property
     def finished(self) -> bool:
@@ -51,9 +51,9 @@ class Race:
     def won(self) -> bool:
         """Whether diffusion was quicker, with an answer that is known to be as good."""
         ours, theirs = self.diffusion, self.baseline
+        if self.finished and (own := ours.race_verdict(theirs)):
+            return own.level == "ok"
         quicker = round(self.speedup or 0, 2) > 1 and ours.seconds < theirs.seconds
-        if ours.is_grid:
-            return bool(self.finished and ours.solved and (quicker or not theirs.solved))
         return quicker and (self.identical or (self.same_weights and not ours.unverified_tokens))
 
     def verdict(self) -> str:
@@ -61,8 +61,8 @@ class Race:
         ours, theirs = self.diffusion, self.baseline
         if not self.finished:
             return "The race was stopped, so there is no winner."
-        if ours.is_grid:
-            return f"Diffusion {_sudoku_outcome(ours)}. Reading order {_sudoku_outcome(theirs)}."
+        if own := ours.race_verdict(theirs):
+            return own.text
         waits = f"{ours.seconds:.1f} s against {theirs.seconds:.1f} s"
         if self.speedup is None:
             return f"A server gave no token count, so only the total times compare: {waits}."
@@ -79,24 +79,20 @@ class Race:
 
     def explanations(self) -> list[str]:
         """Why the speeds differ, why the texts do, and what the baseline is."""
-        if self.diffusion.is_grid:
-            return [
-                "The baseline is the same weights, made to fill the first blank cell in each pass. "
-                "That isolates the effect of order: it is not a model that was trained left to "
-                "right. No solver, search or rule helps either lane."
-            ]
+        if own := self.diffusion.race_notes(self.baseline):
+            return own
         remote = [
             f"The {'baseline' if run.baseline else 'diffusion'} lane is {run.model.base_model} on "
             f"the endpoint {run.model.name}. Its time includes the network. It shows the chunks "
             "that the server sent, and the server's token count."
             for run in (self.diffusion, self.baseline)
-            if run.is_remote
+            if not run.has_passes
         ]
         return [*self._why_speeds_differ(), *self._why_texts_differ(), *remote, *self._baseline()]
 
     def _why_speeds_differ(self) -> Iterator[str]:
         ours, theirs = self.diffusion, self.baseline
-        is_local = not (ours.is_remote or theirs.is_remote)
+        is_local = ours.has_passes and theirs.has_passes
         if self.finished and is_local and min(ours.forward_passes, theirs.forward_passes) > 1:
             cost = _seconds_a_pass(ours) / _seconds_a_pass(theirs)
             yield (
@@ -126,7 +122,7 @@ class Race:
 
     def _baseline(self) -> Iterator[str]:
         ours, theirs = self.diffusion, self.baseline
-        if theirs.is_remote:
+        if not theirs.has_passes:
             return
         setup = f"{theirs.model.device}, {theirs.model.precision}"
         if self.same_weights:
@@ -137,7 +133,7 @@ class Race:
             runtime = "our runtime" if theirs.model.base_fingerprint else "transformers"
             name = theirs.model.base_model
             about = f"{name}, another model, with a KV cache, on {runtime} ({setup})"
-        warmed = "It was warmed up, and the two" if ours.is_remote else "Both were warmed up, and"
+        warmed = "Both were warmed up, and" if ours.has_passes else "It was warmed up, and the two"
         yield f"The baseline is {about}. {warmed} ran in turn."
         sizes = [round(run.model.parameters / 1e6) for run in (ours, theirs)]
         if all(sizes) and not self.same_weights and sizes[0] != sizes[1]:
@@ -169,18 +165,13 @@ class Race:
         }
 
 
-def _sudoku_outcome(run: Run) -> str:
-    passes = f"{run.forward_passes} pass{'es' * (run.forward_passes != 1)}"
-    return f"solved it in {passes}" if run.solved else f"failed, after {passes}"
-
-
 def _seconds_a_pass(run: Run) -> float:
     return max(run.frames[-1].seconds - run.frames[0].seconds, 1e-9) / (run.forward_passes - 1)
 
 
 def _looked_up(run: Run) -> int:
     """How many accepted tokens had not been drafts. Refining hides which those were."""
-    if not run.settings.verifies or run.settings.refine:
+    if not run.settings.verifies or run.retired_settings:
         return 0
     canvas, count = run.blank_canvas(), 0
     for frame in run.frames:

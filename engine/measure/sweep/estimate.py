@@ -31,13 +31,13 @@ def measure_pass_times(model: Model) -> PassTimes:
 
     def timed(lookahead: int, baseline: bool = False) -> list[float]:
         settings = model.settings(lookahead=lookahead, max_tokens=usual_tokens(model.traits))
-        run = new_run(model, model.sample_prompt, settings, baseline=baseline)
+        run = new_run(model, model.traits.use.sample_prompt, settings, baseline=baseline)
         with closing(denoise(model, run)) as frames:
             return [0.0, *(frame.seconds for frame in islice(frames, _TIMED_PASSES))]
 
     wide = narrow = plain = timed(WIDE_LOOKAHEAD)
     if model.writes_left_to_right:
-        narrow, plain = timed(model.defaults.lookahead), timed(1, baseline=True)
+        narrow, plain = timed(model.traits.defaults.lookahead), timed(1, baseline=True)
     passes = (median(b - a for a, b in pairwise(times)) for times in (plain, narrow, wide))
     return PassTimes(plain[1], *passes)
 
@@ -58,8 +58,6 @@ def estimate(plan: SweepPlan, orders: list[TrialKey], pass_times: PassTimes) -> 
             count, each = settings.max_tokens, pass_times.baseline_pass
         elif settings.verifies:
             count = min(count, math.ceil(settings.max_tokens / _VERIFIED_RATE))
-        if order.cell.sampler != BASELINE:
-            count += settings.refine * math.ceil(settings.max_tokens / settings.block_length)
         passes += count
         seconds += count * each + pass_times.prompt * (2 + settings.max_tokens / 50)  # scoring too
     return passes, seconds

@@ -4,8 +4,9 @@ import hashlib
 
 from pydantic import TypeAdapter, ValidationError
 
+from engine.actions.run_files import VERSION
 from engine.core.files import cache_folder, whole_lines
-from engine.measure.sweep.plan import VERSION, Sweep, Trial
+from engine.measure.sweep.plan import Sweep, Trial
 
 _TRIAL = TypeAdapter(Trial)
 

@@ -8,20 +8,17 @@ from typing import Any, TypeVar
 
 from pydantic import with_config
 
+from engine.actions.run_files import AnyRun
 from engine.core.documents import JSON_RULES
 from engine.core.errors import PlaygroundError
 from engine.core.identity import ModelIdentity
 from engine.core.prompts import Task
-from engine.core.runs import Run
-from engine.core.settings import SAMPLERS, SWEEPABLE, Settings
-from engine.models.traits import Traits
+from engine.core.settings import RETIRED, SAMPLERS, SWEEPABLE, Settings
+from engine.uses.use import Traits
 
 FORMAT = "mercury-playground-sweep"
-VERSION = 2  # it holds runs of that version
 
 BASELINE = "baseline"  # stands in a sampler's place
-DEFAULT_STEPS = (2, 6, 10, 13, 16, 32)
-_ONE_BLOCK_STEPS = {"writing": (4, 8, 12, 16, 24, 48), "sudoku": (1, 2, 3, 4, 6, 12)}
 DEFAULT_TOKENS = 56
 DEFAULT_SEEDS = 2
 BENCH_TOKENS = 128
@@ -59,12 +56,12 @@ def with_options(settings: Settings, lists: Mapping[str, str]) -> tuple[Settings
 
 def usual_steps(traits: Traits) -> str:
     """The list of step counts that a sweep of this model starts from."""
-    return ", ".join(map(str, _ONE_BLOCK_STEPS.get(traits.use, DEFAULT_STEPS)))
+    return ", ".join(map(str, traits.use.sweep_steps))
 
 
 def usual_tokens(traits: Traits) -> int:
     """The answer length that a sweep of this model starts from."""
-    return traits.defaults.max_tokens if traits.has_one_block else DEFAULT_TOKENS
+    return traits.defaults.max_tokens if traits.use.has_one_block else DEFAULT_TOKENS
 
 
 def parse_steps(text: str, settings: Settings) -> tuple[int, ...]:
@@ -88,7 +85,7 @@ class Cell:
     sampler: str
     creativity: float
     steps: int
-    options: str = ""  # those that the sweep varies, such as "top_p=0.9 refine=2"
+    options: str = ""  # those that the sweep varies, such as "top_p=0.9 cooling=1"
 
     @property
     def series(self) -> str:
@@ -99,7 +96,7 @@ class Cell:
     def changes(self) -> dict[str, Any]:
         """Its options, as settings."""
         pairs = (option.split("=") for option in self.options.split())
-        return {name: _parse_option(name, value) for name, value in pairs}
+        return {name: _parse_option(name, value) for name, value in pairs if name not in RETIRED}
 
 
 @dataclass(frozen=True)
@@ -198,7 +195,7 @@ class Trial:
     parses: bool | None
     correct: bool | None
     tests_pass: bool | None
-    run: Run | None  # kept for a few prompts only, or the file would not stay small
+    run: AnyRun | None  # kept for a few prompts only, or the file would not stay small
     cut_off: bool | None = None  # at the answer length. Version 1 did not say
     solved: bool | None = None  # for a Sudoku
 
@@ -221,14 +218,15 @@ class Sweep:
         ):
             raise ValueError("a trial's figures are out of range")
 
-    def merged_trials(self) -> list[Trial]:
-        """The trials, with steps beyond the block length counted as it, as version 1 did not."""
-        longest, merged = self.plan.settings.block_length, {}
-        for trial in list(self.trials):
+    def within_block(self) -> "Sweep":
+        """With steps beyond the block length counted as it, which version 1 did not do."""
+        longest, trials = self.plan.settings.block_length, {}
+        for trial in self.trials:
             cell = replace(trial.order.cell, steps=min(trial.order.cell.steps, longest))
             order = replace(trial.order, cell=cell)
-            merged[order] = replace(trial, order=order)
-        return list(merged.values())
+            trials[order] = replace(trial, order=order)
+        plan = replace(self.plan, steps=tuple(min(steps, longest) for steps in self.plan.steps))
+        return replace(self, plan=plan, trials=list(trials.values()))
 
     def remaining(self) -> list[TrialKey]:
         """The trials that are still to run, in order."""

@@ -1,4 +1,4 @@
-"""A sweep's trials, summed up for each cell; and its Pareto front, knee and filmstrip."""
+"""A sweep's trials, summed up for each cell; and its Pareto front and filmstrip."""
 
 import math
 from collections import defaultdict
@@ -123,7 +123,7 @@ class Point:
 def summarise(trials: Sequence[Trial]) -> list[Point]:
     """A point for each cell that has trials."""
     by_cell = defaultdict(list)
-    for trial in trials:
+    for trial in list(trials):  # a running sweep adds to them
         by_cell[trial.order.cell].append(trial)
     points = []
     for cell, own in sorted(by_cell.items(), key=lambda item: _rank(item[0])):
@@ -176,17 +176,7 @@ def pareto_front(points: Sequence[Point], measure: str) -> list[Point]:
     return front[::-1]
 
 
-def knee(points: Sequence[Point], measure: str) -> Point | None:
-    """The front's point furthest above the line between its ends; the best, if none is above."""
-    front = pareto_front(points, measure)
-    if len(front) < 3:
-        return front[0] if front else None
-    best, fastest = front[0], front[-1]
-    slope = (fastest.goodness(measure) - best.goodness(measure)) / (fastest.speed - best.speed)
-    return max(front[:-1], key=lambda p: p.goodness(measure) - slope * (p.speed - best.speed))
-
-
-def telling_steps(
+def most_varied_trials(
     trials: Sequence[Trial], count: int = 5, including: Cell | None = None
 ) -> list[Trial]:
     """Of one prompt's trials: the two ends and `including`, then those least like the chosen."""

@@ -76,7 +76,7 @@ def sign_test(wins: int, losses: int) -> float:
 def recommend(sweep: Sweep) -> Recommendation | None:
     """The quickest setting that is clearly faster than the reference and not worse, or else it."""
     by_cell: dict[Cell, list[Trial]] = defaultdict(list)
-    for trial in sweep.merged_trials():
+    for trial in sweep.trials:
         by_cell[trial.order.cell].append(trial)
     cells = [cell for cell in by_cell if cell.sampler != BASELINE]
     if not cells:

@@ -1,20 +1,23 @@
 """Runs a sweep's trials."""
 
-from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from threading import Event
 
-from engine.actions.generation import denoise, new_run
+from engine.actions.generation import decode, new_run
 from engine.checks.base.blocks import find_code
 from engine.core.errors import PlaygroundError
+from engine.core.frames import Frame
 from engine.core.runs import Run
+from engine.decoding.scheduler import Work
 from engine.measure.race.runner import Rival, baseline_run, warm_up
 from engine.measure.sweep import quality
 from engine.measure.sweep.accuracy import is_correct
 from engine.measure.sweep.code_tests import passes_tests
-from engine.measure.sweep.perplexity import log_perplexity
 from engine.measure.sweep.plan import BASELINE, Cell, Sweep, SweepPlan, Trial, TrialKey
+from engine.models.judge import Judge
 from engine.models.model import Model, Writer
+from engine.uses.use import Use
 
 _KEPT_TOKENS = 12_000  # of answers whose frames are kept: about 20 MB at most
 
@@ -32,12 +35,12 @@ def new_sweep(model: Model, rival: Rival, plan: SweepPlan) -> Sweep:
     return Sweep(plan, model.identity, baseline=None if rival == Rival(model) else rival.identity)
 
 
-def run_sweep(model: Model, rival: Rival, sweep: Sweep, cancel: Event) -> Iterator[Trial]:
+def run_sweep(model: Model, rival: Rival, sweep: Sweep, cancel: Event) -> Work[Trial]:
     """Adds each remaining trial to `sweep`, and yields it. A cancelled trial is dropped."""
     plan = sweep.plan
     cells = len({order.cell for order in plan.orders()})
     # On a whole canvas, every pass guesses every mask, and so its frames are far larger.
-    size = plan.settings.max_tokens * (8 if model.traits.has_one_block else 1)
+    size = plan.settings.max_tokens * (8 if model.traits.use.has_one_block else 1)
     kept_tasks = max(1, _KEPT_TOKENS // (cells * size))
     judge = rival.writer.judge or model.judge
     rival.writer.load()
@@ -52,15 +55,14 @@ def run_sweep(model: Model, rival: Rival, sweep: Sweep, cancel: Event) -> Iterat
             if writer not in warm or not writer.is_loaded:
                 warm_up(writer, runs[order], cancel)
                 warm.append(writer)
-            list(denoise(writer, runs[order], cancel))
+            with closing(decode(writer, runs[order], cancel)) as items:
+                yield from (item for item in items if not isinstance(item, Frame))
             if runs[order].finish_reason == "cancelled":
                 return
         for order in orders:
             run = runs[order]
             reference = run.text if _is_baseline(order) else _baseline_text(sweep, order)
-            asked = model.messages_for_baseline(run.messages)
-            perplexity = log_perplexity(judge, run, asked) if judge else None
-            trial = _score(model, plan, order, run, reference, perplexity)
+            trial = _score(model.traits.use, plan, order, run, reference, judge)
             keeps_run = order.task < kept_tasks and order.seed == plan.settings.seed
             sweep.trials.append(trial if keeps_run else replace(trial, run=None))
             yield sweep.trials[-1]
@@ -93,29 +95,30 @@ def _baseline_text(sweep: Sweep, order: TrialKey) -> str:
 
 
 def _score(
-    model: Model,
-    plan: SweepPlan,
-    order: TrialKey,
-    run: Run,
-    reference: str,
-    perplexity: float | None,
+    use: Use, plan: SweepPlan, order: TrialKey, run: Run, reference: str, judge: Judge | None
 ) -> Trial:
+    """Takes the measures that the use declares."""
     task, text, cut_off = plan.tasks[order.task], run.text, run.finish_reason != "stop"
-    by_words = run.is_remote or model.use == "writing"  # there, the lanes share no tokens
-    repetition = quality.word_repetition(text) if by_words else quality.repetition(run.output_ids)
+    repetition = None
+    if "repetition" in use.measures and run.has_passes:
+        repetition = quality.repetition(run.output_ids)
+    elif {"repetition", "word repetition"} & set(use.measures):  # the lanes share no tokens
+        repetition = quality.word_repetition(text)
     return Trial(
         order=order,
         text=text,
         tokens=run.token_count or None,
-        passes=None if run.is_remote else run.forward_passes,
+        passes=run.forward_passes if run.has_passes else None,
         seconds=max(run.seconds, 1e-6),
-        log_perplexity=perplexity,
-        repetition=None if run.is_grid else repetition,
-        agreement=None if model.traits.has_one_block else quality.agreement(text, reference),
+        log_perplexity=judge.log_perplexity(run)
+        if judge and "perplexity" in use.measures
+        else None,
+        repetition=repetition,
+        agreement=quality.agreement(text, reference) if "agreement" in use.measures else None,
         parses=quality.code_parses(text, cut_off, bool(find_code(reference))),
         correct=is_correct(text, task.answer, task.prompt) if task.answer and not cut_off else None,
         tests_pass=passes_tests(text, task) if plan.run_tests and task.tests else None,
         run=run,
-        cut_off=None if run.is_grid else cut_off,
+        cut_off=cut_off if "cut off" in use.measures else None,
         solved=run.solved,
     )

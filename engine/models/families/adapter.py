@@ -1,47 +1,45 @@
 """A Llama- or Qwen-style chat model on our decoder. With an adapter, it drafts by diffusion."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
-from typing import Self
 
 from torch import Tensor
 from typing_extensions import override
 
 from engine.core.frames import Canvas
-from engine.core.identity import ModelIdentity, ModelSize
+from engine.core.identity import ModelSize
 from engine.core.runs import Run
-from engine.core.settings import SAMPLERS, WIDE_LOOKAHEAD
+from engine.core.settings import WIDE_LOOKAHEAD
 from engine.decoding.baseline import BaselineLoop
-from engine.decoding.batching import LARGEST_BATCH, step_in_batch
 from engine.decoding.classic.loop import ClassicLoop
-from engine.decoding.classic.refine import with_refining
 from engine.decoding.denoiser import Denoiser, Vocabulary
-from engine.decoding.driver import Loop, computing
-from engine.decoding.predictor import Predictor, PromptCache
+from engine.decoding.predictor import PassRequest, Predictor, PromptCache, RowRequest
+from engine.decoding.scheduler import LARGEST_BATCH, Loop
 from engine.decoding.verified import VERIFYING_LOOPS
 from engine.decoding.verified.lookup_loop import LookupLoop
 from engine.decoding.verified.picker import Picker
 from engine.models.catalogue import PINNED_REVISIONS
 from engine.models.causal_lm import CausalLm, build_causal_lm
 from engine.models.configs import causal_config
-from engine.models.family import Family, ModelSource
+from engine.models.families.family import Family, ModelSource
 from engine.models.hub import Report
-from engine.models.model import Model, Result, not_diffusion
+from engine.models.judge import Judge
+from engine.models.model import Model, not_diffusion
 from engine.models.tokenizer import Tokenizer
 from engine.models.trained.adapter_files import (
-    adapter_fingerprint,
     read_description,
     read_lora,
     read_picker,
 )
 from engine.models.weights import Checkpoint, context_of, is_supported, stack_size
-from engine.runtime.backends import backend_for
+from engine.runtime.backends import backend_of
 from engine.runtime.decoder import Window
-from engine.runtime.device import Placement, device_name
+from engine.runtime.device import Placement
 from engine.runtime.lora import Lora
+from engine.uses.chat import CHAT
 
 _SCORING_CHUNK = 256  # tokens
 
@@ -64,23 +62,18 @@ class CausalModel(Model[CausalWeights]):
     def __init__(self, source: ModelSource, placement: Placement) -> None:
         folder, adapter = source.download(), source.adapter
         self._checkpoint, self._adapter = Checkpoint(folder), adapter
-        super().__init__(stack_size(self._checkpoint.config), placement)
+        config, self.needs_warm_up = self._checkpoint.config, bool(adapter)
+        traits = source.traits(CHAT, context=context_of(config))
+        super().__init__(
+            traits if adapter else replace(traits, samplers=()),
+            stack_size(config),
+            placement,
+            family="adapter" if adapter else "causal",
+            **source.fingerprints(self._checkpoint),
+        )
         # Finding a tokenizer's class is slow, and those of our own bases are known.
         kind = "GPT2Tokenizer" if source.location in PINNED_REVISIONS else "AutoTokenizer"
         self.tokenizer = Tokenizer(folder, kind)
-        self.context = context_of(self._checkpoint.config)
-        self.samplers = tuple(SAMPLERS) if adapter else ()
-        self.needs_warm_up = bool(adapter)
-        self.identity = ModelIdentity(
-            name=source.name,
-            family="adapter" if adapter else "causal",
-            base_model=source.location,
-            base_fingerprint=self._checkpoint.fingerprint,
-            adapter_fingerprint=adapter_fingerprint(adapter) if adapter else None,
-            device=device_name(placement.device),
-            precision=placement.precision,
-            parameters=int(self.size.parameters),
-        )
 
     @override
     def read_weights(self, report: Report) -> CausalWeights:
@@ -90,7 +83,13 @@ class CausalModel(Model[CausalWeights]):
         source = self.identity.base_model, self._checkpoint, self.tokenizer
         base = build_causal_lm(*source, self.placement, report, packed=True)
         lora = _placed_lora(self._adapter, base) if self._adapter else None
-        return CausalWeights(replace(base, decoder=backend_for(base.decoder, lora)), lora, picker)
+        return CausalWeights(
+            replace(
+                base, decoder=backend_of(base.decoder.device).decoder(base.decoder, "answers", lora)
+            ),
+            lora,
+            picker,
+        )
 
     @override
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
@@ -100,11 +99,10 @@ class CausalModel(Model[CausalWeights]):
             return LookupLoop(predictor, ngrams, self.tokenizer.end_ids, settings)
         if run.baseline:
             return BaselineLoop(predictor, settings)
-        denoiser = WindowDenoiser(predictor, self.tokenizer, run)
         if not settings.verifies:
-            return with_refining(ClassicLoop(denoiser, run), denoiser, run)
+            return ClassicLoop(WindowDenoiser(predictor, self.tokenizer, run), run)
         kind, end_ids = VERIFYING_LOOPS[settings.sampler], self.tokenizer.end_ids
-        return with_refining(kind(predictor, self.picker, end_ids, run), denoiser, run)
+        return kind(predictor, self.picker, end_ids, run)
 
     def new_predictor(self, given_ids: Sequence[int], cache: PromptCache | None) -> Predictor:
         """What every loop of this model gets its logits from."""
@@ -114,18 +112,12 @@ class CausalModel(Model[CausalWeights]):
     def pass_context(self) -> AbstractContextManager[None]:
         return self.base.decoder.pass_context()
 
-    @override
-    def prefill(self, run: Run, cache: PromptCache) -> bool:
-        with computing("reading the prompt", self.pass_context):
-            return self.new_predictor(run.given_ids, cache).prefill(run.settings.chunk_size)
-
     @property
     @override
-    def judge(self) -> Self:
-        return self
+    def judge(self) -> Judge:
+        return Judge(self.identity.base_model, self.prompts, self._logits_after)
 
-    @override
-    def answer_logits(self, ids: list[int], first_row: int) -> Iterator[Tensor]:
+    def _logits_after(self, ids: list[int], first_row: int) -> Iterator[Tensor]:
         decoder = self.base.decoder
         cache = decoder.new_cache()
         for start in range(0, len(ids), _SCORING_CHUNK):
@@ -140,12 +132,6 @@ class CausalModel(Model[CausalWeights]):
             return None
         tokens = len(run.given_ids) + sum(len(frame.settled) for frame in run.frames)
         return max(tokens / self.context, 1 / LARGEST_BATCH)
-
-    @override
-    def step_together(self, steps: Sequence[Callable[[], Result]]) -> list[Result]:
-        if len(steps) == 1 or not self.is_loaded:
-            return super().step_together(steps)
-        return step_in_batch(self.base.decoder, self.lora, steps)
 
     @property
     def base(self) -> CausalLm:
@@ -166,8 +152,6 @@ class CausalModel(Model[CausalWeights]):
 class WindowDenoiser(Denoiser):
     """An adapter: the base reads up to the first mask, and one window holds the rest."""
 
-    is_verifier = True
-
     def __init__(self, predictor: Predictor, vocabulary: Vocabulary, run: Run) -> None:
         super().__init__(vocabulary, run)
         self._predictor = predictor
@@ -177,13 +161,16 @@ class WindowDenoiser(Denoiser):
         return self._predictor.prefill(size)
 
     @override
-    def guess(self, canvas: Canvas, masks: Sequence[int], block: range) -> Tensor:
+    def ask(self, canvas: Canvas, masks: Sequence[int], block: range) -> PassRequest:
         first = masks[0]
         pins_in_sight = (p + 1 for p in self._run.pinned if p < first + WIDE_LOOKAHEAD)
         ids = self._ids(canvas, max([block.stop, *pins_in_sight]), -1)
         window = Window(first, [None if id_ < 0 else id_ for id_ in ids[first:]])
-        logits = self._predictor.predict(ids[:first], windows=[window] * (len(masks) > 1))
-        return logits[[position - first for position in masks]]
+        return RowRequest(self._predictor, ids[:first], (), [window] * (len(masks) > 1))
+
+    @override
+    def logits_in(self, answer: Tensor, masks: Sequence[int]) -> Tensor:
+        return answer[[position - masks[0] for position in masks]]
 
 
 def _placed_lora(adapter: Path, base: CausalLm) -> Lora:
@@ -203,7 +190,7 @@ def _size(source: ModelSource) -> ModelSize:
 FAMILIES = (
     Family(
         "adapter",
-        lambda source: bool(source.adapter and read_description(source.adapter).kind == "drafter"),
+        lambda source: source.adapter_kind == "drafter",
         _size,
         CausalModel,
         needs_adapter=True,

@@ -19,14 +19,15 @@ from engine.core.errors import PlaygroundError
 from engine.core.frames import Canvas, Frame, Token
 from engine.core.runs import Run
 from engine.core.settings import Settings
-from engine.decoding.driver import Loop
-from engine.decoding.predictor import PromptCache
+from engine.decoding.predictor import PassRequest, PromptCache
 from engine.decoding.relay import relay
 from engine.decoding.sampling import COLDEST, describe
-from engine.models.family import ModelSource
+from engine.decoding.scheduler import Loop
+from engine.models.families.family import ModelSource
+from engine.models.families.transformers_model import TransformersModel
 from engine.models.tokenizer import Tokenizer
-from engine.models.transformers_model import TransformersModel
 from engine.runtime.device import Placement
+from engine.uses.chat import RandomNoiseRun
 
 _FIXED = (
     "presence_penalty",
@@ -35,7 +36,6 @@ _FIXED = (
     "schedule",
     "top_p",
     "end_last",
-    "refine",
 )
 
 
@@ -44,21 +44,21 @@ class DiffusionGemma(TransformersModel):
 
     family = "diffusion-gemma"
     loader = "AutoModelForImageTextToText"
-    samplers = ("entropy",)
     fills_gaps = False
 
     def __init__(self, source: ModelSource, placement: Placement) -> None:
         super().__init__(source, placement)
         if self.config.model_type != "diffusion_gemma":
             raise PlaygroundError(f"{source.name} is no DiffusionGemma model. Check --family.")
-        self.identity = replace(self.identity, canvas="random tokens")
-        self.defaults = Settings(
+        self.identity = replace(self.identity, canvas=RandomNoiseRun.canvas_kind)
+        defaults = Settings(
             sampler="entropy",
             steps=48,
             block_length=self.config.canvas_length,
             creativity=0.8,
             cooling=0.5,
         )
+        self.traits = replace(self.traits, defaults=defaults, samplers=("entropy",))
 
     @override
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
@@ -68,7 +68,7 @@ class DiffusionGemma(TransformersModel):
     def check(self, settings: Settings, baseline: bool = False) -> None:
         super().check(settings, baseline)
         for field in _FIXED:
-            if getattr(settings, field) != (own := getattr(self.defaults, field)):
+            if getattr(settings, field) != (own := getattr(self.traits.defaults, field)):
                 raise PlaygroundError(
                     f"DiffusionGemma's own sampler has a fixed {field.replace('_', ' ')}. Leave it "
                     f"at {own}."
@@ -89,7 +89,7 @@ class ThoughtChannel:
         if not is_inside or token.id in self._end_ids:
             return token
         stand_in = -1 - token.id
-        self._run.stand_ins[stand_in], self._run.pieces[stand_in] = token.id, b""
+        self._run.edits.stand_ins[stand_in], self._run.pieces[stand_in] = token.id, b""
         return replace(token, id=stand_in)
 
 
@@ -107,8 +107,12 @@ class _WatchingLoop(Loop):
         self._steps = relay(partial(_generate, network, run), cancel, wait_for_exit=True)
 
     @override
-    def next_frame(self, canvas: Canvas) -> Frame | None:
-        if not (step := next(self._steps, None)):
+    def ask(self, canvas: Canvas, batch_size: int) -> PassRequest:
+        return lambda: next(self._steps, None)
+
+    @override
+    def update(self, canvas: Canvas, answer: _Step | None) -> Frame | None:
+        if not (step := answer):
             return None
         block = self._run.block_of(canvas.front)
         span = self._run.block_span(block)

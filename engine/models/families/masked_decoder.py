@@ -13,24 +13,24 @@ from typing_extensions import override
 
 from engine.core.errors import PlaygroundError
 from engine.core.frames import Canvas
-from engine.core.identity import ModelIdentity
 from engine.core.runs import Run
 from engine.core.settings import CLASSIC_SAMPLERS, Settings
 from engine.decoding.classic.loop import ClassicLoop
-from engine.decoding.classic.refine import with_refining
 from engine.decoding.denoiser import Denoiser
-from engine.decoding.driver import Loop
 from engine.decoding.predictor import PromptCache
+from engine.decoding.scheduler import Loop
 from engine.models.causal_lm import calibration_ids
 from engine.models.configs import stock_config
-from engine.models.family import Family, ModelSource
+from engine.models.families.family import Family, ModelSource
 from engine.models.hub import Report
 from engine.models.model import Model
 from engine.models.tokenizer import Tokenizer
 from engine.models.weights import Checkpoint, build_decoder, stack_size
-from engine.runtime.backends import backend_for
+from engine.runtime.backends import backend_of
 from engine.runtime.decoder import Decoder
-from engine.runtime.device import Placement, device_name
+from engine.runtime.device import Placement
+from engine.uses.chat import CHAT
+from engine.uses.use import Traits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,20 +76,25 @@ class MaskedDecoderSpec:
 class MaskedDecoder(Model[Decoder]):
     """LLaDA, Dream or a Qwen3 diffusion model, on our decoder."""
 
-    samplers = CLASSIC_SAMPLERS
-
     def __init__(self, spec: MaskedDecoderSpec, source: ModelSource, placement: Placement) -> None:
         name, fields, folder = source.name, source.config, source.download()
         config = spec.config(fields, name)
-        super().__init__(stack_size(config), placement)
-        self.spec, self.defaults = spec, spec.defaults
-        if block_length := fields.get(spec.block_length_field):
-            self.defaults = replace(spec.defaults, block_length=block_length)
+        self.spec, self._checkpoint = spec, Checkpoint(folder, config, spec.rename)
         self.sees_all = spec.attention == "full"
-        self.extra_settings = ("prefix_cache",) if self.sees_all else ()
         self.prompt_shares_a_block = spec.attention == "shared blocks"
-        self.context = min(config.max_position_embeddings, spec.context or 2**31)
-        self._checkpoint = Checkpoint(folder, config, spec.rename)
+        block_length = fields.get(spec.block_length_field) or spec.defaults.block_length
+        traits = Traits(
+            name,
+            CHAT,
+            replace(spec.defaults, block_length=block_length),
+            CLASSIC_SAMPLERS,
+            ("prefix_cache",) if self.sees_all else (),
+            min(config.max_position_embeddings, spec.context or 2**31),
+        )
+        fingerprint = self._checkpoint.fingerprint
+        super().__init__(
+            traits, stack_size(config), placement, family=spec.name, base_fingerprint=fingerprint
+        )
         self.tokenizer = Tokenizer(
             folder, spec.tokenizer_class, spec.stop_tokens, spec.mask_token, spec.turns_thinking_off
         )
@@ -100,10 +105,6 @@ class MaskedDecoder(Model[Decoder]):
                 "Check --family."
             )
         self.mask_id: int = mask_id
-        fingerprint, device = self._checkpoint.fingerprint, device_name(placement.device)
-        self.identity = ModelIdentity(
-            name, spec.name, name, fingerprint, None, device, placement.precision
-        )
 
     @override
     def read_weights(self, report: Report) -> Decoder:
@@ -113,12 +114,11 @@ class MaskedDecoder(Model[Decoder]):
             half = len(ids) // 2
             ids[half::2] = [self.mask_id] * len(ids[half::2])
             decoder.logits(decoder.read_blocks(ids, decoder.new_cache(), None))
-        return backend_for(decoder, graphs=False)  # its passes are wider than the recorded ones
+        return backend_of(decoder.device).decoder(decoder, "wide passes")
 
     @override
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
-        denoiser = (FullDenoiser if self.sees_all else BlockDenoiser)(self, run)
-        return with_refining(ClassicLoop(denoiser, run), denoiser, run)
+        return ClassicLoop((FullDenoiser if self.sees_all else BlockDenoiser)(self, run), run)
 
     @override
     def pass_context(self) -> AbstractContextManager[None]:
@@ -197,6 +197,3 @@ class BlockDenoiser(_StackDenoiser):
         """Hidden left padding only moves the blocks' edges, so no row is spent on it."""
         indices = torch.arange(count, device=self._decoder.device)
         return (indices - self._first_open()) // self._run.settings.block_length
-
-
-FAMILIES = ()  # `llada`, `dream` and `qwen3` each fill in a spec

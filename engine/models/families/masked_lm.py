@@ -10,15 +10,15 @@ from typing_extensions import override
 from engine.core.errors import PlaygroundError
 from engine.core.frames import Canvas
 from engine.core.runs import Run
-from engine.core.settings import CLASSIC_SAMPLERS, Settings
+from engine.core.settings import CLASSIC_SAMPLERS
 from engine.decoding.classic.loop import ClassicLoop
-from engine.decoding.classic.refine import with_refining
 from engine.decoding.denoiser import Denoiser
-from engine.decoding.driver import Loop
 from engine.decoding.predictor import PromptCache
-from engine.models.family import ModelSource
-from engine.models.transformers_model import TransformersModel
+from engine.decoding.scheduler import Loop
+from engine.models.families.family import ModelSource
+from engine.models.families.transformers_model import TransformersModel
 from engine.runtime.device import Placement
+from engine.uses.gaps import GAPS
 
 
 class MaskedLm(TransformersModel):
@@ -27,9 +27,7 @@ class MaskedLm(TransformersModel):
     family = "masked-lm"
     loader = "AutoModelForMaskedLM"
     spare_tensors = ("pooler.", "seq_relationship.")  # from other training tasks
-    samplers = CLASSIC_SAMPLERS
-    defaults = Settings(sampler="confidence", max_tokens=32)
-    use = "gaps"
+    use = GAPS
     sees_all = True
 
     def __init__(self, source: ModelSource, placement: Placement) -> None:
@@ -39,12 +37,12 @@ class MaskedLm(TransformersModel):
             raise PlaygroundError(f"{source.name} has no mask token or end token. Check --family.")
         self.mask_id, self.end_id = mask_id, end_id
         # One position is for the closing token, and RoBERTa counts positions from 2.
-        self.context -= 3
+        own = {"samplers": CLASSIC_SAMPLERS, "extra_settings": (), "context": self.context - 3}
+        self.traits = source.traits(GAPS, **own)
 
     @override
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
-        denoiser = MaskedLmDenoiser(self, run)
-        return with_refining(ClassicLoop(denoiser, run), denoiser, run)
+        return ClassicLoop(MaskedLmDenoiser(self, run), run)
 
 
 class MaskedLmDenoiser(Denoiser):

@@ -1,6 +1,5 @@
 """ModernBERT on our own encoder. Alone it fills gaps; with an adapter it writes a whole canvas."""
 
-import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -12,16 +11,15 @@ from typing_extensions import override
 
 from engine.core.errors import ContextError, PlaygroundError
 from engine.core.frames import Canvas
-from engine.core.identity import ModelIdentity, ModelSize
+from engine.core.identity import ModelSize
 from engine.core.messages import Message
 from engine.core.runs import Run
 from engine.core.settings import GOALS, Settings
 from engine.decoding.classic.goals import goal_pins
 from engine.decoding.classic.loop import ClassicLoop
-from engine.decoding.classic.refine import with_refining
 from engine.decoding.denoiser import Denoiser
-from engine.decoding.driver import Loop
 from engine.decoding.predictor import PromptCache
+from engine.decoding.scheduler import Loop
 from engine.models.configs import stock_config
 from engine.models.encoder_weights import (
     ENCODER_TYPE,
@@ -31,25 +29,19 @@ from engine.models.encoder_weights import (
     fits_our_encoder,
     load_encoder,
 )
-from engine.models.family import Family, ModelSource
+from engine.models.families.family import Family, ModelSource
 from engine.models.hub import Report
 from engine.models.model import Model
+from engine.models.prompting import PromptEncoder
 from engine.models.tokenizer import Tokenizer
-from engine.models.trained.adapter_files import adapter_fingerprint, read_description
 from engine.models.trained.masked_adapter import MaskedAdapter, read_masked_adapter
-from engine.models.traits import SHIPPED
-from engine.runtime.backends import encoder_backend
-from engine.runtime.device import Placement, device_name
+from engine.runtime.backends import backend_of
+from engine.runtime.device import Placement
 from engine.runtime.encoder import Encoder
 from engine.runtime.linear import Linear
-
-# A request that starts like this names its kind of text. Any other is a bare topic.
-_COMMAND = re.compile(r"(please |(write|tell|describe|thank|invite|compose|give|make)\b)", re.I)
-_KIND = re.compile(
-    r"(an? )?(\S+ ){0,2}(story|tale|poem|note|invitation|blurb|ad|description) "
-    r"(about|to|for|of)\b",
-    re.I,
-)
+from engine.runtime.lora import Lora
+from engine.uses.gaps import GAPS
+from engine.uses.writing import WRITING
 
 
 @dataclass(frozen=True)
@@ -65,92 +57,76 @@ class EncoderWeights:
 class ModernBert(Model[EncoderWeights]):
     """The plain masked LM. It fills gaps, but was never trained to write on an empty canvas."""
 
+    use = GAPS
     sees_all = True
 
     def __init__(self, source: ModelSource, placement: Placement) -> None:
-        folder = source.download()
+        folder, self._adapter = source.download(), source.adapter
         self._checkpoint = checkpoint = encoder_checkpoint(folder, source.location)
-        super().__init__(encoder_size(checkpoint.config), placement)
+        room = checkpoint.config.max_position_embeddings - 1  # one is for the end token
+        super().__init__(
+            source.traits(self.use, context=min(room, self.use.context) if self._adapter else room),
+            encoder_size(checkpoint.config),
+            placement,
+            family=self.use.models[0].family,
+            **source.fingerprints(checkpoint),
+        )
         self.tokenizer = Tokenizer(folder)
         if self.tokenizer.mask_id is None or self.tokenizer.closing_id is None:
             raise PlaygroundError(f"{source.name} has no mask token or end token. Check --family.")
         self.mask_id, self.end_id = self.tokenizer.mask_id, self.tokenizer.closing_id
-        self.take_traits(SHIPPED["gaps"])
-        self.context = checkpoint.config.max_position_embeddings - 1  # one is for the end token
-        self.identity = ModelIdentity(
-            name=source.name,
-            family="modernbert",
-            base_model=source.location,
-            base_fingerprint=checkpoint.fingerprint,
-            adapter_fingerprint=None,
-            device=device_name(placement.device),
-            precision=placement.precision,
-            parameters=int(self.size.parameters),
-        )
+
+    def read_encoder(self, report: Report, merged: Lora | None = None) -> Encoder:
+        """The network on its backend, with this adapter merged in."""
+        encoder = load_encoder(self._checkpoint, self.tokenizer, self.placement, report, merged)
+        return backend_of(encoder.device).encoder(encoder, "answers")
 
     @override
     def read_weights(self, report: Report) -> EncoderWeights:
-        encoder = load_encoder(self._checkpoint, self.tokenizer, self.placement, report)
-        encoder = encoder_backend(encoder)
+        encoder = self.read_encoder(report)
         every_id = torch.arange(len(encoder.embedding), device=encoder.device)
         return EncoderWeights(encoder, None, encoder.output_layer(every_id))
 
     @override
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
-        denoiser = self.new_denoiser(run)
-        return with_refining(ClassicLoop(denoiser, run), denoiser, run)
-
-    def new_denoiser(self, run: Run) -> "GapDenoiser":
-        """What predicts this run's masks."""
-        return GapDenoiser(self, run)
+        return ClassicLoop(GapDenoiser(self, run), run)
 
     @override
     def pass_context(self) -> AbstractContextManager[None]:
         return self.weights.encoder.pass_context()
 
 
+class _RequestEncoder(PromptEncoder):
+    """A whole-canvas adapter has no system prompt and no history: it reads the last message."""
+
+    @override
+    def encode(self, messages: Sequence[Message], raw: bool = False) -> list[int]:
+        self.refuse_if_huge(messages[-1].content)
+        return encode_request(self.tokenizer, messages[-1].content)
+
+
 class WholeCanvasModel(ModernBert):
     """Masked diffusion over one canvas of a fixed length, in answer to a request."""
 
-    def __init__(self, source: ModelSource, placement: Placement) -> None:
-        super().__init__(source, placement)
-        assert source.adapter
-        self._adapter, base_context = source.adapter, self.context
-        self.take_traits(SHIPPED["writing"])
-        self.context = min(self.context, base_context)
-        fingerprint = adapter_fingerprint(source.adapter)
-        self.identity = replace(
-            self.identity, family="masked-adapter", adapter_fingerprint=fingerprint, canvas="whole"
-        )
+    use = WRITING
 
     @override
     def read_weights(self, report: Report) -> EncoderWeights:
+        assert self._adapter
         adapter = read_masked_adapter(self._adapter, self._checkpoint, self.identity.base_model)
-        encoder = encoder_backend(
-            load_encoder(self._checkpoint, self.tokenizer, self.placement, report, adapter.lora)
-        )
+        encoder = self.read_encoder(report, adapter.lora)
         token_ids = adapter.vocabulary.to(encoder.device)
         output_layer = encoder.output_layer(token_ids)
         return EncoderWeights(encoder, token_ids, output_layer, adapter.critic_only())
 
     @override
-    def new_denoiser(self, run: Run) -> "WritingDenoiser":
-        return WritingDenoiser(self, run)
+    def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
+        return ClassicLoop(WritingDenoiser(self, run), run)
 
+    @property
     @override
-    def encode_prompt(self, messages: Sequence[Message], raw: bool = False) -> list[int]:
-        """It has no system prompt and no history, so it reads the last message alone."""
-        self.refuse_if_huge(messages[-1].content)
-        return encode_request(self.tokenizer, messages[-1].content)
-
-    @override
-    def messages_for_baseline(self, messages: Sequence[Message]) -> list[Message]:
-        request = messages[-1].content.strip()
-        if _COMMAND.match(request):
-            return [Message("user", request)]
-        opening = "Write" if _KIND.match(request) else "Tell a four-sentence story about"
-        topic = re.sub(r"^(An?|The) ", lambda article: article[0].lower(), request.rstrip("."))
-        return [Message("user", f"{opening} {topic}.")]
+    def prompts(self) -> PromptEncoder:
+        return _RequestEncoder(self.tokenizer, self.context)
 
     @override
     def blank_run(
@@ -169,9 +145,7 @@ class WholeCanvasModel(ModernBert):
                 "answer length (max tokens), or choose a chat model."
             )
         run = super().blank_run(messages, self.traits.fitted(settings), baseline, prefix_ids, raw)
-        self.refuse_if_huge(
-            *(Message("user", getattr(settings, name) or "").content for name in GOALS)
-        )
+        self.prompts.refuse_if_huge(*(getattr(settings, name) or "" for name in GOALS))
         pinned = goal_pins(settings, self.tokenizer.encode_plain)
         pieces = {id_: self.tokenizer.piece(id_) for id_ in pinned.values()}
         return replace(run, pinned=pinned, pieces=run.pieces | pieces)
@@ -263,7 +237,7 @@ def _size(source: ModelSource) -> ModelSize:
 FAMILIES = (
     Family(
         "masked-adapter",
-        lambda source: bool(source.adapter and read_description(source.adapter).kind == "masked"),
+        lambda source: source.adapter_kind == "masked",
         _size,
         WholeCanvasModel,
         needs_adapter=True,

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterator, Sequence
 from threading import Event
-from typing import Any, Self
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,11 +12,12 @@ from typing_extensions import override
 from engine.core.errors import PlaygroundError
 from engine.core.runs import Run
 from engine.decoding.baseline import BaselineLoop
-from engine.decoding.driver import Loop
 from engine.decoding.predictor import PromptCache
+from engine.decoding.scheduler import Loop
 from engine.models.configs import MODEL_TYPES
-from engine.models.family import ModelSource
-from engine.models.transformers_model import TransformersModel
+from engine.models.families.family import ModelSource
+from engine.models.families.transformers_model import TransformersModel
+from engine.models.judge import Judge
 
 
 class OtherCausalModel(TransformersModel):
@@ -33,11 +34,10 @@ class OtherCausalModel(TransformersModel):
 
     @property
     @override
-    def judge(self) -> Self:
-        return self
+    def judge(self) -> Judge:
+        return Judge(self.identity.base_model, self.prompts, self._logits_after)
 
-    @override
-    def answer_logits(self, ids: list[int], first_row: int) -> Iterator[Tensor]:
+    def _logits_after(self, ids: list[int], first_row: int) -> Iterator[Tensor]:
         network = self.weights
         yield network(torch.tensor([ids], device=network.device)).logits[0, first_row:].float()
 
@@ -60,7 +60,7 @@ class TransformersPredictor:
             self._run(self._prompt_ids[:-1])
         return False
 
-    def predict(self, settled: Sequence[int]) -> Tensor:
+    def predict(self, settled: Sequence[int], *_: object) -> Tensor:
         """The logits of the token that follows `settled`."""
         return self._run([*self._prompt_ids, *settled])
 

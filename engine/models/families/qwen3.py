@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from engine.core.settings import Settings
+from engine.models.families.family import ModelSource
 from engine.models.families.masked_decoder import MaskedDecoderSpec
-from engine.models.family import ModelSource
 from engine.models.hub import is_folder
 
 MDLM = MaskedDecoderSpec(

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
@@ -12,27 +11,25 @@ from torch import Tensor
 from typing_extensions import override
 
 from engine.core.errors import PlaygroundError
-from engine.core.frames import Canvas, Frame
-from engine.core.grid import CELLS, read_puzzle
-from engine.core.identity import ModelIdentity, ModelSize
+from engine.core.frames import Canvas
+from engine.core.identity import ModelSize
 from engine.core.messages import Message
 from engine.core.runs import Run
 from engine.core.settings import Settings
-from engine.decoding.classic.loop import ClassicLoop, sample_columns
-from engine.decoding.classic.refine import with_refining
+from engine.decoding.classic.loop import ClassicLoop
+from engine.decoding.classic.reading_order import ReadingOrderLoop
 from engine.decoding.denoiser import Denoiser, Vocabulary
-from engine.decoding.driver import Loop
 from engine.decoding.predictor import PromptCache
-from engine.decoding.sampling import describe
-from engine.models.catalogue import CATALOGUE, SUDOKU
-from engine.models.family import Family, ModelSource
+from engine.decoding.scheduler import Loop
+from engine.models.families.family import Family, ModelSource
 from engine.models.hub import Report
 from engine.models.model import Model
 from engine.models.trained.sudoku_files import SUDOKU_TYPE, read_sudoku
-from engine.models.traits import SHIPPED
-from engine.runtime.device import Placement, device_name, one_torch_thread
+from engine.runtime.device import Placement, one_torch_thread
+from engine.sudoku.grid import CELLS, read_puzzle
 from engine.sudoku.network import SudokuNetwork
 from engine.sudoku.solver import solutions
+from engine.uses.sudoku import SUDOKU, GridRun
 
 
 class Digits:
@@ -59,17 +56,14 @@ class SudokuModel(Model[SudokuNetwork]):
 
     fills_gaps = False
     writes_left_to_right = True
-    sample_prompt = "0" * CELLS
 
     def __init__(self, source: ModelSource, placement: Placement) -> None:
-        self._folder, placement = Path(source.location).expanduser(), _in_float32(placement)
-        super().__init__(_size(source), placement)
-        self.take_traits(SHIPPED["sudoku"])
+        self._folder = Path(source.location).expanduser()
         stored = read_sudoku(self._folder).state_dict().values()
         fingerprint = hashlib.sha256(b"".join(t.numpy().tobytes() for t in stored)).hexdigest()
-        name, device = source.name, device_name(placement.device)
-        self.identity = ModelIdentity(
-            name, "sudoku", name, fingerprint, None, device, placement.precision, "grid"
+        traits, placement = source.traits(SUDOKU), _in_float32(placement)
+        super().__init__(
+            traits, _size(source), placement, family="sudoku", base_fingerprint=fingerprint
         )
 
     @property
@@ -87,10 +81,7 @@ class SudokuModel(Model[SudokuNetwork]):
 
     @override
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
-        denoiser = SudokuDenoiser(self, run)
-        if run.baseline:
-            return ReadingOrderLoop(denoiser, run)
-        return with_refining(ClassicLoop(denoiser, run), denoiser, run)
+        return (ReadingOrderLoop if run.baseline else ClassicLoop)(SudokuDenoiser(self, run), run)
 
     @override
     def pass_context(self) -> AbstractContextManager[None]:
@@ -113,7 +104,7 @@ class SudokuModel(Model[SudokuNetwork]):
             raise PlaygroundError(
                 "The puzzle has no solution, although no two of its digits clash. Check the givens."
             )
-        return Run(
+        return GridRun(
             messages=messages[-1:],
             settings=self.traits.fitted(settings),
             model=self.identity,
@@ -139,27 +130,12 @@ class SudokuDenoiser(Denoiser):
         return logits[list(masks)]
 
 
-class ReadingOrderLoop(Loop):
-    """The baseline: the same weights fill the first blank cell in each pass, however unsure."""
-
-    def __init__(self, denoiser: Denoiser, run: Run) -> None:
-        self._denoiser, self._run = denoiser, run
-
-    @override
-    def next_frame(self, canvas: Canvas) -> Frame:
-        denoiser, cells = self._denoiser, [canvas.front]
-        logits = denoiser.guess(canvas, cells, range(CELLS))
-        columns = sample_columns(denoiser, logits, cells, self._run)
-        (token,) = describe(logits, cells, columns, denoiser.token_ids)
-        return Frame(0, settled=(replace(token, check="unchecked"),))
-
-
 def _in_float32(placement: Placement) -> Placement:
     return Placement(placement.device, "float32")
 
 
 def _size(source: ModelSource) -> ModelSize:
-    return CATALOGUE[SUDOKU].size
+    return SUDOKU.models[0].size
 
 
 FAMILIES = (

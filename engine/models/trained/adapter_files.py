@@ -3,9 +3,9 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -15,6 +15,7 @@ from torch import Tensor
 from engine.core.documents import decode_fields, read_fields
 from engine.core.errors import PlaygroundError
 from engine.core.files import ASSETS, write_atomically
+from engine.core.settings import Settings
 from engine.decoding.verified.picker import TRAINING_ANSWERS, Picker, picker_shapes
 from engine.models.catalogue import CATALOGUE
 from engine.models.causal_lm import CausalLm
@@ -23,10 +24,17 @@ from engine.runtime.decoder import Decoder
 from engine.runtime.lora import MASK_EMBEDDING, Lora
 
 FORMAT = "mercury-playground-adapter"
-VERSION = 3  # version 1 had no picker, and version 2 no kind
+VERSION = 4  # version 1 had no picker, 2 no kind, and 3 neither defaults nor 8-bit updates
 DESCRIPTION_FILE = "adapter.json"
 WEIGHTS_FILE = "adapter.safetensors"
 _PICKER = "picker."
+_SCALES = ".scales"
+# What a whole-canvas adapter ran with before each carried its own, and what a new one starts with.
+WRITING_DEFAULTS = {
+    **{"sampler": "confidence", "schedule": "sine", "max_tokens": 48, "block_length": 48},
+    **{"steps": 16, "creativity": 0.1, "remask": 0.95, "repeat_penalty": 2.0},
+    **{"order_noise": 3.0, "spacing": 3},
+}
 BUILTIN_ADAPTER = ASSETS / "adapter"
 
 
@@ -56,7 +64,12 @@ class Description:
     trainings: list[Training]
     # "drafter": it drafts for a chat model. "masked": it lets a masked LM write a whole canvas.
     # "extraction": it lets a masked LM fill a form from a document.
-    kind: Literal["drafter", "masked", "extraction"] = "drafter"
+    kind: str = "drafter"
+    defaults: dict[str, Any] = field(default_factory=dict)  # the settings that it is best run with
+
+    def settings(self, folder: Path) -> Settings:
+        """Its defaults, checked."""
+        return decode_fields(Settings, self.defaults, folder / DESCRIPTION_FILE)
 
 
 def adapter_folder(name: str) -> Path | None:
@@ -96,18 +109,30 @@ def save_adapter(
     folder: Path, lora: Lora, description: Description, extras: Mapping[str, Tensor] | None = None
 ) -> None:
     """Writes both files. `extras` are stored beside the low-rank updates, in their own types."""
-    stored = Lora({name: tensor.detach() for name, tensor in lora.tensors.items()})
-    tensors = stored.to(torch.device("cpu"), torch.bfloat16).tensors
-    tensors |= extras or {}
+    tensors = dict(extras or {})
+    for name, tensor in lora.tensors.items():
+        tensors |= _stored_form(name, tensor.detach().cpu())
     write_atomically(folder / WEIGHTS_FILE, safetensors.torch.save(tensors))
     fields = {"format": FORMAT, "version": VERSION, **asdict(description)}
     write_atomically(folder / DESCRIPTION_FILE, (json.dumps(fields, indent=2) + "\n").encode())
 
 
+def _stored_form(name: str, tensor: Tensor) -> dict[str, Tensor]:
+    """A low-rank factor is 8 bits, with a scale for each of its ranks. The rest is bfloat16."""
+    if not name.startswith("layers."):
+        return {name: tensor.bfloat16()}
+    peaks = tensor.float().abs().amax(int(name.endswith(".a")), keepdim=True)
+    scales = peaks.clamp_min(1e-30) / 127
+    return {name: (tensor / scales).round().to(torch.int8), name + _SCALES: scales}
+
+
 def read_description(folder: Path) -> Description:
     """Reads `adapter.json`, of any version."""
     path = folder / DESCRIPTION_FILE
-    return decode_fields(Description, read_fields(path, {FORMAT: VERSION}), path)
+    fields = read_fields(path, {FORMAT: VERSION})
+    if fields.get("kind") == "masked":
+        fields.setdefault("defaults", WRITING_DEFAULTS)
+    return decode_fields(Description, fields, path)
 
 
 def require_own_base(folder: Path, description: Description, name: str, fingerprint: str) -> None:
@@ -158,6 +183,9 @@ def read_picker(folder: Path, vocabulary: int) -> Picker | None:
 def read_adapter_tensors(folder: Path) -> dict[str, Tensor]:
     """All that the weights file holds."""
     try:
-        return safetensors.torch.load((folder / WEIGHTS_FILE).read_bytes())
-    except (OSError, SafetensorError) as error:
+        tensors = safetensors.torch.load((folder / WEIGHTS_FILE).read_bytes())
+        for name in [name for name, tensor in tensors.items() if tensor.dtype == torch.int8]:
+            tensors[name] = (tensors[name] * tensors.pop(name + _SCALES)).bfloat16()
+        return tensors
+    except (OSError, SafetensorError, KeyError, RuntimeError) as error:
         raise damaged_adapter(folder) from error

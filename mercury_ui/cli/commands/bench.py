@@ -12,8 +12,9 @@ from engine.core.prompts import read_prompts
 from engine.measure.bench import entrants, random_weights
 from engine.measure.bench import table as bench
 from engine.measure.sweep.prompt_sets import first_prompts, prompt_set
-from engine.models.catalogue import BUILTIN_BASE, LARGE_BASE, LOOKUP
 from engine.runtime.device import Placement, choose_placement
+from engine.uses.chat import BUILTIN_BASE, LARGE_BASE
+from engine.uses.use import LOOKUP
 from mercury_ui.cli.commands import common
 from mercury_ui.cli.commands.terminal import table_lines
 
@@ -32,7 +33,7 @@ def run(arguments: Namespace) -> int:
         name: [task.prompt for task in prompt_set(name)] for name in ("code", "math", "chat")
     }
     model = common.model_from(arguments)
-    if not (model.chats and model.writes_left_to_right):
+    if not (model.traits.use.chats and model.writes_left_to_right):
         raise PlaygroundError("bench needs a model that is its own baseline. Use `compare`.")
     settings = common.settings_from(arguments, model)
     runs = {
@@ -40,7 +41,7 @@ def run(arguments: Namespace) -> int:
         for name, prompts in sets.items()
     }
     setup = _announce_setup(model.placement, arguments)
-    fastest_pass = bench.bytes_a_pass(model.size, model.placement) / setup["bandwidth"]
+    fastest_pass = bench.bytes_a_pass(model.residence.size, model.placement) / setup["bandwidth"]
 
     def report(name: str, rounds: list[dict[str, entrants.Timing]]) -> None:
         rows = bench.summarise(rounds, fastest_pass)

@@ -15,10 +15,10 @@ from engine.core.files import check_writable
 from engine.core.modes import MODES
 from engine.core.prompts import read_prompts
 from engine.measure.race.runner import Rival, open_baseline
-from engine.models.catalogue import BUILTIN
 from engine.models.model import Writer
 from engine.models.remote import Endpoint, RemoteModel, parse_endpoint
 from engine.runtime.device import choose_placement
+from engine.uses.chat import BUILTIN
 
 Prepared = TypeVar("Prepared")
 
@@ -30,7 +30,7 @@ def settings_from(arguments: Namespace, model: Writer | None = None) -> Settings
     """
     given = vars(arguments)
     changes = {field.name: given[field.name] for field in fields(Settings) if field.name in given}
-    if arguments.mode != "chat" and not (model and model.identity.has_fixed_canvas):
+    if arguments.mode != "chat" and not (model and model.traits.use.has_one_block):
         changes.setdefault("max_tokens", MODES[arguments.mode].max_tokens)
     return (model.settings if model else Settings)(**changes)
 

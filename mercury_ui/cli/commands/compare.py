@@ -8,6 +8,7 @@ from functools import partial
 from engine import Run
 from engine.checks.answer import check_run
 from engine.core.files import write_atomically
+from engine.decoding.scheduler import alone
 from engine.measure.race.result import Race, word_diff
 from engine.measure.race.runner import new_race, run_race
 from engine.measure.saved import encode_saved
@@ -29,7 +30,7 @@ def run(arguments: Namespace) -> int:
         for race, path in common.each_prompt(arguments, prompts, prepare):
             # Nothing is drawn while a lane runs: drawing would be timed too.
             try:
-                for item in run_race(model, rival, race, cancel):
+                for item in alone(run_race(model, rival, race, cancel)):
                     if isinstance(item, Run) and sys.stderr.isatty():
                         print("Baseline…" if item.baseline else "Diffusion…", file=sys.stderr)
             finally:  # a lane that fails keeps what it had written
@@ -47,7 +48,7 @@ def _report(race: Race) -> str:
     parts = word_diff(race.baseline.text, race.diffusion.text)
     lines = ["".join(_DIFF_MARKS[mark].format(words) for mark, words in parts), ""]
     lines.append("The answers are identical." if race.identical else "[-baseline-] {+diffusion+}")
-    if not race.same_weights or race.diffusion.is_grid:  # a diff of unrelated texts says nothing
+    if not race.same_weights or race.diffusion.has_fixed_canvas:  # a diff would say nothing
         lines = ["Diffusion:", race.diffusion.text, "", "Baseline:", race.baseline.text]
     for name, lane in (("diffusion", race.diffusion), ("baseline", race.baseline)):
         lines += [f"{name}: {finding_line(finding)}" for finding in check_run(lane)]

@@ -22,7 +22,7 @@ def run(arguments: Namespace) -> int:
     def show(progress: TrainingProgress) -> None:
         nonlocal logged
         line = _progress_line(progress, arguments.minutes)
-        news = progress.phase, progress.held_out_accuracy
+        news = progress.is_writing, progress.held_out_accuracy
         if console.is_terminal:
             bar.start()  # not sooner: the model's download draws its own bars
             bar.update(task, completed=progress.seconds, description=line)
@@ -57,10 +57,10 @@ def run(arguments: Namespace) -> int:
 
 
 def _progress_line(progress: TrainingProgress, minutes: float) -> str:
-    line = f"{progress.seconds / 60:.1f}/{minutes:g} min, {progress.phase}: "
-    if progress.phase == "writing":
-        return f"{line}{progress.examples:,} examples"
-    line += f"{progress.window_rows:,} rows"
+    line = f"{progress.seconds / 60:.1f}/{minutes:g} min"
+    if progress.is_writing:
+        return f"{line}, writing: {progress.examples:,} examples"
+    line += f", training: {progress.window_rows:,} rows"
     if progress.held_out_accuracy:
         line += f", held-out accuracy {_percentages(progress.held_out_accuracy)}"
     return line

@@ -13,7 +13,6 @@ from engine.actions.languages import language_warning
 from engine.checks.answer import check_run
 from mercury_ui.cli.commands import common
 from mercury_ui.cli.commands.terminal import animate, figures_line, finding_line, printable
-from mercury_ui.views.answer import remark_on
 
 
 def run(arguments: Namespace) -> int:
@@ -42,7 +41,7 @@ def answer_each(
 
 def _report(answer: Run, as_json: bool) -> None:
     findings = check_run(answer)
-    remark = remark_on(answer, True) if answer.is_grid or not answer.text.strip() else None
+    remark = answer.remark() if answer.has_fixed_canvas or not answer.text.strip() else None
     for line in filter(None, [language_warning(answer), remark]):
         print(line, file=sys.stderr)
     if as_json:

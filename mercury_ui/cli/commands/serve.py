@@ -17,9 +17,10 @@ from engine import Model, PlaygroundError
 from engine.actions.loading import is_downloaded
 from engine.core.files import cache_folder
 from engine.core.notices import notices
-from engine.models.catalogue import BUILTIN
-from engine.models.traits import Use
 from engine.runtime.device import choose_placement
+from engine.uses import USE_OF_MODE
+from engine.uses.chat import BUILTIN, CHAT
+from engine.uses.use import Use
 from mercury_ui.cli.commands import common
 from mercury_ui.server.access import access_for
 from mercury_ui.server.choice import recall
@@ -37,18 +38,21 @@ def run(arguments: Namespace) -> int:
     notices.addHandler(NOTICES)
     placement = choose_placement(arguments.device, arguments.precision)
     model = _first_model(arguments)
-    if model and model.use == "gaps":
+    if model and not model.traits.use.takes_requests:
         notices.warning(f"{model.identity.name} is no chat model, so it serves the Edit tab only.")
 
     # Gradio reads these when it is imported.
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ.setdefault("GRADIO_TEMP_DIR", str(cache_folder() / "uploads"))
     from mercury_ui.page.app import create_app
+    from mercury_ui.page.parts.modes import FIRST_TAB_MODES
 
     host = Host(model, Worker(), endpoints, access.restricted, placement)
-    is_chosen = arguments.model or host.traits("chat").name != BUILTIN
-    mode = arguments.page_mode or (host.default_use if is_chosen else None)
-    _prepare_in_turn(host, [host.default_use] if mode else ["writing", host.default_use])
+    is_chosen = arguments.model or host.traits(CHAT).name != BUILTIN
+    mode = arguments.page_mode or (host.default_use.name if is_chosen else None)
+    _prepare_in_turn(
+        host, [host.default_use] if mode else [USE_OF_MODE[FIRST_TAB_MODES[0]], host.default_use]
+    )
     app = create_app(host, access, mode)
     with _listen(address, port) as listener:
         url = _page_url(address, listener.getsockname()[1])

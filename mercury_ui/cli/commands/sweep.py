@@ -9,6 +9,7 @@ from engine import Model, PlaygroundError
 from engine.core.files import check_writable, write_atomically
 from engine.core.prompts import PromptFile, Task, read_prompt_file
 from engine.core.settings import SWEEPABLE
+from engine.decoding.scheduler import alone
 from engine.measure.saved import encode_saved
 from engine.measure.sweep.estimate import describe_estimate, measure_pass_times
 from engine.measure.sweep.journal import Journal
@@ -20,7 +21,7 @@ from engine.measure.sweep.plan import (
     usual_tokens,
     with_options,
 )
-from engine.measure.sweep.points import MEASURES, SPEEDS, Point, knee, summarise, usual_measure
+from engine.measure.sweep.points import MEASURES, SPEEDS, Point, summarise
 from engine.measure.sweep.prompt_sets import (
     describe_selection,
     first_prompts,
@@ -30,7 +31,8 @@ from engine.measure.sweep.prompt_sets import (
 from engine.measure.sweep.recommendation import Recommendation, recommend
 from engine.measure.sweep.runner import new_sweep, run_sweep
 from engine.measure.sweep.spreadsheet import sweep_csv
-from engine.models.traits import SHIPPED, Use
+from engine.uses.chat import CHAT
+from engine.uses.use import Use
 from mercury_ui.cli.commands import common
 from mercury_ui.cli.commands.terminal import table_lines
 
@@ -43,13 +45,13 @@ _WARNING = (
 def run(arguments: Namespace) -> int:
     """Runs the command, and returns its exit code."""
     _plan(
-        arguments, _tasks(arguments, "chat").tasks[:1], None
+        arguments, _tasks(arguments, CHAT).tasks[:1], None
     )  # finds a bad flag before the model loads
     outputs = {arguments.save: encode_saved, arguments.csv: sweep_csv}
     for path in filter(None, outputs):
         check_writable(path)
     model = common.model_from(arguments)
-    source = _tasks(arguments, model.use)
+    source = _tasks(arguments, model.traits.use)
     plan = _plan(arguments, first_prompts(source.tasks, arguments.limit), model)
     if selection := describe_selection(source, len(plan.tasks)):
         _say(selection)
@@ -63,7 +65,7 @@ def run(arguments: Namespace) -> int:
     _say(describe_estimate(plan, sweep.remaining(), measure_pass_times(model)))
     try:
         with common.cancel_on_interrupt() as cancel:
-            for trial in run_sweep(model, rival, sweep, cancel):
+            for trial in alone(run_sweep(model, rival, sweep, cancel)):
                 journal.add(trial)
                 cell = trial.order.cell
                 what = f"{cell.series}, {cell.steps} steps" if cell.steps else cell.sampler
@@ -100,7 +102,7 @@ def _tasks(arguments: Namespace, use: Use) -> PromptFile:
 
 
 def _plan(arguments: Namespace, tasks: list[Task], model: Model | None) -> SweepPlan:
-    traits = model.traits if model else SHIPPED["chat"]
+    traits = model.traits if model else CHAT.shipped
     given: dict[str, Any] = {"max_tokens": usual_tokens(traits), **vars(arguments)}
     lists = {name: given.get(f"{name}_list", "") for name in SWEEPABLE}
     settings, options = with_options(common.settings_from(Namespace(**given), model), lists)
@@ -118,11 +120,10 @@ def _plan(arguments: Namespace, tasks: list[Task], model: Model | None) -> Sweep
 
 def _json_lines(points: list[Point], advice: Recommendation | None) -> list[str]:
     baselines = {point.cell.creativity: point.row() for point in points if point.is_baseline}
-    bend = knee(points, usual_measure(points))
     return [
         json.dumps(
             point.row()
-            | {"knee": point == bend, "recommended": bool(advice and advice.cell == point.cell)}
+            | {"recommended": bool(advice and advice.cell == point.cell)}
             | {"baseline": baselines[point.cell.creativity]}
         )
         for point in points

@@ -40,25 +40,22 @@ def animate(run: Run, frames: Iterator[Frame]) -> None:
 
 def draw_canvas(run: Run, canvas: Canvas) -> Text:
     """Settled text plain, drafts in brackets, and guesses dim."""
-    text = Text()
-    settled_text = codecs.getincrementaldecoder("utf-8")("ignore")
-    for position in range(max([*canvas.settled, *canvas.drafts, *canvas.guesses], default=-1) + 1):
-        if run.is_grid:
-            token = canvas.settled.get(position) or canvas.guesses.get(position)
-            style = "" if position in canvas.settled else "dim italic magenta"
-            text.append(f"{token.id if token else '·'} ", style).append("\n" * (position % 9 == 8))
-            continue
-        if token := canvas.settled.get(position):
-            text.append(printable(settled_text.decode(run.pieces[token.id])))
-            continue
-        settled_text.reset()
-        token = canvas.drafts.get(position) or canvas.guesses.get(position)
-        word = printable(run.decode([token.id])).replace("\n", "↵").strip() if token else ""
-        if position in canvas.drafts:
-            text.append(f" [{word or '·'}]", "yellow")
-        else:
-            text.append(f" {word or '·'}", "dim italic magenta")
-    return text
+    lines, settled_text = [], codecs.getincrementaldecoder("utf-8")("ignore")
+    for heading, positions in run.rows(canvas):
+        lines.append(line := Text(printable(f"{heading}:") if heading else ""))
+        for position in positions:
+            if token := canvas.settled.get(position):
+                gap = " " * (run.layout == "grid")
+                line.append(gap + printable(settled_text.decode(run.pieces[token.id])))
+                continue
+            settled_text.reset()
+            token = canvas.drafts.get(position) or canvas.guesses.get(position)
+            word = printable(run.decode([token.id])).replace("\n", "↵").strip() if token else ""
+            if position in canvas.drafts:
+                line.append(f" [{word or '·'}]", "yellow")
+            else:
+                line.append(f" {word or '·'}", "dim italic magenta")
+    return Text("\n").join(lines)
 
 
 def table_lines(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -85,11 +82,11 @@ def finding_line(finding: Finding) -> str:
 def figures_line(run: Run) -> str:
     """A finished run's figures, on one line."""
     tokens, checks = run.token_count, run.checks
-    if run.is_grid:
+    if run.solved is not None:
         verdict = "solved" if run.solved else "not solved"
     elif run.baseline:
         verdict = "left to right"
-    elif run.model.family != "adapter":  # only an adapter has a base model to verify against
+    elif not run.is_verifiable:
         verdict = "masked diffusion"
     elif run.unverified_tokens:
         verdict = f"{checks['lenient']} lenient, {checks['unchecked']} unchecked"

@@ -4,7 +4,7 @@ import json
 
 import gradio as gr
 
-from engine.models.catalogue import LOOKUP
+from engine.uses.use import LOOKUP
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import Update
 

@@ -18,8 +18,9 @@ from engine.core.settings import (
     auto_steps,
     quality_steps,
 )
-from engine.models.traits import Traits
-from mercury_ui.page.parts.modes import PAGE_MODES, mode_defaults
+from engine.uses import USE_OF_MODE
+from engine.uses.use import Traits
+from mercury_ui.page.parts.modes import mode_defaults
 from mercury_ui.page.plumbing.widgets import AT_ONCE
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import Update
@@ -139,7 +140,7 @@ class Controls:
         return self._traits(mode).settings(mode=self._defaults(mode).mode, **chosen)
 
     def _traits(self, mode: str) -> Traits:
-        return self._host.traits(PAGE_MODES[mode].use)
+        return self._host.traits(USE_OF_MODE[mode])
 
     def _defaults(self, mode: str) -> Settings:
         return mode_defaults(mode, self._traits(mode))
@@ -147,9 +148,9 @@ class Controls:
     def _offers(self, mode: str, name: str) -> bool:
         traits = self._traits(mode)
         unused = {
-            "block_length": traits.has_one_block,
-            "max_tokens": traits.use == "sudoku",
-            "system": traits.use != "chat",
+            "block_length": traits.use.has_one_block,
+            "max_tokens": traits.use.has_fixed_length,
+            "system": not traits.use.chats,
             **dict.fromkeys(GOALS, not self._has_goals),
         }
         applies = set(SETTINGS[name].samplers) & set(traits.samplers)
@@ -200,8 +201,8 @@ class Controls:
     def _block_length(self, mode: str, block_length: Any, max_tokens: Any) -> int:
         """The positions that share the steps. Either box may be half typed."""
         traits = self._traits(mode)
-        if traits.has_one_block:
-            is_fixed = traits.use == "sudoku"
+        if traits.use.has_one_block:
+            is_fixed = traits.use.has_fixed_length
             block_length = traits.longest_answer if is_fixed else max_tokens
         return min(max(int(block_length or 1), 1), LONGEST_BLOCK)
 
@@ -213,7 +214,7 @@ class Controls:
         traits = self._traits(mode)
         if level != _AUTO:
             return quality_steps(int(level), block, traits.quality_shares)
-        if traits.has_one_block:
+        if traits.use.has_one_block:
             return traits.settings(max_tokens=block).steps_per_block
         return auto_steps(traits.context, block)
 

@@ -3,20 +3,14 @@
 from typing import Any
 
 from engine.actions.loading import is_downloaded
-from engine.models.catalogue import (
-    BUILTIN,
-    BUILTIN_LARGE,
-    BUILTIN_MASKED,
-    CATALOGUE,
-    SUDOKU,
-    CatalogueEntry,
-    find_entry,
-)
+from engine.core.identity import CatalogueEntry
+from engine.models.catalogue import CATALOGUE, find_entry
 from engine.models.families import families
-from engine.models.model import fits, room_for_a_model
-from engine.models.traits import Use
 from engine.runtime.device import Placement, device_name
 from engine.runtime.memory import needed_bytes
+from engine.runtime.residence import fits, room_for_a_model
+from engine.uses.chat import BUILTIN, BUILTIN_LARGE, CHAT
+from engine.uses.use import Use
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import message
 
@@ -39,7 +33,7 @@ def describe_models(host: Host, precision: str) -> dict[str, Any]:
             "hub_id": entry.hub_id,
             "about": entry.about,
             "licence": entry.licence,
-            "baseline": entry.baseline,
+            "baseline": entry.baseline or "its own weights, left to right",
             "parameters": entry.size.parameters,
             "download_gb": entry.download_gb,
             "downloaded": is_downloaded(entry.name),
@@ -63,7 +57,7 @@ def stronger_model(host: Host) -> dict[str, Any]:
     """An offer, while the built-in model runs."""
     placement = host.placement("auto")
     best = next((name for name in _OFFERS if fits(CATALOGUE[name].size, placement)), None)
-    if best is None or host.traits("chat").name != BUILTIN:
+    if best is None or host.traits(CHAT).name != BUILTIN:
         return {}
     if CATALOGUE[best].fixtures_only:
         reason = (
@@ -88,22 +82,11 @@ def _offer(host: Host, name: str, reason: str) -> dict[str, Any]:
     return {"reason": reason} | ({} if host.restricted else {"name": name, "label": label})
 
 
-_SELF_SPECULATIVE = "Self-speculative decoding: an adapter drafts by block diffusion, and its base"
-_METHODS = {
-    BUILTIN: f"{_SELF_SPECULATIVE} model (SmolLM2, 360 million parameters) verifies. It is small, "
-    "and often wrong.",
-    BUILTIN_LARGE: f"{_SELF_SPECULATIVE} model (SmolLM2, 1.7 billion parameters) verifies. It is "
-    "still small, and can be wrong.",
-    BUILTIN_MASKED: "Masked diffusion over the whole canvas, in any order: ModernBERT (149 million "
-    "parameters) with our adapter.",
-    SUDOKU: "Masked diffusion over the whole grid, in any order, by a tiny network of our own.",
-}
-
-
 def footnote(host: Host, use: Use) -> str:
     """What a loaded model is, and what its passes cost on this machine."""
     traits, times = host.traits(use), host.pass_times[use]
-    about = _METHODS.get(traits.name, f"Model: {traits.name}.")
+    entry = CATALOGUE.get(traits.name)
+    about = (entry and entry.method) or f"Model: {traits.name}."
     if not traits.defaults.verifies:
         cost = f"A pass takes about {1000 * times.wide_pass:.0f} ms on this machine"
     else:

@@ -1,4 +1,4 @@
-"""The page's modes. Each has a model, a kind of prompt, and examples of its own."""
+"""The examples and the defaults of the page's modes, which `engine.uses` declares."""
 
 import json
 from dataclasses import dataclass, field
@@ -7,43 +7,10 @@ from typing import Any
 
 from engine import Settings
 from engine.core.files import ASSETS
-from engine.core.modes import MODES
-from engine.models.traits import Traits, Use
+from engine.uses import PAGE_MODES, USE_OF_MODE
+from engine.uses.use import Traits, Use
 
-
-@dataclass(frozen=True)
-class PageMode:
-    """One choice in a tab's mode switch."""
-
-    label: str
-    use: Use
-    prompt_label: str = "Prompt"
-    placeholder: str = "Ask for anything. Shift+Enter starts."
-    about: str = ""  # what its shipped model can be asked
-
-
-PAGE_MODES = {
-    "writing": PageMode(
-        "Short writing",
-        "writing",
-        "Topic or request",
-        "A topic, such as: a fox who finds a friend",
-        "Give a topic for a story, or ask for a thank-you note, an invitation, a product blurb, a "
-        "short poem or a described scene. It knows no facts: for questions and code, choose Chat.",
-    ),
-    "chat": PageMode("Chat", "chat"),
-    "code": PageMode("Code", "chat"),
-    "math": PageMode("Maths", "chat"),
-    "sudoku": PageMode(
-        "Sudoku",
-        "sudoku",
-        "Or paste one",
-        "81 characters or nine lines, with 0 or a dot for a blank",
-        "Only the network fills cells. It cannot search, so hard puzzles often beat it.",
-    ),
-    "gaps": PageMode("Fill gaps", "gaps"),
-}
-FIRST_TAB_MODES = tuple(name for name, mode in PAGE_MODES.items() if mode.use != "gaps")
+FIRST_TAB_MODES = tuple(mode for mode, use in USE_OF_MODE.items() if use.takes_requests)
 
 
 @dataclass(frozen=True)
@@ -68,15 +35,10 @@ def first_prompt(name: str) -> str:
 
 
 def mode_defaults(mode: str, traits: Traits) -> Settings:
-    """The model's defaults, with the instruction and the answer length of code or maths."""
-    own = (
-        {"mode": mode, "max_tokens": MODES[mode].max_tokens}
-        if mode in MODES.keys() - {"chat"}
-        else {}
-    )
-    return traits.settings(**own)
+    """The model's defaults, with the mode's own changes."""
+    return traits.settings(**PAGE_MODES[mode].settings)
 
 
 def mode_of(use: Use, settings: Settings) -> str:
     """The mode in which a run with these settings belongs."""
-    return settings.mode if use == "chat" else use
+    return settings.mode if settings.mode in use.modes else use.name

@@ -1,8 +1,7 @@
 """What a tab asks for: a mode, a prompt with its examples, and settings."""
 
 import json
-import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,12 +10,11 @@ from typing import Any
 import gradio as gr
 
 from engine import PlaygroundError, Settings
-from engine.core.grid import conflicts, format_grid, read_grid
 from engine.core.settings import GOALS
-from engine.models.traits import SHIPPED, Use
-from engine.sudoku.solver import DIFFICULTIES, new_puzzle
+from engine.uses import PAGE_MODES, USE_OF_MODE
+from engine.uses.use import Use
 from mercury_ui.page.parts.controls import Controls
-from mercury_ui.page.parts.modes import PAGE_MODES, Example, examples_for, first_prompt
+from mercury_ui.page.parts.modes import Example, examples_for, first_prompt
 from mercury_ui.page.plumbing.widgets import AT_ONCE, widget
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import Update, message
@@ -57,16 +55,19 @@ class RequestForm:
         is_first_tab = not self._prefix  # it is shown once its address has been read
         about = "" if is_first_tab else self._about(first)
         self._about_line = widget("page/mode", f"{self._prefix}about", value=about)
-        if "sudoku" in self.modes:
-            self._grid = widget("page/puzzle", f"{self._prefix}puzzle")
+        self._editors = {}
+        for name in self.modes:
+            if editor := PAGE_MODES[name].editor:
+                with gr.Row(elem_classes=["by-mode", f"in-{name}"]):
+                    self._editors[name] = widget(f"page/{editor[0]}", self._prefix + editor[0])
         box: dict[str, Any] = {"lines": 2, "max_lines": 8, **self._box(first, None)}
         self.prompt = gr.Textbox(elem_id=f"{self._prefix}prompt", **box)
         self.starts.append(self.prompt.submit)
         self.chips: dict[gr.Button, Example] = {}
         for name in [examples] if examples else self.modes:
             with gr.Row(elem_classes=["chips", *([] if examples else ["by-mode", f"in-{name}"])]):
-                if name == "sudoku":
-                    self._build_puzzle_buttons()
+                if not examples and (dealers := PAGE_MODES[name].dealers):
+                    self._build_dealers(dealers)
                     continue
                 for label, example in examples_for(name).items():
                     self.chips[gr.Button(label, size="sm", min_width=0)] = example
@@ -79,11 +80,9 @@ class RequestForm:
             texts = [example.prompt, *(example.settings.get(name, "") for name in GOALS)]
             self.starts.append(chip.click(None, None, filled, js=f"() => {json.dumps(texts)}").then)
         self.starts += [self.controls.fields[name].submit for name in GOALS]
-        if "sudoku" in self.modes:  # the grid follows whatever is typed or pasted
-            typed = [self.mode, self.prompt]
-            self.prompt.change(
-                _describe_puzzle, typed, self._grid, trigger_mode="always_last", **AT_ONCE
-            )
+        for name, editor in self._editors.items():  # it follows whatever is typed or pasted
+            describe, typed = partial(_describe_prompt, name), [self.mode, self.prompt]
+            self.prompt.change(describe, typed, editor, trigger_mode="always_last", **AT_ONCE)
         self.switched = self.mode.input(self._switch, self.inputs, self.outputs, **AT_ONCE).then
 
     @property
@@ -98,7 +97,7 @@ class RequestForm:
 
     def use(self, values: Update) -> Use:
         """Which of the server's models the chosen mode needs."""
-        return PAGE_MODES[values[self.mode]].use
+        return USE_OF_MODE[values[self.mode]]
 
     def text(self, values: Update) -> str:
         """The prompt."""
@@ -124,7 +123,7 @@ class RequestForm:
         """Another model has taken over `use`, so its modes move to that model's defaults."""
         memory: ModeMemory = values[self._memory]
         for mode, (text, _) in memory.left.items():
-            if PAGE_MODES[mode].use == use:
+            if USE_OF_MODE[mode] == use:
                 memory.left[mode] = text, {}
         if self.use(values) != use:
             return {}
@@ -148,32 +147,30 @@ class RequestForm:
         return update
 
     def _about(self, mode: str) -> str:
-        own = PAGE_MODES[mode]
-        is_shipped = self._host.traits(own.use).name == SHIPPED[own.use].name
-        return message(mode=mode, about=own.about if is_shipped and not self._examples else "")
+        use = USE_OF_MODE[mode]
+        is_shipped = self._host.traits(use).name == use.shipped.name
+        return message(
+            mode=mode,
+            about=PAGE_MODES[mode].about if is_shipped and not self._examples else "",
+            chats=use.chats,
+            layout=use.runs[0].layout,
+            slots=use.shipped.defaults.max_tokens if use.has_one_block else Settings().block_length,
+        )
 
     def _box(self, mode: str, text: str | None) -> dict[str, Any]:
         own, text = PAGE_MODES[mode], first_prompt(self._examples or mode) if text is None else text
         usual = {"value": text, "label": own.prompt_label, "placeholder": own.placeholder}
         return usual | self._box_options
 
-    def _build_puzzle_buttons(self) -> None:
-        for name, givens in DIFFICULTIES.items():
-            button = gr.Button(
-                f"New {name}", size="sm", min_width=0, elem_id=f"{self._prefix}new-{name}"
-            )
-            dealt = button.click(partial(_fresh_puzzle, givens), None, self.prompt, **AT_ONCE)
-            self.starts.append(dealt.then)
+    def _build_dealers(self, dealers: Mapping[str, Callable[[], str]]) -> None:
+        for label, deal in dealers.items():
+            elem_id = self._prefix + label.lower().replace(" ", "-")
+            button = gr.Button(label, size="sm", min_width=0, elem_id=elem_id)
+            self.starts.append(button.click(deal, None, self.prompt, **AT_ONCE).then)
 
 
-def _fresh_puzzle(givens: int) -> str:
-    return format_grid(new_puzzle(givens, random.Random())[0]).replace("\n", " ")
-
-
-def _describe_puzzle(mode: str, text: str | None) -> Any:
-    if mode == "sudoku":
+def _describe_prompt(own_mode: str, mode: str, text: str | None) -> Any:
+    if mode == own_mode and (editor := PAGE_MODES[mode].editor):
         with suppress(PlaygroundError):  # it is half typed; Generate says what is wrong
-            grid = read_grid(text or "")
-            clashes = [cell for pair in conflicts(grid) for cell in pair]
-            return message(grid=grid, clashes=clashes, text=text)
+            return message(**editor[1](text or ""), text=text)
     return gr.skip()

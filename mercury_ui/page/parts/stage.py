@@ -1,7 +1,7 @@
 """A player with the answer and charts under it, and the streaming of runs into them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import aclosing
 from threading import Event
 from typing import Any, Literal
@@ -11,9 +11,8 @@ import gradio as gr
 from anyio import to_thread
 from typing_extensions import override
 
-import engine
-from engine import Frame, Model, Run
-from engine.decoding.predictor import PromptCache
+from engine import Frame, Run
+from engine.decoding.scheduler import Work
 from mercury_ui.page.plumbing.jobs import Jobs, Outcome
 from mercury_ui.page.plumbing.widgets import Updates, widget
 from mercury_ui.server import library
@@ -22,18 +21,8 @@ from mercury_ui.views.charts import confidence_map, settled_per_step
 from mercury_ui.views.feed import LiveFeed, replay
 from mercury_ui.views.messages import Update, message
 
-RunWork = Callable[[Event], Iterator[Run | Frame]]  # yields each run as it starts, then its frames
-
-
-def single_run(model: Model, run: Run, cache: PromptCache | None = None) -> RunWork:
-    """Work that denoises one run. A continued run's earlier frames come first."""
-
-    def work(cancel: Event) -> Iterator[Run | Frame]:
-        yield run
-        yield from list(run.frames)
-        yield from engine.denoise(model, run, cancel, cache=cache)
-
-    return work
+# It yields each run as it starts, then its frames.
+RunWork = Callable[[Event], Work[Run | Frame]]
 
 
 class LiveStage(ABC):
@@ -116,7 +105,7 @@ class Stage(LiveStage):
         if not self._is_studio:
             card |= {"can_continue": False, "can_repair": False}
         answer = {self.answer: message(**card)}
-        if run.is_remote or not run.token_count:
+        if not run.has_passes or not run.token_count:
             return self.without_result() | answer
         return answer | {
             self._charts: gr.update(visible=True),

@@ -10,13 +10,16 @@ from anyio import to_thread
 
 import engine
 from engine import Model, PlaygroundError, Run
+from engine.actions.generation import decode_from_start
 from engine.actions.languages import language_warning
 from engine.actions.revision import REPAIR_TRIES, continuation, is_mended, repair
 from engine.decoding.predictor import PromptCache
-from engine.models.traits import Use, use_of
+from engine.uses import use_of
+from engine.uses.chat import CHAT
+from engine.uses.use import Use
 from mercury_ui.page.parts.model_list import footnote
 from mercury_ui.page.parts.request_form import RequestForm
-from mercury_ui.page.parts.stage import Stage, single_run
+from mercury_ui.page.parts.stage import Stage
 from mercury_ui.page.plumbing.jobs import Jobs, Outcome
 from mercury_ui.page.plumbing.kept import PerTab
 from mercury_ui.page.plumbing.progress import wait_for_model
@@ -119,7 +122,7 @@ class Studio:
 
     async def load_model(self, use: Use, request: gr.Request) -> Updates:
         """Waits for the model, and then says what it is."""
-        yield wait_for_model(self.host, use, self.jobs.errand(request), self.notice)
+        yield wait_for_model(self.host, use, self.jobs.new_stop_signal(request), self.notice)
         yield {self.footnote: footnote(self.host, use)}
 
     async def generate(self, values: Update, request: gr.Request) -> Updates:
@@ -140,7 +143,7 @@ class Studio:
         info: str | None = None,
     ) -> Updates:
         """Denoises `run`, and keeps it as the visit's run number `index`."""
-        outcome, work = Outcome(), single_run(model, run, self.cache)
+        outcome, work = Outcome(), partial(decode_from_start, model, run, cache=self.cache)
         info = " ".join(filter(None, [language_warning(run), info]))
         yield {self.notice: message(info=info)}
         yield self.stage.play(request, work, outcome)
@@ -172,8 +175,8 @@ class Studio:
     async def _repair(self, values: Update, request: gr.Request) -> Updates:
         visit, outcome = self.visit(values, request), Outcome()
         broken, length = visit.current(), self.form.controls.read(values).max_tokens
-        yield self.load_model("chat", request)
-        work = partial(repair, self.host.models["chat"], broken, max_tokens=length)
+        yield self.load_model(CHAT, request)
+        work = partial(repair, self.host.models[CHAT], broken, max_tokens=length)
         yield self.stage.play(
             request, work, outcome, LiveFeed(f"Repair, try {{}} of {REPAIR_TRIES}", broken)
         )

@@ -68,7 +68,7 @@ class SweepView:
     def show(self, exploration: Exploration, with_charts: bool = True) -> Update:
         """The sweep as it stands. While it runs, there is no recommendation yet."""
         sweep = exploration.current()
-        points = summarise(sweep.merged_trials())
+        points = summarise(sweep.trials)
         measure = exploration.measure or usual_measure(points)
         advice = None if exploration.status == "Sweeping" else recommend(sweep)
         card = describe_sweep(sweep, points, advice, measure) | exploration.links
@@ -95,7 +95,7 @@ class SweepView:
 
     async def _pick(self, request: gr.Request, event: gr.EventData) -> Updates:
         exploration = self.explorations[request]
-        trials = exploration.current().merged_trials()
+        trials = exploration.current().trials
         trials = [trial for trial in trials if list(astuple(trial.order.cell)) == event.cell]
         trials.sort(key=lambda trial: trial.order.task != exploration.task)
         run = next((trial.run for trial in trials if trial.run), None)

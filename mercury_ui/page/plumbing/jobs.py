@@ -1,7 +1,7 @@
 """Each browser tab's current piece of work, for one part of the page."""
 
 import logging
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass, field
 from threading import Event
 from typing import Any
@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 import gradio as gr
 
 from engine import PlaygroundError, Run
+from engine.decoding.scheduler import Work
 from mercury_ui.server.worker import BusyError, Job, Worker
 
 _log = logging.getLogger(__name__)
@@ -30,7 +31,7 @@ class Jobs:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
         self._by_tab: dict[str | None, Job[Any]] = {}
-        self._errands: WeakValueDictionary[str | None, Event] = WeakValueDictionary()
+        self._stop_signals: WeakValueDictionary[str | None, Event] = WeakValueDictionary()
 
     def is_busy(self, request: gr.Request) -> bool:
         """Whether this browser tab has a job here."""
@@ -40,14 +41,14 @@ class Jobs:
         """Whether anyone else's work is ahead in the queue."""
         return self._worker.load > self.is_busy(request)
 
-    def errand(self, request: gr.Request) -> Event:
+    def new_stop_signal(self, request: gr.Request) -> Event:
         """What Stop sets, for slow work that comes before the queue."""
-        self._errands[request.session_hash] = stopped = Event()
+        self._stop_signals[request.session_hash] = stopped = Event()
         return stopped
 
     def stop(self, request: gr.Request) -> None:
         """What the Stop button does."""
-        self._errands.pop(request.session_hash, Event()).set()
+        self._stop_signals.pop(request.session_hash, Event()).set()
         if job := self._by_tab.get(request.session_hash):
             job.cancel()
 
@@ -59,7 +60,7 @@ class Jobs:
     async def batches(
         self,
         request: gr.Request,
-        work: Callable[[Event], Iterator[Any]],
+        work: Callable[[Event], Work[Any]],
         outcome: Outcome,
         takes_turns: bool = False,
     ) -> AsyncGenerator[list[Any], None]:

@@ -12,7 +12,7 @@ from anyio import to_thread
 from engine import PlaygroundError
 from engine.decoding.relay import relay
 from engine.models.hub import Report
-from engine.models.traits import Use
+from engine.uses.use import Use
 from mercury_ui.page.plumbing.widgets import Updates
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import message
@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 _POLL_SECONDS = 0.3
 
 
-class Errand(Generic[Result]):
+class StoppableTask(Generic[Result]):
     """Slow work on a thread of its own, which Stop can abandon."""
 
     def __init__(self, work: Callable[[Report], Result]) -> None:

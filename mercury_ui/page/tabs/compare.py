@@ -13,7 +13,7 @@ from mercury_ui.page.parts.modes import FIRST_TAB_MODES
 from mercury_ui.page.parts.race_stage import RaceStage
 from mercury_ui.page.parts.request_form import RequestForm
 from mercury_ui.page.plumbing.jobs import Jobs
-from mercury_ui.page.plumbing.progress import Errand, wait_for_model
+from mercury_ui.page.plumbing.progress import StoppableTask, wait_for_model
 from mercury_ui.page.plumbing.widgets import Updates, listen, widget
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import Update, message
@@ -70,10 +70,10 @@ class Compare:
             model = await to_thread.run_sync(host.remote, values[self._lane])
         else:
             use = self.form.use(values)
-            yield wait_for_model(host, use, self.jobs.errand(request), self._notice)
+            yield wait_for_model(host, use, self.jobs.new_stop_signal(request), self._notice)
             model = host.models[use]
-        fetching = Errand(partial(host.rival, model, self._baseline.read(values)))
-        yield fetching.run(self.jobs.errand(request), self._notice)
+        fetching = StoppableTask(partial(host.rival, model, self._baseline.read(values)))
+        yield fetching.run(self.jobs.new_stop_signal(request), self._notice)
         rival, prompt = fetching.result, self.form.text(values)
         race = await to_thread.run_sync(new_race, model, rival, prompt, settings)
         self.jobs.abandon(request)

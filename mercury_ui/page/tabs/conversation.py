@@ -17,6 +17,7 @@ from engine import PlaygroundError, Run, Settings
 from engine.actions.conversation import next_turn
 from engine.actions.revision import retry_settings
 from engine.decoding.predictor import PromptCache
+from engine.uses.chat import CHAT
 from mercury_ui.page.parts.studio import Studio, Visit
 from mercury_ui.page.plumbing.widgets import Updates, widget
 from mercury_ui.server import library
@@ -34,7 +35,7 @@ class Conversation(Studio):
     layout = "conversation"
 
     def __init__(self, host: Host) -> None:
-        super().__init__(host, "chat-", ["chat"], "chat")
+        super().__init__(host, "chat-", [CHAT.name], CHAT.name)
         self.cache = PromptCache()  # one for all visitors, so that memory has a bound
         for chip, example in self.form.chips.items():
             self.on([chip.click], self._sender_of(example.prompt))
@@ -144,8 +145,8 @@ class Conversation(Studio):
         on_start: Update,
     ) -> Updates:
         self._require_idle(request)
-        yield self.load_model("chat", request)
-        earlier, model = visit.runs[:index], self.host.models["chat"]
+        yield self.load_model(CHAT, request)
+        earlier, model = visit.runs[:index], self.host.models[CHAT]
         run, dropped = await to_thread.run_sync(next_turn, model, earlier, prompt, settings)
         notices = []
         if dropped:

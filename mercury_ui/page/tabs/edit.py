@@ -1,17 +1,21 @@
 """The Edit tab: fill gaps from both sides, re-noise or pin tokens, and branch from a step."""
 
+from functools import partial
+
 import gradio as gr
 from anyio import to_thread
 
 from engine import Model, PlaygroundError, Run
 from engine.actions.editing import Part, branch, fill_blanks, parse_blanks, renoise
+from engine.actions.generation import decode_from_start
 from engine.actions.languages import language_warning
 from engine.actions.revision import retry_settings
 from engine.core.settings import WIDE_LOOKAHEAD
 from engine.models.catalogue import find_entry
-from engine.models.traits import use_of
+from engine.uses import USES, use_of
+from engine.uses.gaps import GAPS
 from mercury_ui.page.parts.request_form import RequestForm
-from mercury_ui.page.parts.stage import Stage, single_run
+from mercury_ui.page.parts.stage import Stage
 from mercury_ui.page.plumbing.jobs import Jobs, Outcome
 from mercury_ui.page.plumbing.kept import PerTab
 from mercury_ui.page.plumbing.progress import wait_for_model
@@ -30,7 +34,9 @@ class Edit:
         self._host = host
         self.jobs, self._drafts = Jobs(host.worker), PerTab(Draft)
         with gr.Column(elem_classes=["moded", "editing"]):
-            self.form = RequestForm(host, "edit-", ("gaps", "writing", "chat"), "gaps")
+            uses = sorted(USES.values(), key=lambda use: use.takes_requests)
+            modes = [use.name for use in uses if use.edits_text]
+            self.form = RequestForm(host, "edit-", modes, modes[0])
             with gr.Row(elem_classes="studio"):
                 with gr.Column(scale=0, min_width=0, elem_classes="side"):
                     self._build_text()
@@ -61,7 +67,7 @@ class Edit:
         )
         with gr.Column(elem_classes="form-part") as blanks:
             self.form.build_prompt(
-                "gaps",
+                GAPS.name,
                 label="Text",
                 info="[mask] is a blank for one token, and [mask 4] is one for four.",
                 placeholder="",
@@ -96,7 +102,7 @@ class Edit:
         self.jobs.abandon(request)
         (draft := self._drafts[request]).take(run, is_original=True)
         shown = self._stage.replay(run, from_start=False) | self._result(draft, run)
-        return shown | self.form.enter(values, use_of(run.model))
+        return shown | self.form.enter(values, use_of(run.model).name)
 
     def leave(self, request: gr.Request) -> None:
         """Ends a closed browser tab's work, and frees its text."""
@@ -108,7 +114,7 @@ class Edit:
 
     async def _load_model(self, values: Update, request: gr.Request) -> Updates:
         use = self.form.use(values)
-        yield wait_for_model(self._host, use, self.jobs.errand(request), self.notice)
+        yield wait_for_model(self._host, use, self.jobs.new_stop_signal(request), self.notice)
         yield {self._sight: message(plain=_describe_sight(self._host.models[use]))}
 
     async def _fill(self, values: Update, request: gr.Request) -> Updates:
@@ -142,7 +148,7 @@ class Edit:
         draft, outcome, settings = self._drafts[request], Outcome(), run.settings
         info = f"Denoised again with seed {settings.seed} at creativity {settings.creativity:g}."
         yield {self.notice: message(), self._board: message()}
-        yield self._stage.play(request, single_run(model, run), outcome)
+        yield self._stage.play(request, partial(decode_from_start, model, run), outcome)
         if outcome.replaced:
             return
         if run.finish_reason in ("stop", "length"):

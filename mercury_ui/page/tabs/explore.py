@@ -23,19 +23,19 @@ from engine.measure.sweep.plan import (
     with_options,
 )
 from engine.measure.sweep.prompt_sets import (
-    SETS_BY_USE,
     describe_selection,
     first_prompts,
     prompt_set,
     usual_set,
 )
 from engine.measure.sweep.runner import new_sweep, run_sweep
-from engine.models.traits import Use
+from engine.uses import PAGE_MODES, USES
+from engine.uses.chat import CHAT
+from engine.uses.use import Use
 from mercury_ui.page.parts.baseline_box import BaselineBox
-from mercury_ui.page.parts.modes import PAGE_MODES
 from mercury_ui.page.parts.sweep_view import SweepView
 from mercury_ui.page.plumbing.jobs import Jobs, Outcome
-from mercury_ui.page.plumbing.progress import Errand, wait_for_model
+from mercury_ui.page.plumbing.progress import StoppableTask, wait_for_model
 from mercury_ui.page.plumbing.uploads import read_upload
 from mercury_ui.page.plumbing.widgets import Updates, listen, widget
 from mercury_ui.server import library
@@ -53,8 +53,8 @@ class Explore:
         self._host = host
         self.jobs = Jobs(host.worker)
         self.use = gr.Radio(
-            [(PAGE_MODES[use].label, use) for use in ("writing", "chat", "sudoku")],
-            value="chat",
+            [(PAGE_MODES[name].label, name) for name, use in USES.items() if use.prompt_sets],
+            value=CHAT.name,
             show_label=False,
             elem_id="explore-mode",
             elem_classes=["segments", "mode-switch"],
@@ -91,7 +91,9 @@ class Explore:
             preprocess=False,
             queue=False,
         )
-        self.use.input(self.show_defaults, self.use, self.outputs, queue=False)
+        self.use.input(
+            lambda name: self.show_defaults(USES[name]), self.use, self.outputs, queue=False
+        )
         inputs = {self._baseline.box, *fields}
         listen([start.click], self._sweep, inputs, self.view.outputs, self.notice, preprocess=True)
         stop.click(self.jobs.stop, queue=False)
@@ -99,21 +101,23 @@ class Explore:
     @property
     def outputs(self) -> list[Any]:
         """What `show_defaults` changes."""
-        return list(self.show_defaults("chat"))
+        return list(self.show_defaults(CHAT))
 
     def show_defaults(self, use: Use) -> Update:
         """The usual plan for the model that serves this use."""
         traits = self._host.traits(use)
-        sets = [(label, name) for name, label in SETS_BY_USE[use].items()]
+        sets = [(own.label, name) for name, own in use.prompt_sets.items()]
         length = traits.defaults.block_length
-        span = "the whole canvas" if traits.has_one_block else f"each block of {length} tokens"
+        span = "the whole canvas" if traits.use.has_one_block else f"each block of {length} tokens"
         return {
             self._source: gr.update(choices=sets + _OWN_SOURCES, value=usual_set(use)),
             self._steps: gr.update(value=usual_steps(traits), info=f"For {span}."),
             self._creativities: gr.update(value=f"{traits.defaults.creativity:g}"),
             self._samplers: gr.update(choices=traits.samplers, value=[traits.defaults.sampler]),
-            self._length: gr.update(value=usual_tokens(traits), interactive=use != "sudoku"),
-            self._seeds: gr.update(value=1 if traits.has_one_block else DEFAULT_SEEDS),
+            self._length: gr.update(
+                value=usual_tokens(traits), interactive=not use.has_fixed_length
+            ),
+            self._seeds: gr.update(value=1 if traits.use.has_one_block else DEFAULT_SEEDS),
             self._baseline.box: gr.update(value=""),
             **{
                 box: gr.update(value="", visible=traits.has_setting(name))
@@ -127,8 +131,8 @@ class Explore:
         self.view.explorations.forget(request)
 
     def _build_plan(self) -> None:
-        traits = self._host.traits("chat")
-        sets = [(label, name) for name, label in SETS_BY_USE["chat"].items()]
+        traits = self._host.traits(CHAT)
+        sets = [(own.label, name) for name, own in CHAT.prompt_sets.items()]
         self._source = gr.Dropdown(
             sets + _OWN_SOURCES,
             label="Prompts",
@@ -203,7 +207,7 @@ class Explore:
 
     def _plan(self, values: Update) -> tuple[SweepPlan, str]:
         tasks, note = self._prompts(values)
-        traits = self._host.traits(values[self.use])
+        traits = self._host.traits(USES[values[self.use]])
         lists = {n: values[box] or "" for n, box in self._options.items() if traits.has_setting(n)}
         settings, options = with_options(traits.settings(max_tokens=values[self._length]), lists)
         plan = SweepPlan(
@@ -222,7 +226,7 @@ class Explore:
             plan, note = self._plan(values)
         except PlaygroundError as error:
             return message(info=str(error))
-        orders, times = plan.orders(), self._host.pass_times.get(values[self.use])
+        orders, times = plan.orders(), self._host.pass_times.get(USES[values[self.use]])
         estimate = describe_estimate(plan, orders, times) if times else f"{len(orders):,} answers."
         return message(plain=f"{estimate} {note}".strip())
 
@@ -230,10 +234,12 @@ class Explore:
         if self.jobs.is_busy(request):
             raise PlaygroundError("A sweep is running. Wait for it, or press Stop.")
         plan, note = await to_thread.run_sync(self._plan, values)
-        yield wait_for_model(self._host, values[self.use], self.jobs.errand(request), self.notice)
-        model = self._host.models[values[self.use]]
-        fetching = Errand(partial(self._host.rival, model, self._baseline.read(values)))
-        yield fetching.run(self.jobs.errand(request), self.notice)
+        yield wait_for_model(
+            self._host, USES[values[self.use]], self.jobs.new_stop_signal(request), self.notice
+        )
+        model = self._host.models[USES[values[self.use]]]
+        fetching = StoppableTask(partial(self._host.rival, model, self._baseline.read(values)))
+        yield fetching.run(self.jobs.new_stop_signal(request), self.notice)
         sweep = await to_thread.run_sync(new_sweep, model, fetching.result, plan)
         exploration, outcome = self.view.explorations[request], Outcome()
         exploration.status = "Waiting for the model" if self.jobs.must_wait(request) else "Sweeping"

@@ -13,10 +13,11 @@ from engine import PlaygroundError
 from engine.core.settings import PRECISIONS
 from engine.models.catalogue import FAMILY_NAMES
 from engine.models.hub import is_folder
-from engine.models.traits import Use
+from engine.uses.chat import CHAT
+from engine.uses.use import Use
 from mercury_ui.page.parts.model_list import describe_models
 from mercury_ui.page.plumbing.jobs import Jobs, Outcome
-from mercury_ui.page.plumbing.progress import Errand
+from mercury_ui.page.plumbing.progress import StoppableTask
 from mercury_ui.page.plumbing.widgets import Updates, listen, widget
 from mercury_ui.server.choice import Choice
 from mercury_ui.server.host import Host
@@ -25,12 +26,6 @@ from mercury_ui.views.messages import Update, message
 Fit = Callable[[Update, Use], Update]
 
 _DETECT = "detect it"
-_PLACES = {
-    "chat": "Chat, Code, Maths and the conversation",
-    "writing": "Short writing",
-    "sudoku": "Sudoku",
-    "gaps": "Fill gaps, in the Edit tab; it is no chat model",
-}
 
 
 class Models:
@@ -130,8 +125,8 @@ class Models:
         self._switching = True
         try:
             yield {notice: message(info=f"Checking {name}…")}
-            fetching = Errand(partial(host.fetch, choice))
-            yield fetching.run(self.jobs.errand(request), notice)
+            fetching = StoppableTask(partial(host.fetch, choice))
+            yield fetching.run(self.jobs.new_stop_signal(request), notice)
             if (model := fetching.outcome) is not None:
                 work = partial(host.switch, model, choice)
                 async with aclosing(self.jobs.batches(request, work, outcome)) as batches:
@@ -142,10 +137,13 @@ class Models:
         finally:
             self._switching = False
         if model is None or model not in host.models.values():
-            stays = f"{host.traits(model.use if model else 'chat').name} is still in use."
+            stays = f"{host.traits(model.traits.use if model else CHAT).name} is still in use."
             problem = outcome.problem and f"{outcome.problem} {stays}"
             yield {notice: message(error=problem, info=f"Stopped. {stays}")}
         else:
-            done = message(info=f"{name} now runs {_PLACES[model.use]}.")
-            yield await to_thread.run_sync(fit, values, model.use) | {notice: done}
+            use = model.traits.use
+            modes = ", ".join(mode.label for mode in use.modes.values())
+            place = "" if use.takes_requests else ", in the Edit tab; it is no chat model"
+            done = message(info=f"{name} now runs {modes}{place}.")
+            yield await to_thread.run_sync(fit, values, use) | {notice: done}
         yield self._refresh(values)

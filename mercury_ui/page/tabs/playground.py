@@ -1,4 +1,4 @@
-"""The first tab: one prompt, in any of five modes. Until it is used, it plays the tour."""
+"""The first tab: one prompt, in any mode. Until it is used, it plays the tour."""
 
 from typing import Any
 
@@ -50,4 +50,4 @@ class Playground(Studio):
         use = self.form.use(values)
         yield {self.notice: message(), self.footnote: message(), self.offer: message()}
         yield self.load_model(use, request)
-        yield {self.offer: message(**stronger_model(self.host) if use == "chat" else {})}
+        yield {self.offer: message(**stronger_model(self.host) if use.chats else {})}

@@ -1,22 +1,24 @@
 """The Saved tab: recent runs, races and sweeps, and files from elsewhere."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import gradio as gr
 from anyio import to_thread
 
 from engine import Model, PlaygroundError, Run
+from engine.actions.generation import decode_from_start
 from engine.actions.loading import is_downloaded
 from engine.actions.revision import rerun, settings_on
 from engine.measure.race.result import Race
 from engine.measure.race.runner import Rival, new_race
 from engine.measure.saved import Saved, open_saved
 from engine.measure.sweep.plan import Sweep
-from engine.models.catalogue import LOOKUP
-from engine.models.traits import use_of
+from engine.uses import use_of
+from engine.uses.use import LOOKUP, SAME
 from mercury_ui.page.parts.race_stage import RaceStage
-from mercury_ui.page.parts.stage import Stage, single_run
+from mercury_ui.page.parts.stage import Stage
 from mercury_ui.page.plumbing.jobs import Jobs, Outcome
 from mercury_ui.page.plumbing.progress import wait_for_model
 from mercury_ui.page.plumbing.uploads import read_upload
@@ -121,7 +123,9 @@ class SavedRuns:
         if isinstance(saved, Sweep):
             raise PlaygroundError("A sweep is run from the Explore tab.")
         maker = (saved if isinstance(saved, Run) else saved.diffusion).model
-        yield wait_for_model(self._host, use_of(maker), self.jobs.errand(request), self._notice)
+        yield wait_for_model(
+            self._host, use_of(maker), self.jobs.new_stop_signal(request), self._notice
+        )
         model = self._host.models[use_of(maker)]
         note = f"It was made with {maker.name}, and runs now on {model.identity.name}."
         yield {self._notice: message(info=note if maker.name != model.identity.name else None)}
@@ -140,10 +144,10 @@ class SavedRuns:
         """It is never swapped for another, and never downloaded unasked."""
         theirs, name = race.baseline.model, race.baseline.model.base_model
         if race.same_weights:
-            name = LOOKUP if race.baseline.with_lookups else ""
-        elif theirs.is_remote and theirs.name in self._host.endpoints:
+            name = LOOKUP if race.baseline.with_lookups else SAME
+        elif not race.baseline.has_passes and theirs.name in self._host.endpoints:
             name = theirs.name
-        elif theirs.is_remote or not is_downloaded(name):
+        elif not race.baseline.has_passes or not is_downloaded(name):
             raise PlaygroundError(
                 f"Its opponent, {theirs.name}, is not on this server. Choose one under Compare."
             )
@@ -151,7 +155,7 @@ class SavedRuns:
 
     async def _play(self, model: Model, run: Run, request: gr.Request) -> Updates:
         outcome = Outcome()
-        yield self._stage.play(request, single_run(model, run), outcome)
+        yield self._stage.play(request, partial(decode_from_start, model, run), outcome)
         if outcome.problem:
             yield {self._notice: message(error=outcome.problem)}
         if run.has_output and not outcome.replaced:

@@ -204,7 +204,7 @@ def test_an_interrupted_conversion_resumes(tiny_base, tmp_path, monkeypatch):
     )
 
     def interrupt(progress):
-        if progress.phase == "training" and progress.seconds > 90:
+        if not progress.is_writing and progress.seconds > 90:
             reached.append(progress.seconds)
             raise KeyboardInterrupt
 
@@ -217,7 +217,7 @@ def test_an_interrupted_conversion_resumes(tiny_base, tmp_path, monkeypatch):
         convert(str(tiny_base), tmp_path / "out", minutes=2.5, on_progress=interrupt)
     resumed = []
     convert(str(tiny_base), tmp_path / "out", minutes=2.5, on_progress=resumed.append)
-    assert resumed[0].phase == "training"
+    assert not resumed[0].is_writing
     assert reached[0] - 10 < resumed[0].seconds <= reached[0] + 1
     assert resumed[0].window_rows > 20 * 30
     assert not any(tmp_path.rglob("checkpoint-*"))

@@ -1,4 +1,4 @@
-"""SEDD, cooling, top-p and refinement."""
+"""SEDD, cooling, and top-p."""
 
 import json
 from dataclasses import replace
@@ -21,7 +21,7 @@ from engine.decoding.classic.score_entropy import (
     score_entropy,
 )
 from engine.decoding.sampling import add_noise, keep_nucleus
-from tests.tiny import FIXTURES, dictate
+from tests.tiny import FIXTURES
 
 SEDD = json.loads((FIXTURES / "sedd" / "expected.json").read_bytes())
 LOG_P = torch.tensor(SEDD["p"], dtype=torch.float64).log()
@@ -88,7 +88,7 @@ def test_verified_still_gives_the_baselines_text_under_top_p_and_cooling(tiny):
     for settings in (
         replace(plain, top_p=0.4),
         replace(plain, cooling=1),
-        replace(plain, refine=4, seed=3),
+        replace(plain, seed=3),
     ):
         run = engine.generate(tiny, "Hi", settings)
         assert run.text == engine.generate(tiny, "Hi", settings, baseline=True).text
@@ -96,40 +96,21 @@ def test_verified_still_gives_the_baselines_text_under_top_p_and_cooling(tiny):
     assert len(texts) == 4
 
 
-@pytest.mark.parametrize("sampler", ["verified", "confidence"])
-def test_refining_mends_the_least_sure_tokens_from_left_to_right(tiny, monkeypatch, sampler):
-    wrong = (2, 5, 11)
-    dictate(
-        monkeypatch,
-        tiny,
-        "abcdefghijklmnop",
-        guess=lambda position, right: right + 1 if position in wrong else right,
-        sureness=lambda position: 6.0 if position in wrong else 30.0,
-    )
-    settings = Settings(sampler=sampler, steps=1, block_length=8, max_tokens=16)
-    assert engine.generate(tiny, "Hi", settings).text != "abcdefghijklmnop"
-    run = engine.generate(tiny, "Hi", replace(settings, refine=2))
-    assert (run.text, run.forward_passes, run.pass_budget) == ("abcdefghijklmnop", 6, 6)
-    assert [run.canvas(step).front for step in (1, 2, 3)] == [2, 5, 8]
-
-
 @given(
     st.sampled_from(list(SAMPLERS)),
     st.integers(1, 9),
     st.integers(1, 9),
     st.integers(1, 20),
-    st.integers(0, 9),
     st.booleans(),
 )
 def test_any_options_give_a_whole_run_whose_settled_text_never_changes(
-    tiny, sampler, steps, block, length, refine, end_last
+    tiny, sampler, steps, block, length, end_last
 ):
     settings = Settings(
         sampler=sampler,
         steps=steps,
         block_length=block,
         max_tokens=length,
-        refine=refine,
         end_last=end_last,
         creativity=1.0,
         seed=length,

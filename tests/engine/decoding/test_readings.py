@@ -7,22 +7,22 @@ from torch.overrides import TorchFunctionMode
 import engine
 from engine import PlaygroundError, Settings
 from engine.core.frames import Token
-from engine.decoding.readings import ASKED, read_out
-from engine.runtime.backends import tuned_top_tokens
+from engine.decoding.readings import DRAFT_COLUMN, read_out
+from engine.runtime.backends import backend_of
 from tests.tiny import needs_avx2
 
 
 def test_a_reading_by_hand():
     logits = torch.tensor([[0.1, 0.6, 0.3]]).log() + 5
-    (reading,) = read_out(logits, [4], Settings(), asked=[2])
+    (reading,) = read_out(logits, [4], Settings(), drafts=[2])
     assert reading.token() == Token(4, 1, 0.6, ((1, 0.6), (2, 0.3), (0, 0.1)))
-    assert (reading.token(ASKED).id, reading.token(ASKED).confidence) == (2, 0.3)
+    assert (reading.token(DRAFT_COLUMN).id, reading.token(DRAFT_COLUMN).confidence) == (2, 0.3)
     assert reading.shortfall == pytest.approx(math.log(2))
 
 
 def test_a_draft_outside_the_nucleus_falls_short_by_any_tolerance():
     logits = torch.tensor([[0.1, 0.6, 0.3]]).log()
-    (reading,) = read_out(logits, [0], Settings(creativity=1, top_p=0.8), asked=[0])
+    (reading,) = read_out(logits, [0], Settings(creativity=1, top_p=0.8), drafts=[0])
     assert reading.shortfall == math.inf
 
 
@@ -35,7 +35,7 @@ def test_the_kernel_reads_out_what_pytorch_does(monkeypatch, size, options):
     logits[1] = logits[1].sort().values  # so that every logit enters the list
     logits[2, 5:9] = -math.inf
     work = logits, range(4), Settings(**options), [3, 2]
-    assert tuned_top_tokens(logits, 32)
+    assert backend_of(logits.device).top_tokens(logits, 32)
     ours = read_out(*work)
     monkeypatch.setenv("MERCURY_TUNED", "0")
     for own, plain in zip(ours, read_out(*work), strict=True):

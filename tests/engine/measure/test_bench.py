@@ -6,8 +6,8 @@ import pytest
 from engine.measure.bench import entrants, random_weights
 from engine.measure.bench.entrants import Timing
 from engine.measure.bench.table import summarise, take_turns
-from engine.models.catalogue import BUILTIN_BASE
 from engine.models.hub import model_config
+from engine.uses.chat import BUILTIN_BASE
 from mercury_ui.cli import main
 
 

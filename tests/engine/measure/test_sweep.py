@@ -12,14 +12,13 @@ from transformers import AutoModelForCausalLM
 import engine
 from engine import PlaygroundError, Settings
 from engine.core.prompts import Task, read_tasks
+from engine.decoding.scheduler import alone
 from engine.measure.race.runner import Rival
 from engine.measure.sweep import quality
 from engine.measure.sweep.code_tests import passes_tests
 from engine.measure.sweep.estimate import PassTimes, estimate
-from engine.measure.sweep.perplexity import log_perplexity
 from engine.measure.sweep.plan import (
     DEFAULT_SEEDS,
-    DEFAULT_STEPS,
     DEFAULT_TOKENS,
     Cell,
     Sweep,
@@ -28,10 +27,11 @@ from engine.measure.sweep.plan import (
     TrialKey,
     with_options,
 )
-from engine.measure.sweep.points import knee, pareto_front, summarise, telling_steps
+from engine.measure.sweep.points import most_varied_trials, pareto_front, summarise
 from engine.measure.sweep.prompt_sets import prompt_set
 from engine.measure.sweep.runner import new_sweep, run_sweep
 from engine.measure.sweep.spreadsheet import sweep_csv
+from engine.uses.chat import CHAT
 from tests.tiny import FIXTURES, make_room_for_one
 
 
@@ -59,17 +59,17 @@ def test_perplexity_is_transformers_loss(tiny, tiny_base):
     ids = torch.tensor([run.prompt_ids + run.output_ids])
     labels = torch.tensor([[-100] * len(run.prompt_ids) + run.output_ids])
     loss = AutoModelForCausalLM.from_pretrained(tiny_base)(ids, labels=labels).loss
-    assert log_perplexity(tiny, run) == pytest.approx(loss.item(), abs=1e-4)
+    assert tiny.judge.log_perplexity(run) == pytest.approx(loss.item(), abs=1e-4)
 
 
 def test_a_sweep_skips_seeds_that_would_repeat_and_keeps_what_is_done(tiny):
     sweep, cancel = Sweep(plan(creativities=(0.0, 0.7), seeds=2), tiny.identity), threading.Event()
     assert len(sweep.remaining()) == 3 + 3 * 2
-    for _ in run_sweep(tiny, Rival(tiny), sweep, cancel):
+    for _ in alone(run_sweep(tiny, Rival(tiny), sweep, cancel)):
         if len(sweep.trials) == 4:
             cancel.set()
     assert len(sweep.trials) == 4
-    list(run_sweep(tiny, Rival(tiny), sweep, threading.Event()))
+    list(alone(run_sweep(tiny, Rival(tiny), sweep, threading.Event())))
     assert [t.order for t in sweep.trials] == sweep.plan.orders()
     assert {t.agreement for t in sweep.trials if t.order.cell.steps == 32} == {1.0}
     assert all(t.agreement < 1 for t in sweep.trials if t.order.cell.steps == 2)
@@ -80,7 +80,7 @@ def test_the_default_sweeps_stay_near_1500_passes():
     for name, creativities in (("mixed", (0.0,)), ("quick", (0.0, 0.7))):
         tasks = tuple(prompt_set(name))
         default = SweepPlan(
-            tasks, settings, DEFAULT_STEPS, creativities, ("verified",), DEFAULT_SEEDS
+            tasks, settings, CHAT.sweep_steps, creativities, ("verified",), DEFAULT_SEEDS
         )
         assert estimate(default, default.orders(), PassTimes(0, 1, 1, 1))[0] <= 1550
 
@@ -100,24 +100,21 @@ def test_the_error_is_over_prompts():
     assert (figure.low, figure.value, figure.high) == pytest.approx((0.2, 0.4, 0.6))
 
 
-def test_the_front_and_the_knee_by_hand():
+def test_the_front_by_hand():
     measured = [(32, 10, 1.0), (24, 9, 0.95), (16, 14, 0.9), (8, 20, 0.3), (4, 30, 0.1)]
     points = summarise([trial(*fields) for fields in measured])
     assert [point.cell.steps for point in pareto_front(points, "agreement")] == [32, 16, 8, 4]
-    assert knee(points, "agreement").cell.steps == 16
-    cliff = [point for point in points if point.cell.steps != 16]
-    assert knee(cliff, "agreement").cell.steps == 32
 
 
-def test_a_loop_with_low_perplexity_is_not_the_knee():
+def test_a_loop_with_low_perplexity_is_not_on_the_front():
     loop = trial(4, 30, log_perplexity=0.1, repetition=0.6)
     points = summarise([loop, trial(32, 10, log_perplexity=0.2, repetition=0.1)])
-    assert knee(points, "perplexity").cell.steps == 32
+    assert [point.cell.steps for point in pareto_front(points, "perplexity")] == [32]
 
 
 def test_the_filmstrip_goes_where_quality_changes():
     agreements = {2: 0.0, 4: 0.02, 8: 0.3, 10: 0.55, 12: 0.8, 16: 1.0, 24: 1.0, 32: 1.0}
-    chosen = telling_steps([trial(steps, agreement=a) for steps, a in agreements.items()])
+    chosen = most_varied_trials([trial(steps, agreement=a) for steps, a in agreements.items()])
     assert [t.order.cell.steps for t in chosen] == [2, 8, 10, 12, 32]
 
 
@@ -154,7 +151,7 @@ def test_endless_code_is_stopped():
 
 
 def test_options_are_swept_and_a_single_value_is_shared_with_the_baseline(tiny):
-    lists = {"refine": "0, 2", "end_last": "off,ON", "top_p": "0.5", "cooling": ""}
+    lists = {"cooling": "0, 1", "end_last": "off,ON", "top_p": "0.5", "spacing": ""}
     settings, options = with_options(Settings(max_tokens=8), lists)
     assert (settings.top_p, len(options)) == (0.5, 4)
     sweep = new_sweep(
@@ -162,11 +159,17 @@ def test_options_are_swept_and_a_single_value_is_shared_with_the_baseline(tiny):
         Rival(tiny),
         SweepPlan((Task("Hi"),), settings, (2,), (0,), ("margin",), 1, options=options),
     )
-    passes = {
-        t.order.cell.options: t.passes
-        for t in run_sweep(tiny, Rival(tiny), sweep, threading.Event())
+    used = {
+        t.order.cell.options: (
+            t.run.settings.cooling,
+            t.run.settings.end_last,
+            t.run.settings.top_p,
+        )
+        for t in alone(run_sweep(tiny, Rival(tiny), sweep, threading.Event()))
     }
-    assert (passes["refine=0 end_last=on"], passes["refine=2 end_last=on"]) == (2, 4)
+    assert used["cooling=1 end_last=off"] == (1, False, 0.5)
+    assert used["cooling=0 end_last=on"] == (0, True, 0.5)
+    assert used[""] == (0, False, 0.5)
     with pytest.raises(PlaygroundError, match="Rank end tokens last is 'maybe'"):
         with_options(settings, {"end_last": "maybe"})
 
@@ -181,12 +184,12 @@ def test_another_family_is_scored_by_its_baseline_even_in_turn(tiny_base, monkey
         sweep = new_sweep(model, Rival(rival), replace(plan(), samplers=("confidence",)))
         return [
             (t.text, t.log_perplexity)
-            for t in run_sweep(model, Rival(rival), sweep, threading.Event())
+            for t in alone(run_sweep(model, Rival(rival), sweep, threading.Event()))
         ]
 
     together = scores()
     assert len({score for _, score in together}) == 3
-    rival.unload()
+    rival.residence.unload()
     make_room_for_one(monkeypatch, model, rival)
     assert scores() == together
     assert not model.is_loaded

@@ -10,8 +10,9 @@ import pytest
 from huggingface_hub import constants
 
 from engine import PlaygroundError
-from engine.models.catalogue import BUILTIN_BASE, PINNED_REVISIONS
+from engine.models.catalogue import PINNED_REVISIONS
 from engine.models.download import download
+from engine.uses.chat import BUILTIN_BASE
 from tests.serving import wait_until
 
 pytestmark = pytest.mark.slow

@@ -11,7 +11,7 @@ import torch
 
 import engine
 from engine import Message, PlaygroundError
-from engine.core.runs import encode_run
+from engine.actions.run_files import encode_run
 from engine.models.families.masked_decoder import BlockDenoiser, FullDenoiser
 from tests.tiny import DEVICES, FIXTURES, write_gemma
 
@@ -317,8 +317,8 @@ def test_sdar_has_its_authors_prompt_and_defaults(tmp_path):
         template + "{% if enable_thinking is false %}<think></think>{% endif %}"
     )
     model = load(folder)
-    defaults = model.defaults
+    defaults = model.traits.defaults
     assert (defaults.sampler, defaults.threshold, defaults.block_length) == ("threshold", 0.85, 8)
-    assert model.tokenizer.decode(model.encode_prompt([Message("user", "a")])).endswith(
+    assert model.tokenizer.decode(model.prompts.encode([Message("user", "a")])).endswith(
         "assistant\n"
     )

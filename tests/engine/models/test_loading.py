@@ -48,7 +48,7 @@ def test_an_adapter_accepts_its_base_resharded(tiny, tiny_adapter, tmp_path):
 
 @pytest.mark.parametrize(
     ("changes", "complaint"),
-    [({"version": 4}, "Upgrade"), ({"rank": 3}, "damaged"), ({"trainings": 1}, "damaged")],
+    [({"version": 99}, "Upgrade"), ({"rank": 3}, "damaged"), ({"trainings": 1}, "damaged")],
 )
 def test_a_bad_description_is_refused(tiny_adapter, tiny_base, tmp_path, changes, complaint):
     with pytest.raises(PlaygroundError, match=complaint):
@@ -165,7 +165,7 @@ def test_a_model_is_judged_before_its_weights_are_fetched(tmp_path, monkeypatch,
 
 def test_a_catalogue_model_that_is_too_large_suggests_a_precision(monkeypatch):
     monkeypatch.setattr(hub, "_cached", lambda name: None)
-    monkeypatch.setattr("engine.models.model.room_for_a_model", lambda device: 11e9)
+    monkeypatch.setattr("engine.runtime.residence.room_for_a_model", lambda device: 11e9)
     with pytest.raises(PlaygroundError, match=r"needs about 18\.1 GB.*Use --precision int4"):
         engine.load_model("llada", device="cpu", precision="bfloat16")
 

@@ -136,7 +136,7 @@ def test_answers_are_those_of_plain_pytorch(plain, graphed, recorder, options, m
         return [[token.id for token in frame.settled] for frame in engine.denoise(plain, run)]
 
     expected = answer()
-    plain._weights = replace(plain.weights, base=replace(plain.base, decoder=graphed))
+    plain.residence.weights = replace(plain.weights, base=replace(plain.base, decoder=graphed))
     recorder.replays = 0
     assert answer() == expected
     assert recorder.replays >= len(expected) > 1

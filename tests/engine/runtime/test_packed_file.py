@@ -11,11 +11,10 @@ from transformers import AutoTokenizer
 
 from engine.core.files import cache_folder
 from engine.models import causal_lm
-from engine.models.catalogue import BUILTIN_BASE
-from engine.models.configs import PlainLlama, causal_config, stock_config
-from engine.models.hub import model_config, model_folder
+from engine.models.hub import model_folder
 from engine.runtime.device import choose_placement
 from engine.runtime.mapped import read_mapped, write_mapped
+from engine.uses.chat import BUILTIN_BASE
 from tests.tiny import TUNABLE_SHAPE, needs_avx2, write_base
 
 
@@ -94,14 +93,7 @@ def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path, caplog):
     assert "The next start will be as slow" in caplog.text
 
 
-def test_the_real_config_and_tokenizer_are_read_as_transformers_reads_them(builtin):
-    fields = model_config(BUILTIN_BASE)
-    ours, theirs = causal_config(fields, ""), stock_config("llama", fields, "")
-    assert ours.rope_theta == theirs.rope_parameters["rope_theta"]
-    given = ours.model_dump(exclude_none=True, exclude={"rope_theta"})
-    assert given == {key: getattr(theirs, key) for key in given}
-    scaled = fields | {"rope_scaling": {"rope_type": "linear", "factor": 2.0}}
-    assert not isinstance(causal_config(scaled, ""), PlainLlama)
+def test_the_real_tokenizer_is_the_one_that_transformers_would_find(builtin):
     stock, text = AutoTokenizer.from_pretrained(model_folder(BUILTIN_BASE)), "In  2024,\n\n 你好 é"
     assert builtin.tokenizer.encode(text) == stock.encode(text)
 

@@ -18,7 +18,7 @@ from engine.convert.drafter.recipe import DrafterRecipe
 from engine.convert.drafter.trainer import DrafterTrainer
 from engine.models.causal_lm import load_causal_lm
 from engine.models.trained.adapter_files import read_description, read_lora
-from engine.runtime.backends import backend_for_training
+from engine.runtime.backends import backend_of
 from engine.runtime.decoder import Window
 from engine.runtime.device import choose_placement, cpu_has_vnni
 from engine.runtime.windows import rows_of, run_windows
@@ -91,7 +91,7 @@ def test_training_on_the_kernels_follows_the_exact_gradient(folder, fast):
         description = read_description(Path(folder))
         base = load_causal_lm(description.base_model, choose_placement("cpu", precision))
         lora = read_lora(Path(folder), description, base)
-        decoder = backend_for_training(base.decoder)
+        decoder = backend_of(base.decoder.device).decoder(base.decoder, "training")
         trainer = DrafterTrainer(decoder, lora, DrafterRecipe(rows_per_step=600))
         example = ChatExample("", IDS[:20], IDS[20:120])
         windows = draw_windows(example, trainer.recipe, random.Random(0))

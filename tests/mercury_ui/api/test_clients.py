@@ -11,6 +11,7 @@ import pytest
 import engine
 from engine import PlaygroundError, Settings
 from engine.models.remote import Endpoint, RemoteModel
+from engine.uses.writing import WRITING
 
 TOOL = {"type": "function", "function": {"name": "now", "parameters": {}}}
 HELLO = [{"role": "user", "content": "Hi"}]
@@ -49,7 +50,7 @@ def test_a_demanded_call_is_refused_and_max_tokens_is_a_ceiling(client):
 
 
 def test_a_whole_canvas_stream_sends_only_what_is_final(client, host, tiny_masked, monkeypatch):
-    monkeypatch.setitem(host.models, "writing", tiny_masked)
+    monkeypatch.setitem(host.models, WRITING, tiny_masked)
     request = {"model": tiny_masked.identity.name, "messages": HELLO, "max_tokens": 24, "seed": 1}
     ours = {"remask": 1, "end_with": "END"}
     run = engine.generate(tiny_masked, "Hi", tiny_masked.settings(max_tokens=24, seed=1, **ours))

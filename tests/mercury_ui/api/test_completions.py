@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import engine
 from engine import Message, Settings
+from engine.uses.chat import CHAT
 from mercury_ui.api.orders import chat_orders
 from mercury_ui.api.schema import ChatRequest, parse
 from mercury_ui.api.snippets import curl_command, python_snippet
@@ -32,7 +33,7 @@ def streamed(chunks, index=0):
 
 
 def test_real_answers_from_the_built_in_model(client, host, builtin, monkeypatch):
-    monkeypatch.setitem(host.models, "chat", builtin)
+    monkeypatch.setitem(host.models, CHAT, builtin)
     assert [model.id for model in client.models.list()] == ["builtin"]
     reply = chat(
         client, [{"role": "user", "content": "What is the capital of France?"}], max_tokens=24
@@ -159,7 +160,7 @@ def test_completions_take_several_prompts_and_echo(client, dictate, tiny):
 
 def test_fim_on_a_model_that_sees_its_suffix(client, host, monkeypatch):
     monkeypatch.setitem(
-        host.models, "chat", engine.load_model(str(FIXTURES / "llada"), precision="float32")
+        host.models, CHAT, engine.load_model(str(FIXTURES / "llada"), precision="float32")
     )
     replies = [
         client.completions.create(model="", prompt="Why", suffix=suffix, max_tokens=6)
@@ -276,7 +277,7 @@ def test_unknown_routes_answer_in_openais_shape(url):
 def test_the_snippets_run_and_give_the_same_answer(url, tiny):
     prompt = '@It\'s "$HOME" `date` \\n\n你好🙂'
     settings = Settings(
-        system="'", mode="code", steps=3, max_tokens=9, sampler="margin", refine=1, creativity=1
+        system="'", mode="code", steps=3, max_tokens=9, sampler="margin", cooling=1, creativity=1
     )
     wanted = engine.generate(tiny, prompt, settings).text
     curl = subprocess.check_output(

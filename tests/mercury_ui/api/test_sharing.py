@@ -3,14 +3,19 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 
 import engine
 from engine import Settings
+from engine.decoding.predictor import Predictor
+from engine.decoding.scheduler import Decoding
+from engine.uses.chat import CHAT
 from mercury_ui.api.orders import Order
-from mercury_ui.api.text import write
+from mercury_ui.api.text import Snapshot, write
 from mercury_ui.server.worker import BatchShare, Worker
 from tests.serving import wait_until
 from tests.tiny import TUNABLE_SHAPE, needs_avx2, write_adapter, write_base
@@ -20,7 +25,7 @@ REQUESTS = [
     {},
     {"temperature": 0.8},
     {"extra_body": {"diffusion_steps": 12}},
-    {"extra_body": {"sampler": "confidence", "diffusion_steps": 8, "refine": 2}},
+    {"extra_body": {"sampler": "confidence", "diffusion_steps": 8}},
     {"extra_body": {"lookahead": 32}, "stop": "e"},
 ]
 
@@ -47,7 +52,7 @@ def crowds(host, tuned, monkeypatch):
             raise sizes.error
         return together(self, texts, lora)
 
-    monkeypatch.setitem(host.models, "chat", tuned)
+    monkeypatch.setitem(host.models, CHAT, tuned)
     monkeypatch.setattr(kind, "forward_together", counted)
     return sizes
 
@@ -90,15 +95,21 @@ def test_room_goes_by_what_is_used_and_only_the_tuned_path_has_any(tuned, tiny):
     assert tiny.batch_share(generous) is None
 
 
-def test_a_stream_gets_a_pass_between_the_chunks_of_a_long_prompt(tuned):
-    order, all_queued = [], threading.Event()
+def test_a_stream_gets_a_pass_between_the_chunks_of_a_long_prompt(tuned, monkeypatch):
+    order, all_queued, prefill = [], threading.Event(), Predictor.prefill
+
+    def noted_prefill(self, size):
+        order.extend(["chunk"] * (has_read := prefill(self, size)))
+        return has_read
+
+    monkeypatch.setattr(Predictor, "prefill", noted_prefill)
 
     def work(name, run):
         def steps(cancel):
             all_queued.wait(120)
-            for snapshot in write(tuned, Order(run, (), 0), cancel):
-                order.append(name if snapshot else "chunk")
-                yield snapshot
+            for item in write(tuned, Order(run, (), 0), cancel):
+                order.extend([name] * isinstance(item, Snapshot))
+                yield item
 
         return steps
 
@@ -116,7 +127,7 @@ def test_a_stream_gets_a_pass_between_the_chunks_of_a_long_prompt(tuned):
 
     asyncio.run(queue())
     between = "".join({"stream": "|", "chunk": "c"}.get(name, "") for name in order).split("|")
-    assert order.count("chunk") == 12
+    assert order.count("chunk") == 1 + 6 + 6
     assert max(map(len, between)) <= 2  # the order within one shared step is not fixed
 
 
@@ -127,13 +138,15 @@ def test_nobody_joins_a_full_pass_or_overtakes_a_job_that_runs_alone(tiny):
         def steps(cancel):
             all_queued.wait(120)
             for _ in range(2):
-                done.append(name)
-                yield name
+                loop = SimpleNamespace(
+                    ask=lambda *_: partial(done.append, name), update=lambda *_: None
+                )
+                yield Decoding(loop, 0, 0, nullcontext, is_prefilled=True)
 
         return steps
 
     def taking(room):
-        return SimpleNamespace(model=tiny, room=room, run=SimpleNamespace(frames=["begun"]))
+        return SimpleNamespace(model=tiny, room=room)
 
     async def queue():
         rooms = {"-": None, "a": 0.5, "b": 0.4, "c": 0.2, "P": None, "d": 0.1}

@@ -25,7 +25,7 @@ _LAYER_PARTS = ("attention_norm", "mlp_norm", "query_key_norm")
 _SELDOM_READ = "embedding"  # the last in the file. A pass reads a few of its rows, and all else.
 
 
-def kept_decoder(name: str, weights_key: str, build: Callable[[], Decoder]) -> Decoder:
+def cached_decoder(name: str, weights_key: str, build: Callable[[], Decoder]) -> Decoder:
     """The decoder that is kept under this name. If it is stale or torn, `build` makes it anew.
 
     A model has one file for each kind of processor, so a stale one is replaced and not left behind.

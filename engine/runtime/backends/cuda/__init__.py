@@ -1,13 +1,26 @@
 """The GPU path: a whole pass as one CUDA graph, which spares launching its kernels one by one."""
 
 import torch
+from typing_extensions import override
 
+from engine.runtime.backend import Backend, Purpose
 from engine.runtime.backends.cuda.decoder import CudaDecoder, Recordings, announce_fallback
 from engine.runtime.backends.cuda.recording import Recorder, record_on_gpu
 from engine.runtime.backends.cuda.stack import RecordedLayers
 from engine.runtime.decoder import Decoder
 from engine.runtime.linear import Linear
 from engine.runtime.lora import Lora
+
+
+class CudaBackend(Backend):
+    """Only passes of a few rows are recorded. The rest, and encoders, run eagerly."""
+
+    @override
+    def decoder(self, decoder: Decoder, purpose: Purpose, lora: Lora | None = None) -> Decoder:
+        if purpose != "answers":
+            return decoder
+        can_fuse = torch.cuda.get_device_capability(decoder.device)[0] >= 8  # for Triton's kernels
+        return cuda_decoder(decoder, lora, fused=can_fuse)
 
 
 def cuda_decoder(
@@ -28,11 +41,6 @@ def cuda_decoder(
     except Exception as error:  # Triton may be missing, or lack a C compiler, or refuse this GPU
         announce_fallback("fused kernels" if fused else "CUDA graphs", error)
     return cuda_decoder(decoder, lora, record) if fused else decoder
-
-
-def can_fuse(device: torch.device) -> bool:
-    """Whether the Triton kernels can run, which takes compute capability 8 or more."""
-    return torch.cuda.get_device_capability(device)[0] >= 8
 
 
 def _fused(decoder: Decoder) -> RecordedLayers:

@@ -1,7 +1,7 @@
 """How a family of models introduces itself to the loader."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,10 @@ from engine.core.errors import PlaygroundError
 from engine.core.identity import ModelSize
 from engine.models.hub import Report, model_folder
 from engine.models.model import Model
+from engine.models.trained.adapter_files import adapter_fingerprint, read_description
+from engine.models.weights import Checkpoint
 from engine.runtime.device import Placement
+from engine.uses.use import Traits, Use
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,25 @@ class ModelSource:
     def model_type(self) -> str:
         """The architecture, as config.json names it."""
         return str(self.config.get("model_type"))
+
+    @property
+    def adapter_kind(self) -> str | None:
+        """What its adapter is for, if it has one."""
+        return read_description(self.adapter).kind if self.adapter else None
+
+    def traits(self, use: Use, **changes: Any) -> Traits:
+        """Those of the use's shipped model, but for its name, its defaults and `changes`."""
+        if self.adapter:
+            changes["defaults"] = read_description(self.adapter).settings(self.adapter)
+        return replace(use.shipped, name=self.name, **changes)
+
+    def fingerprints(self, checkpoint: Checkpoint) -> dict[str, Any]:
+        """The parts of a `ModelIdentity` that say which weights these are."""
+        return {
+            "base_model": self.location,
+            "base_fingerprint": checkpoint.fingerprint,
+            "adapter_fingerprint": adapter_fingerprint(self.adapter) if self.adapter else None,
+        }
 
     def download(self) -> Path:
         """The folder with all its files, which are downloaded if need be."""

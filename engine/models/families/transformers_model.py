@@ -9,15 +9,16 @@ from safetensors import SafetensorError
 from typing_extensions import override
 
 from engine.core.errors import PlaygroundError, explain_out_of_memory, first_line
-from engine.core.identity import ModelIdentity, ModelSize
+from engine.core.identity import ModelSize
 from engine.models.configs import stock_config
-from engine.models.family import Family, ModelSource
+from engine.models.families.family import Family, ModelSource
 from engine.models.hub import Report
 from engine.models.model import Model
 from engine.models.tokenizer import Tokenizer
-from engine.runtime.device import Placement, device_name
+from engine.runtime.device import Placement
 from engine.runtime.memory import free_bytes, needed_bytes
 from engine.runtime.quantised import mend_odd_shapes, transformers_quantisation
+from engine.uses.chat import CHAT
 
 _USUAL_CONTEXT = 2048
 
@@ -26,6 +27,7 @@ class TransformersModel(Model["transformers.PreTrainedModel"]):
     """The base of the families that our own runtime does not run."""
 
     family: str
+    use = CHAT
     loader: str  # the name of an Auto class
     spare_tensors: tuple[str, ...] = ()
 
@@ -35,23 +37,13 @@ class TransformersModel(Model["transformers.PreTrainedModel"]):
             raise PlaygroundError(
                 f"{name} is stored quantised. Choose an unquantised checkpoint, and --precision."
             )
-        super().__init__(self.size_of(source), placement)
+        size = self.size_of(source)
         self._folder = folder = source.download()
         self.config = stock_config(fields["model_type"], fields, name)
         self.tokenizer = Tokenizer(folder)
-        text_config = self.config.get_text_config()
-        self.context = getattr(text_config, "max_position_embeddings", None) or _USUAL_CONTEXT
-        device = device_name(placement.device)
-        self.identity = ModelIdentity(
-            name,
-            self.family,
-            name,
-            "",
-            None,
-            device,
-            placement.precision,
-            parameters=int(self.size.parameters),
-        )
+        context = getattr(self.config.get_text_config(), "max_position_embeddings", None)
+        traits = source.traits(self.use, samplers=(), context=context or _USUAL_CONTEXT)
+        super().__init__(traits, size, placement, family=self.family)
 
     @classmethod
     def as_family(cls, claims: Callable[[ModelSource], bool], **options: Any) -> Family:
@@ -93,7 +85,7 @@ class TransformersModel(Model["transformers.PreTrainedModel"]):
         free = free_bytes(placement.device)
         first = next(iter(free))
         options: dict[str, Any] = {"device_map": first}
-        if len(free) > 1 and free[first] < needed_bytes(self.size, placement):
+        if len(free) > 1 and free[first] < needed_bytes(self.residence.size, placement):
             options = {"device_map": "auto", "max_memory": {d.index: b for d, b in free.items()}}
         if placement.uses_library:
             options["quantization_config"] = transformers_quantisation(placement)

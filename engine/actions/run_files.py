@@ -1,0 +1,60 @@
+"""A run's file, and how one that an earlier release wrote is brought up to date."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Union
+
+from pydantic import Discriminator, Tag
+
+from engine.core.documents import decode_fields, encode_document, read_fields
+from engine.core.files import write_atomically
+from engine.core.runs import Edits, Run
+from engine.core.settings import RETIRED
+from engine.uses import RUN_KINDS
+
+FORMAT = "mercury-playground-run"
+VERSION = 3  # a race and a sweep hold runs, and so have the same version
+
+_VERSION_1_CANVASES = {"diffusion-gemma": "random tokens", "remote": "chunks"}  # by family
+
+
+def _canvas_kind(run: Any) -> str:
+    """In brackets, which keep it out of the place that an error names."""
+    if isinstance(run, Run):
+        return f"({run.canvas_kind})"
+    model = run.get("model") if isinstance(run, dict) else None
+    return f"({model.get('canvas') if isinstance(model, dict) else Run.canvas_kind})"
+
+
+if TYPE_CHECKING:
+    AnyRun = Run
+else:  # pydantic reads each run as the subclass that its canvas names
+    _kinds = tuple(Annotated[kind, Tag(f"({name})")] for name, kind in RUN_KINDS.items())
+    AnyRun = Annotated[Union[_kinds], Discriminator(_canvas_kind)]  # noqa: UP007
+
+
+def upgrade(saved: dict[str, Any]) -> dict[str, Any]:
+    """One object of a saved run, race or sweep, as the newest version holds it."""
+    if "base_fingerprint" in saved:  # version 1 had no canvas, but its family told
+        saved.setdefault("canvas", _VERSION_1_CANVASES.get(str(saved.get("family")), "masks"))
+    if "frames" in saved and "edits" not in saved and isinstance(saved.get("settings"), dict):
+        saved["edits"] = {
+            part.name: saved[part.name] for part in fields(Edits) if part.name in saved
+        }
+        saved["retired_settings"] = {n: v for n in RETIRED if (v := saved["settings"].get(n))}
+    return saved
+
+
+def encode_run(run: Run) -> bytes:
+    """The bytes of its file."""
+    return encode_document(run, FORMAT, VERSION, text=run.text)
+
+
+def save_run(run: Run, path: Path | str) -> None:
+    """Writes the run as versioned JSON."""
+    write_atomically(Path(path), encode_run(run))
+
+
+def load_run(path: Path | str) -> Run:
+    """Reads a run that this or an earlier release saved. It needs no model."""
+    return decode_fields(AnyRun, read_fields(Path(path), {FORMAT: VERSION}, upgrade), Path(path))

@@ -1,0 +1,27 @@
+"""What models are for. Each module with a `USE` declares one, and is found here."""
+
+from importlib import import_module
+from pkgutil import iter_modules
+
+from engine.core.identity import ModelIdentity
+from engine.core.runs import Run
+from engine.uses.use import PageMode, Use
+
+_found = (
+    getattr(import_module(f"{__name__}.{module.name}"), "USE", None)
+    for module in iter_modules(__path__)
+)
+USES: dict[str, Use] = {
+    use.name: use for use in sorted(filter(None, _found), key=lambda u: u.place)
+}
+PAGE_MODES: dict[str, PageMode] = {n: m for use in USES.values() for n, m in use.modes.items()}
+USE_OF_MODE = {mode: use for use in USES.values() for mode in use.modes}
+RUN_KINDS: dict[str, type[Run]] = {
+    run.canvas_kind: run for use in USES.values() for run in use.runs
+}
+
+
+def use_of(identity: ModelIdentity) -> Use:
+    """What the model that made a saved run is for."""
+    fitting = [use for use in USES.values() if use.made(identity)]
+    return max(fitting, key=lambda use: bool(use.families))  # a family says more than a canvas

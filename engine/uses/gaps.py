@@ -1,0 +1,28 @@
+"""Filling gaps: a plain masked LM, which sees both sides but cannot write on an empty canvas."""
+
+from engine.core.identity import CatalogueEntry, ModelSize
+from engine.core.settings import Settings
+from engine.uses.chat import BUILTIN_BASE
+from engine.uses.use import PageMode, Use
+
+MODERNBERT = "modernbert"
+MASKED_BASE = "answerdotai/ModernBERT-base"
+GUIDANCE = ("repeat_penalty", "order_noise", "spacing")  # settings for a canvas that is seen whole
+
+PLAIN_MODERNBERT = CatalogueEntry(
+    MODERNBERT, "ModernBERT", MASKED_BASE, "modernbert", ModelSize(0.149e9, 0.11e9), 0.6,
+    "Fills gaps in the Edit tab. Sees the whole text.",
+    baseline=BUILTIN_BASE, revision="8949b909ec900327062f0ebf497f51aef5e6f0c8",
+)  # fmt: skip
+
+USE = GAPS = Use(
+    name="gaps",
+    place=4,
+    modes={"gaps": PageMode("Fill gaps")},
+    families=("modernbert", "masked-lm"),
+    models=(PLAIN_MODERNBERT,),
+    context=8191,
+    defaults=Settings(sampler="confidence", max_tokens=32),
+    extra_settings=GUIDANCE,
+    takes_requests=False,
+)

@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# A test process for each core, with one thread each: more would only wait for one another.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
 .PHONY: run test test-quick lint
 
@@ -7,16 +9,17 @@ run: .venv/installed
 	$(BIN)/python app.py $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 # The tests that need no download and no browser.
 test-quick: .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	npx --yes oxlint@1.99.0 assets/page assets/player
 
 # A failed install leaves no marker, and --clear lets another PYTHON start afresh.
 .venv/installed: requirements.txt

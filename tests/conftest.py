@@ -83,6 +83,11 @@ def builtin_masked():
 
 
 @pytest.fixture(scope="session")
+def builtin_extract():
+    return engine.load_model("builtin-extract")
+
+
+@pytest.fixture(scope="session")
 def modernbert():
     return engine.load_model("modernbert")
 
@@ -94,7 +99,7 @@ def sudoku():
 
 def pytest_collection_modifyitems(items):
     """Whatever needs a download or a browser is slow."""
-    downloads = {"builtin", "builtin_masked", "modernbert", "browser"}
+    downloads = {"builtin", "builtin_masked", "builtin_extract", "modernbert", "browser"}
     for item in items:
         if item.name.startswith("test_real_") or downloads & set(item.fixturenames):
             item.add_marker("slow")

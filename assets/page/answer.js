@@ -2,6 +2,7 @@
 
 import { copyButton, create, downloadLinks, keepingFocus, showVerdict, toolButton } from "./dom.js";
 import { richText } from "./rich-text.js";
+import { fieldsTable } from "./table.js";
 
 const SIGNS = { ok: "✓", error: "✗", unchecked: "?" };
 
@@ -10,7 +11,7 @@ export function mount(root, trigger) {
   const receive = (answer) => keepingFocus(root, () => draw(answer), player);
 
   function draw(answer) {
-    const { html, source, verdict, request, remark, maths, repair, can_continue, can_repair, can_edit, title = "Answer" } = answer;
+    const { html, source, fields, verdict, request, remark, maths, repair, can_continue, can_repair, can_edit, title = "Answer" } = answer;
     root.toggleAttribute("data-empty", html === undefined);
     root.replaceChildren();
     if (html === undefined) return;
@@ -28,7 +29,7 @@ export function mount(root, trigger) {
     if (request) card.append(create("p", "request", request.prompt), create("p", "settings", request.settings));
     if (verdict) showVerdict(card.appendChild(create("p", `summary verdict ${verdict.level}`, verdict.text)), verdict.level);
     if (remark) card.append(create("p", "remark", remark));
-    card.append(richText(html));
+    card.append(fields?.length ? fieldsTable(fields) : richText(html));
     if (maths.length) card.append(mathsList(maths));
     if (repair) card.append(repairReport(repair));
   }

@@ -52,9 +52,6 @@ export class CanvasView {
       node.classList.toggle("clash", clashing.has(position));
       node.classList.toggle("joined", timeline.layout === "whole" && continuesWord(texts[position] ?? "", position));
     }
-    // A new value restyles every token, so a live run's grows in strides.
-    this.element.style.setProperty("--steps", timeline.ending ? timeline.steps || 1 : 16 * Math.ceil((timeline.steps + 1) / 16));
-    if (!this.focusable?.isConnected && live) this.setFocusable(this.element.firstElementChild);
     if (!timeline.fixedCanvas) this.follow(Math.min(front, this.element.children.length - 1), front !== this.front);
     this.front = front;
   }
@@ -91,17 +88,18 @@ export class CanvasView {
   }
 
   moveFocus(event) {
-    const next = { ArrowLeft: "previousElementSibling", ArrowRight: "nextElementSibling" }[event.key];
-    if (!next || !event.target.matches(".token:focus-visible")) return;
+    const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (!by || !event.target.matches(".token:focus-visible")) return;
     event.preventDefault();
     event.stopPropagation();
-    const neighbour = event.target[next];
+    const tokens = [...this.element.querySelectorAll(".token")];
+    const neighbour = tokens[tokens.indexOf(event.target) + by];
     this.setFocusable(neighbour);
     neighbour?.focus();
   }
 }
 
-function paint(node, { state, token, step, was, fresh, segments }, text, { pieces, settings, chunked, fixedCanvas }) {
+export function paint(node, { state, token, step, was, fresh, segments }, text, { pieces, settings, chunked, fixedCanvas }) {
   const settled = state === "settled";
   const shown = settled || !token ? text : visible(text);
   node.className = `token ${state}`;

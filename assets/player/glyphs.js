@@ -2,6 +2,8 @@
 
 const UNPRINTABLE = /[\u0000-\u0008\u000b-\u001f\u007f-\u009f\ufffd]/g;
 
+export const hexBytes = (hex) => Uint8Array.from(hex.match(/../g) ?? [], (pair) => parseInt(pair, 16));
+
 /** Each cell's text. A character goes to the token that completes it. */
 export function cellTexts(cells, pieces) {
   const decoder = new TextDecoder("utf-8", { ignoreBOM: true });

@@ -43,10 +43,11 @@ export class Inspector {
     if (this.card.hidden) return;
 
     const { state, token } = history.at(-1);
+    const field = node.closest(".field")?.dataset.name.slice(0, -1);
     const status = [VERBS[state], this.timeline.settings.sampler === "verified" && CHECKS[token.check], `${percent(token.confidence)} sure`];
     this.card.replaceChildren(
       create("strong", "", this.name(token.id)),
-      create("p", "", `Position ${position + 1} · ${status.filter(Boolean).join(" · ")}`),
+      create("p", "", [field ?? `Position ${position + 1}`, ...status].filter(Boolean).join(" · ")),
       create("h4", "", "Top five"),
       this.alternatives(token),
       create("h4", "", "History"),

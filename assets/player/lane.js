@@ -2,6 +2,7 @@
 
 import { CanvasView } from "./canvas.js";
 import { drawFigures } from "./figures.js";
+import { FormView } from "./form.js";
 import { Inspector } from "./inspector.js";
 import { Timeline } from "./timeline.js";
 
@@ -12,9 +13,17 @@ export class Lane {
     this.root = root;
     const canvas = root.querySelector(".canvas");
     this.canvas = new CanvasView(canvas);
+    this.form = new FormView(canvas, root.querySelector(".source"));
     this.inspector = new Inspector(root.querySelector(".inspector"), canvas);
-    this.canvas.drawBlank(blankSlots);
+    this.drawBlank(blankSlots);
     root.dataset.status = "idle";
+  }
+
+  drawBlank(slots, layout = "masks", drawing = undefined) {
+    this.root.querySelector(".screen").dataset.layout = layout;
+    this.canvas.drawBlank(slots, layout);
+    this.view = layout === "form" ? this.form : this.canvas;
+    this.view.start?.(drawing);
   }
 
   /** Takes one event of a run. Returns false for the tail of a run that a newer one replaced. */
@@ -25,7 +34,7 @@ export class Lane {
       this.root.dataset.mode = event.start.settings.mode;
       if (!event.start.baseline) this.root.closest(".player").toggleAttribute("data-random-noise", event.start.random_noise);
       this.root.toggleAttribute("data-pinned", Object.keys(event.start.pinned).length > 0);
-      this.canvas.drawBlank(0, event.start.layout);
+      this.drawBlank(0, event.start.layout, event.start.drawing);
       const heading = this.root.querySelector("h3");
       if (heading) heading.textContent = event.start.method;
     }
@@ -41,7 +50,10 @@ export class Lane {
     if (!timeline || step === this.drawn) return;
     this.drawn = step;
     const cells = timeline.cellsAt(step);
-    this.canvas.draw(timeline, step, cells);
+    this.view.draw(timeline, step, cells);
+    if (!this.canvas.focusable?.isConnected) this.canvas.setFocusable(this.root.querySelector(".canvas .token:not(.masked)"));
+    // A new value restyles every token, so a live run's grows in strides.
+    this.canvas.element.style.setProperty("--steps", timeline.ending ? timeline.steps || 1 : 16 * Math.ceil((timeline.steps + 1) / 16));
     this.inspector.follow(timeline, step);
     drawFigures(this.root, timeline, step, cells);
     this.root.dataset.status = timeline.ending?.reason ?? "running";

@@ -12,6 +12,7 @@ const DETAILS = figure("first", "first frame") + figure("memory", "memory") + fi
 
 const screen = (hint) => `
   <div class="screen">
+    <div class="source" role="group" aria-label="The document"></div>
     <div class="canvas" role="group" aria-label="Canvas. The arrow keys move between tokens."></div>
     <p class="hint">${hint}</p>
   </div>

@@ -17,7 +17,7 @@ class Player {
 
   drawEmpty() {
     const { slots, layout } = this.lane.root.closest(".moded")?.dataset ?? {};
-    this.lane.canvas.drawBlank(slots && Number(slots), layout);
+    this.lane.drawBlank(slots && Number(slots), layout);
   }
 
   say(status) {

@@ -1,6 +1,6 @@
 // A run's frames, indexed so that the canvas after any step can be looked up without a replay.
 
-const hexBytes = (hex) => Uint8Array.from(hex.match(/../g) ?? [], (pair) => parseInt(pair, 16));
+import { hexBytes } from "./glyphs.js";
 
 export class Timeline {
   constructor({ settings, model, baseline, layout, fixed_canvas, has_passes, verifiable, kept, pinned, renoised, title, prompt, unverified_kept }) {

@@ -5,6 +5,7 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from threading import Event
+from typing import Any
 
 from engine.core.errors import PlaygroundError
 from engine.core.frames import Frame
@@ -99,3 +100,9 @@ def decode_from_start(
     yield run
     yield from list(run.frames)
     yield from decode(model, run, cancel, cache)
+
+
+def decode_quietly(model: Writer, run: Run, cancel: Event) -> Work[Any]:
+    """`decode`, for work whose reader wants none of the frames."""
+    with closing(decode(model, run, cancel)) as items:
+        yield from (item for item in items if not isinstance(item, Frame))

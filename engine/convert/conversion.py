@@ -15,6 +15,7 @@ from engine.core.errors import PlaygroundError, explain_out_of_memory
 from engine.core.files import check_writable
 from engine.core.prompts import read_tasks
 from engine.core.settings import LOSSES
+from engine.forms.fields import field_names
 from engine.models.encoder_weights import ENCODER_TYPE
 from engine.models.hub import is_folder
 from engine.models.trained.adapter_files import (
@@ -25,6 +26,8 @@ from engine.models.trained.adapter_files import (
 )
 from engine.models.trained.sudoku_files import SUDOKU_TYPE
 from engine.runtime.device import choose_training_placement, keeping_freed_memory
+from engine.uses.extraction import BUILTIN_EXTRACT
+from engine.uses.gaps import MASKED_BASE
 
 _MEMORY_REMEDY = "Close other programs, or choose a smaller model. The same command resumes."
 
@@ -45,7 +48,7 @@ def convert(
     """Trains into `output`, continuing what is in `source` or else in `output`."""
     if not 0 < minutes < math.inf:
         raise PlaygroundError(f"--minutes must be above 0, not {minutes}.")
-    tasks = read_tasks(prompts) if prompts else []
+    tasks = read_tasks(prompts, field_names(fields)) if prompts else []
     check_writable(output / DESCRIPTION_FILE)
     source_adapter, output_adapter = adapter_folder(source), adapter_folder(str(output.resolve()))
     if source_adapter and output_adapter and not source_adapter.samefile(output_adapter):
@@ -67,8 +70,16 @@ def convert(
     if is_folder(base) and not source_adapter:  # the adapter must find it from any folder
         base = str(Path(base).expanduser().resolve())
     train = _TRAININGS.get(found.model_type, train_drafter)
-    if read_description(earlier).kind == "extraction" if earlier else extracts:
+    goes_on_extracting = earlier and read_description(earlier).kind == "extraction"
+    if extracts and not (goes_on_extracting or (found.model_type == ENCODER_TYPE and not earlier)):
+        raise PlaygroundError(
+            f"--mode extract starts from {MASKED_BASE} or {BUILTIN_EXTRACT}, into a folder that "
+            "holds no other kind of adapter. Change --input or --output."
+        )
+    if extracts or goes_on_extracting:
         train = train_extraction_adapter
+    elif fields:
+        raise PlaygroundError(f"--fields is for training {BUILTIN_EXTRACT}. Leave it out.")
     with explain_out_of_memory("training", _MEMORY_REMEDY), keeping_freed_memory():
         return train(base, conversion)
 

@@ -1,14 +1,15 @@
-"""Reading text however it was saved, and writing files so that a kill never leaves half of one."""
+"""Reading text, and writing files so that a kill never leaves half of one."""
 
-import math
+import codecs
+import csv
+import io
 import os
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-import charset_normalizer
 import platformdirs
 
 from engine.core.errors import PlaygroundError
@@ -17,8 +18,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the assets inside the `engine` package; a checkout has them beside it.
 ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent / "assets"
 
-# What editors and spreadsheets save in. A longer list would make short files ambiguous.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+MOST_BYTES = 256 * 10**6  # of any file that is read as text
 
 
 def cache_folder() -> Path:
@@ -33,16 +33,23 @@ def data_folder() -> Path:
     return Path(chosen) if chosen else platformdirs.user_data_path("mercury-playground", False)
 
 
-def read_text(path: Path) -> str:
-    """The file's text with plain newlines: UTF-8, UTF-16, UTF-32 or Windows-1252."""
+def read_text(path: Path, most_bytes: int = MOST_BYTES) -> str:
+    """The file's text with plain newlines: UTF-8, or UTF-16 that has its byte-order mark."""
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            data = file.read(most_bytes + 1)
     except OSError as error:
         raise PlaygroundError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    found = charset_normalizer.from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS).best()
-    if found is None or "\0" in (text := str(found)):
-        raise PlaygroundError(f"{path} is not a text file. Save it as UTF-8 text.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    if len(data) > most_bytes:
+        raise PlaygroundError(f"{path} is over {most_bytes // 10**6} MB. Split it in parts.")
+    is_utf_16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    with suppress(UnicodeDecodeError):
+        if "\0" not in (text := data.decode("utf-16" if is_utf_16 else "utf-8-sig")):
+            return text.replace("\r\n", "\n").replace("\r", "\n")
+    raise PlaygroundError(
+        f"{path} is not UTF-8 text, so its letters cannot be told for certain. Save it as UTF-8: "
+        "in Excel that is “CSV UTF-8”, and in an editor it is under Save As, Encoding."
+    )
 
 
 def whole_lines(path: Path) -> list[bytes]:
@@ -96,3 +103,18 @@ def check_writable(path: Path) -> None:
         raise PlaygroundError(
             f"Cannot write {path}: {nearest} is not a writable folder. Choose another path."
         )
+
+
+def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:
+    """A table for a spreadsheet. An apostrophe keeps text from being read as a formula."""
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        (
+            f"'{cell}"
+            if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@"))
+            else cell
+            for cell in row
+        )
+        for row in rows
+    )
+    return text.getvalue().encode("utf-8-sig")  # the mark tells Excel that it is UTF-8

@@ -1,26 +1,27 @@
 """Prompt files: plain text with one prompt a line, CSV, TSV or Excel, JSON, or JSON Lines."""
 
-import csv
-import io
 import json
 import re
-from collections.abc import Collection
-from contextlib import closing
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from engine.core.errors import PlaygroundError
 from engine.core.files import read_text
+from engine.core.tables import NumberedRows, csv_rows, sheet_rows
 
 _PROMPT_KEYS = ("prompt", "prompts", "question", "questions", "instruction", "turns")
+# These name the prompt only where none of those does.
+_DOCUMENT_KEYS = ("document", "documents", "text", "input", "body", "message", "email", "content")
 _ANSWER_KEYS = ("answer", "answers", "expected")
 _ANSWER_LIKE = re.compile(r"(?<![a-z])(answers?|expected|ground.?truth)(?![a-z])")
 # What the known data sets keep beside a prompt, and that we read.
 _OTHER_KEYS = (
-    *("instances", "text", "test_list", "test_imports", "test_setup_code", "test", "entry_point"),
+    *("instances", "input", "test_list", "test_imports", "test_setup_code", "test", "entry_point"),
 )
 _DELIMITERS = ",;\t|"
+_MOST_BYTES = 50 * 10**6
 _HEADER_REACH = 10  # rows; a title may stand above the header
 
 
@@ -33,6 +34,7 @@ class Task:
     tests: str | None = None  # Python that fails if the answer's code is wrong
     test_hint: str = ""  # what the prompt must add for the tests to be passable
     mode: str | None = None
+    other_answers: tuple[str, ...] = ()  # that are right too
 
 
 @dataclass(frozen=True)
@@ -48,18 +50,24 @@ def read_prompts(path: Path) -> list[str]:
     return [task.prompt for task in read_tasks(path)]
 
 
-def read_tasks(path: Path) -> list[Task]:
+def read_tasks(path: Path, fields: Collection[str] = ()) -> list[Task]:
     """The prompts, with any answers and tests."""
-    return read_prompt_file(path).tasks
+    return read_prompt_file(path, fields).tasks
 
 
-def read_prompt_file(path: Path) -> PromptFile:
-    """Reads any of the formats. A mistake is named by its line."""
+def read_prompt_file(path: Path, fields: Collection[str] = ()) -> PromptFile:
+    """Reads any of the formats. A mistake is named by its line.
+
+    A column with the name of one of a form's `fields` holds that field's known values.
+    """
     items = _read_items(path)
     records = (item for _, item in items if isinstance(item, dict))
     names = list(dict.fromkeys(_key(name) for record in records for name in record if name))
-    used = (*_PROMPT_KEYS, *_OTHER_KEYS, *_answer_keys(names))
-    tasks = [_task(item, f"{path}, {place}") for place, item in items]
+    documents = [key for key in _DOCUMENT_KEYS if key in names and not {*names} & {*_PROMPT_KEYS}]
+    prompt_keys = (*_PROMPT_KEYS, *documents[:1])
+    columns = {name: _key(name) for name in fields if _key(name) in {*names} - {*prompt_keys}}
+    used = (*prompt_keys, *_OTHER_KEYS, *_answer_keys(names), *columns.values())
+    tasks = [_task(item, f"{path}, {place}", prompt_keys, columns) for place, item in items]
     return PromptFile(tasks, [name for name in names if name not in used])
 
 
@@ -69,29 +77,19 @@ def _answer_keys(names: Collection[str]) -> list[str]:
     return [key for key in _ANSWER_KEYS if key in names] or alike[: len(alike) == 1]
 
 
-def _sheet_as_csv(path: Path) -> str:
-    """A workbook's first sheet. Formulas give the values that were last saved."""
-    import openpyxl  # takes a while, and few files need it
-
-    try:
-        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as workbook:
-            rows = list(workbook.worksheets[0].values)
-    except OSError as error:
-        raise PlaygroundError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except Exception as error:  # its zip and XML readers share no base class
-        raise PlaygroundError(f"{path} is not an Excel workbook. Save it again.") from error
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(rows)
-    return text.getvalue()
-
-
 def _read_items(path: Path) -> list[tuple[str, Any]]:
     """Each prompt's text or record, with its place in the file."""
-    is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
-    text, ending = (
-        (_sheet_as_csv(path), ".csv") if is_workbook else (read_text(path), path.suffix.lower())
-    )
-    if fenced := re.fullmatch(r"(\s*)```\w*(\n.*\n)```\s*", text, re.DOTALL):  # pasted from a chat
+    if (ending := path.suffix.lower()) in (".xlsx", ".xlsm"):
+        items = _records(path, sheet_rows(path), "")
+    else:
+        items = _text_items(path, read_text(path, _MOST_BYTES), ending)
+    if not items:
+        raise PlaygroundError(f"{path} holds no prompts. Put one on each line.")
+    return items
+
+
+def _text_items(path: Path, text: str, ending: str) -> list[tuple[str, Any]]:
+    if fenced := re.fullmatch(r"(\s*)```\w*(\n.*\n)```", text.rstrip(), re.DOTALL):  # from a chat
         text = fenced[1] + fenced[2]
     lines = [(n, line.strip()) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
     whole = _parsed(text)
@@ -99,15 +97,15 @@ def _read_items(path: Path) -> list[tuple[str, Any]]:
     if whole is None and ending == ".json" and lines and not is_lines:
         whole = _json(path, text, 1)
     if isinstance(whole, list | dict):
-        items = [(f"item {n}", item) for n, item in enumerate(_items_of(whole), 1)]
-    elif ending in (".jsonl", ".ndjson") or is_lines:
-        items = [(f"line {n}", _json(path, line, n)) for n, line in lines]
-    else:
-        table = _table(path, text, required=ending in (".csv", ".tsv"))
-        items = table if table is not None else [(f"line {n}", line) for n, line in lines]
-    if not items:
-        raise PlaygroundError(f"{path} holds no prompts. Put one on each line.")
-    return items
+        return [(f"item {n}", item) for n, item in enumerate(_items_of(whole), 1)]
+    if ending in (".jsonl", ".ndjson") or is_lines:
+        return [(f"line {n}", _json(path, line, n)) for n, line in lines]
+    if not (delimiter := _delimiter(path, text, ending)):
+        return [(f"line {n}", line) for n, line in lines]
+    rows = csv_rows(path, text, delimiter)
+    if rows and "\n" in rows[-1][1][-1] and not text.rstrip(f" \n{_DELIMITERS}").endswith('"'):
+        raise PlaygroundError(f"{path}, line {rows[-1][0]} opens a quote that is never closed.")
+    return _records(path, rows, delimiter)
 
 
 def _parsed(text: str) -> object:
@@ -139,90 +137,82 @@ def _key(name: str) -> str:
     return name.strip().lower()
 
 
-def _rows(path: Path, text: str, delimiter: str) -> list[tuple[int, list[str]]]:
-    """The rows that are not blank, each with the line that it starts on."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=delimiter != "\t")
-    rows, line = [], 1
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                rows.append((line, [cell.strip() for cell in cells]))
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise PlaygroundError(f"{path}, line {line}: {error}. Check its quotes.") from error
-    return rows
+def _header(rows: NumberedRows) -> tuple[int, list[str]] | None:
+    """The row that names a prompt column. Failing that, the first may name a document's."""
+    naming = (row for row in rows[:_HEADER_REACH] if {*map(_key, row[1])} & {*_PROMPT_KEYS})
+    otherwise = (row for row in rows[:1] if {*map(_key, row[1])} & {*_DOCUMENT_KEYS})
+    return next(naming, None) or next(otherwise, None)
 
 
-def _table(path: Path, text: str, required: bool) -> list[tuple[str, Any]] | None:
-    """Rows under a header that names a prompt column. Plain text gives None."""
-    top = "\n".join(line[:2000] for line in text.split("\n")[: 3 * _HEADER_REACH])
-    headers = [
-        (-len(cells), line, delimiter)
-        for delimiter in _DELIMITERS
-        for line, cells in _rows(path, top, delimiter)[: _HEADER_REACH if required else 1]
-        if any(_key(cell) in _PROMPT_KEYS for cell in cells)
-    ]
-    if not headers or (not required and min(headers)[0] == -1):
-        return _headless_table(path, text) if required else None
-    _, header_line, delimiter = min(headers, key=lambda header: (header[1], header[0]))
-    (_, header), *rows = (row for row in _rows(path, text, delimiter) if row[0] >= header_line)
+def _delimiter(path: Path, text: str, ending: str) -> str | None:
+    """The one under which the file has a header. Plain text has none."""
+    is_table = ending in (".csv", ".tsv")
+    lines = text.lstrip("\n").split("\n", 3 * _HEADER_REACH)[: 3 * _HEADER_REACH if is_table else 1]
+    top = "\n".join(line[:2000] for line in lines)
+    headers = {own: header for own in _DELIMITERS if (header := _header(csv_rows(path, top, own)))}
+    best = min(headers, key=lambda own: (headers[own][0], -len(headers[own][1])), default=None)
+    if best and (is_table or len(headers[best][1]) > 1):
+        return best
+    return ("\t" if ending == ".tsv" or "\t" in text else ",") if is_table else None
+
+
+def _records(path: Path, rows: NumberedRows, delimiter: str) -> list[tuple[str, Any]]:
+    """The rows under the header. With no header, one column can only be prompts."""
+    if not (found := _header(rows)):
+        wide = [line for line, cells in rows if any(cells[1:])]
+        is_table = rows and (
+            _key(rows[0][1][0]) in _ANSWER_KEYS or all(";" in c[0] for _, c in rows)
+        )
+        if wide or is_table:
+            raise PlaygroundError(
+                f"{path}, line {(wide or [rows[0][0]])[0]} starts a table, but no header names "
+                'a column "prompt". Add such a header.'
+            )
+        return [(f"line {line}", cells[0]) for line, cells in rows]
+    header_line, header = found
     names = [_key(name) for name in header]
     if len(named := [name for name in names if name in _PROMPT_KEYS]) != len(set(named)):
         raise PlaygroundError(f"{path}, line {header_line} names two prompt columns. Keep one.")
-    _refuse_open_quote(path, rows, text)
+    rows = [(line, cells) for line, cells in rows if line > header_line and cells != header]
     for line, cells in rows:
         if any(cells[len(names) :]):
             raise PlaygroundError(
                 f"{path}, line {line} has {len(cells)} cells under a header of {len(names)}. "
                 f"Put quotes around text that holds {delimiter!r}."
             )
-    records = [(line, cells) for line, cells in rows if cells != header]
-    return [(f"line {line}", dict(zip(names, cells, strict=False))) for line, cells in records]
+    return [(f"line {line}", dict(zip(names, cells, strict=False))) for line, cells in rows]
 
 
-def _refuse_open_quote(path: Path, rows: list[tuple[int, list[str]]], text: str) -> None:
-    """An unclosed quote swallows the rest of the file into one cell."""
-    if rows and "\n" in rows[-1][1][-1] and not text.rstrip(f" \n{_DELIMITERS}").endswith('"'):
-        raise PlaygroundError(f"{path}, line {rows[-1][0]} opens a quote that is never closed.")
-
-
-def _headless_table(path: Path, text: str) -> list[tuple[str, Any]]:
-    """One column can only be prompts. With more there is no telling."""
-    delimiter = "\t" if path.suffix.lower() == ".tsv" or "\t" in text else ","
-    rows = _rows(path, text, delimiter)
-    _refuse_open_quote(path, rows, text)
-    wide = [line for line, cells in rows if any(cells[1:])]
-    if (
-        wide
-        or (rows and _key(rows[0][1][0]) in _ANSWER_KEYS)
-        or (rows and all(";" in cells[0] for _, cells in rows))
-    ):
-        raise PlaygroundError(
-            f"{path}, line {(wide or [rows[0][0]])[0]} starts a table, but no header names "
-            'a column "prompt". Add such a header.'
-        )
-    return [(f"line {line}", cells[0]) for line, cells in rows]
-
-
-def _task(item: object, place: str) -> Task:
+def _task(item: object, place: str, prompt_keys: Sequence[str], columns: Mapping[str, str]) -> Task:
     fields = {_key(k): v for k, v in item.items()} if isinstance(item, dict) else {"prompt": item}
-    prompt = next((fields[key] for key in _PROMPT_KEYS if key in fields), None)
+    key = next((key for key in prompt_keys if key in fields), "")
+    prompt = fields.get(key)
     if isinstance(prompt, list) and prompt and isinstance(item, dict):
         prompt = prompt[0]  # a conversation's first turn
-    if prompt is None and "test_list" in fields:  # MBPP as first published
-        prompt = fields.get("text")
     if not isinstance(prompt, str) or not prompt.strip():
         raise PlaygroundError(f'{place} holds no prompt. Give it a "prompt" with some text.')
-    instances = fields.get("instances")  # Self-Instruct keeps each task's input there
-    if isinstance(instances, list) and instances and isinstance(instances[0], dict):
-        prompt = f"{prompt}\n\n{instances[0].get('input') or ''}".strip()
+    instances = fields.get("instances")  # Self-Instruct keeps there what Alpaca keeps in `input`
+    holder = instances[0] if isinstance(instances, list) and instances else fields
+    if key != "input" and isinstance(holder, dict) and holder.get("input"):
+        prompt = f"{prompt}\n\n{holder['input']}".strip()
     answers = (fields[key] for key in _answer_keys(fields))
-    answer = next((answer for answer in answers if answer not in (None, "")), None)
-    if isinstance(answer, dict):  # a form's values
-        answer = json.dumps(answer, ensure_ascii=False)
-    elif answer is not None:  # GSM8K's comes after its working
-        answer = re.split(r"^#### ", str(answer), flags=re.MULTILINE)[-1].strip()
-    return Task(prompt, answer, *_tests(fields))
+    known = {name: fields.get(column) for name, column in columns.items()} or None
+    answer, *others = _accepted(
+        known or next((own for own in answers if own not in (None, "")), None)
+    )
+    return Task(prompt, answer, *_tests(fields), other_answers=tuple(filter(None, others)))
+
+
+def _accepted(answer: object) -> Sequence[str | None]:
+    """Each right answer as text. A form's values stay one JSON object."""
+    if isinstance(answer, dict) and isinstance(answer.get("text"), list):  # as SQuAD lists them
+        answer = answer["text"]
+    if isinstance(answer, list):
+        return [str(own).strip() for own in answer] or [None]
+    if isinstance(answer, dict):
+        return [json.dumps(answer, ensure_ascii=False)]
+    # GSM8K's comes after its working.
+    return [None if answer is None else re.split(r"^#### ", str(answer), flags=re.M)[-1].strip()]
 
 
 def _tests(fields: dict[str, Any]) -> tuple[str | None, str]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from pydantic import with_config
 
@@ -185,6 +185,18 @@ class Run:
         """What a client is sent for these ids, which are the first of the answer."""
         return self.decode(ids)
 
+    def preview(self, canvas: Canvas) -> str | None:
+        """The whole text as it would read now, where none of it is final until the run ends."""
+        return None
+
+    def drawing(self) -> dict[str, Any]:
+        """What its layout in the player needs, beyond the frames."""
+        return {}
+
+    def table(self, writer: "Run") -> list[dict[str, Any]]:
+        """Where it asks for fields: those in the answer of `writer`, itself or its baseline."""
+        return []
+
     # What is said of it.
 
     @property
@@ -226,6 +238,10 @@ class Run:
         if is_verified and self.checks["unchecked"] > self.token_count / 3:
             return "With so few steps, many tokens settled unchecked, and the text falls apart."
         return None
+
+    def lead_over(self, baseline: "Run") -> float:
+        """How many times as fast it was. Answers differ in length, so it goes by the token."""
+        return self.tokens_per_second / baseline.tokens_per_second
 
     def race_verdict(self, baseline: "Run") -> Verdict | None:
         """The headline of a finished race, where speed and text do not say enough."""

@@ -4,9 +4,10 @@ Each setting and sampler is declared here, once. The command line's flags, the A
 page's Advanced controls and a sweep's options are all made from these declarations.
 """
 
+import dataclasses
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -67,16 +68,8 @@ class Setting:
     sweep_example: str = ""  # a sweep can vary the settings that have one
     api_field: str = ""  # where the API has a field of its own for it, with rules of its own
     command_line_only: bool = False
+    only_in: str = ""  # the model to choose for it, if only one of ours has it
     is_goal: bool = False  # it pins text, and the page shows it beside the prompt
-
-    @property
-    def refusal(self) -> str:
-        """What is said of a model that lacks it."""
-        if self.is_goal:
-            return (
-                f"cannot write toward a goal. Leave out {self.label!r}, or choose builtin-masked."
-            )
-        return f"has no {self.label.lower()}. Turn it off."
 
     @cached_property
     def annotation(self) -> Any:
@@ -242,10 +235,22 @@ class Settings:
         sweep_example="0, 3",
     )
     begin_with: str | None = _setting(
-        None, "Begin with", "How the text must begin.", str, is_extra=True, is_goal=True
+        None,
+        "Begin with",
+        "How the text must begin.",
+        str,
+        is_extra=True,
+        is_goal=True,
+        only_in="builtin-masked",
     )
     end_with: str | None = _setting(
-        None, "End with", "How the text must end.", str, is_extra=True, is_goal=True
+        None,
+        "End with",
+        "How the text must end.",
+        str,
+        is_extra=True,
+        is_goal=True,
+        only_in="builtin-masked",
     )
     pin: str | None = _setting(
         None,
@@ -255,6 +260,16 @@ class Settings:
         str,
         is_extra=True,
         is_goal=True,
+        only_in="builtin-masked",
+    )
+    fields: str | None = _setting(
+        None,
+        "Fields",
+        "The form to fill, with commas between. After a colon, one may have its kind: number, "
+        "integer, boolean, or labels such as low|medium|high.",
+        str,
+        is_extra=True,
+        only_in="builtin-extract",
     )
     max_tokens: int = _setting(
         MODES["chat"].max_tokens,
@@ -313,10 +328,13 @@ class Settings:
         return range(max(start, 0), min(start + self.block_length, self.max_tokens))
 
 
-SETTINGS: dict[str, Setting] = {own.name: own.metadata["setting"] for own in fields(Settings)}
+SETTINGS: dict[str, Setting] = {
+    own.name: own.metadata["setting"] for own in dataclasses.fields(Settings)
+}
 SWEEPABLE = {name: setting for name, setting in SETTINGS.items() if setting.sweep_example}
 GOALS = tuple(name for name, setting in SETTINGS.items() if setting.is_goal)
 
+BESIDE_PROMPT = (*GOALS, "fields")  # part of what is asked, so the page shows them by the prompt
 RETIRED = ("refine",)  # settings that are gone, but that saved runs and sweeps may name
 
 _QUALITY_LEVEL = Setting(int, "Quality level", "", least=1, most=len(QUALITY_SHARES))

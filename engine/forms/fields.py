@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, cast
 
 from engine.core.errors import PlaygroundError
 from engine.forms.numerals import find_numerals
@@ -62,9 +62,23 @@ class FormField:
         return words == YES_NO[0] if self.kind == "boolean" else words
 
 
+@dataclass(frozen=True)
+class FieldState:
+    """What has settled of one field's value. An absent one ends with no tokens."""
+
+    first: int = 0  # the place that it starts at
+    tokens: int = 0
+    has_ended: bool = False
+
+
 def parse_form(written: str) -> tuple[FormField, ...]:
     """Reads fields with commas or new lines between. A backslash makes the next sign plain."""
     return checked_form(parse_field(part) for part in _split(written, ",\n") if part.strip())
+
+
+def field_names(written: str | None) -> list[str]:
+    """The names in a form, if one is given."""
+    return [field.name for field in parse_form(written)] if written else []
 
 
 def format_form(fields: Iterable[FormField]) -> str:
@@ -119,12 +133,12 @@ def known_values(answer: str | None, fields: str | None = None) -> dict[FormFiel
         if isinstance(value, list | dict):
             raise PlaygroundError(f"The value of {own.name[:60]!r} is nested. Give one value.")
         field = declared.get(own.name, own)
-        known[field] = _as_value_of(field, value)
+        known[field] = as_value_of(field, value)
     return known
 
 
-def _as_value_of(field: FormField, value: Value) -> Value:
-    """A spreadsheet holds only text, and has an empty cell for null."""
+def as_value_of(field: FormField, value: object) -> Value:
+    """A value in its field's own type. A spreadsheet has only text, and an empty cell for null."""
     if value is None or not (words := str(value).strip()):
         return None
     if isinstance(value, bool) and field.kind == "choice" and set(field.labels) == set(YES_NO):
@@ -132,7 +146,8 @@ def _as_value_of(field: FormField, value: Value) -> Value:
     if field.kind == "boolean":
         return {"yes": True, "true": True, "no": False, "false": False}.get(words.lower(), words)
     if field.is_numeric:
-        return next(iter(find_numerals(words).values()), words) if isinstance(value, str) else value
+        is_number = isinstance(value, int | float)
+        return cast(Value, value) if is_number else next(iter(find_numerals(words).values()), words)
     return words
 
 

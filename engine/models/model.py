@@ -219,7 +219,7 @@ class Model(Writer, Generic[Weights]):
     def _try_a_pass(self) -> None:
         """One pass shows a card that is too old, a missing operator, or an overflow."""
         if self.placement.safer() or self.needs_warm_up:
-            settings = self.settings(max_tokens=_TRIAL_TOKENS)
+            settings = self.settings(max_tokens=_TRIAL_TOKENS, **self.traits.use.sample_settings)
             prompt = [Message("user", self.traits.use.sample_prompt)]
             run = self.blank_run(prompt, settings, not self.samplers, (), False)
             with closing(alone(self.frames(run, Event()))) as frames:

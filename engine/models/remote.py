@@ -128,6 +128,8 @@ class RemoteModel(Writer):
         raw: bool,
     ) -> Run:
         """A run with no frames yet. The server does the tokenising, so it has no ids."""
+        if settings.fields:
+            raise PlaygroundError("A server can only be the baseline of a form. Race it as that.")
         return RemoteRun(
             messages=messages,
             settings=settings,

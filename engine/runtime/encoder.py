@@ -114,12 +114,12 @@ class Encoder:
         return F.scaled_dot_product_attention(queries, keys, values, attn_mask=visible)
 
     def reader(self, prompt_ids: Sequence[int]) -> Callable[[Sequence[int]], Tensor]:
-        """A function from the ids that follow this prompt to their hidden states [rows, width]."""
+        """A function from the ids that follow this prompt to the hidden states of both."""
 
         def read(ids: Sequence[int]) -> Tensor:
             text = torch.tensor([[*prompt_ids, *ids]], device=self.device)
             prompt_rows, length = text.new_tensor([[len(prompt_ids)], [text.shape[1]]])
-            return self.forward(text, prompt_rows, length)[0, len(prompt_ids) :]
+            return self.forward(text, prompt_rows, length)[0]
 
         return read
 

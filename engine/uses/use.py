@@ -31,7 +31,7 @@ class PageMode:
     prompt_label: str = "Prompt"
     placeholder: str = "Ask for anything. Shift+Enter starts."
     about: str = ""  # what its shipped model can be asked
-    settings: Mapping[str, Any] = field(default_factory=dict)  # changes to the model's defaults
+    settings: dict[str, Any] = field(default_factory=dict)  # changes to the model's defaults
     # Buttons that each make up a new prompt. They take the place of the examples.
     dealers: Mapping[str, Callable[[], str]] = field(default_factory=dict)
     # A script in assets/page to type the prompt in, and what it is told of the prompt's text.
@@ -55,6 +55,7 @@ class Use:
     modes: Mapping[str, PageMode]
     runs: tuple[type[Run], ...] = (Run,)  # its kinds of canvas; the first is the usual one
     sample_prompt: str = "Describe the four seasons."  # to try a model and to time it with
+    sample_settings: Mapping[str, Any] = field(default_factory=dict)
     families: tuple[str, ...] = ()  # where its canvas does not tell its runs from another use's
 
     # The models that we ship. The first serves until another is chosen, and these are its traits.
@@ -63,6 +64,7 @@ class Use:
     defaults: Settings | None = None  # None: its adapter brings them
     samplers: tuple[str, ...] = CLASSIC_SAMPLERS
     extra_settings: tuple[str, ...] = ()
+    unused_settings: tuple[str, ...] = ()  # those that most models have, and it lacks
 
     chats: bool = False  # it reads a conversation, and decides for itself where an answer ends
     takes_requests: bool = True  # otherwise there is only the text with its gaps, in the Edit tab
@@ -72,6 +74,7 @@ class Use:
     quality_shares: tuple[float, ...] = QUALITY_SHARES  # levels 1 to 5, of the block length
 
     baseline: str = ""  # the model that it races. With none, that is its own weights or parent.
+    baseline_looks_up: bool = False
     # The messages and settings with which a chat model is asked for the same thing.
     ask_chat_model: Callable[[Sequence[Message], Settings], tuple[Sequence[Message], Settings]] = (
         lambda messages, settings: (messages, settings)
@@ -79,6 +82,7 @@ class Use:
     own_baseline: str = "the same weights, left to right"
 
     prompt_sets: Mapping[str, PromptSet] = field(default_factory=dict)  # the first is the usual one
+    settings_for_task: Callable[[Task, Settings], Settings] = lambda task, settings: settings
     sweep_steps: tuple[int, ...] = (2, 6, 10, 13, 16, 32)
     measures: tuple[str, ...] = ("perplexity", "repetition", "agreement", "cut off")
 
@@ -128,7 +132,9 @@ class Traits:
         return self.use.longest_answer or self.context
 
     def has_setting(self, name: str) -> bool:
-        """False for an extra setting that this model lacks."""
+        """False for a setting that this model lacks."""
+        if name in self.use.unused_settings:
+            return False
         return not SETTINGS[name].is_extra or name in self.extra_settings
 
     def settings(self, **changes: Any) -> Settings:
@@ -157,4 +163,10 @@ class Traits:
             if getattr(settings, key) not in ("", getattr(_USUAL, key)) and not self.has_setting(
                 key
             ):
-                raise PlaygroundError(f"{self.name} {setting.refusal}")
+                lack = (
+                    "cannot write toward a goal"
+                    if setting.is_goal
+                    else f"has no {setting.label.lower()}"
+                )
+                other = f", or choose {setting.only_in}" * bool(setting.only_in)
+                raise PlaygroundError(f"{self.name} {lack}. Leave out {setting.label!r}{other}.")

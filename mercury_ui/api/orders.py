@@ -7,6 +7,9 @@ from engine.actions.editing import fill_blanks
 from engine.actions.revision import fresh_seed
 from engine.core.runs import MOST_BLANKS
 from engine.core.settings import LARGEST_SEED, auto_steps, quality_steps
+from engine.forms.fields import format_form
+from engine.uses.extraction import BUILTIN_EXTRACT
+from mercury_ui.api.json_schema import FormSchema, read_schema
 from mercury_ui.api.schema import (
     EFFORT_LEVELS,
     FORMATS,
@@ -33,16 +36,26 @@ class Order:
     echo: str = ""
     skipped: str = ""  # white space that ends the prompt, and that the model writes again
     gap: int | None = None  # the answer is only this many positions; the suffix follows
+    schema: FormSchema | None = None
 
 
 def chat_orders(model: Model, request: ChatRequest) -> list[Order]:
     """One for each choice of a chat completion."""
     messages = [Message(t.role.replace("developer", "system"), t.content) for t in request.messages]
-    settings = _settings(model, request)
+    settings, schema = _settings(model, request), None
+    if request.response_format:
+        if not model.traits.has_setting("fields"):
+            message = (
+                f"{model.identity.name} cannot keep to a response_format. Ask the model "
+                f"{BUILTIN_EXTRACT}, which fills a flat json_schema from a document."
+            )
+            raise ApiError(400, message, "response_format", "unsupported_parameter")
+        schema = read_schema(request.response_format)
+        settings = replace(settings, fields=format_form(schema.form))
     if len(messages) > 1 and messages[0].role == "system" and messages[0].content:
         settings = replace(settings, system=messages.pop(0).content)  # so that `format` adds to it
     run = _fitted(model, request, new_run(model, messages, _probe(model, settings)), settings)
-    return _choices(request, Order(run, tuple(request.stop), len(run.prompt_ids)))
+    return _choices(request, Order(run, tuple(request.stop), len(run.prompt_ids), schema=schema))
 
 
 def text_orders(model: Model, request: TextRequest) -> list[Order]:

@@ -40,14 +40,17 @@ class Reply:
         """The reply to a request that is not streamed."""
         choices = []
         for index, last in sorted(self._latest.items()):
-            message = {"role": "assistant", "content": last.text, "refusal": None}
+            text = None if last.refusal else last.text
+            message = {"role": "assistant", "content": text, "refusal": last.refusal}
             content = {"message": message} if self._is_chat else {"text": last.text}
             choices.append(_choice(index, content, last.finish_reason))
         return self._object(choices) | {"usage": self._usage()}
 
     def _chunks(self, index: int, before: Snapshot | None, now: Snapshot) -> Iterator[Json]:
         role = {} if before else {"role": "assistant"}
-        if self._request.diffusing:
+        if now.refusal:
+            yield self._chunk(index, role | {"refusal": now.refusal})
+        elif self._request.diffusing:
             meta = {"diffusion_content": True, "diffusion_progress": now.progress}
             yield self._chunk(index, role | {"content": now.canvas}) | {"diffusion_meta": meta}
         elif (added := now.text[len(before.text) if before else 0 :]) or not before:

@@ -131,6 +131,7 @@ class ChatRequest(Request):
     """The body of /v1/chat/completions."""
 
     messages: Annotated[list[Turn], Field(min_length=1, max_length=10_000)]
+    response_format: dict[str, Any] | None = None
 
 
 class TextRequest(Request):

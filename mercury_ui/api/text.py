@@ -22,6 +22,7 @@ class Snapshot:
     tokens: int
     unverified_tokens: int
     finish_reason: str | None
+    refusal: str | None = None
 
 
 def cut_at_stop(text: str, stops: Sequence[str]) -> tuple[str, bool]:
@@ -55,6 +56,9 @@ def write(model: Model, order: Order, cancel: Event) -> Work[Snapshot]:
                 yield frame
                 continue
             canvas.apply(frame)
+            if (preview := run.preview(canvas)) is not None:
+                yield _all_at_the_end(order, preview)
+                continue
             may_change = run.settings.remask and not run.finish_reason  # any token may be reopened
             ids = [] if may_change else canvas.settled_ids()[:length]
             text, stopped = cut_at_stop(text_of(ids), order.stops)
@@ -69,6 +73,17 @@ def write(model: Model, order: Order, cancel: Event) -> Work[Snapshot]:
             progress = min(sum(at < length for at in canvas.settled), length - 1) / length
             sure = without_half_a_stop(text, order.stops)
             yield Snapshot(order.echo + sure, order.echo + shown, progress, *counts, None)
+
+
+def _all_at_the_end(order: Order, preview: str) -> Snapshot:
+    """For a run whose text is sure only once it has ended."""
+    run = order.run
+    if not run.finish_reason:
+        progress = len(run.frames) / (run.settings.steps_per_block + 1)
+        return Snapshot(order.echo, order.echo + preview, progress, 0, 0, None)
+    text, refusal = order.schema.conformed(run.text) if order.schema else (run.text, None)
+    text = order.echo + cut_at_stop(text, order.stops)[0]
+    return Snapshot(text, text, 1.0, run.token_count, run.token_count, run.finish_reason, refusal)
 
 
 def _every_id(canvas: Canvas, length: int) -> list[int]:

@@ -27,6 +27,7 @@ from engine.measure.sweep.plan import (
 from engine.measure.sweep.prompt_sets import PROMPT_SETS
 from engine.models.catalogue import CATALOGUE, FAMILY_NAMES
 from engine.uses import USE_OF_MODE
+from engine.uses.extraction import EXTRACT
 from mercury_ui import __version__
 
 _DEFAULTS: dict[str, Any] = {
@@ -165,6 +166,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     generate = commands.add_parser("generate", help="answer a prompt in the terminal")
     generate.add_argument("--baseline", action="store_true", help="decode left to right")
+    generate.add_argument("--csv", type=Path, metavar="FILE", help="write the fields as a table")
     _add_run_flags(generate)
 
     edit = commands.add_parser("edit", help="fill each [mask] or [mask N] in a text")
@@ -229,7 +231,7 @@ def build_parser() -> argparse.ArgumentParser:
     convert.add_argument("--prompts", type=Path, metavar="FILE", help="questions to train on too")
     convert.add_argument(
         "--mode",
-        choices=["extract"],
+        choices=[EXTRACT.name],
         default=argparse.SUPPRESS,
         help="teach ModernBERT to fill forms, and not to write",
     )

@@ -88,28 +88,28 @@ def _pictures(lanes: list[_Lane], times: list[float], slowing: int) -> Iterator[
     for seconds in times:
         picture = Image.new("RGB", _SIZE, _PAGE)
         draw = ImageDraw.Draw(picture)
-        _write(draw, _MARGIN, 22, _clipped(prompt, 92), _INK, bold=True)
+        _write(draw, _MARGIN, 16, _clipped(prompt, 92), _INK, bold=True)
         for index, lane in enumerate(lanes):
             lane.advance(seconds)
             left = _MARGIN + index * (width + _MARGIN)
             _draw_figures(draw, lane, left)
-            if lane.run.has_fixed_canvas:
-                _draw_tiles(draw, lane, left, width)
-            else:
-                _draw_canvas(draw, lane, left, int(width / _COLUMN))
+            _BY_LAYOUT[lane.run.layout](draw, lane, left, width)
         yield picture.quantize(64, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
 
 
 def _draw_figures(draw: ImageDraw.ImageDraw, lane: _Lane, left: int) -> None:
     run, tokens = lane.run, len(lane.canvas.settled) - len(lane.run.pinned)
     seconds = run.frames[lane.step - 1].seconds if lane.step else 0.0
-    name = "Left to right" if run.baseline else "Diffusion"
-    _write(draw, left, 68, f"{name} · {run.model.device}, {run.model.precision}", _ACCENT, 16, True)
+    model, name = run.model, run.method if run.baseline else "Diffusion"
+    size = f", {model.parameters / 1e6:,.3g}M" * bool(model.parameters)
+    size = f", {model.parameters / 1e9:.1f}B" if model.parameters >= 1e9 else size
+    _write(draw, left, 50, f"{name} · {model.device}, {model.precision}", _ACCENT, 16, True)
+    _write(draw, left, 74, _clipped(model.base_model.rpartition("/")[2], 40) + size, _INK, 16)
     speed = tokens / seconds if seconds else 0.0
     figures = f"{seconds:.1f} s · {lane.step} passes · {tokens} tokens · {speed:.1f} a second"
     if not run.has_passes:
         figures = f"{seconds:.1f} s with the network · {lane.step} chunks"
-    _write(draw, left, 94, figures, _MUTED, 16)
+    _write(draw, left, 98, figures, _MUTED, 16)
 
 
 def _layout(lane: _Lane, columns: int) -> Iterator[tuple[int, int, int, str]]:
@@ -137,8 +137,8 @@ def _layout(lane: _Lane, columns: int) -> Iterator[tuple[int, int, int, str]]:
                 column += _width(character)
 
 
-def _draw_canvas(draw: ImageDraw.ImageDraw, lane: _Lane, left: int, columns: int) -> None:
-    cells, canvas = list(_layout(lane, columns)), lane.canvas
+def _draw_canvas(draw: ImageDraw.ImageDraw, lane: _Lane, left: int, width: int) -> None:
+    cells, canvas = list(_layout(lane, int(width / _COLUMN))), lane.canvas
     rows = (_SIZE[1] - _TOP - 10) // _LINE
     first_row = max(0, (cells[-1][0] if cells else 0) - rows + 1)
     in_progress = 0 < lane.step < len(lane.run.frames)
@@ -194,6 +194,36 @@ def _draw_tiles(draw: ImageDraw.ImageDraw, lane: _Lane, left: int, width: int) -
         word = _clipped(word.replace("\n", "¶").strip(), max(int(wide / size / 0.6) - 1, 1))
         indent = (wide - 4 - sum(map(_width, word)) * size * 0.6) / 2
         _write(draw, x + indent, y + (tall - size) / 2 - 6, word, colour, size)
+
+
+def _draw_form(draw: ImageDraw.ImageDraw, lane: _Lane, left: int, width: int) -> None:
+    """A line for each field: its name, and then its slots."""
+    run, canvas = lane.run, lane.canvas
+    rows = run.rows(canvas)
+    tall = min((_SIZE[1] - _TOP - 10) // len(rows), 44)
+    size = min(_TEXT if width > 600 else 15, tall - 5)
+    column = size * 0.6
+    name_columns = min(max(len(name) for name, _ in rows), int(width / column / 3))
+    for row, (name, positions) in enumerate(rows):
+        x, y = left + (name_columns + 2) * column, _TOP + row * tall
+        _write(draw, left, y, _clipped(name, name_columns), _MUTED, size)
+        for position in positions:
+            token = canvas.settled.get(position) or canvas.guesses.get(position)
+            word = run.decode([token.id]).replace("\n", "¶") if token else ""
+            word = "null" if token and token.id < 0 and position == positions[0] else word
+            word = _clipped(word, max(int((left + width - x) / column), 1))
+            step = sum(map(_width, word)) * column
+            if position in canvas.settled:
+                _write(draw, x, y, word, _FRESH, size)
+            elif x + (step := max(step, 3 * column) + 6) <= left + width:
+                draw.rounded_rectangle((x, y, x + step - 4, y + size + 5), 6, _SLOT)
+                colour = _GUESSES[min(int(token.confidence * 3), 2)] if token else _SLOT
+                _write(draw, x, y, word, colour, size)
+            if (x := x + step) >= left + width - column:
+                break
+
+
+_BY_LAYOUT = {"masks": _draw_canvas, "whole": _draw_tiles, "grid": _draw_tiles, "form": _draw_form}
 
 
 def _width(character: str) -> int:

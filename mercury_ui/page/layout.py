@@ -132,7 +132,7 @@ class _Page:
     def _leave(self, request: gr.Request) -> None:
         for keeper in (*self.studios, self.edit, self.explore):
             keeper.leave(request)
-        for part in (self.compare, self.saved, self.models):
+        for part in (self.compare, self.saved, self.models, self.playground.table):
             part.jobs.stop(request)
 
     async def _adopt(self, values: Update, request: gr.Request) -> Updates:

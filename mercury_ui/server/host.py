@@ -12,7 +12,7 @@ from engine import Model, PlaygroundError
 from engine.actions.loading import location_of, open_model
 from engine.decoding.relay import relay
 from engine.decoding.scheduler import Work
-from engine.measure.race.runner import Rival, open_baseline, usual_baseline
+from engine.measure.race.runner import Rival, baseline_choice, open_baseline
 from engine.measure.sweep.estimate import measure_pass_times
 from engine.models.catalogue import find_entry
 from engine.models.hub import Report, is_folder, is_on_disk
@@ -21,7 +21,7 @@ from engine.models.remote import Endpoint, RemoteModel
 from engine.runtime.device import Placement, choose_placement
 from engine.uses import USES
 from engine.uses.chat import BUILTIN, BUILTIN_BASE, CHAT
-from engine.uses.use import LOOKUP, SAME, Traits, Use
+from engine.uses.use import SAME, Traits, Use
 from mercury_ui.server.choice import Choice, remember
 from mercury_ui.server.worker import Worker
 
@@ -163,13 +163,13 @@ class Host:
             return Rival(self.remote(name))
         if "://" in name:
             raise PlaygroundError("The page takes no URL. Start the app with --endpoint NAME=URL.")
-        wanted = name or usual_baseline(writer)
-        if wanted == BUILTIN_BASE and self.traits(CHAT).name == BUILTIN:  # it is here anyway
-            return Rival(self._wait_for(CHAT, report))
+        wanted, with_lookups = baseline_choice(writer, name)
+        if wanted in (BUILTIN, BUILTIN_BASE) and self.traits(CHAT).name == BUILTIN:  # it is here
+            return Rival(self._wait_for(CHAT, report), with_lookups)
         key = writer.identity.name, name
         if self._rival and self._rival[0] == key:
             return self._rival[1]
-        if wanted not in (LOOKUP, SAME):
+        if wanted != SAME:
             self._permit(wanted)
         rival = open_baseline(writer, name, self._placement, report)
         if rival.writer is not writer:

@@ -30,6 +30,7 @@ def describe_answer(run: Run) -> dict[str, Any]:
         if is_plain
         else render_markdown(text, findings),
         "source": text,
+        "fields": run.table(run),
         "verdict": verdict and verdict._asdict(),
         "maths": [asdict(finding) for finding in findings if finding.kind == "math"],
         "remark": run.remark() or (None if findings else _nothing_to_check(run.settings.mode)),

@@ -29,6 +29,10 @@ def confidence_map(run: Run) -> go.Figure:
         live = (*frame.settled, *canvas.drafts.values(), *frame.guesses)
         cells += [(token.position + 1, step, token.confidence) for token in live]
     positions, steps, confidences = zip(*cells, strict=True)
+    if any(heading for heading, _ in run.rows(canvas)):  # its rows are interleaved on the canvas
+        count = len(run.rows(canvas))
+        order = sorted(set(positions), key=lambda at: ((at - 1) % count, at))
+        positions = tuple(map({at: n for n, at in enumerate(order, 1)}.get, positions))
     heat = go.Heatmap(
         x=positions,
         y=steps,

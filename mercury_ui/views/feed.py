@@ -67,6 +67,7 @@ class _RunFeed:
             "baseline": run.baseline,
             "method": run.method,
             "layout": run.layout,
+            "drawing": run.drawing(),
             "fixed_canvas": run.has_fixed_canvas,
             "has_passes": run.has_passes,
             "verifiable": run.is_verifiable,

@@ -64,6 +64,8 @@ def _panel(trial: Trial, reference: str) -> dict[str, Any]:
         diff = [part for part in word_diff(reference, trial.text) if part[0] != "removed"]
     if trial.solved is not None:
         facts.append("solved" if trial.solved else "not solved")
+    if trial.fields_right is not None:
+        facts.append(f"{trial.fields_right:.0%} of fields right")
     return {"steps": trial.order.cell.steps, "facts": " · ".join(facts), "diff": diff}
 
 
@@ -71,7 +73,9 @@ def _about_baseline(sweep: Sweep) -> str:
     if sweep.baseline is None:
         return f"The baseline is {use_of(sweep.model).own_baseline}."
     if sweep.baseline.name == LOOKUP:
-        return "The baseline is the same weights, left to right, with the same lookups."
+        base = sweep.baseline.base_model
+        who = "the same weights" if base == sweep.model.base_model else f"{base}, another model"
+        return f"The baseline is {who}, left to right, with lookups."
     if RUN_KINDS[sweep.baseline.canvas].has_passes:
         return f"The baseline is {sweep.baseline.base_model}, another model."
     scored = any(trial.log_perplexity is not None for trial in sweep.trials)

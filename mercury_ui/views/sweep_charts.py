@@ -7,7 +7,7 @@ from itertools import groupby
 import plotly.graph_objects as go
 
 from engine.measure.sweep.plan import Cell
-from engine.measure.sweep.points import QUALITIES, Point, pareto_front
+from engine.measure.sweep.points import BY_STEPS, QUALITIES, Point, pareto_front
 from mercury_ui.views.charts import AMBER, GREY, LEGEND, TEAL, VIOLET, figure
 
 _COLOURS = (VIOLET, TEAL, "#e0639b", "#4a9df0", "#9bb83a", "#d97a4a")
@@ -17,9 +17,9 @@ _LABEL_WIDTH, _LABEL_HEIGHT = 0.05, 0.07  # as shares of the plotted range
 
 
 def trade_off(points: Sequence[Point], measure: str, recommended: Cell | None = None) -> go.Figure:
-    """Quality against speed, or for a Sudoku the share solved against steps."""
-    if measure == "solved":
-        return _solved_by_steps(points, recommended)
+    """Quality against speed, or for a Sudoku or a form the share that is right against steps."""
+    if measure in BY_STEPS:
+        return _share_by_steps([p for p in points if measure in p.figures], measure, recommended)
     rated = [point for point in points if {measure, "tokens_per_second"} <= point.figures.keys()]
     front, bend = (
         pareto_front(rated, measure),
@@ -64,11 +64,13 @@ def trade_off(points: Sequence[Point], measure: str, recommended: Cell | None = 
     )
 
 
-def _solved_by_steps(points: Sequence[Point], recommended: Cell | None) -> go.Figure:
+def _share_by_steps(points: Sequence[Point], measure: str, recommended: Cell | None) -> go.Figure:
+    label = QUALITIES[measure].label
+
     def by_steps(own: Sequence[Point], name: str, marker: dict[str, object]) -> go.Scatter:
-        hover = "%{hovertext}<br>%{y} solved<br>Click to play<extra></extra>"
+        hover = "%{hovertext}<br>%{y}<br>Click to play<extra></extra>"
         steps = [point.cell.steps for point in own]
-        trace = _measured(own, "solved", name, marker)
+        trace = _measured(own, measure, name, marker)
         return trace.update(x=steps, error_x=None, hovertemplate=hover)
 
     diffusion = [point for point in points if not point.is_baseline]
@@ -80,14 +82,13 @@ def _solved_by_steps(points: Sequence[Point], recommended: Cell | None) -> go.Fi
     for point in points:
         if point.is_baseline:
             level, line = (
-                [point.figures["solved"].value] * len(steps),
+                [point.figures[measure].value] * len(steps),
                 {"color": AMBER, "dash": "dash"},
             )
-            name = "Reading order, one cell a pass"
-            traces.append(go.Scatter(x=steps, y=level, name=name, mode="lines", line=line))
+            traces.append(go.Scatter(x=steps, y=level, name="Baseline", mode="lines", line=line))
         elif point.cell == recommended:
             traces.append(by_steps([point], "Recommended", _RING).update(error_y=None))
-    chart = figure(traces, "Share solved against steps", "Steps", "Solved")
+    chart = figure(traces, f"{label} against steps", "Steps", label)
     axes = {"xaxis": {"type": "log", "tickvals": steps}, "yaxis": {"tickformat": ".0%"}}
     return chart.update_layout(height=420, margin_t=90, legend=LEGEND, hovermode="closest", **axes)
 

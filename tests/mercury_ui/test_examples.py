@@ -17,6 +17,7 @@ from mercury_ui.views.tour import TOUR, recorded_run, scenes
 FIXTURES = {
     "chat": "builtin",
     "writing": "builtin_masked",
+    "extract": "builtin_extract",
     "gaps": "modernbert",
     "sudoku": "sudoku",
 }

@@ -32,6 +32,13 @@ from engine.models.trained.extraction_adapter import (
 from engine.runtime.backends import backend_of
 from engine.runtime.lora import Lora
 
+_DEFAULTS = {
+    "sampler": "threshold",
+    "threshold": 0.9,
+    "steps": 3,
+    "max_tokens": 16,
+    "block_length": 16,
+}
 _HELD_OUT = 80
 _MOST_UNFOUND = 0.05  # of a file's values; more than that, and it is labelled in another way
 
@@ -51,7 +58,7 @@ def train_extraction_adapter(base_name: str, conversion: Conversion) -> Training
         )
     else:
         description = Description(
-            base_name, fingerprint, recipe.rank, LONGEST_DOCUMENT, [], "extraction"
+            base_name, fingerprint, recipe.rank, LONGEST_DOCUMENT, [], "extraction", _DEFAULTS
         )
         lora = Lora.untrained(
             extraction_adapter_shapes(checkpoint.config, recipe.rank), recipe.seed

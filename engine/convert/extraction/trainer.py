@@ -10,9 +10,9 @@ from typing_extensions import override
 
 from engine.convert.extraction.examples import ExampleMix, FormExample
 from engine.convert.training.trainer import Recipe, Trainer, side_by_side
-from engine.decoding.form.layout import FieldState, FormLayout
+from engine.decoding.form.layout import FormLayout
 from engine.decoding.form.pointer import Pointer, ValueScores
-from engine.forms.fields import LONGEST_DOCUMENT
+from engine.forms.fields import LONGEST_DOCUMENT, FieldState
 from engine.models.tokenizer import Tokenizer
 from engine.runtime.encoder import Encoder
 from engine.runtime.lora import Lora

@@ -17,7 +17,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from engine.forms.fields import FormField
+from engine.forms.fields import FieldState, FormField
 from engine.forms.numerals import find_numerals
 
 # A value starts and ends with a whole word, a whole number or a sign.
@@ -41,15 +41,6 @@ class FormTokenizer(Protocol):
 
     def encode_spelled(self, text: str) -> list[tuple[int, bytes]]:
         """Each id, with its share of the text."""
-
-
-@dataclass(frozen=True)
-class FieldState:
-    """What has settled of one field's value. An absent one ends with no tokens."""
-
-    first: int = 0  # the place that it starts at
-    tokens: int = 0
-    has_ended: bool = False
 
 
 @dataclass(frozen=True)

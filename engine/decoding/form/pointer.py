@@ -12,7 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from engine.decoding.form.layout import FieldState, FormLayout, FormRows
+from engine.decoding.form.layout import FormLayout, FormRows
+from engine.forms.fields import FieldState
 from engine.runtime.encoder import Encoder
 
 _KEYS, _QUERIES, _ABSENCE = "pointer.keys.a", "pointer.queries", "pointer.absence"

@@ -42,10 +42,10 @@ class Race:
 
     @property
     def speedup(self) -> float | None:
-        """Diffusion's tokens a second over the baseline's. None if either is unknown."""
+        """Diffusion's lead. None if either lane's speed is unknown."""
         if not (self.finished and self.diffusion.token_count and self.baseline.token_count):
             return None
-        return self.diffusion.tokens_per_second / self.baseline.tokens_per_second
+        return self.diffusion.lead_over(self.baseline)
 
     @property
     def won(self) -> bool:
@@ -69,6 +69,8 @@ class Race:
         figures = f"{waits}, at {self.speedup:.2f}× the baseline's tokens a second"
         if not self.identical and not self.same_weights:
             return f"Two models, two answers, so read both. Diffusion took {figures}."
+        if not self.identical and ours.has_fixed_canvas:
+            return f"Two orders, two answers, so read both. Diffusion took {figures}."
         if not self.identical and ours.unverified_tokens:
             return f"Diffusion's answer differs, and is likely worse. It took {figures}."
         if self.won:
@@ -109,7 +111,7 @@ class Race:
 
     def _why_texts_differ(self) -> Iterator[str]:
         ours = self.diffusion
-        if self.finished and not self.identical and self.same_weights:
+        if self.finished and not self.identical and self.same_weights and ours.is_verifiable:
             yield (
                 f"{ours.unverified_tokens} of its tokens were kept leniently or unchecked."
                 if ours.unverified_tokens
@@ -117,7 +119,7 @@ class Race:
                 "how many rows share a pass, and tipped a near-tie."
             )
             yield from self._parting()
-        if ours.settings.has_goal:
+        if ours.settings.has_goal and not self.same_weights:
             yield "The baseline got the request alone, since it cannot write toward a goal."
 
     def _baseline(self) -> Iterator[str]:
@@ -127,7 +129,8 @@ class Race:
         setup = f"{theirs.model.device}, {theirs.model.precision}"
         if self.same_weights:
             aids = "a KV cache and the same lookups" if theirs.with_lookups else "a KV cache"
-            about = f"the same weights, left to right, with {aids}, on the same runtime ({setup})"
+            aids = "one token a pass" if theirs.has_fixed_canvas else f"with {aids}"
+            about = f"the same weights, left to right, {aids}, on the same runtime ({setup})"
         else:
             # Our runtime fingerprints the weights that it reads, and transformers does not.
             runtime = "our runtime" if theirs.model.base_fingerprint else "transformers"

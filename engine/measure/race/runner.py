@@ -20,7 +20,7 @@ from engine.models.catalogue import find_entry
 from engine.models.hub import Report
 from engine.models.model import Writer
 from engine.runtime.device import Placement
-from engine.uses.chat import BUILTIN_BASE
+from engine.uses.chat import BUILTIN, BUILTIN_BASE
 from engine.uses.use import LOOKUP, SAME
 
 _WARM_UP_PASSES = 4
@@ -40,10 +40,21 @@ class Rival:
         return replace(own, name=LOOKUP) if self.with_lookups else own
 
 
-def usual_baseline(model: Writer) -> str:
-    """The name of what it races unless told otherwise."""
-    entry, own = find_entry(model.identity.name), SAME * model.writes_left_to_right
-    return model.traits.use.baseline or own or (entry and entry.baseline) or BUILTIN_BASE
+def baseline_choice(model: Writer, name: str) -> tuple[str, bool]:
+    """The model that the baseline of this name stands for, and whether that looks up drafts."""
+    use, entry = model.traits.use, find_entry(model.identity.name)
+    if name == LOOKUP and use.baseline_looks_up:
+        name = ""
+    if name == LOOKUP and not model.has_lookups:
+        raise PlaygroundError(
+            f"{model.identity.name} has no {LOOKUP} baseline. Only a chat model with an adapter "
+            "has one."
+        )
+    own_names = (LOOKUP, model.identity.name, model.identity.base_model)
+    if model.writes_left_to_right and (name in own_names or not (name or use.baseline)):
+        return SAME, name == LOOKUP
+    usual = use.baseline or (entry and entry.baseline) or BUILTIN_BASE
+    return name or usual, use.baseline_looks_up and not name
 
 
 def open_baseline(
@@ -53,21 +64,15 @@ def open_baseline(
 
     It runs on our runtime if it can, and else on transformers'.
     """
-    own, wanted = model.identity, name or usual_baseline(model)
-    if wanted == LOOKUP:
-        if not model.has_lookups:
-            raise PlaygroundError(
-                f"{own.name} has no {LOOKUP} baseline. Only a chat model with an adapter has one."
-            )
-        return Rival(model, with_lookups=True)
-    if wanted == SAME or (model.writes_left_to_right and wanted in (own.name, own.base_model)):
-        return Rival(model)
-    if not name and wanted != BUILTIN_BASE and not is_downloaded(wanted):
+    wanted, with_lookups = baseline_choice(model, name)
+    if wanted == SAME:
+        return Rival(model, with_lookups)
+    if not name and wanted not in (BUILTIN, BUILTIN_BASE) and not is_downloaded(wanted):
         raise PlaygroundError(
-            f"The baseline for {own.name} is {wanted}, which is not downloaded. Give that as the "
-            "baseline model (--baseline-model) to download it, or give another."
+            f"The baseline for {model.identity.name} is {wanted}, which is not downloaded. Give "
+            "that as the baseline model (--baseline-model) to download it, or give another."
         )
-    return Rival(open_model(wanted, placement, baseline=True, report=report))
+    return Rival(open_model(wanted, placement, baseline=True, report=report), with_lookups)
 
 
 def new_race(

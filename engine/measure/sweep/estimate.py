@@ -30,8 +30,9 @@ def measure_pass_times(model: Model) -> PassTimes:
     """Times a few passes of each kind, which also warms the model up."""
 
     def timed(lookahead: int, baseline: bool = False) -> list[float]:
-        settings = model.settings(lookahead=lookahead, max_tokens=usual_tokens(model.traits))
-        run = new_run(model, model.traits.use.sample_prompt, settings, baseline=baseline)
+        use, length = model.traits.use, usual_tokens(model.traits)
+        settings = model.settings(lookahead=lookahead, max_tokens=length, **use.sample_settings)
+        run = new_run(model, use.sample_prompt, settings, baseline=baseline)
         with closing(denoise(model, run)) as frames:
             return [0.0, *(frame.seconds for frame in islice(frames, _TIMED_PASSES))]
 

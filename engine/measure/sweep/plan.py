@@ -198,6 +198,7 @@ class Trial:
     run: AnyRun | None  # kept for a few prompts only, or the file would not stay small
     cut_off: bool | None = None  # at the answer length. Version 1 did not say
     solved: bool | None = None  # for a Sudoku
+    fields_right: float | None = None  # for a form whose values are known
 
 
 @with_config(JSON_RULES)

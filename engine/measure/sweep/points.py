@@ -67,7 +67,13 @@ QUALITIES = {
     "solved": Measure(
         "Solved", "The share of puzzles whose grid is full and breaks no rule.", lambda t: t.solved
     ),
+    "fields_right": Measure(
+        "Fields right",
+        "The share of a form's fields that are exactly the known values, nulls included.",
+        lambda trial: trial.fields_right,
+    ),
 }
+BY_STEPS = ("solved", "fields_right")  # the job is done or not, so these are charted against steps
 MEASURES = {
     **SPEEDS,
     **QUALITIES,
@@ -160,7 +166,7 @@ def _figure(trials: Sequence[Trial], name: str, measure: Measure) -> Figure | No
 def usual_measure(points: Sequence[Point]) -> str:
     """The quality that a sweep is first charted by."""
     present = {name for point in points for name in point.figures} or {"perplexity"}
-    return next((name for name in ("solved", "perplexity") if name in present), "agreement")
+    return next((name for name in (*BY_STEPS, "perplexity") if name in present), "agreement")
 
 
 def pareto_front(points: Sequence[Point], measure: str) -> list[Point]:
@@ -191,6 +197,7 @@ def most_varied_trials(
             abs((trial.log_perplexity or 0) - (other.log_perplexity or 0)) / spread
             + abs((trial.agreement or 0) - (other.agreement or 0))
             + (trial.solved != other.solved)
+            + abs((trial.fields_right or 0) - (other.fields_right or 0))
             for other in chosen
         )
 

@@ -1,15 +1,16 @@
 """Runs a sweep's trials."""
 
-from contextlib import closing
 from dataclasses import replace
+from statistics import fmean
 from threading import Event
 
-from engine.actions.generation import decode, new_run
+from engine.actions.generation import decode_quietly, new_run
 from engine.checks.base.blocks import find_code
 from engine.core.errors import PlaygroundError
-from engine.core.frames import Frame
 from engine.core.runs import Run
 from engine.decoding.scheduler import Work
+from engine.forms.answers import marks
+from engine.forms.fields import known_values
 from engine.measure.race.runner import Rival, baseline_run, warm_up
 from engine.measure.sweep import quality
 from engine.measure.sweep.accuracy import is_correct
@@ -17,6 +18,7 @@ from engine.measure.sweep.code_tests import passes_tests
 from engine.measure.sweep.plan import BASELINE, Cell, Sweep, SweepPlan, Trial, TrialKey
 from engine.models.judge import Judge
 from engine.models.model import Model, Writer
+from engine.uses.extraction import values_of
 from engine.uses.use import Use
 
 _KEPT_TOKENS = 12_000  # of answers whose frames are kept: about 20 MB at most
@@ -55,8 +57,7 @@ def run_sweep(model: Model, rival: Rival, sweep: Sweep, cancel: Event) -> Work[T
             if writer not in warm or not writer.is_loaded:
                 warm_up(writer, runs[order], cancel)
                 warm.append(writer)
-            with closing(decode(writer, runs[order], cancel)) as items:
-                yield from (item for item in items if not isinstance(item, Frame))
+            yield from decode_quietly(writer, runs[order], cancel)
             if runs[order].finish_reason == "cancelled":
                 return
         for order in orders:
@@ -83,7 +84,8 @@ def _batches(orders: list[TrialKey], in_turn: bool) -> list[list[TrialKey]]:
 
 
 def _new_run(model: Model, rival: Rival, plan: SweepPlan, order: TrialKey) -> Run:
-    prompt, settings = plan.prompt_for(order), plan.settings_for(order)
+    prompt, task = plan.prompt_for(order), plan.tasks[order.task]
+    settings = model.traits.use.settings_for_task(task, plan.settings_for(order))
     if _is_baseline(order):
         return baseline_run(model, rival, prompt, settings)
     return new_run(model, prompt, settings)
@@ -104,6 +106,8 @@ def _score(
         repetition = quality.repetition(run.output_ids)
     elif {"repetition", "word repetition"} & set(use.measures):  # the lanes share no tokens
         repetition = quality.word_repetition(text)
+    known = known_values(task.answer, plan.settings.fields) if "fields" in use.measures else {}
+    is_marked = task.answer and not cut_off and "fields" not in use.measures
     return Trial(
         order=order,
         text=text,
@@ -115,10 +119,13 @@ def _score(
         else None,
         repetition=repetition,
         agreement=quality.agreement(text, reference) if "agreement" in use.measures else None,
-        parses=quality.code_parses(text, cut_off, bool(find_code(reference))),
-        correct=is_correct(text, task.answer, task.prompt) if task.answer and not cut_off else None,
+        parses=quality.code_parses(text, cut_off, bool(find_code(reference)))
+        if use.edits_text
+        else None,
+        correct=is_correct(text, str(task.answer), task.prompt) if is_marked else None,
         tests_pass=passes_tests(text, task) if plan.run_tests and task.tests else None,
         run=run,
         cut_off=cut_off if "cut off" in use.measures else None,
         solved=run.solved,
+        fields_right=fmean(marks(values_of(run, list(known)), known).values()) if known else None,
     )

@@ -1,9 +1,9 @@
 """A sweep's trials as CSV, one a row."""
 
-import csv
-import io
 import math
+from collections.abc import Iterable
 
+from engine.core.files import csv_bytes
 from engine.measure.sweep.plan import Sweep
 from engine.measure.sweep.points import MEASURES
 
@@ -15,10 +15,8 @@ _COLUMNS = (
 
 def sweep_csv(sweep: Sweep) -> bytes:
     """The file's bytes."""
-    text = io.StringIO()
-    writer = csv.writer(text)
     measures = {name: measure for name, measure in MEASURES.items() if name not in _COLUMNS}
-    writer.writerow([*_COLUMNS, *measures, "text", "expected"])
+    rows: list[Iterable[object]] = [[*_COLUMNS, *measures, "text", "expected"]]
     for trial in sweep.trials:
         order, cell = trial.order, trial.order.cell
         figures = {name: measure.of(trial) for name, measure in measures.items()}
@@ -35,13 +33,11 @@ def sweep_csv(sweep: Sweep) -> bytes:
             trial.text,
             sweep.plan.tasks[order.task].answer,
         ]
-        writer.writerow(map(_cell, row))
-    return text.getvalue().encode("utf-8-sig")  # the mark tells Excel that it is UTF-8
+        rows.append(map(_cell, row))
+    return csv_bytes(rows)
 
 
 def _cell(value: object) -> object:
-    if isinstance(value, str):  # an apostrophe keeps a spreadsheet from reading a formula
-        return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
     if isinstance(value, bool):
         return int(value)
     return f"{value:.6g}" if isinstance(value, float) else value

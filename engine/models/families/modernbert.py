@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from threading import Event
+from typing import Protocol, TypeVar
 
 import torch
 from torch import Tensor
@@ -17,6 +18,7 @@ from engine.core.runs import Run
 from engine.core.settings import GOALS, Settings
 from engine.decoding.classic.goals import goal_pins
 from engine.decoding.classic.loop import ClassicLoop
+from engine.decoding.classic.reading_order import ReadingOrderLoop
 from engine.decoding.denoiser import Denoiser
 from engine.decoding.predictor import PromptCache
 from engine.decoding.scheduler import Loop
@@ -41,6 +43,7 @@ from engine.runtime.encoder import Encoder
 from engine.runtime.linear import Linear
 from engine.runtime.lora import Lora
 from engine.uses.gaps import GAPS
+from engine.uses.use import Use
 from engine.uses.writing import WRITING
 
 
@@ -54,10 +57,18 @@ class EncoderWeights:
     adapter: MaskedAdapter | None = None  # its critic alone: the rest is merged into the encoder
 
 
-class ModernBert(Model[EncoderWeights]):
-    """The plain masked LM. It fills gaps, but was never trained to write on an empty canvas."""
+class _HasEncoder(Protocol):
+    @property
+    def encoder(self) -> Encoder: ...
 
-    use = GAPS
+
+WithEncoder = TypeVar("WithEncoder", bound=_HasEncoder)
+
+
+class OnModernBert(Model[WithEncoder]):
+    """A model that is ModernBERT, with or without an adapter."""
+
+    use: Use
     sees_all = True
 
     def __init__(self, source: ModelSource, placement: Placement) -> None:
@@ -82,6 +93,16 @@ class ModernBert(Model[EncoderWeights]):
         return backend_of(encoder.device).encoder(encoder, "answers")
 
     @override
+    def pass_context(self) -> AbstractContextManager[None]:
+        return self.weights.encoder.pass_context()
+
+
+class ModernBert(OnModernBert[EncoderWeights]):
+    """The plain masked LM. It fills gaps, but was never trained to write on an empty canvas."""
+
+    use = GAPS
+
+    @override
     def read_weights(self, report: Report) -> EncoderWeights:
         encoder = self.read_encoder(report)
         every_id = torch.arange(len(encoder.embedding), device=encoder.device)
@@ -90,10 +111,6 @@ class ModernBert(Model[EncoderWeights]):
     @override
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
         return ClassicLoop(GapDenoiser(self, run), run)
-
-    @override
-    def pass_context(self) -> AbstractContextManager[None]:
-        return self.weights.encoder.pass_context()
 
 
 class _RequestEncoder(PromptEncoder):
@@ -109,6 +126,7 @@ class WholeCanvasModel(ModernBert):
     """Masked diffusion over one canvas of a fixed length, in answer to a request."""
 
     use = WRITING
+    writes_left_to_right = True
 
     @override
     def read_weights(self, report: Report) -> EncoderWeights:
@@ -121,7 +139,7 @@ class WholeCanvasModel(ModernBert):
 
     @override
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
-        return ClassicLoop(WritingDenoiser(self, run), run)
+        return (ReadingOrderLoop if run.baseline else ClassicLoop)(WritingDenoiser(self, run), run)
 
     @property
     @override
@@ -168,7 +186,7 @@ class GapDenoiser(Denoiser):
         model = self._model
         ids = self._before + self._ids(canvas, self._run.settings.max_tokens, model.mask_id)
         ids += [] if ids[-1] == model.end_id else [model.end_id]
-        self._hidden = self._read(ids)[len(self._before) :]
+        self._hidden = self._read(ids)[len(self._given) :]
         return self._logits(self._weights.encoder.head_features(self._hidden[list(masks)])).float()
 
     def _logits(self, features: Tensor) -> Tensor:
@@ -230,7 +248,8 @@ def _is_ours(source: ModelSource) -> bool:
     )
 
 
-def _size(source: ModelSource) -> ModelSize:
+def modernbert_size(source: ModelSource) -> ModelSize:
+    """How many weights its config gives it."""
     return encoder_size(stock_config(ENCODER_TYPE, source.config, source.location))
 
 
@@ -238,9 +257,9 @@ FAMILIES = (
     Family(
         "masked-adapter",
         lambda source: source.adapter_kind == "masked",
-        _size,
+        modernbert_size,
         WholeCanvasModel,
         needs_adapter=True,
     ),
-    Family("modernbert", _is_ours, _size, ModernBert),
+    Family("modernbert", _is_ours, modernbert_size, ModernBert),
 )

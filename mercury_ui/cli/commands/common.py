@@ -4,7 +4,6 @@ import signal
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import fields
 from pathlib import Path
 from threading import Event
 from typing import TypeVar
@@ -13,7 +12,9 @@ from engine import Model, PlaygroundError, Settings
 from engine.actions.loading import open_model
 from engine.core.files import check_writable
 from engine.core.modes import MODES
-from engine.core.prompts import read_prompts
+from engine.core.prompts import Task, read_tasks
+from engine.core.settings import SETTINGS
+from engine.forms.fields import field_names
 from engine.measure.race.runner import Rival, open_baseline
 from engine.models.model import Writer
 from engine.models.remote import Endpoint, RemoteModel, parse_endpoint
@@ -29,21 +30,21 @@ def settings_from(arguments: Namespace, model: Writer | None = None) -> Settings
     With no model, it serves to find a bad flag before one is loaded.
     """
     given = vars(arguments)
-    changes = {field.name: given[field.name] for field in fields(Settings) if field.name in given}
+    changes = {name: given[name] for name in SETTINGS if name in given}
     if arguments.mode != "chat" and not (model and model.traits.use.has_one_block):
         changes.setdefault("max_tokens", MODES[arguments.mode].max_tokens)
     return (model.settings if model else Settings)(**changes)
 
 
-def prompts_from(arguments: Namespace) -> list[str]:
+def tasks_from(arguments: Namespace) -> list[Task]:
     """The prompts that the flags give.
 
     Also finds a bad setting or --save before the work that would be lost with it.
     """
-    settings_from(arguments)
+    names = field_names(settings_from(arguments).fields)
     if arguments.save:
         check_writable(arguments.save)
-    return read_prompts(arguments.prompts) if arguments.prompts else [arguments.prompt]
+    return read_tasks(arguments.prompts, names) if arguments.prompts else [Task(arguments.prompt)]
 
 
 def endpoints_from(arguments: Namespace) -> dict[str, Endpoint]:
@@ -76,21 +77,29 @@ def rival_from(arguments: Namespace, model: Writer) -> Rival:
     return open_baseline(model, arguments.baseline_model, placement)
 
 
-def each_prompt(
-    arguments: Namespace, prompts: list[str], prepare: Callable[[str], Prepared]
+def each_task(
+    arguments: Namespace,
+    model: Writer,
+    tasks: list[Task],
+    prepare: Callable[[str, Settings], Prepared],
 ) -> Iterator[tuple[Prepared, Path | None]]:
-    """Refuses any bad prompt first. Then gives each one's work, and where to save it."""
-    for number, prompt in enumerate(prompts, 1):
+    """Checks every prompt first. Then gives each one's work, and where to save it."""
+    settings = settings_from(arguments, model)
+
+    def prepared(task: Task) -> Prepared:
+        return prepare(task.prompt, model.traits.use.settings_for_task(task, settings))
+
+    for number, task in enumerate(tasks, 1):
         try:
-            prepare(prompt)
+            prepared(task)
         except PlaygroundError as error:
             place = f"{arguments.prompts}, prompt {number}: " if arguments.prompts else ""
             raise PlaygroundError(f"{place}{error}") from error
-    for number, prompt in enumerate(prompts, 1):
+    for number, task in enumerate(tasks, 1):
         path = arguments.save
-        if path and len(prompts) > 1:
-            path = path.with_stem(f"{path.stem}-{number:0{len(str(len(prompts)))}}")
-        yield prepare(prompt), path
+        if path and len(tasks) > 1:
+            path = path.with_stem(f"{path.stem}-{number:0{len(str(len(tasks)))}}")
+        yield prepared(task), path
 
 
 @contextmanager

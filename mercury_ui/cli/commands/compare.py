@@ -21,13 +21,12 @@ _DIFF_MARKS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
 
 def run(arguments: Namespace) -> int:
     """Runs the command, and returns its exit code."""
-    prompts = common.prompts_from(arguments)
+    tasks = common.tasks_from(arguments)
     model = common.writer_from(arguments)
     rival = common.rival_from(arguments, model)
-    settings = common.settings_from(arguments, model)
-    prepare = partial(new_race, model, rival, settings=settings)
+    prepare = partial(new_race, model, rival)
     with common.cancel_on_interrupt() as cancel:
-        for race, path in common.each_prompt(arguments, prompts, prepare):
+        for race, path in common.each_task(arguments, model, tasks, prepare):
             # Nothing is drawn while a lane runs: drawing would be timed too.
             try:
                 for item in alone(run_race(model, rival, race, cancel)):

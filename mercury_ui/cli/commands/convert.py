@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> int:
             minutes=arguments.minutes,
             prompts=arguments.prompts,
             fields=arguments.fields,
-            extracts=arguments.page_mode == "extract",
+            extracts=bool(arguments.page_mode),
             loss=arguments.loss,
             device=arguments.device,
             precision=arguments.precision,

@@ -8,34 +8,54 @@ from dataclasses import asdict
 from functools import partial
 
 import engine
-from engine import Model, Run
+from engine import Model, PlaygroundError, Run, Settings
 from engine.actions.languages import language_warning
+from engine.actions.tables import TableRow, table_csv
 from engine.checks.answer import check_run
+from engine.core.files import check_writable, write_atomically
+from engine.core.prompts import Task
+from engine.uses.extraction import BUILTIN_EXTRACT
 from mercury_ui.cli.commands import common
 from mercury_ui.cli.commands.terminal import animate, figures_line, finding_line, printable
 
 
 def run(arguments: Namespace) -> int:
     """Runs the command, and returns its exit code."""
-    prompts = common.prompts_from(arguments)
+    tasks = common.tasks_from(arguments)
+    if arguments.csv:
+        check_writable(arguments.csv)
     model = common.model_from(arguments, arguments.baseline)
-    settings = common.settings_from(arguments, model)
-    prepare = partial(engine.new_run, model, settings=settings, baseline=arguments.baseline)
-    return answer_each(arguments, model, prompts, prepare)
+    if arguments.csv and not model.traits.has_setting("fields"):
+        raise PlaygroundError(
+            f"--csv is a table of fields. Leave it out, or choose {BUILTIN_EXTRACT}."
+        )
+    prepare, rows = partial(engine.new_run, model, baseline=arguments.baseline), []
+    try:
+        return answer_each(
+            arguments, model, tasks, prepare, lambda run: rows.append(TableRow.of(run))
+        )
+    finally:
+        if arguments.csv and rows:
+            write_atomically(arguments.csv, table_csv(rows))
 
 
 def answer_each(
-    arguments: Namespace, model: Model, prompts: list[str], prepare: Callable[[str], Run]
+    arguments: Namespace,
+    model: Model,
+    tasks: list[Task],
+    prepare: Callable[[str, Settings], Run],
+    on_answer: Callable[[Run], None] = lambda run: None,
 ) -> int:
     """Denoises, prints and saves the run that `prepare` makes of each prompt."""
     with common.cancel_on_interrupt() as cancel:
-        for answer, path in common.each_prompt(arguments, prompts, prepare):
+        for answer, path in common.each_task(arguments, model, tasks, prepare):
             animate(answer, engine.denoise(model, answer, cancel))
             _report(answer, arguments.json)
             if path:
                 engine.save_run(answer, path)
             if cancel.is_set():
                 return 130
+            on_answer(answer)
     return 0
 
 
@@ -48,4 +68,9 @@ def _report(answer: Run, as_json: bool) -> None:
         print(json.dumps(answer.summary() | {"findings": list(map(asdict, findings))}), flush=True)
         return
     print(printable(answer.text) if sys.stdout.isatty() else answer.text, flush=True)
-    print(*map(finding_line, findings), figures_line(answer), sep="\n", file=sys.stderr)
+    doubts = (
+        printable(f"unsure: {own['name']} ({own['confidence']:.0%})")
+        for own in answer.table(answer)
+        if own["unsure"]
+    )
+    print(*doubts, *map(finding_line, findings), figures_line(answer), sep="\n", file=sys.stderr)

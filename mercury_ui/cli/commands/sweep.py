@@ -10,6 +10,7 @@ from engine.core.files import check_writable, write_atomically
 from engine.core.prompts import PromptFile, Task, read_prompt_file
 from engine.core.settings import SWEEPABLE
 from engine.decoding.scheduler import alone
+from engine.forms.fields import field_names
 from engine.measure.saved import encode_saved
 from engine.measure.sweep.estimate import describe_estimate, measure_pass_times
 from engine.measure.sweep.journal import Journal
@@ -90,7 +91,7 @@ def _say(line: str) -> None:
 
 def _tasks(arguments: Namespace, use: Use) -> PromptFile:
     if arguments.prompts:
-        source = read_prompt_file(arguments.prompts)
+        source = read_prompt_file(arguments.prompts, field_names(vars(arguments).get("fields")))
     elif arguments.prompt is None:
         source = PromptFile(prompt_set(arguments.set or usual_set(use)), [])
     else:

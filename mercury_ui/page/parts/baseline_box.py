@@ -4,13 +4,13 @@ import json
 
 import gradio as gr
 
-from engine.uses.use import LOOKUP
+from engine.uses.use import LOOKUP, SAME
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import Update
 
 _ABOUT = (
-    "Empty: the same weights, left to right, or else a causal model of like size. "
-    f"“{LOOKUP}” gets the same lookups as diffusion does. A hub id is downloaded."
+    f"Empty: the usual opponent. “{SAME}” is the model's own weights, a token a pass. “{LOOKUP}” "
+    "also copies from the prompt. A hub id is downloaded."
 )
 
 
@@ -25,10 +25,13 @@ class BaselineBox:
             max_lines=1,
             elem_id=elem_id,
         )
-        names = {"Plain": "", "With lookups": LOOKUP} | {f"Endpoint {n}": n for n in host.endpoints}
-        with gr.Row(elem_classes=["chips", "for-chat"]):
+        names = {"Usual": "", "Same weights": SAME, "With lookups": LOOKUP}
+        names |= {f"Endpoint {name}": name for name in host.endpoints}
+        with gr.Row(elem_classes="chips"):
             for label, name in names.items():
-                chip = gr.Button(label, size="sm", min_width=0)
+                chip = gr.Button(
+                    label, size="sm", min_width=0, elem_classes=["for-chat"] * (name == LOOKUP)
+                )
                 chip.click(None, None, self.box, js=f"() => {json.dumps(name)}")
 
     def read(self, values: Update) -> str:

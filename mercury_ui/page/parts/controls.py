@@ -10,6 +10,7 @@ from engine import Settings
 from engine.actions.revision import fresh_seed
 from engine.core.modes import MODES, QUICK_CREATIVITY
 from engine.core.settings import (
+    BESIDE_PROMPT,
     GOALS,
     LONGEST_BLOCK,
     SAMPLERS,
@@ -18,6 +19,7 @@ from engine.core.settings import (
     auto_steps,
     quality_steps,
 )
+from engine.forms.fields import EXAMPLE_FIELDS
 from engine.uses import USE_OF_MODE
 from engine.uses.use import Traits
 from mercury_ui.page.parts.modes import mode_defaults
@@ -29,7 +31,7 @@ from mercury_ui.views.messages import Update
 ADVANCED = [
     name
     for name, setting in SETTINGS.items()
-    if not setting.command_line_only and name not in ("steps", "creativity", "mode", *GOALS)
+    if not setting.command_line_only and name not in ("steps", "creativity", "mode", *BESIDE_PROMPT)
 ]
 _BY_SAMPLER = [name for name in ADVANCED if SETTINGS[name].samplers != tuple(SAMPLERS)]
 _HINTS = {
@@ -46,11 +48,18 @@ class Controls:
     """One control for each declared setting. They show whichever mode `mode` holds."""
 
     def __init__(self, prefix: str, host: Host, mode: gr.Radio, goals: bool = True) -> None:
-        """`goals`: whether the tab offers a beginning, an ending and pinned words."""
+        """Builds the box for a form's fields, which belongs right under the prompt.
+
+        `goals`: whether the tab offers a beginning, an ending and pinned words.
+        """
         self._prefix, self._host, self._mode, self._has_goals = prefix, host, mode, goals
         self.fields: dict[str, Any] = {}
-        start = self._defaults(mode.value)
-        self._start = self._options(mode.value, start)
+        self._start = self._options(mode.value, self._defaults(mode.value))
+        self._add_control("fields")
+
+    def build(self) -> None:
+        """Builds the rest."""
+        prefix, mode, start = self._prefix, self._mode, self._defaults(self._mode.value)
         with gr.Column(elem_classes="goal", visible=self._offers(mode.value, "pin")) as self._goal:
             for name in GOALS:
                 self._add_control(name)
@@ -135,7 +144,7 @@ class Controls:
         chosen = self.raw_values(values, mode)
         if chosen["seed"] is None:
             chosen["seed"] = fresh_seed()
-        for name in chosen.keys() & {"system", *GOALS}:
+        for name in chosen.keys() & {"system", *BESIDE_PROMPT}:
             chosen[name] = (chosen[name] or "").strip() or None
         return self._traits(mode).settings(mode=self._defaults(mode).mode, **chosen)
 
@@ -164,7 +173,7 @@ class Controls:
                 "visible": self._offers(mode, name),
                 "interactive": settings.sampler in SETTINGS[name].samplers,
             }
-            for name in (*GOALS, "steps", "creativity", *ADVANCED)
+            for name in (*BESIDE_PROMPT, "steps", "creativity", *ADVANCED)
         }
         options["steps"] |= {"value": settings.steps_per_block, "maximum": settings.block_length}
         options["sampler"]["choices"] = self._traits(mode).samplers
@@ -189,6 +198,9 @@ class Controls:
         elif setting.is_goal:
             options.update(info=None, placeholder=_GOAL_HINTS[name])
             control = gr.Textbox(max_lines=1, **options)
+        elif name in BESIDE_PROMPT:
+            options.update(info="With commas between. Kinds: number, boolean, low|medium|high")
+            control = gr.Textbox(lines=2, max_lines=6, placeholder=EXAMPLE_FIELDS, **options)
         elif setting.kind is str:
             control = gr.Textbox(lines=2, **options)
         elif most and most <= LONGEST_BLOCK:

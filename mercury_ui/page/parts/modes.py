@@ -31,12 +31,16 @@ def examples_for(name: str) -> dict[str, Example]:
 
 def first_prompt(name: str) -> str:
     """What the prompt box starts with."""
-    return next(iter(examples_for(name).values())).prompt
+    return _first_example(name).prompt
+
+
+def _first_example(name: str) -> Example:
+    return next(iter(examples_for(name).values()))
 
 
 def mode_defaults(mode: str, traits: Traits) -> Settings:
-    """The model's defaults, with the mode's own changes."""
-    return traits.settings(**PAGE_MODES[mode].settings)
+    """The model's defaults, with the mode's own changes and those of its first example."""
+    return traits.settings(**PAGE_MODES[mode].settings | _first_example(mode).settings)
 
 
 def mode_of(use: Use, settings: Settings) -> str:

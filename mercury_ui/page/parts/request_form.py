@@ -10,7 +10,7 @@ from typing import Any
 import gradio as gr
 
 from engine import PlaygroundError, Settings
-from engine.core.settings import GOALS
+from engine.core.settings import BESIDE_PROMPT
 from engine.uses import PAGE_MODES, USE_OF_MODE
 from engine.uses.use import Use
 from mercury_ui.page.parts.controls import Controls
@@ -46,7 +46,7 @@ class RequestForm:
             elem_classes=["segments", "mode-switch"],
         )
 
-    def build_prompt(self, examples: str | None = None, **options: Any) -> None:
+    def build_prompt(self, examples: str | None = None, goals: bool = True, **options: Any) -> None:
         """Builds the prompt box and its examples.
 
         `examples` names a set for every mode to use. `options` are the text box's.
@@ -63,6 +63,7 @@ class RequestForm:
         box: dict[str, Any] = {"lines": 2, "max_lines": 8, **self._box(first, None)}
         self.prompt = gr.Textbox(elem_id=f"{self._prefix}prompt", **box)
         self.starts.append(self.prompt.submit)
+        self.controls = Controls(self._prefix, self._host, self.mode, goals)
         self.chips: dict[gr.Button, Example] = {}
         for name in [examples] if examples else self.modes:
             with gr.Row(elem_classes=["chips", *([] if examples else ["by-mode", f"in-{name}"])]):
@@ -72,14 +73,14 @@ class RequestForm:
                 for label, example in examples_for(name).items():
                     self.chips[gr.Button(label, size="sm", min_width=0)] = example
 
-    def build_controls(self, goals: bool = True, chips_fill: bool = True) -> None:
+    def build_controls(self, chips_fill: bool = True) -> None:
         """Builds the settings, and connects the parts. `chips_fill`: examples fill the box."""
-        self.controls = Controls(self._prefix, self._host, self.mode, goals)
-        filled = [self.prompt, *(self.controls.fields[name] for name in GOALS)]
+        self.controls.build()
+        filled = [self.prompt, *(self.controls.fields[name] for name in BESIDE_PROMPT)]
         for chip, example in self.chips.items() if chips_fill else ():
-            texts = [example.prompt, *(example.settings.get(name, "") for name in GOALS)]
+            texts = [example.prompt, *(example.settings.get(name, "") for name in BESIDE_PROMPT)]
             self.starts.append(chip.click(None, None, filled, js=f"() => {json.dumps(texts)}").then)
-        self.starts += [self.controls.fields[name].submit for name in GOALS]
+        self.starts += [self.controls.fields[name].submit for name in BESIDE_PROMPT]
         for name, editor in self._editors.items():  # it follows whatever is typed or pasted
             describe, typed = partial(_describe_prompt, name), [self.mode, self.prompt]
             self.prompt.change(describe, typed, editor, trigger_mode="always_last", **AT_ONCE)

@@ -9,6 +9,7 @@ from engine import PlaygroundError, Settings
 from engine.measure.sweep.plan import Sweep, TrialKey
 from engine.measure.sweep.points import QUALITIES, summarise, usual_measure
 from engine.measure.sweep.recommendation import recommend
+from engine.uses import use_of
 from mercury_ui.page.parts.stage import Stage
 from mercury_ui.page.plumbing.jobs import Jobs
 from mercury_ui.page.plumbing.kept import PerTab
@@ -40,7 +41,8 @@ class Exploration:
         if advice is None:
             raise PlaygroundError("This sweep has no recommendation yet. Let it run further.")
         order = TrialKey(self.task, plan.settings.seed, advice.cell)
-        return plan.prompt_for(order), plan.settings_for(order)
+        for_task = use_of(self.current().model).settings_for_task
+        return plan.prompt_for(order), for_task(plan.tasks[self.task], plan.settings_for(order))
 
 
 class SweepView:

@@ -18,6 +18,7 @@ _STYLESHEETS = (
     "player/player",
     "player/canvas",
     "player/tiles",
+    "player/form",
     "player/race",
     "player/present",
     "vendor/katex/katex.min",

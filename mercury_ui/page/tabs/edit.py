@@ -46,7 +46,7 @@ class Edit:
                         )
                         stop = gr.Button("Stop", min_width=0, elem_id="edit-stop")
                     self.notice = widget("page/notice", "edit-notice")
-                    self.form.build_controls(goals=False)
+                    self.form.build_controls()
                 with gr.Column(min_width=0, elem_classes="stage"):
                     self._stage = Stage(self.jobs, "edit-", "editor", self._build_board)
                     self._sight = widget("page/notice", "edit-sight")
@@ -68,6 +68,7 @@ class Edit:
         with gr.Column(elem_classes="form-part") as blanks:
             self.form.build_prompt(
                 GAPS.name,
+                goals=False,
                 label="Text",
                 info="[mask] is a blank for one token, and [mask 4] is one for four.",
                 placeholder="",

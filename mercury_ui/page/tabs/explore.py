@@ -12,6 +12,7 @@ from anyio import to_thread
 from engine import PlaygroundError
 from engine.core.prompts import PromptFile, Task, read_prompt_file
 from engine.core.settings import SWEEPABLE
+from engine.forms.fields import EXAMPLE_FIELDS, field_names
 from engine.measure.sweep.estimate import describe_estimate
 from engine.measure.sweep.plan import (
     DEFAULT_SEEDS,
@@ -72,7 +73,14 @@ class Explore:
             with gr.Column(min_width=0, elem_classes="stage"):
                 self.view = SweepView(self.jobs, self.notice)
 
-        fields: list[Any] = [self.use, self._source, self._prompt, self._file, self._limit]
+        fields: list[Any] = [
+            self.use,
+            self._source,
+            self._prompt,
+            self._file,
+            self._limit,
+            self._fields,
+        ]
         fields += [self._steps, self._creativities, self._samplers, self._seeds, self._length]
         fields += self._options.values()
         changes = [tab.select, *(field.change for field in fields)]
@@ -119,6 +127,7 @@ class Explore:
             ),
             self._seeds: gr.update(value=1 if traits.use.has_one_block else DEFAULT_SEEDS),
             self._baseline.box: gr.update(value=""),
+            self._fields: gr.update(visible=traits.has_setting("fields")),
             **{
                 box: gr.update(value="", visible=traits.has_setting(name))
                 for name, box in self._options.items()
@@ -145,6 +154,13 @@ class Explore:
             height=110,
             visible=False,
             elem_id="explore-file",
+        )
+        self._fields = gr.Textbox(
+            label="Fields",
+            info="Unless the file's answers bring their own.",
+            placeholder=EXAMPLE_FIELDS,
+            visible=False,
+            elem_id="explore-form",
         )
         self._limit = gr.Number(10, label="Use its first", visible=False, elem_id="explore-limit")
         self._steps = gr.Textbox(
@@ -201,15 +217,21 @@ class Explore:
             return prompt_set(source), ""
         if not values[self._file]:
             raise PlaygroundError("No file is chosen. Upload one, or choose a set.")
-        file: PromptFile = read_upload(read_prompt_file, Path(values[self._file]))
+        read = partial(read_prompt_file, fields=field_names(self._fields_of(values)))
+        file: PromptFile = read_upload(read, Path(values[self._file]))
         tasks = first_prompts(file.tasks, values[self._limit])
         return tasks, describe_selection(file, len(tasks))
+
+    def _fields_of(self, values: Update) -> str | None:
+        has_form = USES[values[self.use]].shipped.has_setting("fields")
+        return (has_form and (values[self._fields] or "").strip()) or None
 
     def _plan(self, values: Update) -> tuple[SweepPlan, str]:
         tasks, note = self._prompts(values)
         traits = self._host.traits(USES[values[self.use]])
         lists = {n: values[box] or "" for n, box in self._options.items() if traits.has_setting(n)}
-        settings, options = with_options(traits.settings(max_tokens=values[self._length]), lists)
+        own = traits.settings(max_tokens=values[self._length], fields=self._fields_of(values))
+        settings, options = with_options(own, lists)
         plan = SweepPlan(
             tuple(tasks),
             settings,

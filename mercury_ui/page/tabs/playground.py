@@ -9,6 +9,7 @@ from mercury_ui.page.parts.api_panel import api_panel
 from mercury_ui.page.parts.model_list import stronger_model
 from mercury_ui.page.parts.modes import FIRST_TAB_MODES
 from mercury_ui.page.parts.studio import Studio
+from mercury_ui.page.parts.table_panel import TablePanel
 from mercury_ui.page.plumbing.widgets import Updates, listen, widget
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import Update, message
@@ -31,6 +32,7 @@ class Playground(Studio):
 
     @override
     def build_under_stage(self) -> None:
+        self.table = TablePanel(self.host, self.form)
         self.offer = widget("page/offer", "offer", ("choose",))
         self.offer_notice = widget("page/notice", "offer-notice")
         api_panel(self.host, self.form, self.prefix)

@@ -143,7 +143,7 @@ class SavedRuns:
     def _same_opponent(self, model: Model, race: Race) -> Rival:
         """It is never swapped for another, and never downloaded unasked."""
         theirs, name = race.baseline.model, race.baseline.model.base_model
-        if race.same_weights:
+        if race.baseline.with_lookups or race.same_weights:
             name = LOOKUP if race.baseline.with_lookups else SAME
         elif not race.baseline.has_passes and theirs.name in self._host.endpoints:
             name = theirs.name

@@ -73,17 +73,21 @@ class _Reader:
     def __init__(self, encoder: CpuEncoder, prompt_ids: Sequence[int]) -> None:
         self._encoder, self._prompt_ids = encoder, prompt_ids
         self._pass: _Pass | None = None
+        self._stores = self._prompt_states = torch.empty(0)
+        self._room = 0  # for rows after the prompt
 
     def __call__(self, ids: Sequence[int]) -> Tensor:
         encoder, cached = self._encoder, len(self._prompt_ids)
-        if self._pass is None or self._pass.rows != len(ids):
+        if len(ids) > self._room:
+            self._room = len(ids) + cached // 4  # a form grows by as much as it copies
             head_size = encoder.embedding.shape[1] // encoder.heads
-            capacity = cached + len(ids) + FLOAT_TILE  # scores take a whole tile of keys at a time
-            stores = torch.zeros(len(encoder.layers), 2, encoder.heads, capacity, head_size)
+            capacity = cached + self._room + FLOAT_TILE  # scores take a tile of keys at a time
+            self._stores = torch.zeros(len(encoder.layers), 2, encoder.heads, capacity, head_size)
             if cached:
-                _Pass(encoder, stores, 0, cached)(self._prompt_ids)
-            self._pass = _Pass(encoder, stores, cached, len(ids))
-        return self._pass(ids)
+                self._prompt_states = _Pass(encoder, self._stores, 0, cached)(self._prompt_ids)
+        if self._pass is None or self._pass.rows != len(ids):
+            self._pass = _Pass(encoder, self._stores, cached, len(ids))
+        return torch.cat([self._prompt_states, self._pass(ids)])
 
 
 class _Pass:

@@ -12,7 +12,7 @@ import engine
 from engine.convert.training.teacher import complete
 from engine.core.modes import MODES
 from engine.core.prompts import Task
-from engine.measure.sweep.accuracy import is_correct
+from engine.measure.sweep.accuracy import mark
 from engine.measure.sweep.code_tests import passes_tests
 from scripts.public_prompts import data_parser, public_tasks
 
@@ -47,13 +47,10 @@ def main() -> None:
     right = cut_off = 0
     written = answers(model, tasks, mode, arguments.max_tokens or MODES[mode].max_tokens)
     for task, (text, was_cut) in zip(tasks, written, strict=True):
-        if is_code:
-            mark = passes_tests(text, task)
-        else:
-            mark = is_correct(text, task.answer or "", task.prompt)
-        right, cut_off = right + mark, cut_off + was_cut
+        is_right = passes_tests(text, task) if is_code else mark(text, task, was_cut) == "right"
+        right, cut_off = right + is_right, cut_off + was_cut
         if arguments.show:
-            print(f"{task.prompt}\n{text}\n{'right' if mark else 'wrong'}\n", flush=True)
+            print(f"{task.prompt}\n{text}\n{'right' if is_right else 'wrong'}\n", flush=True)
     print(f"{arguments.model}, {arguments.name}: {right} of {len(tasks)} right, {cut_off} cut off")
 
 

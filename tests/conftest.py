@@ -7,7 +7,13 @@ from hypothesis import settings
 import engine
 from engine.core.files import cache_folder
 from mercury_ui.server.notices import NOTICES
-from tests.tiny import write_adapter, write_base, write_encoder, write_masked_adapter
+from tests.tiny import (
+    write_adapter,
+    write_base,
+    write_encoder,
+    write_extraction_adapter,
+    write_masked_adapter,
+)
 
 # Each test has a cache folder of its own, but kernels need compiling only once.
 os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder() / "kernels"))
@@ -75,6 +81,16 @@ def tiny_masked_adapter(tmp_path_factory, tiny_encoder):
 @pytest.fixture(scope="session")
 def tiny_masked(tiny_masked_adapter):
     return engine.load_model(str(tiny_masked_adapter), device="cpu", precision="float32")
+
+
+@pytest.fixture(scope="session")
+def tiny_extraction_adapter(tmp_path_factory, tiny_encoder):
+    return write_extraction_adapter(tmp_path_factory.mktemp("extraction"), tiny_encoder)
+
+
+@pytest.fixture(scope="session")
+def tiny_extract(tiny_extraction_adapter):
+    return engine.load_model(str(tiny_extraction_adapter), device="cpu", precision="float32")
 
 
 @pytest.fixture(scope="session")

@@ -11,14 +11,17 @@ from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFa
 
 from engine.convert.drafter.recipe import DrafterRecipe
 from engine.convert.drafter.trainer import new_lora
+from engine.convert.extraction.conversion import EXTRACTION_DEFAULTS
 from engine.models.causal_lm import load_causal_lm
 from engine.models.encoder_weights import encoder_checkpoint
 from engine.models.tokenizer import Tokenizer as OurTokenizer
 from engine.models.trained.adapter_files import WRITING_DEFAULTS, Description, save_adapter
+from engine.models.trained.extraction_adapter import extraction_adapter_shapes
 from engine.models.trained.masked_adapter import MaskedAdapter, masked_adapter_shapes
 from engine.runtime.device import choose_placement, cpu_has_amx
 from engine.runtime.lora import Lora
 
+CASES = Path(__file__).parent / "cases"
 FIXTURES = Path(__file__).parent / "fixtures"
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_cuda)]
@@ -123,6 +126,19 @@ def write_masked_adapter(folder, base_folder):
         str(base_folder), checkpoint.fingerprint, 2, 128, [], "masked", WRITING_DEFAULTS
     )
     MaskedAdapter(lora, torch.tensor(letters).unique()).save(folder, description)
+    return folder
+
+
+def write_extraction_adapter(folder, base_folder):
+    """It points at random."""
+    checkpoint = encoder_checkpoint(base_folder, "tiny")
+    lora = Lora.untrained(extraction_adapter_shapes(checkpoint.config, 2), 0)
+    noise = torch.Generator().manual_seed(1)
+    for tensor in lora.tensors.values():
+        tensor += torch.randn(tensor.shape, generator=noise) * 0.3
+    lora.tensors["pointer.absence"] *= 0
+    about = str(base_folder), checkpoint.fingerprint, 2, 1500, [], "extraction"
+    save_adapter(folder, lora, Description(*about, EXTRACTION_DEFAULTS))
     return folder
 
 

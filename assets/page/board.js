@@ -1,11 +1,13 @@
 // The Edit tab's board: choose tokens to re-noise, pin words, or branch from the scrubbed step.
 
 import { visible } from "../player/glyphs.js";
+import { recall, remember } from "./memory.js";
 import { create, markedWords, toolButton } from "./dom.js";
 
 const HELP =
   "Click or drag over tokens to re-noise them; Shift+click takes a range. Pin a word, or one of its " +
-  "alternatives, and it never changes. With only pins, all that follows the first is written again.";
+  "alternatives, and it never changes. With one pin, all that follows it is written again. " +
+  "Between two pins in a chat answer, the words beside them are.";
 
 export function mount(root, trigger) {
   function receive({ tokens, diff }) {
@@ -21,6 +23,10 @@ class Board {
   constructor(root, tokens, diff, trigger) {
     const pins = new Map(tokens.flatMap(({ pinned, text }, index) => (pinned ? [[index, text]] : [])));
     Object.assign(this, { tokens, noised: new Set(), pins, anchor: 0 });
+    // What was chosen on this very text outlasts a Stop and a reload.
+    this.key = tokens.map(({ text, pinned }) => text + (pinned ? "\u0001" : "\u0000")).join("");
+    const kept = recall("board");
+    if (kept?.key === this.key) Object.assign(this, { noised: new Set(kept.noised), pins: new Map(kept.pins) });
     this.chips = tokens.map((_, index) => this.chip(index));
     const text = create("div", "chips-of-text");
     text.append(...this.chips);
@@ -82,13 +88,25 @@ class Board {
   }
 
   pin(word) {
-    if (word === undefined) this.pins.delete(this.current);
-    else this.pins.set(this.current, word);
+    if (word !== undefined) this.pins.set(this.current, word);
+    else for (let index = this.current; index === this.current || this.pins.get(index) === ""; index++) this.pins.delete(index);
     this.noised.delete(this.current);
     this.draw();
   }
 
+  /** A typed word takes the place of the whole word that the token is part of. */
+  pinWord(word) {
+    const joins = (index) => /[\p{L}\p{N}]$/u.test(this.tokens[index - 1]?.text ?? "") && /^[\p{L}\p{N}]/u.test(this.tokens[index]?.text ?? "");
+    while (joins(this.current)) this.current--;
+    for (let index = this.current + 1; joins(index); index++) {
+      this.pins.set(index, "");
+      this.noised.delete(index);
+    }
+    this.pin(this.tokens[this.current].text.match(/^\s*/)[0] + word);
+  }
+
   draw() {
+    remember("board", { key: this.key, noised: [...this.noised], pins: [...this.pins] });
     for (const [index, chip] of this.chips.entries()) {
       chip.textContent = this.pins.get(index) ?? this.tokens[index].text;
       chip.classList.toggle("pinned", this.pins.has(index));
@@ -104,7 +122,7 @@ class Board {
       .filter(([word]) => word !== token.text)
       .map(([word, probability]) => toolButton(`${visible(word)} ${Math.round(probability * 100)}%`, () => this.pin(word)));
     const typed = Object.assign(create("input"), { placeholder: "or type a word", ariaLabel: "Pin another word" });
-    typed.addEventListener("change", () => typed.value.trim() && this.pin(token.text.match(/^\s*/)[0] + typed.value.trim()));
+    typed.addEventListener("change", () => typed.value.trim() && this.pinWord(typed.value.trim()));
     this.details.append(own, create("span", "", "Pin instead:"), ...others, typed);
   }
 

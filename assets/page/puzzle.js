@@ -1,11 +1,10 @@
 // A Sudoku grid to type into. The tab's prompt box holds the puzzle, and the two follow each other.
 
-import { create } from "./dom.js";
+import { create, toolButton } from "./dom.js";
 
 const MOVES = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -9, ArrowDown: 9 };
 
 export function mount(root) {
-  root.className = "puzzle";
   const cells = Array.from({ length: 81 }, (_, cell) =>
     Object.assign(create("input"), {
       inputMode: "numeric",
@@ -13,7 +12,10 @@ export function mount(root) {
       ariaLabel: `Row ${Math.floor(cell / 9) + 1}, column ${(cell % 9) + 1}`,
     }),
   );
-  root.append(...cells);
+  const grid = root.appendChild(create("div", "puzzle"));
+  grid.append(...cells);
+  root.className = "puzzle-editor";
+  root.append(toolButton("Clear", () => setPrompt("")));
   const box = () => root.closest(".side").querySelector("[id$=prompt] textarea");
   const written = () => cells.map(({ value }, cell) => (cell && cell % 9 === 0 ? " " : "") + (value || ".")).join("");
 
@@ -22,32 +24,32 @@ export function mount(root) {
     box().dispatchEvent(new Event("input", { bubbles: true }));
   }
 
-  root.addEventListener("input", ({ target, data }) => {
+  grid.addEventListener("input", ({ target, data }) => {
     target.value = /^[1-9]$/.test(data ?? target.value) ? (data ?? target.value) : "";
     setPrompt(written());
     if (data) cells[cells.indexOf(target) + 1]?.focus();
   });
-  root.addEventListener("paste", (event) => {
+  grid.addEventListener("paste", (event) => {
     const text = event.clipboardData.getData("text");
     if (text.length < 2) return;
     event.preventDefault();
     setPrompt(text);
   });
-  root.addEventListener("keydown", (event) => {
+  grid.addEventListener("keydown", (event) => {
     const next = cells[cells.indexOf(event.target) + MOVES[event.key]];
     if (!next) return;
     event.preventDefault();
     next.focus();
   });
-  root.addEventListener("focusin", ({ target }) => {
+  grid.addEventListener("focusin", ({ target }) => {
     for (const cell of cells) cell.tabIndex = cell === target ? 0 : -1;
     target.select();
   });
 
-  return ({ grid, clashes, text }) => {
+  return ({ grid: digits, clashes, text }) => {
     if (text !== box().value) return; // more has been typed since
     for (const [index, cell] of cells.entries()) {
-      cell.value = grid[index] || "";
+      cell.value = digits[index] || "";
       cell.ariaInvalid = clashes.includes(index);
     }
   };

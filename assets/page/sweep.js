@@ -28,7 +28,7 @@ export function mount(root, trigger) {
     heading.append(
       create("h3", "", `${sweep.status}: ${sweep.done} of ${sweep.total} answers`),
       Object.assign(create("progress"), { max: sweep.total, value: sweep.done }),
-      downloadLinks(sweep),
+      downloadLinks({ ...sweep, downloads: sweep.downloads && { ...sweep.downloads, HTML: `${sweep.downloads.HTML}?measure=${sweep.measure}` } }),
     );
     if (sweep.advice) card.append(recommendation(sweep.advice, trigger));
     if (sweep.rows.length) card.append(table(sweep, trigger), create("p", "", sweep.baseline), measures(sweep, trigger));
@@ -49,7 +49,8 @@ function figure(row, name) {
   const isShare = !name.startsWith("tokens") && name !== "perplexity" && name !== "seconds";
   const text = (value) => (isShare ? `${Math.round(value * 100)}` : value.toFixed(row[name] < 0.2 ? 3 : row[name] < 10 ? 2 : 1));
   const cell = create("td", "", text(row[name]) + (isShare ? "%" : ""));
-  if (row[`${name}_error`]) cell.append(create("small", "", ` ±${text(row[`${name}_error`])}`));
+  if (row.counts[name]) cell.append(create("small", "", ` ${row.counts[name]}`));
+  else if (row[`${name}_error`]) cell.append(create("small", "", ` ±${text(row[`${name}_error`])}`));
   return cell;
 }
 

@@ -59,6 +59,7 @@ class Tour {
     this.index = index;
     const { recording } = this.stops[index];
     const hadFocus = this.header.parentNode.contains(document.activeElement);
+    const wasPresenting = this.body.querySelector(".presenting");
     this.drawHeader();
     const part = () => this.body.appendChild(create("div"));
     this.body.replaceChildren();
@@ -66,6 +67,7 @@ class Tour {
     if (recording.race) mountHeadline(part())(recording.race);
     (recording.race ? mountRace : mountPlayer)(part())(recording.player);
     if (recording.answer) mountAnswer(part())(recording.answer);
+    if (wasPresenting) this.body.querySelector(".player").dispatchEvent(new Event("present"));
     if (hadFocus) this.body.querySelector(".player").focus({ preventScroll: true });
   }
 

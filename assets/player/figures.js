@@ -59,7 +59,7 @@ function drawParseStrip(strip, { frames }, step) {
   strip.querySelector("span").textContent = states[frames[step - 1]?.parsed] ?? "No code yet";
 }
 
-function drawVerdict(node, settled, { settings, verifiable, unverifiedKept }) {
+function drawVerdict(node, settled, { settings, model, verifiable, unverifiedKept }) {
   const count = (check) => settled.filter((token) => token.check === check).length;
   const doubts = [
     count("lenient") && `${count("lenient")} kept leniently`,
@@ -73,8 +73,9 @@ function drawVerdict(node, settled, { settings, verifiable, unverifiedKept }) {
     node.title = "Text before the block is not read again in every pass, so the answer may differ.";
     return;
   }
+  const exact = model.rounds_alike ? "Same text as left to right" : "Every token verified";
   node.classList.toggle("partial", doubts.length > 0);
-  node.textContent = doubts.length ? `May differ from left to right: ${doubts.join(", ")}` : "Same text as left to right";
+  node.textContent = doubts.length ? `May differ from left to right: ${doubts.join(", ")}` : exact;
   node.title = doubts.length
     ? `Out of ${plural(settled.length, "token")}. The verified sampler checks them all at full steps.`
     : "Every token is the base model's own choice. That does not make it true.";

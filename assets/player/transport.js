@@ -17,7 +17,10 @@ export class Transport {
     this.scrubber.addEventListener("input", () => this.playback.seek(this.scrubber.valueAsNumber));
     root.addEventListener("click", ({ target }) => this.press(target.closest("button")?.dataset ?? {}));
     root.addEventListener("keydown", (event) => this.key(event));
-    root.addEventListener("fullscreenchange", () => this.present(document.fullscreenElement === root));
+    // A tour's scenes each have a player of their own, so it is their frame that fills the screen.
+    this.frame = root.closest(".scene") ?? root;
+    this.frame.addEventListener("fullscreenchange", () => root.isConnected && this.present(document.fullscreenElement === this.frame));
+    root.addEventListener("present", () => this.present(true));
     document.addEventListener("verdict-shown", () => this.clock && this.drawBanner());
     this.choose("colour", "state");
     this.choose("speed", "real");
@@ -99,7 +102,7 @@ export class Transport {
     const { root } = this;
     root.classList.toggle("presenting", on);
     root.focus();
-    if (on && !document.fullscreenElement) root.requestFullscreen?.().catch(() => {});
+    if (on && !document.fullscreenElement) this.frame.requestFullscreen?.().catch(() => {});
     if (!on && document.fullscreenElement) document.exitFullscreen();
   }
 

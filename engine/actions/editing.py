@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby, takewhile
+from itertools import groupby, pairwise, takewhile
 from typing import Any
 
 from engine.actions.generation import new_run
@@ -15,6 +15,7 @@ from engine.core.settings import GOALS, LONGEST_BLOCK, Settings
 from engine.models.model import Model
 
 _BLANK = re.compile(r"\[mask(?:\s+(\d{1,9}))?\]", re.IGNORECASE)
+_NEAR_A_PIN = 2  # tokens
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,11 @@ class Pin:
     id: int
     text: bytes
     held: bool = field(default=False, compare=False)  # the user pinned it, so later edits keep it
+
+    @property
+    def ends_held_word(self) -> bool:
+        """Whether a letter after it would change a word that the user pinned."""
+        return self.held and (self.text[-1:].isalnum() or not self.text[-1:].isascii())
 
 
 @dataclass(frozen=True)
@@ -93,12 +99,24 @@ def renoise(
     _require_in_answer(run, [*positions, *pins])
     if not (positions or pins):
         raise PlaygroundError("Nothing is selected. Choose tokens to re-noise, or pin one.")
-    rewrites_rest = not positions
+    rewrites_rest = not positions and not (model.sees_all and fills_between(run, positions, pins))
     noised = range(min(pins), len(ids)) if rewrites_rest else positions
+    if not (noised or rewrites_rest):  # it mends the text around each pin, and invents no more
+        noised = {at + step for at in pins for step in range(-_NEAR_A_PIN, _NEAR_A_PIN + 1)}
+        noised = {at for at in noised if at > min(pins) and at < len(ids) and run.pieces[ids[at]]}
     chosen: list[int | str | None] = [
         pins.get(at, None if at in noised else id_) for at, id_ in enumerate(ids)
     ]
     return _redo(model, run, chosen, settings, open_ended=rewrites_rest)
+
+
+def fills_between(run: Run, positions: Collection[int], pins: Mapping[int, str]) -> bool:
+    """Whether re-noising leaves a gap between two pins of a text that no canvas model wrote.
+
+    A chat model cannot see the second pin from there, and would stutter on reaching it.
+    """
+    has_gap = bool(pins) and max(pins) - min(pins) >= len(pins)
+    return has_gap and not positions and not run.has_fixed_canvas
 
 
 def branch(
@@ -241,6 +259,11 @@ def _pinned_run(
         edits=Edits(
             held=[at for at, slot in enumerate(slots) if isinstance(slot, Pin) and slot.held],
             word_starts=[at for at, slot in enumerate(rest) if slot == Blank(starts_word=True)],
+            word_ends=[
+                at - len(leading)
+                for at, (before, slot) in enumerate(pairwise([*slots, Blank()]), 1)
+                if isinstance(slot, Blank) and isinstance(before, Pin) and before.ends_held_word
+            ],
             stand_ins={id_: pin.id for pin, id_ in shown.items() if id_ < 0},
         ),
         pieces={id_: pin.text for pin, id_ in shown.items()},

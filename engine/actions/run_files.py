@@ -37,6 +37,8 @@ def upgrade(saved: dict[str, Any]) -> dict[str, Any]:
     """One object of a saved run, race or sweep, as the newest version holds it."""
     if "base_fingerprint" in saved:  # version 1 had no canvas, but its family told
         saved.setdefault("canvas", _VERSION_1_CANVASES.get(str(saved.get("family")), "masks"))
+        tuned = (saved.get("device"), saved.get("precision")) == ("CPU", "int8")
+        saved.setdefault("rounds_alike", tuned or saved.get("precision") == "float32")
     if "frames" in saved and "edits" not in saved and isinstance(saved.get("settings"), dict):
         saved["edits"] = {
             part.name: saved[part.name] for part in fields(Edits) if part.name in saved

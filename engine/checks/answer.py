@@ -24,14 +24,18 @@ def check_code(
 def check_answer(
     text: str, mode: str, prompt: str = "", cut_off: bool = False, end_given: bool = False
 ) -> list[Finding]:
-    """The findings for a mode: code, maths, or in chat both, without the unchecked equalities."""
+    """The findings for a mode: code, maths, or in chat both.
+
+    In chat, equals signs of which none could be checked are not taken for maths.
+    """
     findings = [] if mode == "math" else check_code(text, "", cut_off, end_given)
     # Roots can be stated without an equals sign, but only those of an equation in the prompt.
     if mode != "code" and ("=" in prompt or any(found.kind == "equals" for found in lex(text))):
         from engine.checks.maths.equalities import check_maths  # SymPy is slow to import
 
         maths = check_maths(text, prompt, cut_off, end_given)
-        findings += [found for found in maths if mode == "math" or found.verdict != "unchecked"]
+        if mode == "math" or any(found.verdict != "unchecked" for found in maths):
+            findings += maths
     return sorted(findings, key=lambda finding: (finding.line, finding.column))
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from engine.actions.loading import find_model
 from engine.convert.drafter.conversion import train_drafter
 from engine.convert.extraction.conversion import train_extraction_adapter
-from engine.convert.masked.conversion import train_masked_adapter
+from engine.convert.masked.conversion import EXAMPLES_FILE, train_masked_adapter
 from engine.convert.sudoku import train_sudoku
 from engine.convert.training.job import Conversion, TrainingProgress
 from engine.core.errors import PlaygroundError, explain_out_of_memory
@@ -20,11 +20,12 @@ from engine.models.encoder_weights import ENCODER_TYPE
 from engine.models.hub import is_folder
 from engine.models.trained.adapter_files import (
     DESCRIPTION_FILE,
+    WEIGHTS_FILE,
     Training,
     adapter_folder,
     read_description,
 )
-from engine.models.trained.sudoku_files import SUDOKU_TYPE
+from engine.models.trained.sudoku_files import SUDOKU_TYPE, SUDOKU_WEIGHTS
 from engine.runtime.device import choose_training_placement, keeping_freed_memory
 from engine.uses.extraction import BUILTIN_EXTRACT
 from engine.uses.gaps import MASKED_BASE
@@ -66,6 +67,7 @@ def convert(
         shlex.join(command), output, earlier, minutes, tasks, fields, loss, placement, on_progress
     )
     found = find_model(source)
+    _refuse_foreign_files(output, found.model_type)
     base = found.location
     if is_folder(base) and not source_adapter:  # the adapter must find it from any folder
         base = str(Path(base).expanduser().resolve())
@@ -82,6 +84,18 @@ def convert(
         raise PlaygroundError(f"--fields is for training {BUILTIN_EXTRACT}. Leave it out.")
     with explain_out_of_memory("training", _MEMORY_REMEDY), keeping_freed_memory():
         return train(base, conversion)
+
+
+def _refuse_foreign_files(output: Path, model_type: str) -> None:
+    """A description says who wrote the files beside it. Without one of ours, they are another's."""
+    description, *others = (
+        ("config.json", SUDOKU_WEIGHTS)
+        if model_type == SUDOKU_TYPE
+        else (DESCRIPTION_FILE, WEIGHTS_FILE, EXAMPLES_FILE)
+    )
+    check_writable(output / description)
+    for name in () if (output / description).exists() else others:
+        check_writable(output / name)
 
 
 _TRAININGS = {ENCODER_TYPE: train_masked_adapter, SUDOKU_TYPE: train_sudoku}

@@ -4,6 +4,8 @@ import codecs
 import csv
 import io
 import os
+import re
+import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import platformdirs
+import psutil
 
 from engine.core.errors import PlaygroundError
 
@@ -19,6 +22,16 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent / "assets"
 
 MOST_BYTES = 256 * 10**6  # of any file that is read as text
+
+
+# How each kind of file that the commands write begins.
+_OURS = re.compile(
+    rb'\{\s*"format": ?"mercury-playground-'
+    rb"|<!doctype html>.{0,400}<title>Mercury Playground</title>"
+    rb"|GIF8.a\x60\x04\x76\x02"  # 1120 by 630
+    rb"|\xef\xbb\xbf(prompt,sampler,creativity,steps,|document[^\r]*,unsure[^,]*,problem[^,\r]*\r)",
+    re.DOTALL,
+)
 
 
 def cache_folder() -> Path:
@@ -77,9 +90,10 @@ def write_atomically(path: Path, data: bytes) -> None:
 @contextmanager
 def atomic_file(path: Path) -> Iterator[BinaryIO]:
     """A file to write, which takes the place of `path` once it is whole."""
-    partial = path.parent / f".{uuid.uuid4().hex}.partial"
+    partial = path.parent / f".{uuid.uuid4().hex}-{os.getpid()}.partial"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned(path.parent)
         try:
             with partial.open("wb") as file:
                 yield file
@@ -94,8 +108,39 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
         ) from error
 
 
+def _remove_abandoned(folder: Path) -> None:
+    """Removes what a killed process had half written. A day tells, where the name does not."""
+    for partial in folder.glob(".*.partial"):
+        if named := re.fullmatch(r"\.[0-9a-f]{32}(?:-(\d{1,9}))?\.partial", partial.name):
+            with suppress(OSError):
+                is_old = time.time() - partial.stat().st_mtime > 24 * 3600
+                if is_old or (named[1] and not psutil.pid_exists(int(named[1]))):
+                    partial.unlink()
+
+
+def append(path: Path, data: bytes) -> None:
+    """Adds to a file in the cache folder."""
+    try:
+        with path.open("ab") as file:
+            file.write(data)
+    except OSError as error:
+        raise PlaygroundError(
+            f"Cannot write {path}: {error.strerror}. Free some space, or set MERCURY_CACHE."
+        ) from error
+
+
 def check_writable(path: Path) -> None:
-    """Finds a bad destination before the work that would be lost with it."""
+    """Finds a bad destination before the work that would be lost with it.
+
+    A file that we did not write is one: it is never replaced.
+    """
+    if path.is_file():
+        with suppress(OSError), path.open("rb") as file:
+            if (start := file.read(16384)) and not _OURS.match(start):
+                raise PlaygroundError(
+                    f"{path} exists, and Mercury Playground did not write it. Choose another "
+                    "name, or remove it first."
+                )
     if path.is_dir():
         raise PlaygroundError(f"Cannot write {path}: it is a folder. Give a file name.")
     nearest = next(folder for folder in path.resolve().parents if folder.exists())

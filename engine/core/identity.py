@@ -16,6 +16,8 @@ class ModelIdentity:
     precision: str
     canvas: str = "masks"  # what its frames hold: the `canvas_kind` of one kind of `Run`
     parameters: int = 0  # 0 where it is not known
+    # A row's numbers do not depend on what shares its pass, so verified text is the baseline's.
+    rounds_alike: bool = False
 
 
 @dataclass(frozen=True)

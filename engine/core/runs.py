@@ -32,6 +32,9 @@ class Edits:
     unverified_prefix: list[int] = field(default_factory=list)  # places in `prefix_ids`
     held: list[int] = field(default_factory=list)  # places in `answer_ids` that the user pinned
     word_starts: list[int] = field(default_factory=list)  # blanks that must begin with a space
+    word_ends: list[int] = field(
+        default_factory=list
+    )  # blanks that must not lengthen a pinned word
     # Where a tokenizer would respell the user's text, a negative id holds the spelling. This
     # maps each to the id that the model reads.
     stand_ins: dict[int, int] = field(default_factory=dict)
@@ -74,6 +77,8 @@ class Run:
         if not self.messages or {*self.prefix_ids, *self.pinned.values()} - self.pieces.keys():
             raise ValueError("the prompt is missing, or a token has no text")
         size = min(self.settings.max_tokens, len(self.pinned) + MOST_BLANKS)
+        if self.has_fixed_canvas and size < self.settings.max_tokens:
+            raise ValueError("the canvas is larger than any model's")
         if any(position not in range(size) for position in self.pinned):
             raise ValueError("a pinned token is off the canvas")
         if self.block_offset not in range(self.settings.block_length):

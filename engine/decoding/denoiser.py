@@ -18,8 +18,12 @@ class Vocabulary(Protocol):
     special_ids: frozenset[int]
 
     @property
-    def word_start_ids(self) -> list[int]:
+    def word_start_ids(self) -> Sequence[int]:
         """The tokens that begin with a space."""
+
+    @property
+    def word_continuation_ids(self) -> Sequence[int]:
+        """The tokens that go on with the word before."""
 
     def piece(self, token_id: int) -> bytes:
         """What a token adds to the text."""
@@ -60,9 +64,6 @@ class Denoiser:
         Only a model with a critic can tell, and only such a model can re-mask.
         """
         return {}
-
-    def forbid(self, logits: Tensor, masks: Sequence[int]) -> None:
-        """Sets to minus infinity the logits [masks, columns] that must not be sampled."""
 
     def columns_of(self, ids: Collection[int]) -> list[int]:
         """The columns of the logits that stand for any of these ids."""

@@ -30,4 +30,4 @@ def open_saved(path: Path) -> Saved:
     """Reads any of the three, from this or an earlier release."""
     fields = read_fields(path, dict.fromkeys(_KINDS, run_files.VERSION), run_files.upgrade)
     saved: Saved = decode_fields(_KINDS[fields["format"]], fields, path)
-    return saved.within_block() if isinstance(saved, sweeps.Sweep) else saved
+    return saved.upgraded() if isinstance(saved, sweeps.Sweep) else saved

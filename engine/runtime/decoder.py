@@ -91,6 +91,12 @@ class Decoder:
         return False
 
     @property
+    def rounds_alike(self) -> bool:
+        """Whether a row's numbers are the same, or too near to tell, whatever shares its pass."""
+        is_quantised = type(self.layers[0].projections["qkv"]) is not Linear
+        return self.shares_passes or (self.dtype == torch.float32 and not is_quantised)
+
+    @property
     def workers(self) -> int:
         """How many independent passes it takes to fill the device."""
         return 1

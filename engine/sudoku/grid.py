@@ -13,8 +13,11 @@ CELLS = 81
 _BLANKS = "0._*?xX·•"
 # Rules between boxes, and the punctuation of a list, a spreadsheet or a Markdown table.
 _DECORATION = re.compile(r"""[\s|+=:,;!\[\](){}"'`\ufeff\u200b\u2010-\u2015\u2500-\u257f-]""")
-_RULE = re.compile(r"[-=*+|:. \u2500-\u257f]*[-=\u2500\u2550]{3}[-=*+|:. '\u2500-\u257f]*")
+_RULE = re.compile(r"(?=.*[-=\u2500\u2550]{3})[-=*+|:. '\u2500-\u257f]*")
 _SEPARATORS = ",;\t"
+_DASH = re.compile(r"[-\u2010-\u2015]")
+_TITLE = re.compile(r"(?i)(grid|puzzle|sudoku) ?\d*:?")  # as in Project Euler's file
+_LONGEST_TEXT = 4000
 
 
 def units_of(cell: int) -> tuple[tuple[str, int], ...]:
@@ -30,8 +33,11 @@ def cell_name(cell: int) -> str:
 
 def read_grid(text: str) -> Grid:
     """81 cells, on one line or on nine. It may hold conflicts."""
-    lines = unicodedata.normalize("NFKC", text).splitlines()
-    rows = [cells for line in lines if (cells := _cells_of(line))]
+    if len(text) > _LONGEST_TEXT:
+        raise PlaygroundError(
+            f"The puzzle has {len(text):,} characters. Give one grid of 81 cells."
+        )
+    rows = _rows_of(text)
     for number, cells in enumerate(rows):
         before = 9 * number if len(rows) == 9 else sum(map(len, rows[:number]))
         for place, cell in enumerate(cells):
@@ -86,6 +92,36 @@ def format_grid(grid: Sequence[int]) -> str:
     """Nine lines of nine characters, with a dot for a blank."""
     cells = "".join(str(digit or ".") for digit in grid)
     return "\n".join(cells[start : start + 9] for start in range(0, CELLS, 9))
+
+
+def split_puzzles(lines: Sequence[str]) -> list[list[int]]:
+    """Which of a file's lines make each puzzle: one line of 81 cells, or nine lines of nine."""
+    puzzles: list[list[int]] = []
+    cells = CELLS
+    for number, line in enumerate(lines):
+        own = line.partition("#")[0] if "\n" not in line else line
+        count = len(_with_dashes(own[:_LONGEST_TEXT]) or "".join(_rows_of(own[:_LONGEST_TEXT])))
+        if count and not _TITLE.fullmatch(own.strip()):
+            if cells >= CELLS or count > 9:
+                puzzles.append([])
+                cells = 0
+            puzzles[-1].append(number)
+            cells += count if count <= 9 else CELLS
+    return puzzles
+
+
+def _rows_of(text: str) -> list[str]:
+    """Dashes draw rules, unless it takes them as blanks to make 81 cells."""
+    lines = [line.partition("#")[0] for line in unicodedata.normalize("NFKC", text).splitlines()]
+    rows = [cells for line in lines if (cells := _cells_of(line))]
+    dashed = [cells for line in lines if (cells := _with_dashes(line))]
+    return dashed if len("".join(dashed)) == CELLS != len("".join(rows)) else rows
+
+
+def _with_dashes(line: str) -> str:
+    """The line's cells with each dash as a blank, if that makes a row or a whole grid."""
+    cells = "" if "+" in line else _cells_of(_DASH.sub(".", line))
+    return cells if len(cells) in (9, CELLS) else ""
 
 
 def _cells_of(line: str) -> str:

@@ -2,18 +2,28 @@
 
 import random
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 from textwrap import wrap
 from typing import Any
 
 from typing_extensions import override
 
+from engine.core.errors import PlaygroundError
 from engine.core.frames import Canvas
 from engine.core.identity import CatalogueEntry, ModelSize
 from engine.core.prompts import Task
 from engine.core.runs import Run, Verdict
 from engine.core.settings import Settings
-from engine.sudoku.grid import CELLS, Grid, conflicts, format_grid, is_solved, read_grid
+from engine.sudoku.grid import (
+    CELLS,
+    Grid,
+    conflicts,
+    format_grid,
+    is_solved,
+    read_grid,
+    split_puzzles,
+)
 from engine.sudoku.solver import DIFFICULTIES, new_puzzle, solutions
 from engine.uses.use import PageMode, PromptSet, Use
 
@@ -121,12 +131,23 @@ def puzzles(givens: int, count: int = 40) -> list[Task]:
     return [Task(format_grid(new_puzzle(givens, generator)[0])) for _ in range(count)]
 
 
+def _one_puzzle_each(tasks: list[Task]) -> list[Task]:
+    return [
+        replace(tasks[lines[0]], prompt="\n".join(tasks[line].prompt for line in lines))
+        for lines in split_puzzles([task.prompt for task in tasks])
+    ] or tasks
+
+
 def _fresh_puzzle(givens: int) -> str:
     return format_grid(new_puzzle(givens, random.Random())[0]).replace("\n", " ")
 
 
 def _describe_puzzle(text: str) -> dict[str, Any]:
-    return {"grid": (grid := read_grid(text)), "clashes": sorted(_clashing(grid))}
+    try:
+        grid = read_grid(text)
+    except PlaygroundError:  # it is half typed, and Generate says what is wrong
+        grid = (0,) * CELLS
+    return {"grid": grid, "clashes": sorted(_clashing(grid))}
 
 
 USE = SUDOKU = Use(
@@ -170,6 +191,7 @@ USE = SUDOKU = Use(
         )
         for name in ("medium", "easy", "hard")
     },
+    regroup=_one_puzzle_each,
     sweep_steps=(1, 2, 3, 4, 6, 12),
     measures=(),
 )  # fmt: skip

@@ -82,6 +82,7 @@ class Use:
     own_baseline: str = "the same weights, left to right"
 
     prompt_sets: Mapping[str, PromptSet] = field(default_factory=dict)  # the first is the usual one
+    regroup: Callable[[list[Task]], list[Task]] = list  # where a prompt may span a file's lines
     settings_for_task: Callable[[Task, Settings], Settings] = lambda task, settings: settings
     sweep_steps: tuple[int, ...] = (2, 6, 10, 13, 16, 32)
     measures: tuple[str, ...] = ("perplexity", "repetition", "agreement", "cut off")

@@ -109,8 +109,8 @@ def _settings(model: Model, request: Request) -> Settings:
     changes["seed"] = fresh_seed() if request.seed is None else request.seed & LARGEST_SEED
     changes["mode"] = next(mode for mode, name in FORMATS.items() if name == request.format)
     traits, asked = model.traits, _length_asked(request)
-    if traits.use.has_one_block and asked and asked <= traits.longest_answer:
-        changes["max_tokens"] = asked  # it is the canvas; a larger ceiling leaves the usual one
+    if traits.use.has_one_block and asked:  # it is a ceiling, and the canvas is the most that fits
+        changes["max_tokens"] = min(asked, traits.longest_answer)
     settings = model.settings(**{k: v for k, v in changes.items() if v is not None})
 
     level = request.quality_level or EFFORT_LEVELS.get(request.reasoning_effort or "")

@@ -26,6 +26,7 @@ _SLOT_COLUMNS = 6
 _MOST_FRAMES = 200
 _SHORTEST_SECONDS = 0.03  # browsers slow down frames under 0.02 s
 _REST_MS = 2500
+_LONGEST_MS = 655_350  # that the format can hold
 _SLOW_STEP_SECONDS = 0.3
 
 _PAGE, _INK, _MUTED, _ACCENT = "#151423", "#eeedf8", "#a09cba", "#9d8dff"
@@ -54,7 +55,7 @@ def export_gif(saved: Run | Race) -> bytes:
     slowing = _slowing(runs)
     times = _moments(runs, _SHORTEST_SECONDS / slowing)
     ticks = [round(100 * seconds * slowing) for seconds in times]  # GIF time is in hundredths
-    durations = [10 * (later - tick) for tick, later in pairwise(ticks)]
+    durations = [min(10 * (later - tick), _LONGEST_MS) for tick, later in pairwise(ticks)]
     first, *rest = _pictures([_Lane(run) for run in runs], times, slowing)
     data = io.BytesIO()
     first.save(

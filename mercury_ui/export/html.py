@@ -13,7 +13,7 @@ from engine.core.files import ASSETS
 from engine.core.identity import ModelIdentity
 from engine.measure.race.result import Race
 from engine.measure.sweep.plan import Sweep
-from engine.measure.sweep.points import summarise, usual_measure
+from engine.measure.sweep.points import QUALITIES, summarise, usual_measure
 from engine.measure.sweep.recommendation import recommend
 from mercury_ui.export.fonts import bundled_font
 from mercury_ui.views.answer import describe_answer
@@ -48,10 +48,10 @@ def export_html(saved: Run | Race) -> bytes:
     )
 
 
-def export_report(sweep: Sweep) -> bytes:
+def export_report(sweep: Sweep, measure: str | None = None) -> bytes:
     """A sweep's recommendation, table, charts and examples."""
     points, advice = summarise(sweep.trials), recommend(sweep)
-    measure = usual_measure(points)
+    measure = measure if measure and measure in QUALITIES else usual_measure(points)
     charts = [trade_off(points, measure, advice.cell if advice else None)]
     if len(sweep.plan.creativities) > 1:
         charts.append(steps_by_creativity(points, measure, charted_series(sweep, advice).series))

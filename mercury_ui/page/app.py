@@ -75,9 +75,9 @@ def create_app(host: Host, access: Access | None = None, mode: str | None = None
         return Response(export_tour(), headers=headers, media_type="application/octet-stream")
 
     @app.get(f"{library.ROUTE}/{{saved_id}}.{{ending}}")
-    def download(saved_id: str, ending: str) -> Response:
+    def download(saved_id: str, ending: str, measure: str | None = None) -> Response:
         try:
-            data = export(library.fetch(saved_id), f".{ending}")
+            data = export(library.fetch(saved_id), f".{ending}", measure)
         except PlaygroundError as error:
             return PlainTextResponse(str(error), 404)
         headers = {"Content-Disposition": f'attachment; filename="mercury-{saved_id[:8]}.{ending}"'}

@@ -1,5 +1,6 @@
 """The whole page: its tabs, and what passes from one to another."""
 
+import json
 from collections.abc import Callable
 from html import escape
 from typing import Any
@@ -15,6 +16,13 @@ from engine.uses.use import Use
 from mercury_ui.page.parts.model_list import footnote
 from mercury_ui.page.parts.modes import mode_of
 from mercury_ui.page.parts.studio import Studio
+from mercury_ui.page.plumbing.memory import (
+    RECALL_ALL,
+    Recalled,
+    remember_changes,
+    remember_selection,
+    restored,
+)
 from mercury_ui.page.plumbing.widgets import AT_ONCE, Updates, drop_event_extras, listen, static
 from mercury_ui.page.tabs.compare import Compare
 from mercury_ui.page.tabs.conversation import Conversation
@@ -54,6 +62,7 @@ class _Page:
         self.host = host
         static(_fragment("masthead"))
         self.warnings = static("")
+        self.recalled = gr.Textbox(visible=False)
         with gr.Tabs(elem_classes="main-tabs") as self.tabs:
             with gr.Tab("Playground", id="playground"):
                 self.playground = Playground(host, mode)
@@ -83,13 +92,30 @@ class _Page:
 
     def connect(self, blocks: gr.Blocks) -> None:
         playground, explore = self.playground, self.explore
+        for tab in (own for own in self.tabs.children if isinstance(own, gr.Tab)):
+            remember_selection("tab", tab)
+        self.typed: dict[str, Any] = {
+            "edit": self.edit,
+            "compare": self.compare,
+            "explore": explore,
+            "models": self.models,
+        }
+        for slot, part in self.typed.items():
+            remember_changes(slot, part.typed)
         inputs = {explore.use, *(field for form in self.forms for field in form.inputs)}
         outputs = [field for form in self.forms for field in form.outputs] + explore.outputs
         outputs += [playground.tour, playground.offer, playground.footnote, self.warnings]
+        outputs.append(self.edit.sight)
         offers = [(playground.offer, playground.offer_notice)]
         self.models.connect(self._follow_model, inputs, outputs, offers)
-        playground.prepare_on([blocks.load(self._open, inputs, outputs, **AT_ONCE).then])
-        self.conversation.on([self.conversation_tab.select], self.conversation.restore)
+        typed = [own for part in self.typed.values() for own in part.typed.values()]
+        reopened = [*outputs, *typed, *self.edit.outputs, self.tabs, explore.notice]
+        recalling = blocks.load(None, None, self.recalled, js=RECALL_ALL)
+        opened = recalling.then(
+            self._open, {self.recalled, *inputs}, list(dict.fromkeys(reopened)), **AT_ONCE
+        )
+        playground.prepare_on([opened.then])
+        self.conversation.restore_on(self.conversation_tab.select)
         blocks.unload(self._leave)
 
         to_first_tab = playground.form.inputs, [self.tabs, *playground.form.outputs]
@@ -114,12 +140,27 @@ class _Page:
         return {use: self.host.traits(use) for use in USES.values()}
 
     def _open(self, values: Update, request: gr.Request) -> Update:
-        """A model may have been switched since the page was built."""
+        """A model may have been switched since the page was built, and this may be a reload."""
         update: Update = {}
         for use, traits in self._traits().items():
             update |= self._follow_model(values, use) if traits != self.built_for[use] else {}
+        recalled: Recalled = json.loads(values[self.recalled] or "{}")
+        update |= self.edit.reopen(recalled, request) | self.explore.reopen(recalled)
+        for form in self.forms[1:]:
+            update |= form.open(values, recalled)
+        for slot, part in self.typed.items():
+            for own, value in restored(recalled, slot, part.typed).items():
+                earlier = update.get(own)
+                update[own] = earlier | {"value": value} if isinstance(earlier, dict) else value
+        if message_sent := recalled.get("message sent"):  # its answer was cut off by the reload
+            box = self.conversation.form.prompt
+            typed = (recalled.get("chat-form") or {}).get("prompt")
+            update[box] = "\n".join(dict.fromkeys(filter(None, [message_sent, typed])))
+        if tab := recalled.get("tab"):
+            update[self.tabs] = gr.update(selected=tab)
         shown = (f'<p class="notice" role="status">{escape(w)}</p>' for w in NOTICES.warnings)
-        return update | self.playground.open(values, request) | {self.warnings: "".join(shown)}
+        update[self.warnings] = "".join(shown)
+        return update | self.playground.open(values, recalled, request)
 
     def _follow_model(self, values: Update, use: Use) -> Update:
         update = {k: v for form in self.forms for k, v in form.follow_model(values, use).items()}
@@ -127,12 +168,12 @@ class _Page:
             update |= self.explore.show_defaults(use)
         if self.playground.form.use(values) == use:
             update[self.playground.footnote] = footnote(self.host, use)
-        return update | {self.playground.offer: message()}
+        return update | {self.playground.offer: message(), self.edit.sight: message()}
 
     def _leave(self, request: gr.Request) -> None:
-        for keeper in (*self.studios, self.edit, self.explore):
+        for keeper in (*self.studios, self.edit, self.explore, self.saved):
             keeper.leave(request)
-        for part in (self.compare, self.saved, self.models, self.playground.table):
+        for part in (self.compare, self.models, self.playground.table):
             part.jobs.stop(request)
 
     async def _adopt(self, values: Update, request: gr.Request) -> Updates:

@@ -32,13 +32,18 @@ def _path(saved_id: str) -> Path:
     return data_folder() / "saved" / f"{saved_id}.json"
 
 
-def keep(saved: Saved) -> str:
-    """Saves it, and returns its id.
+def id_of(saved: Saved) -> str:
+    """It comes from the content, so keeping something twice makes one file."""
+    return _id_of(encode_saved(saved))
 
-    Its id comes from its content, so keeping it twice makes one file.
-    """
-    data = encode_saved(saved)
-    saved_id = hashlib.sha256(data).hexdigest()[:20]
+
+def _id_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:20]
+
+
+def keep(saved: Saved) -> str:
+    """Saves it, and returns its id."""
+    saved_id = _id_of(data := encode_saved(saved))
     if not _path(saved_id).exists():
         write_atomically(_path(saved_id), data)
     return saved_id

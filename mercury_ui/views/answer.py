@@ -74,7 +74,9 @@ def _verdict(findings: Sequence[Finding]) -> Verdict | None:
         counts = Counter(finding.kind for finding in findings if finding.verdict == level)
         if parts := [_summary(kind, level, count) for kind, count in counts.items()]:
             rest = sum(finding.verdict == "unchecked" for finding in findings) * (level == "ok")
-            return Verdict(level, f"{sign} {'; '.join(parts)}" + f"; {rest} unchecked" * bool(rest))
+            if rest:  # it is not green while a step is unchecked
+                return Verdict("unchecked", f"? {'; '.join(parts)}; {rest} unchecked")
+            return Verdict(level, f"{sign} {'; '.join(parts)}")
     return None
 
 

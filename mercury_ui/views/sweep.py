@@ -48,7 +48,7 @@ def describe_filmstrip(sweep: Sweep, advice: Recommendation | None, task: int) -
     reference = next((t.text for t in own if t.order.cell.sampler == BASELINE), "")
     series = [trial for trial in own if trial.order.cell.series == shown.series]
     panels = [
-        _panel(trial, reference) | {"recommended": trial.order.cell == shown}
+        _panel(sweep, trial, reference) | {"recommended": trial.order.cell == shown}
         for trial in most_varied_trials(series, including=shown)
     ]
     done = sorted({trial.order.task for trial in trials})
@@ -57,11 +57,21 @@ def describe_filmstrip(sweep: Sweep, advice: Recommendation | None, task: int) -
     return {"prompts": prompts, "task": task, "panels": panels, "marked": is_marked}
 
 
-def _panel(trial: Trial, reference: str) -> dict[str, Any]:
+def describe_mark(sweep: Sweep, trial: Trial) -> str:
+    """An answer's mark and what was expected, if it has one."""
+    if trial.correct is None:
+        return ""
+    mark = "? in doubt" if trial.in_doubt else "✓ right" if trial.correct else "✗ wrong"
+    expected = str(sweep.plan.tasks[trial.order.task].answer)[:60]
+    return f"{mark}{', cut off' * bool(trial.cut_off and not trial.correct)}, expected {expected}"
+
+
+def _panel(sweep: Sweep, trial: Trial, reference: str) -> dict[str, Any]:
     facts, diff = [f"{trial.passes} pass{'es' * (trial.passes != 1)}"], [("same", trial.text)]
     if trial.agreement is not None:
         facts.append(f"{trial.agreement:.0%} agreement")
         diff = [part for part in word_diff(reference, trial.text) if part[0] != "removed"]
+    facts += filter(None, [describe_mark(sweep, trial)])
     if trial.solved is not None:
         facts.append("solved" if trial.solved else "not solved")
     if trial.fields_right is not None:

@@ -58,12 +58,16 @@ def browser():
 
 @pytest.fixture
 def open_tab(browser, url):
-    """Opens the page. Afterwards: no script failed, and nothing was asked of another host."""
+    """Opens the page. Afterwards: no script or request failed, and no other host was asked."""
     contexts, trouble = [], []
 
     def watch(request):
         if not request.url.startswith((url, "data:", "blob:", "file:")):
             trouble.append(request.url)
+
+    def check(response):
+        if response.status >= 500:
+            trouble.append(f"{response.status} {response.url}")
 
     def opener(name=None, address=None, **options):
         defaults = {"viewport": {"width": 1366, "height": 900}, "reduced_motion": "reduce"}
@@ -73,6 +77,7 @@ def open_tab(browser, url):
         page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", trouble.append)
         page.on("request", watch)
+        page.on("response", check)
         page.goto(url + (address or f"/?mode={MODES.get(name, 'chat')}"))
         return Tab(page, name)
 

@@ -2,6 +2,7 @@
 
 PATIENCE_MS = 180_000
 MODES = {None: "chat", "Code": "code", "Maths": "math", "Writing": "writing", "Sudoku": "sudoku"}
+MODES["Extract"] = "extract"
 PREFIXES = dict.fromkeys(MODES, "") | {"Conversation": "chat-"}
 
 
@@ -107,6 +108,7 @@ def open_offline(browser, path, ready="input.scrubber:enabled"):
     page = browser.new_context(offline=True).new_page()
     requests = []
     page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", lambda error: requests.append(f"error: {error}"))
     page.goto(path.as_uri())
     page.locator(ready).first.wait_for()
     assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]

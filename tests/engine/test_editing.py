@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import strategies as st
 
 import engine
 from engine import PlaygroundError, Settings
-from engine.actions.editing import branch, fill_blanks, parse_blanks, renoise
+from engine.actions.editing import branch, fill_blanks, fills_between, parse_blanks, renoise
 from engine.actions.revision import rerun
 from tests.tiny import FIXTURES, dictate, write_gemma
 
@@ -128,3 +129,23 @@ def test_bad_text_names_the_cause(tiny, text, complaint):
 def test_gemma_says_that_it_cannot_fill_a_gap(tmp_path):
     with pytest.raises(PlaygroundError, match="Edit with another model"):
         filled(engine.load_model(str(write_gemma(tmp_path))), "a [mask] b")
+
+
+@pytest.mark.parametrize("positions", [[], [3]])
+def test_a_pinned_word_never_grows_into_another(tiny, monkeypatch, positions):
+    dictate(monkeypatch, tiny, "Bob, hi")
+    run = engine.generate(tiny, "Hi", Settings(max_tokens=12))
+    dictate(monkeypatch, tiny, "antha, hi")
+    again = finish(
+        tiny, renoise(tiny, run, positions, {0: "Sam", 1: "", 2: ""}, Settings(max_tokens=9))
+    )
+    assert re.match(r"Sam(?![A-Za-z0-9])", again.text)
+
+
+def test_real_two_pins_in_a_chat_answer_are_joined_from_both_sides(tiny, modernbert, monkeypatch):
+    dictate(monkeypatch, tiny, "Tom fed the cat and then went to the shop to buy some milk.")
+    run = engine.generate(tiny, "Hi", Settings(max_tokens=80))
+    pins = dict.fromkeys([*range(12, 15), *range(54, 58)], "") | {12: "dog", 54: "bread"}
+    assert fills_between(run, [], pins)
+    text = finish(modernbert, renoise(modernbert, run, [], pins, modernbert.settings())).text
+    assert re.match(r"Tom fed the dog\W.*went to the shop.*bread\b", text)

@@ -1,10 +1,14 @@
+import zipfile
+
+import openpyxl
 import pytest
 
 from engine import PlaygroundError
 from engine.core.prompts import Task, read_prompts, read_tasks
+from tests.tiny import CASES
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize(
     ("name", "text"),
@@ -26,7 +30,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, newline,
         (b"\n \n", "holds no prompts"),
         (b'{"prompt": "a"}\n\n{"prompt": "b', "line 3"),
         (b'{"prompt": "a"}\n{"text": "b"}', "line 2"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", "not a text file"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", "not UTF-8 text"),
     ],
 )
 def test_a_bad_file_names_the_cause(tmp_path, data, complaint):
@@ -65,3 +69,55 @@ def test_an_ambiguous_table_names_the_cause_and_the_line(tmp_path, text, complai
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(PlaygroundError, match=complaint):
         read_tasks(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("text", ["€12", "Is 3 ≤ 4?", "£5 × 3", "½ °C — “x”", "Привет"])
+def test_valid_utf_8_is_never_garbled(tmp_path, text):
+    (tmp_path / "a.txt").write_text(text, "utf-8")
+    assert read_prompts(tmp_path / "a.txt") == [text]
+
+
+@pytest.mark.parametrize("encoding", ["cp1251", "cp1252", "utf-16-le", "utf-32"])
+def test_another_encoding_is_refused_with_the_remedy(tmp_path, encoding):
+    (tmp_path / "a.txt").write_text("Price: 12 €", encoding)
+    with pytest.raises(PlaygroundError, match="Save it as UTF-8"):
+        read_prompts(tmp_path / "a.txt")
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "first"),
+    [
+        ("euro.csv", 2, "A book costs €12. What do 3 cost?"),
+        ("alpaca.json", 1, "Put this in the past tense.\n\nShe walks home."),
+        ("inputcol.csv", 2, "Name a fruit."),
+        ("dimA1.xlsx", 3, "What is 2+3?"),
+        ("dimA1B2.xlsx", 3, "What is 2+3?"),
+        ("hidden.xlsx", 3, "What is 2+3?"),
+        ("cr.xlsx", 1, "Shorten this:\nThe cat sat."),
+        ("far.xlsx", 1, "hi"),
+    ],
+)
+def test_files_from_other_programs(name, count, first):
+    prompts = read_prompts(CASES / "files" / name)
+    assert (len(prompts), prompts[0]) == (count, first)
+
+
+def test_a_list_of_answers_and_a_forms_columns_are_used(tmp_path):
+    (tmp_path / "a.json").write_text('[{"question": "Q", "answers": ["NYC", "New York"]}]')
+    assert read_tasks(tmp_path / "a.json") == [Task("Q", "NYC", other_answers=("New York",))]
+    (tmp_path / "a.csv").write_text("Id,Email,Body\n1,a@b.c,Write to a@b.c\n")
+    assert read_tasks(tmp_path / "a.csv", ["email"]) == [
+        Task("Write to a@b.c", '{"email": "a@b.c"}')
+    ]
+
+
+def test_a_workbook_that_would_exhaust_memory_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "prompt", "far"
+    book.save(tmp_path / "far.xlsx")
+    with pytest.raises(PlaygroundError, match="far from its other cells"):
+        read_prompts(tmp_path / "far.xlsx")
+    with zipfile.ZipFile(tmp_path / "bomb.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings.xml", b" " * 51 * 10**6)
+    with pytest.raises(PlaygroundError, match="unpacks to over 50 MB"):
+        read_prompts(tmp_path / "bomb.xlsx")

@@ -12,13 +12,15 @@ from engine import PlaygroundError
 from engine.actions.revision import rerun
 from engine.convert.conversion import convert
 from engine.core.files import ASSETS
+from engine.core.prompts import read_tasks
 from engine.decoding.scheduler import alone
 from engine.measure.race.runner import new_race, open_baseline, run_race
 from engine.sudoku.grid import conflicts, format_grid, is_solved, read_grid, read_puzzle
 from engine.sudoku.solver import new_puzzle, solutions
-from engine.uses.sudoku import puzzles
+from engine.uses.sudoku import SUDOKU, puzzles
 from mercury_ui.cli import main
 from mercury_ui.export.formats import export
+from tests.tiny import CASES
 
 PUZZLE, SOLUTION = new_puzzle(40, random.Random(0))
 ROWS = format_grid(PUZZLE).split()
@@ -144,3 +146,27 @@ def test_convert_trains_a_network_that_loads_and_can_be_continued(tmp_path):
     assert training.steps > 0
     assert len(json.loads((tmp_path / "mine" / "config.json").read_bytes())["trainings"]) == 2
     assert all(engine.generate(engine.load_model(str(tmp_path / "mine")), LINE).grid)
+
+
+ROWS = (CASES / "files" / "nine.txt").read_text().split()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\n".join(ROWS),
+        "# From the paper\n" + "\n".join(f"{row} # row" for row in ROWS),
+        "Grid 01\n" + "\n".join(ROWS).replace(".", "-"),
+        "".join(ROWS).replace(".", "-"),
+        "\n------+-------+------\n".join(" ".join(row).replace(".", "-") for row in ROWS),
+    ],
+)
+def test_a_file_of_grids_as_people_save_them(tmp_path, text):
+    (tmp_path / "two.txt").write_text(f"{text}\n\n{text}\n")
+    tasks = SUDOKU.regroup(read_tasks(tmp_path / "two.txt"))
+    assert [format_grid(read_grid(task.prompt)).split() for task in tasks] == [ROWS, ROWS]
+
+
+def test_a_flood_of_dashes_is_refused_by_its_length(sudoku):
+    with pytest.raises(PlaygroundError, match="30,001 characters"):
+        engine.new_run(sudoku, "-" * 30_000 + "x")

@@ -287,6 +287,8 @@ def test_real_commands_write_toward_a_goal_and_around_given_words(builtin_masked
     )
 
 
-def test_real_models_have_the_traits_that_are_declared(builtin, builtin_masked, modernbert, sudoku):
-    models = builtin, builtin_masked, modernbert, sudoku
+def test_real_models_have_the_traits_that_are_declared(
+    builtin, builtin_masked, builtin_extract, modernbert, sudoku
+):
+    models = builtin, builtin_masked, builtin_extract, modernbert, sudoku
     assert {model.traits for model in models} == {use.shipped for use in USES.values()}

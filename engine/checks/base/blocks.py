@@ -21,7 +21,9 @@ _OPENING_AFTER_PROSE = re.compile(r"(?P<margin>[^`]*[:.] ?)(?P<fence>`{3,})(?P<t
 _KEYWORDS = (
     "and|as|assert|async|await|case|class|const|def|del|do|echo|elif|else|enum|except|export|fn|"
     "for|from|func|function|global|if|import|int|interface|let|long|package|print|private|pub|"
-    "public|raise|return|static|struct|sudo|type|typedef|unsigned|use|using|var|void|while|with"
+    "public|raise|return|static|struct|sudo|type|typedef|unsigned|use|using|var|void|while|with|"
+    "SELECT|INSERT|UPDATE|DELETE|CREATE|ALTER|DROP|WITH|FROM|WHERE|GROUP|ORDER|HAVING|LIMIT|JOIN|"
+    "INNER|LEFT|RIGHT|FULL|CROSS|ON|AND|OR|SET|VALUES|UNION|CASE|WHEN|ELSE|END"
 )
 _PROSE = re.compile(
     rf"(?!(?:{_KEYWORDS})\b)(?:"

@@ -15,9 +15,17 @@ _ALIASES = {
     "go": ("go", "golang"),
     "rust": ("rs",),
     "bash": ("sh", "shell"),
+    "sql": ("sql", "mysql", "postgres", "postgresql", "pgsql", "sqlite", "tsql", "mssql"),
 }
 _NAMES = {alias: name for name, aliases in _ALIASES.items() for alias in aliases}
 
+# In lower case these words may be English, so it takes a star or a semicolon too.
+SQL_OPENING = (
+    r"SELECT\b(?! [A-Z]+ [A-Z]+$)|INSERT INTO |UPDATE [\w.]+( \w+)?( SET |$)|DELETE FROM "
+    r"|(CREATE|ALTER|DROP) (OR REPLACE |UNIQUE )?(TABLE|VIEW|INDEX|DATABASE) "
+    r"|WITH (RECURSIVE )?\w+ AS \("
+    r"|select \* from |(select .* from|insert into|update \w+ set|delete from|create table) .*;$"
+)
 # Lines that identify a language, tried in order. The first entry is for languages that resemble
 # the others but have no parser here, such as C#, Kotlin, Ruby, Swift and Scala.
 _SIGNATURES = {
@@ -26,6 +34,7 @@ _SIGNATURES = {
     r"|.*\{ get;|.*\bstatic (async )?\w+ Main\(|using Unity|import ['\"](package|dart):"
     r"|#import [<\"]|pragma solidity|package [\w]+\.[\w.]+$",
     "bash": r"#!.*\b(ba)?sh\b|(fi|done|esac)$|(sudo|apt-get|pip3?|npm) (install|update|apt)\b",
+    "sql": SQL_OPENING,
     "cpp": r"#include <\w+>|using namespace |.*\bstd::(cout|vector|string)\b.*[;{]$|template ?<",
     "c": r"#include [<\"]|int main\(",
     "go": r"package \w+$|func (\(.*\) )?\w+\(",

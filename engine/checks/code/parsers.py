@@ -2,6 +2,7 @@
 
 import ast
 import json
+import logging
 import re
 import warnings
 from collections.abc import Callable
@@ -24,6 +25,7 @@ class Fault:
     wants_more: bool = True  # whether more text might mend it
 
 
+UNKNOWN_STATEMENT = "it holds a statement that the parser does not know"
 _PYTHON_UNFINISHED = re.compile("never closed|unterminated triple|unexpected EOF")
 
 
@@ -53,6 +55,40 @@ def _json(code: str) -> Fault | None:
     except json.JSONDecodeError as error:
         return Fault(error.lineno, error.colno, error.msg)
     return None
+
+
+_SQL_DIALECTS = ("postgres", "mysql", "sqlite", "tsql", "oracle", "bigquery", "snowflake")
+
+
+def _sql(code: str) -> Fault | None:
+    """It parses if it does in any common dialect."""
+    import sqlglot  # takes a while, and few answers need it
+
+    logging.getLogger("sqlglot").disabled = True
+    faults = []
+    for dialect in _SQL_DIALECTS:
+        try:
+            statements = [own for own in sqlglot.parse(code, dialect) if own]
+        except sqlglot.ParseError as error:
+            found = error.errors[0] if error.errors else {}
+            column = (found.get("col") or 1) - len(found.get("highlight") or " ") + 1
+            text = f"syntax error at {str(found.get('highlight'))[:40]!r}"
+            faults.append(Fault(found.get("line") or 1, max(column, 1), text))
+        except sqlglot.TokenError:
+            faults.append(Fault(len(code.rstrip().split("\n")), 1, "a quote is never closed"))
+        except Exception:  # it stumbles over some broken statements
+            faults.append(Fault(1, 1, UNKNOWN_STATEMENT))
+        else:
+            # It passes over a statement that it does not know, and takes a word for a column.
+            kinds = sqlglot.exp.Command, sqlglot.exp.Condition, sqlglot.exp.Alias
+            if not any(
+                isinstance(own, kinds) and not isinstance(own, sqlglot.exp.Query)
+                for own in statements
+            ):
+                return None
+            faults.append(Fault(1, 1, UNKNOWN_STATEMENT))
+    unknown = [fault for fault in faults if fault.message == UNKNOWN_STATEMENT]
+    return unknown[0] if unknown else max(faults, key=lambda fault: (fault.line, fault.column))
 
 
 @cache
@@ -85,6 +121,7 @@ def _describe(node: Node, source: bytes) -> str:
 PARSERS: dict[str, Callable[[str], Fault | None]] = {
     "python": _python,
     "json": _json,
+    "sql": _sql,
     "typescript": partial(_tree_sitter, "typescript", "language_typescript"),
     "tsx": partial(_tree_sitter, "typescript", "language_tsx"),
     **{

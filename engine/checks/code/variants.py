@@ -7,7 +7,8 @@ parser's and not the code's. No rewrite adds or removes a line.
 import re
 from collections.abc import Callable
 
-from engine.checks.code.parsers import PARSERS, Fault
+from engine.checks.base.findings import LineIndex
+from engine.checks.code.parsers import PARSERS, UNKNOWN_STATEMENT, Fault
 
 Rewrite = tuple[str, str | Callable[[re.Match[str]], str]]  # a pattern and its replacement
 
@@ -64,6 +65,7 @@ _CPP: list[Rewrite] = [
     (r"\(this (?=\w)", "("),
     (r"\bif !?consteval\b", "if (1)"),
     (r"->\*", ".*"),
+    (r"(\bnew [\w:<>]+) ?\*+ ?(?=\[)", r"\1"),
     (r"<<<[^<>\n]*>>>", ""),
     (r"\btypeid\b(?=\()(\([\w :*]+\))", "_"),
     (r"^(?:extern )?template (?:class|struct) [^;{\n]*;", ""),
@@ -92,9 +94,10 @@ _REWRITES: dict[str, list[Rewrite]] = {
         (r"[!@+?*]\([^()\n]*\)", "_"),
         (r";;?&", ";;"),
         (r"\\[<>]", "="),
+        (r"\\[()]", ""),
         (r"\b(for \w+) do\b", r"\1; do"),
         (r"(\$\{\w+(?:\[.\])?):[^-=?+}\n][^}\n]{0,60}\}", r"\1}"),
-        (r"(<<-?['\"]?\w+['\"]?) .*", r"\1"),
+        (r"(<<-?['\"]?\w+['\"]?)[ ;|&)].*", r"\1"),
     ],
 }
 _NOT_C_SYNTAX = re.compile(
@@ -106,6 +109,17 @@ _MACRO_AS_SYNTAX = re.compile(
     rf"({_MACRO})(?: ++\w|(?<=__) ?\()|\) ++({_MACRO})(?! ?[-+*/=(\[])"
     rf"|[(,] ?\w++[ *]++\w++ ({_MACRO})[,)]|^({_MACRO})\(|^[ \t]*+({_MACRO})(?:\(.*\))?[ \t]*$",
     re.MULTILINE,
+)
+# These grammars refuse much valid code. So only what one of these would mend is an error.
+_ENDINGS = {
+    "cpp": (";", ")", "}", "]", '"', " 0"),
+    "bash": ("\nfi", "\ndone", "\nesac", "\n}", "; then", "; do", ")", '"', "'", " ]", " true"),
+}
+_STRAY = ("fi", "done", "esac", "}")
+_PROCEDURAL_SQL = re.compile(
+    r"\b(begin|declare|delimiter|procedure|function|trigger)\b"
+    r"|^\s*(\\|go\s*$|[.]\w)|\.\.\.|<\w[\w ]*>",
+    re.IGNORECASE | re.MULTILINE,
 )
 _SUPERSETS = {"javascript": "tsx", "typescript": "tsx", "tsx": "typescript", "c": "cpp"}
 _IN_CLASS = "class A { {}\n}"
@@ -140,4 +154,32 @@ def excuse_for(code: str, language: str, fault: Fault) -> str | Fault:
         return "it parses only as part of something larger"
     if language == "json" and all(not parse(line) for line in code.split("\n") if line.strip()):
         return "it parses only as JSON Lines"
+    if language == "sql" and (fault.message == UNKNOWN_STATEMENT or _PROCEDURAL_SQL.search(code)):
+        return UNKNOWN_STATEMENT
+    if language in _ENDINGS and not _is_plain_slip(rewritten, language, remaining):
+        return f"the parser stops at line {remaining.line}, but its grammar is known to fall short"
     return remaining if remaining.line > fault.line else fault
+
+
+def _is_plain_slip(code: str, language: str, fault: Fault) -> bool:
+    """Whether one ending that is missing, or one too many, accounts for the fault."""
+    if language == "cpp":
+        bare = re.sub(r"'(?:\\.|[^'\\])'", "", _NOT_C_SYNTAX.sub("", code))
+        if 'R"' not in code and any(bare.count(a) != bare.count(b) for a, b in ("()", "[]", "{}")):
+            return True
+    starts = [*LineIndex(code).starts, len(code) + 1]
+    line = min(fault.line, len(starts) - 1)
+    near = range(max(line - 1, 1), min(line + 2, len(starts) - 1) + 1)
+    places = {starts[line - 1] + fault.column - 1, len(code), *(starts[n] - 1 for n in near)}
+    places |= {
+        starts[line - 1] + at.start()
+        for at in re.finditer("[;)]", code[starts[line - 1] : starts[line]][:200])
+    }
+    trials = [code[:at] + ending + code[at:] for at in places for ending in _ENDINGS[language]]
+    trials += [
+        code[:at] + code[at + len(word) :]
+        for at in places
+        for word in _STRAY
+        if code.startswith(word, at)
+    ]
+    return any(PARSERS[language](trial) is None for trial in trials)

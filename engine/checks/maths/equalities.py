@@ -1,6 +1,7 @@
 """One finding for each equals sign of a text, outside its code, and for each list of roots."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ from engine.checks.base.findings import Finding, LineIndex, Verdict
 from engine.checks.maths.judge import judge
 from engine.checks.maths.lexer import Lexeme, lex
 from engine.checks.maths.roots import RootClaim, find_root_claims
-from engine.checks.maths.sides import Side, find_equalities, one_line
+from engine.checks.maths.sides import Equality, Side, find_equalities, one_line, right_side
 from engine.checks.maths.solutions import check_solutions
 
 _SENTENCE_END = re.compile(r"[.!?] +(?=[A-Z])|\n")
@@ -44,12 +45,30 @@ def check_maths(
         if (at := equality.sign.start) not in results:
             ends_text = end_given and equality.right.lexemes[-1:] == lexemes[-1:]
             verdict, message = judge(equality, _sentence_around(text, at), rewriting, ends_text)
+            if verdict == "error":
+                verdict, message = _second_reading(equality, lexemes) or (verdict, message)
             results[at] = verdict, message, subjects[at]
     lines = LineIndex(text)
     return [
         Finding(verdict, *lines.locate(at), message, "math", subject)
         for at, (verdict, message, subject) in sorted(results.items())
     ]
+
+
+def _second_reading(equality: Equality, lexemes: Sequence[Lexeme]) -> tuple[Verdict, str] | None:
+    """A final "!" may be a factorial, and "Step 1 -" may be a label, if that makes it true."""
+    left, right = equality.left.lexemes, equality.right.lexemes
+    before = bisect_left(lexemes, left[0].start, key=lambda lexeme: lexeme.start) - 1
+    after = bisect_left(lexemes, right[-1].end, key=lambda lexeme: lexeme.start)
+    if [(own.text, own.start) for own in lexemes[after : after + 1]] == [("!", right[-1].end)]:
+        factorial = right_side([*right, replace(lexemes[after], kind="operator")])
+        if judge(replace(equality, right=factorial), "")[0] == "ok":
+            return "ok", "true, with its last sign as a factorial"
+    is_numbered = len(left) > 2 and (left[0].kind, left[1].text) == ("number", "-")
+    is_numbered &= before >= 0 and lexemes[before].kind == "word"
+    if is_numbered and judge(replace(equality, left=right_side(left[2:])), "")[0] == "ok":
+        return "unchecked", "its first number may be a label"
+    return None
 
 
 def _ends_text(side: Side, lexemes: Sequence[Lexeme]) -> bool:

@@ -21,7 +21,7 @@ PART_OF_MORE = "the words or symbols around it may be part of it"
 _UNITS = {
     "money": "cent|penny|pennie nickel dime dollar",
     "time": "second|sec minute|min hour|hr day week month year",
-    "length": "inch|inche foot|feet|ft yard mile millimeter|millimetre|mm "
+    "length": "inch|inche|in foot|feet|ft yard mile millimeter|millimetre|mm "
     "centimeter|centimetre|cm meter|metre|m kilometer|kilometre|km",
     "mass": "milligram|mg gram|g kilogram|kg ounce|oz pound|lb ton",
     "volume": "milliliter|millilitre|ml liter|litre|l cup pint quart gallon",
@@ -84,6 +84,10 @@ def reason_to_excuse(
         return "it equates two amounts, with no sum to check"
     if claim is equality.left and (claim.units or equality.chained):
         return "its left side may be a label"  # "2 kg = 2 * 1000 = 2000 g"
+    if len({unit for _, unit in _measures(worked.labels)}) > 1 and not {"*", "/"} & {
+        *worked.symbols
+    }:
+        return "it adds amounts in different units"
     if _may_convert(_measures(worked.units), _measures(claim.units), actual, claimed):
         return "its units may be converted"
     if "%" in claim.symbols and values.equal(actual, claimed * 100):
@@ -94,9 +98,21 @@ def reason_to_excuse(
     if is_share and (worked.units or claim.units) and claim.literal and float(claim.literal) > 1:
         return "it equates a share with an amount"
     numbers = [lexeme.text for lexeme in equality.right.lexemes if lexeme.kind == "number"]
-    if equality.chained and len(numbers) > 1 and values.equal(values.number(numbers[0]), actual):
-        return "it is a running total"
+    if (
+        equality.chained
+        and _goes_on(equality.right)
+        and values.equal(values.number(numbers[0]), actual)
+    ):
+        return "it may be a running total"
     return ""
+
+
+def _goes_on(side: Side) -> bool:
+    """Whether a number is followed by a further step. A fraction or a power is one number."""
+    first, sign = [*(x for x in side.lexemes if x.kind != "word"), None, None][:2]
+    if not (first and sign and first.kind == "number"):
+        return False
+    return sign.text in ("+", "-", "*", "÷") or (sign.text == "/" and sign.start > first.end)
 
 
 def _may_convert(

@@ -33,7 +33,7 @@ _STOPS = re.compile(
     r"|\\(q?quad|[Rr]ightarrow|Longrightarrow|implies|iff|therefore|checkmark)"
 )
 _LEXEME = re.compile(
-    r"(?P<odd>\d+(?::\d+)+|\d+(?:\.\d+){2,}|\.\d+(?:\.\.\.|…)|\d++\.\d+(?:\.\.\.|…)"
+    r"(?P<odd>\b0(?:x[\dA-Fa-f]{2,}|x[A-Fa-f]|b[01]+|o[0-7]+)\b|\d+(?::\d+)+|\d+(?:\.\d+){2,}|\.\d+(?:\.\.\.|…)|\d++\.\d+(?:\.\.\.|…)"
     r"|\d++\.\d*+\\(?:overline|bar|dot)|[=!<>+*/-]=+|\.\.\.)"
     r"|(?P<number>(?:\d{1,3}(?:(?:,|\{,\}|\\,|,\\!)\d{3})+(?!\d)|\d+)(?:\.\d+)?(?:[eE][-+]?\d+)?"
     r"|(?<![\w.)])\.\d+)"

@@ -61,7 +61,8 @@ def train_drafter(base_name: str, conversion: Conversion) -> Training:
         job.start(trainer := DrafterTrainer(trainee, lora, recipe, base.decoder))
         job.write(write_batch, base_name)
         training = job.train(sum(len(example.answer_ids) for example in examples))
-        picker = fit_picker(split_examples(examples)[0], trainer.extra_state(), recipe, picker)
+        learnt, notes = split_examples(examples)[0], trainer.extra_state()
+        picker = fit_picker(learnt, notes, recipe, picker, set(conversion.prompts))
 
     trainings = [*description.trainings, training]
     description = replace(description, base_model=base_name, trainings=trainings)

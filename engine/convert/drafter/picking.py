@@ -1,6 +1,6 @@
 """Fits the picker to the guesses that the adapter made while it trained."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -23,17 +23,21 @@ def fit_picker(
     notes: Mapping[str, Tensor],
     recipe: DrafterRecipe,
     earlier: Mapping[str, Tensor],
+    private: Container[str] = (),
 ) -> Mapping[str, Tensor]:
-    """A picker's tensors: the `earlier` one's, if there are too few guesses to learn from."""
+    """A picker's tensors: the `earlier` one's, if there are too few guesses to learn from.
+
+    It keeps the answers for their n-grams, but none to a `private` question: an adapter is shared.
+    """
     if not notes or (notes["places"][:, 1] >= 0).sum() < recipe.least_picker_guesses:
         return earlier
-    texts = [_as_text(example) for example in examples]
+    texts = [_as_text(example) for example in examples if example.question not in private]
     if earlier:  # but none twice, or an answer would meet its own ngrams
         known, before = {text.tobytes() for text in texts}, earlier[TRAINING_ANSWERS].long().numpy()
         answers = np.split(before, np.flatnonzero(before < 0))
         texts = [text for text in answers if text.tobytes() not in known] + texts
-    text = np.concatenate(texts)
-    inputs, right = _cases(examples, NGrams(text), notes, recipe.most_picker_guesses)
+    text = np.concatenate(texts or [np.array([-1])])
+    inputs, right = _cases(examples, NGrams(text), notes, recipe.most_picker_guesses, private)
     return _fit(inputs, right, recipe) | {
         TRAINING_ANSWERS: torch.from_numpy(text[-_MOST_TOKENS:]).int()
     }
@@ -44,7 +48,11 @@ def _as_text(example: ChatExample) -> NDArray[np.int64]:
 
 
 def _cases(
-    examples: Sequence[ChatExample], ngrams: NGrams, notes: Mapping[str, Tensor], most: int
+    examples: Sequence[ChatExample],
+    ngrams: NGrams,
+    notes: Mapping[str, Tensor],
+    most: int,
+    private: Container[str] = (),
 ) -> tuple[Tensor, Tensor]:
     """Features, and the right candidate's index. An answer's own ngrams are not counted for it."""
     places, owners = notes["places"].tolist(), notes["examples"].tolist()
@@ -60,7 +68,9 @@ def _cases(
         for row in own_rows:
             (position, distance, _), candidates = places[row], guessed[row]
             text, answer = ids[:position], ids[len(example.prompt_ids) : position]
-            counts = ngrams.counts(answer, candidates) - own.counts(answer, candidates)
+            counts = ngrams.counts(answer, candidates)
+            if example.question not in private:
+                counts = counts - own.counts(answer, candidates)
             listed, before = (
                 (candidates, log_probabilities[row]),
                 (guessed[row - 1], log_probabilities[row - 1]),

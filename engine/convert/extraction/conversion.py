@@ -32,7 +32,7 @@ from engine.models.trained.extraction_adapter import (
 from engine.runtime.backends import backend_of
 from engine.runtime.lora import Lora
 
-_DEFAULTS = {
+EXTRACTION_DEFAULTS = {
     "sampler": "threshold",
     "threshold": 0.9,
     "steps": 3,
@@ -58,7 +58,13 @@ def train_extraction_adapter(base_name: str, conversion: Conversion) -> Training
         )
     else:
         description = Description(
-            base_name, fingerprint, recipe.rank, LONGEST_DOCUMENT, [], "extraction", _DEFAULTS
+            base_name,
+            fingerprint,
+            recipe.rank,
+            LONGEST_DOCUMENT,
+            [],
+            "extraction",
+            EXTRACTION_DEFAULTS,
         )
         lora = Lora.untrained(
             extraction_adapter_shapes(checkpoint.config, recipe.rank), recipe.seed

@@ -9,7 +9,7 @@ from engine.convert.extraction.templates import Fact, filler, templates
 from engine.forms.fields import MOST_FIELDS, FormField, Value, format_form, parse_form
 from engine.forms.numerals import find_numerals
 
-_TEACHERS_SHARE = 0.06
+_TEACHERS_SHARE = 0.03
 _PADDED_SHARE = 0.05  # of documents, which get paragraphs of filler
 _AS_NUMBER_SHARE = 0.3  # of the values that are one number, which are asked for as a number
 _MOST_UNIT_LETTERS = 8  # beside such a number, as in "40 dollars"
@@ -54,8 +54,8 @@ def from_template(generator: random.Random) -> FormExample:
     # A value that no field asks for is the likeliest to be taken by an absent one.
     asked = [
         *present[: generator.choice((1, 3, 4, 5, 6, 7, 8, 16))],
-        *absent[: generator.choice((0, 1, 1, 2, 2, 3, 4))],
-        *choices[: generator.choice((1, 2, 2, 3, 4))],
+        *absent[: generator.choice((1, 1, 2, 2, 3, 4))],
+        *choices[: generator.choice((2, 2, 3, 4))],
     ]
     return FormExample.of(document, asked)
 

@@ -31,14 +31,14 @@ class ExtractionRecipe(Recipe):
     decay_share: float = 0.7
 
     examples_per_step: int = 8
-    own_share: float = 0.35  # of them, from the user's file
+    own_share: float = 0.25  # of them, from the user's file
     later_pass_share: float = 0.3  # of forms, in which some values have settled
     far_share: float = 0.25  # of forms, which stand as far off as they would after a long document
     pointer_weight: float = 0.1  # of each mask's own cross-entropy, beside that of the whole value
 
     def for_further_training(self) -> "ExtractionRecipe":
-        """Smaller steps keep what it has learnt, and the user's file counts for more."""
-        return replace(self, muon_learning_rate=6e-4, writing_share=0.0, own_share=0.5)
+        """Smaller steps keep what it has learnt."""
+        return replace(self, muon_learning_rate=1.1e-3, writing_share=0.0)
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ from engine.models.trained.masked_adapter import (
 from engine.runtime.backends import backend_of
 from engine.runtime.lora import Lora
 
-# They travel with the adapter, so that training can go on from it on any machine.
+# The curriculum's examples travel with the adapter, so that training can go on anywhere.
 EXAMPLES_FILE = "examples.jsonl.xz"
 
 
@@ -75,7 +75,9 @@ def train_masked_adapter(base_name: str, conversion: Conversion) -> Training:
         job.write(_Teacher(recipe, conversion, job.file.examples), recipe.teacher)
         training = job.train(trainer.widen_vocabulary(job.file.examples))
 
-    lines = "".join(json.dumps(asdict(example)) + "\n" for example in job.file.examples)
+    own = set(conversion.prompts)  # an adapter is shared, so they and their texts stay out of it
+    kept = (example for example in job.file.examples if example.request not in own)
+    lines = "".join(json.dumps(asdict(example)) + "\n" for example in kept)
     write_atomically(conversion.output / EXAMPLES_FILE, lzma.compress(lines.encode()))
     trainings = [*description.trainings, training]
     trainer.adapter.save(

@@ -12,7 +12,7 @@ import torch
 
 from engine.convert.training.trainer import ExampleT, Recipe, Trainer
 from engine.core.errors import PlaygroundError
-from engine.core.files import cache_folder, whole_lines
+from engine.core.files import append, cache_folder, whole_lines
 from engine.core.prompts import Task
 from engine.core.settings import LOSSES
 from engine.models.trained.adapter_files import Training
@@ -72,8 +72,7 @@ class ExampleFile(Generic[ExampleT]):
 
     def add(self, examples: Sequence[Any]) -> None:
         """Appends dataclasses."""
-        with self.path.open("a", encoding="utf-8") as file:
-            file.writelines(json.dumps(asdict(example)) + "\n" for example in examples)
+        append(self.path, "".join(json.dumps(asdict(own)) + "\n" for own in examples).encode())
         self.examples += examples
 
 

@@ -151,11 +151,12 @@ def sample_columns(
     """Samples a column of the logits for each mask. None is banned, or cuts pinned text off."""
     vocabulary, allowed = denoiser.vocabulary, logits.clone()
     allowed[:, denoiser.columns_of(denoiser.banned_ids)] = -torch.inf
-    denoiser.forbid(allowed, masks)
     last_pin, special = max(run.pinned, default=-1), denoiser.columns_of(vocabulary.special_ids)
     for row, position in zip(allowed, masks, strict=True):
         if position < last_pin:
             row[special] = -torch.inf
+        if position in run.edits.word_ends:
+            row[denoiser.columns_of(vocabulary.word_continuation_ids)] = -torch.inf
         if position in run.edits.word_starts:
             word_starts = denoiser.columns_of(vocabulary.word_start_ids)
             kept = row[word_starts]

@@ -17,6 +17,7 @@ from dataclasses import replace
 from itertools import islice, pairwise
 
 import numpy as np
+import torch
 from torch import Tensor
 from typing_extensions import override
 
@@ -43,7 +44,10 @@ class VerifiedLoop(Loop):
         picker: Picker | None,
         end_ids: frozenset[int],
         run: Run,
+        banned_first: Sequence[int] = (),
     ) -> None:
+        """The answer must not begin with any of `banned_first`."""
+        self._banned_first = list(banned_first)
         settings = run.settings
         self._predictor, self._picker = predictor, picker
         self._end_ids, self._settings = end_ids, settings
@@ -93,6 +97,8 @@ class VerifiedLoop(Loop):
         """The base model's reading at the front and after each draft, and each window's rows."""
         answer, base_rows = canvas.settled_ids(), 1 + len(plan.drafts)
         logits = penalised(logits, self._settings, answer, plan.drafts)
+        if self._banned_first and not canvas.front:
+            logits[0, self._banned_first] = torch.finfo(logits.dtype).min
         positions = [*range(canvas.front, canvas.front + base_rows)]
         positions += [w.start + 1 + n for w in plan.windows for n in range(len(w.tokens))]
         rows = iter(read_out(logits, positions, self._settings, plan.drafts))

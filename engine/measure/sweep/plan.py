@@ -20,6 +20,7 @@ FORMAT = "mercury-playground-sweep"
 
 BASELINE = "baseline"  # stands in a sampler's place
 DEFAULT_TOKENS = 56
+MARKED_TOKENS = 384  # an answer that is cut off is wrong, so one that is marked gets room to end
 DEFAULT_SEEDS = 2
 BENCH_TOKENS = 128
 MOST_TRIALS = 20_000
@@ -120,6 +121,7 @@ class SweepPlan:
     seeds: int  # counted up from the settings' seed
     run_tests: bool = False
     options: tuple[str, ...] = ("",)
+    marked_tokens: int = 0  # the answer length where the result is known, if that is longer
 
     def __post_init__(self) -> None:
         for name in ("steps", "creativities", "samplers", "options"):
@@ -164,9 +166,14 @@ class SweepPlan:
 
     def settings_for(self, order: TrialKey) -> Settings:
         """The settings that give this trial's answer."""
-        mode = self.tasks[order.task].mode or self.settings.mode
+        task = self.tasks[order.task]
+        length = self.marked_tokens if task.answer or (task.tests and self.run_tests) else 0
         settings = replace(
-            self.settings, mode=mode, seed=order.seed, creativity=order.cell.creativity
+            self.settings,
+            mode=task.mode or self.settings.mode,
+            seed=order.seed,
+            creativity=order.cell.creativity,
+            max_tokens=max(self.settings.max_tokens, length),
         )
         if order.cell.sampler == BASELINE:
             return settings
@@ -198,6 +205,7 @@ class Trial:
     run: AnyRun | None  # kept for a few prompts only, or the file would not stay small
     cut_off: bool | None = None  # at the answer length. Version 1 did not say
     solved: bool | None = None  # for a Sudoku
+    in_doubt: bool = False  # it is not counted as correct, but might be
     fields_right: float | None = None  # for a form whose values are known
 
 
@@ -219,13 +227,18 @@ class Sweep:
         ):
             raise ValueError("a trial's figures are out of range")
 
-    def within_block(self) -> "Sweep":
-        """With steps beyond the block length counted as it, which version 1 did not do."""
+    def upgraded(self) -> "Sweep":
+        """As today's would be. Version 1 counted steps beyond the block length, and version 2 left
+        answers that were cut off unmarked."""
         longest, trials = self.plan.settings.block_length, {}
         for trial in self.trials:
             cell = replace(trial.order.cell, steps=min(trial.order.cell.steps, longest))
             order = replace(trial.order, cell=cell)
-            trials[order] = replace(trial, order=order)
+            is_unmarked = trial.cut_off and self.plan.tasks[order.task].answer and not trial.correct
+            is_wrong = is_unmarked and trial.fields_right is None
+            trials[order] = replace(
+                trial, order=order, correct=False if is_wrong else trial.correct
+            )
         plan = replace(self.plan, steps=tuple(min(steps, longest) for steps in self.plan.steps))
         return replace(self, plan=plan, trials=list(trials.values()))
 

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from statistics import fmean, stdev
 
 from engine.measure.sweep.plan import BASELINE, Cell, Trial
@@ -58,7 +58,8 @@ QUALITIES = {
     "accuracy": Measure(
         "Accuracy",
         "Where the answer is known: the share that end on that number, or hold that text. For a "
-        "story, that is its topic. Answers that were cut off are left out.",
+        "story, that is its topic. An answer that is cut off is wrong, and marks in doubt give a "
+        "range.",
         lambda trial: trial.correct,
     ),
     "tests_pass": Measure(
@@ -99,6 +100,7 @@ class Point:
     cell: Cell
     trials: int
     figures: dict[str, Figure]  # by measure; one that no trial has is absent
+    counts: dict[str, str] = field(default_factory=dict)  # for a share of answers: "(5 of 7)"
 
     @property
     def is_baseline(self) -> bool:
@@ -123,7 +125,7 @@ class Point:
             figure = self.figures.get(name)
             row[name] = figure.value if figure else None
             row[f"{name}_error"] = (figure.high - figure.low) / 2 if figure else None
-        return row
+        return row | {"counts": self.counts}
 
 
 def summarise(trials: Sequence[Trial]) -> list[Point]:
@@ -134,8 +136,16 @@ def summarise(trials: Sequence[Trial]) -> list[Point]:
     points = []
     for cell, own in sorted(by_cell.items(), key=lambda item: _rank(item[0])):
         figures = {name: _figure(own, name, m) for name, m in MEASURES.items()}
-        points.append(Point(cell, len(own), {name: f for name, f in figures.items() if f}))
+        counts = {name: count for name in QUALITIES if (count := _count(own, name))}
+        points.append(Point(cell, len(own), {name: f for name, f in figures.items() if f}, counts))
     return points
+
+
+def _count(trials: Sequence[Trial], name: str) -> str:
+    marks: list[bool] = [m for m in map(MEASURES[name].of, trials) if isinstance(m, bool)]
+    doubts = sum(trial.in_doubt for trial in trials) if name == "accuracy" else 0
+    most = f", or up to {sum(marks) + doubts} with those in doubt" * bool(doubts)
+    return f"({sum(marks)} of {len(marks)}{most})" if marks else ""
 
 
 def _rank(cell: Cell) -> tuple[str, float, int]:

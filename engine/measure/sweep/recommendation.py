@@ -146,7 +146,7 @@ def _for_untried_full_steps(reference: Cell, full_steps: int, losses: str) -> Re
     cell = replace(reference, steps=full_steps)
     return Recommendation(
         cell,
-        f"Use {describe_cell(cell)}. It is lossless, but this sweep did not time it.",
+        f"Use {describe_cell(cell)}. It verifies every token, but this sweep did not time it.",
         f"The most careful setting tried, {describe_cell(reference)}, was worse than the "
         f"baseline: {losses}.",
     )

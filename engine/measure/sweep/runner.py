@@ -13,7 +13,7 @@ from engine.forms.answers import marks
 from engine.forms.fields import known_values
 from engine.measure.race.runner import Rival, baseline_run, warm_up
 from engine.measure.sweep import quality
-from engine.measure.sweep.accuracy import is_correct
+from engine.measure.sweep.accuracy import mark, names
 from engine.measure.sweep.code_tests import passes_tests
 from engine.measure.sweep.plan import BASELINE, Cell, Sweep, SweepPlan, Trial, TrialKey
 from engine.models.judge import Judge
@@ -31,7 +31,7 @@ def new_sweep(model: Model, rival: Rival, plan: SweepPlan) -> Sweep:
         model.check(plan.settings_for(order))
     for order in {(order.task, _is_baseline(order)): order for order in orders}.values():
         try:
-            _new_run(model, rival, plan, order)
+            trial_run(model, rival, plan, order)
         except PlaygroundError as error:
             raise PlaygroundError(f"Prompt {order.task + 1}: {error}") from error
     return Sweep(plan, model.identity, baseline=None if rival == Rival(model) else rival.identity)
@@ -53,7 +53,7 @@ def run_sweep(model: Model, rival: Rival, sweep: Sweep, cancel: Event) -> Work[T
         runs = {}
         for order in sorted(orders, key=_is_baseline):
             writer = rival.writer if _is_baseline(order) else model
-            runs[order] = _new_run(model, rival, plan, order)
+            runs[order] = trial_run(model, rival, plan, order)
             if writer not in warm or not writer.is_loaded:
                 warm_up(writer, runs[order], cancel)
                 warm.append(writer)
@@ -83,7 +83,8 @@ def _batches(orders: list[TrialKey], in_turn: bool) -> list[list[TrialKey]]:
     return batches
 
 
-def _new_run(model: Model, rival: Rival, plan: SweepPlan, order: TrialKey) -> Run:
+def trial_run(model: Model, rival: Rival, plan: SweepPlan, order: TrialKey) -> Run:
+    """The blank run of one trial."""
     prompt, task = plan.prompt_for(order), plan.tasks[order.task]
     settings = model.traits.use.settings_for_task(task, plan.settings_for(order))
     if _is_baseline(order):
@@ -107,7 +108,10 @@ def _score(
     elif {"repetition", "word repetition"} & set(use.measures):  # the lanes share no tokens
         repetition = quality.word_repetition(text)
     known = known_values(task.answer, plan.settings.fields) if "fields" in use.measures else {}
-    is_marked = task.answer and not cut_off and "fields" not in use.measures
+    marked = None
+    if task.answer and "fields" not in use.measures:  # a story's answer is a word that it must name
+        is_named = "right" if names(text, task.answer) else "wrong"
+        marked = is_named if use.has_one_block else mark(text, task, cut_off)
     return Trial(
         order=order,
         text=text,
@@ -122,7 +126,8 @@ def _score(
         parses=quality.code_parses(text, cut_off, bool(find_code(reference)))
         if use.edits_text
         else None,
-        correct=is_correct(text, str(task.answer), task.prompt) if is_marked else None,
+        correct=marked == "right" if marked else None,
+        in_doubt=marked == "in doubt",
         tests_pass=passes_tests(text, task) if plan.run_tests and task.tests else None,
         run=run,
         cut_off=cut_off if "cut off" in use.measures else None,

@@ -16,7 +16,7 @@ _COLUMNS = (
 def sweep_csv(sweep: Sweep) -> bytes:
     """The file's bytes."""
     measures = {name: measure for name, measure in MEASURES.items() if name not in _COLUMNS}
-    rows: list[Iterable[object]] = [[*_COLUMNS, *measures, "text", "expected"]]
+    rows: list[Iterable[object]] = [[*_COLUMNS, *measures, "text", "expected", "in_doubt"]]
     for trial in sweep.trials:
         order, cell = trial.order, trial.order.cell
         figures = {name: measure.of(trial) for name, measure in measures.items()}
@@ -32,6 +32,7 @@ def sweep_csv(sweep: Sweep) -> bytes:
             *figures.values(),
             trial.text,
             sweep.plan.tasks[order.task].answer,
+            trial.in_doubt,
         ]
         rows.append(map(_cell, row))
     return csv_bytes(rows)

@@ -83,13 +83,9 @@ class CausalModel(Model[CausalWeights]):
         source = self.identity.base_model, self._checkpoint, self.tokenizer
         base = build_causal_lm(*source, self.placement, report, packed=True)
         lora = _placed_lora(self._adapter, base) if self._adapter else None
-        return CausalWeights(
-            replace(
-                base, decoder=backend_of(base.decoder.device).decoder(base.decoder, "answers", lora)
-            ),
-            lora,
-            picker,
-        )
+        decoder = backend_of(self.device).decoder(base.decoder, "answers", lora)
+        self.identity = replace(self.identity, rounds_alike=decoder.rounds_alike)
+        return CausalWeights(replace(base, decoder=decoder), lora, picker)
 
     @override
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
@@ -102,7 +98,8 @@ class CausalModel(Model[CausalWeights]):
         if not settings.verifies:
             return ClassicLoop(WindowDenoiser(predictor, self.tokenizer, run), run)
         kind, end_ids = VERIFYING_LOOPS[settings.sampler], self.tokenizer.end_ids
-        return kind(predictor, self.picker, end_ids, run)
+        banned = self.tokenizer.word_continuation_ids if 0 in run.edits.word_ends else ()
+        return kind(predictor, self.picker, end_ids, run, banned)
 
     def new_predictor(self, given_ids: Sequence[int], cache: PromptCache | None) -> Predictor:
         """What every loop of this model gets its logits from."""

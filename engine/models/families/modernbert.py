@@ -14,7 +14,7 @@ from engine.core.errors import ContextError, PlaygroundError
 from engine.core.frames import Canvas
 from engine.core.identity import ModelSize
 from engine.core.messages import Message
-from engine.core.runs import Run
+from engine.core.runs import Edits, Run
 from engine.core.settings import GOALS, Settings
 from engine.decoding.classic.goals import goal_pins
 from engine.decoding.classic.loop import ClassicLoop
@@ -166,7 +166,9 @@ class WholeCanvasModel(ModernBert):
         self.prompts.refuse_if_huge(*(getattr(settings, name) or "" for name in GOALS))
         pinned = goal_pins(settings, self.tokenizer.encode_plain)
         pieces = {id_: self.tokenizer.piece(id_) for id_ in pinned.values()}
-        return replace(run, pinned=pinned, pieces=run.pieces | pieces)
+        # A pinned word stays whole: "cat" must not become "caterpillar".
+        ends = [at + 1 for at, id_ in pinned.items() if pieces[id_][-1:].isalnum()]
+        return replace(run, pinned=pinned, pieces=run.pieces | pieces, edits=Edits(word_ends=ends))
 
 
 class GapDenoiser(Denoiser):
@@ -216,20 +218,6 @@ class WritingDenoiser(GapDenoiser):
         assert self._weights.adapter
         verdicts = self._weights.adapter.misfit_logits(self._hidden[self._settled])
         return dict(zip(self._settled, verdicts.sigmoid().tolist(), strict=True))
-
-    @override
-    def forbid(self, logits: Tensor, masks: Sequence[int]) -> None:
-        """A pinned word stays whole: "cat" must not become "caterpillar"."""
-        run = self._run
-        after_words = [
-            row
-            for row, position in enumerate(masks)
-            if run.settings.has_goal
-            and position - 1 in run.pinned
-            and run.pieces[run.pinned[position - 1]][-1:].isalnum()
-        ]
-        for row in after_words:
-            logits[row, self.columns_of(self._model.tokenizer.word_continuation_ids)] = -torch.inf
 
     def _logits(self, features: Tensor) -> Tensor:
         return torch.cat([super()._logits(features), self._asked_layer(features)], -1)

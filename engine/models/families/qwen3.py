@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from engine.core.errors import PlaygroundError
 from engine.core.settings import Settings
 from engine.models.families.family import ModelSource
 from engine.models.families.masked_decoder import MaskedDecoderSpec
@@ -34,8 +35,16 @@ def _variant(source: ModelSource) -> str | None:
     if source.model_type != "a2d-qwen3":
         return None
     name = source.location
-    place = f"{Path(name).expanduser().resolve()} {name}" if is_folder(name) else name
-    return str(["mdlm", *re.findall("bd3lm|mdlm", place.lower())][-1])
+    if is_folder(name):  # the hub's cache keeps a model's name two folders up
+        folder = Path(name).expanduser().resolve()
+        cached = (part for part in folder.parts if part.startswith("models--"))
+        name = " ".join([Path(name).name, folder.name, *cached])
+    if len(named := set(re.findall("bd3lm|mdlm", name.lower()))) != 1:
+        raise PlaygroundError(
+            f"{source.name} is an MDLM or a BD3LM, and neither its config nor its name says which. "
+            "Give --family qwen3-mdlm or --family qwen3-bd3lm."
+        )
+    return str(named.pop())
 
 
 FAMILIES = (

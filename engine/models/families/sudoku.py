@@ -38,10 +38,7 @@ class Digits:
     end_ids: frozenset[int] = frozenset()
     special_ids: frozenset[int] = frozenset()
 
-    @property
-    def word_start_ids(self) -> list[int]:
-        """None, since a grid has no spaces."""
-        return []
+    word_start_ids = word_continuation_ids = ()  # a grid has no words
 
     def piece(self, token_id: int) -> bytes:
         """The digit, as text."""

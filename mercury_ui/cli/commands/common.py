@@ -89,17 +89,23 @@ def each_task(
     def prepared(task: Task) -> Prepared:
         return prepare(task.prompt, model.traits.use.settings_for_task(task, settings))
 
+    def save_path(number: int) -> Path | None:
+        path: Path | None = arguments.save
+        if path and len(tasks) > 1:
+            return path.with_stem(f"{path.stem}-{number:0{len(str(len(tasks)))}}")
+        return path
+
+    tasks = model.traits.use.regroup(tasks) if arguments.prompts else tasks
     for number, task in enumerate(tasks, 1):
+        if path := save_path(number):
+            check_writable(path)
         try:
             prepared(task)
         except PlaygroundError as error:
             place = f"{arguments.prompts}, prompt {number}: " if arguments.prompts else ""
             raise PlaygroundError(f"{place}{error}") from error
     for number, task in enumerate(tasks, 1):
-        path = arguments.save
-        if path and len(tasks) > 1:
-            path = path.with_stem(f"{path.stem}-{number:0{len(str(len(tasks)))}}")
-        yield prepared(task), path
+        yield prepared(task), save_path(number)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import json
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from typing import Any
 
 from engine import Model, PlaygroundError
@@ -15,6 +16,7 @@ from engine.measure.saved import encode_saved
 from engine.measure.sweep.estimate import describe_estimate, measure_pass_times
 from engine.measure.sweep.journal import Journal
 from engine.measure.sweep.plan import (
+    MARKED_TOKENS,
     SweepPlan,
     parse_numbers,
     parse_steps,
@@ -35,7 +37,8 @@ from engine.measure.sweep.spreadsheet import sweep_csv
 from engine.uses.chat import CHAT
 from engine.uses.use import Use
 from mercury_ui.cli.commands import common
-from mercury_ui.cli.commands.terminal import table_lines
+from mercury_ui.cli.commands.terminal import printable, table_lines
+from mercury_ui.views.sweep import describe_mark
 
 _WARNING = (
     "warning: --run-tests runs code that the model wrote, with your files and your network. It "
@@ -71,7 +74,9 @@ def run(arguments: Namespace) -> int:
                 cell = trial.order.cell
                 what = f"{cell.series}, {cell.steps} steps" if cell.steps else cell.sampler
                 speed = f"{trial.tokens or '?'} tokens in {trial.seconds:.1f} s"
-                _say(f"{len(sweep.trials)}/{total} prompt {trial.order.task + 1}, {what}: {speed}")
+                speed = "; ".join(filter(None, [speed, describe_mark(sweep, trial)]))
+                place = f"{len(sweep.trials)}/{total} prompt {trial.order.task + 1}"
+                _say(printable(f"{place}, {what}: {speed}"))
     finally:  # a baseline's server may fail midway
         if points := summarise(sweep.trials):
             print(*(_json_lines if arguments.json else _table)(points, recommend(sweep)), sep="\n")
@@ -92,6 +97,7 @@ def _say(line: str) -> None:
 def _tasks(arguments: Namespace, use: Use) -> PromptFile:
     if arguments.prompts:
         source = read_prompt_file(arguments.prompts, field_names(vars(arguments).get("fields")))
+        source = replace(source, tasks=use.regroup(source.tasks))
     elif arguments.prompt is None:
         source = PromptFile(prompt_set(arguments.set or usual_set(use)), [])
     else:
@@ -116,6 +122,7 @@ def _plan(arguments: Namespace, tasks: list[Task], model: Model | None) -> Sweep
         arguments.seeds,
         arguments.run_tests,
         options,
+        MARKED_TOKENS if traits.use.chats and "max_tokens" not in vars(arguments) else 0,
     )
 
 
@@ -140,7 +147,8 @@ def _table(points: list[Point], advice: Recommendation | None) -> list[str]:
         row = [cell.series, f"{cell.creativity:g}", str(cell.steps or "")]
         for name in measures:
             form = ".2f" if name in SPEEDS or name == "perplexity" else ".0%"
-            row.append(format(point.figures[name].value, form) if name in point.figures else "-")
+            value = format(point.figures[name].value, form) if name in point.figures else "-"
+            row.append(f"{value} {point.counts.get(name, '')}".strip())
         rows.append([*row, "<- recommended" if advice and advice.cell == cell else ""])
     meanings = [f"{m.label}: {m.meaning}" for m in measures.values() if m.meaning]
     ending = ["", advice.headline, advice.reasons] if advice else []

@@ -91,7 +91,7 @@ def figures_line(run: Run) -> str:
     elif run.unverified_tokens:
         verdict = f"{checks['lenient']} lenient, {checks['unchecked']} unchecked"
     else:
-        verdict = "same text as left to right"
+        verdict = "same text as left to right" if run.model.rounds_alike else "every token verified"
     verdict += " · approximate cache" if run.settings.prefix_cache else ""
     ending = {"length": " · cut off at --max-tokens", "cancelled": " · stopped"}
     return (

@@ -138,6 +138,14 @@ class Controls:
         """The values of the controls that `mode` offers, by their settings' names."""
         return {n: values[field] for n, field in self.fields.items() if self._offers(mode, n)}
 
+    def still_offered(self, mode: str, kept: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of the kept values that the mode offers. None, if they were another model's."""
+        if kept.get("sampler") not in self._traits(mode).samplers:
+            return {}
+        return {
+            name: kept[name] for name in self.fields if name in kept and self._offers(mode, name)
+        }
+
     def read(self, values: Mapping[Any, Any]) -> Settings:
         """The settings that the controls hold. A value out of range raises an error."""
         mode = values[self._mode]

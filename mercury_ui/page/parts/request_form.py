@@ -2,19 +2,19 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import gradio as gr
 
-from engine import PlaygroundError, Settings
+from engine import Settings
 from engine.core.settings import BESIDE_PROMPT
 from engine.uses import PAGE_MODES, USE_OF_MODE
 from engine.uses.use import Use
 from mercury_ui.page.parts.controls import Controls
 from mercury_ui.page.parts.modes import Example, examples_for, first_prompt
+from mercury_ui.page.plumbing.memory import Recalled, remember_changes
 from mercury_ui.page.plumbing.widgets import AT_ONCE, widget
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import Update, message
@@ -84,6 +84,8 @@ class RequestForm:
         for name, editor in self._editors.items():  # it follows whatever is typed or pasted
             describe, typed = partial(_describe_prompt, name), [self.mode, self.prompt]
             self.prompt.change(describe, typed, editor, trigger_mode="always_last", **AT_ONCE)
+        kept = {**self.controls.fields, "mode": self.mode, "prompt": self.prompt}
+        remember_changes(f"{self._prefix}form", kept)
         self.switched = self.mode.input(self._switch, self.inputs, self.outputs, **AT_ONCE).then
 
     @property
@@ -100,6 +102,10 @@ class RequestForm:
         """Which of the server's models the chosen mode needs."""
         return USE_OF_MODE[values[self.mode]]
 
+    def was_restored(self, values: Update) -> bool:
+        """Whether its settings came back after a reload."""
+        return bool(values[self._memory].left)
+
     def text(self, values: Update) -> str:
         """The prompt."""
         return values[self.prompt] or ""
@@ -114,11 +120,9 @@ class RequestForm:
         text, raw = memory.left.get(mode, (None, {}))
         if self._examples:  # the modes share one text
             text = self.text(values)
-        return self.controls.show(mode, settings, **({} if settings else raw)) | {
-            self.mode: mode,
-            self._about_line: self._about(mode),
-            self.prompt: gr.update(**self._box(mode, text if prompt is None else prompt)),
-        }
+        return self._shown(
+            mode, text if prompt is None else prompt, settings, {} if settings else raw
+        )
 
     def follow_model(self, values: Update, use: Use) -> Update:
         """Another model has taken over `use`, so its modes move to that model's defaults."""
@@ -133,13 +137,30 @@ class RequestForm:
         kept = {name: own[name] for name in ("seed", "system") if name in own}
         return self.controls.show(mode, **kept) | {self._about_line: self._about(mode)}
 
-    def open(self, values: Update, mode: str) -> Update:
-        """Shows a mode at its defaults, for a page that has just loaded."""
-        values[self._memory].shown = mode
-        return self.controls.show(mode) | {
+    def open(self, values: Update, recalled: Recalled, mode: str | None = None) -> Update:
+        """Shows a page that has just loaded as it was before a reload, or else at its defaults.
+
+        `mode` is the one that the page's address asks for.
+        """
+        memory: ModeMemory = values[self._memory]
+        for name in self.modes:
+            if kept := recalled.get(f"{self._prefix}form {name}"):
+                raw = self.controls.still_offered(name, kept)
+                memory.left[name] = kept.get("prompt") or "", raw
+        last = recalled.get(f"{self._prefix}form") or {}
+        if not (mode := mode or last.get("mode")) or mode not in self.modes:
+            return {}
+        text, raw = memory.left.get(mode, (None, {}))
+        memory.shown = mode
+        return self._shown(mode, text, None, raw)
+
+    def _shown(
+        self, mode: str, text: str | None, settings: Settings | None, raw: dict[str, Any]
+    ) -> Update:
+        return self.controls.show(mode, settings, **raw) | {
             self.mode: mode,
             self._about_line: self._about(mode),
-            self.prompt: gr.update(**self._box(mode, None)),
+            self.prompt: gr.update(**self._box(mode, text)),
         }
 
     def _switch(self, values: Update) -> Update:
@@ -172,6 +193,5 @@ class RequestForm:
 
 def _describe_prompt(own_mode: str, mode: str, text: str | None) -> Any:
     if mode == own_mode and (editor := PAGE_MODES[mode].editor):
-        with suppress(PlaygroundError):  # it is half typed; Generate says what is wrong
-            return message(**editor[1](text or ""), text=text)
+        return message(**editor[1](text or ""), text=text or "")
     return gr.skip()

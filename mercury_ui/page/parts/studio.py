@@ -35,6 +35,7 @@ class Visit:
     """What one browser tab has generated here."""
 
     runs: list[Run] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)  # of a conversation's turns, as last stored
     shown: int = 0  # the run that the answer card describes
 
     def current(self) -> Run:

@@ -1,19 +1,28 @@
 """A sweep's results: recommendation, table, charts, filmstrip, and a player for any point."""
 
 from dataclasses import astuple, dataclass, field
+from functools import partial
 
 import gradio as gr
 from anyio import to_thread
 
-from engine import PlaygroundError, Settings
-from engine.measure.sweep.plan import Sweep, TrialKey
+from engine import PlaygroundError, Run, Settings
+from engine.actions.generation import decode_from_start
+from engine.measure.race.runner import Rival
+from engine.measure.sweep.plan import BASELINE, Sweep, TrialKey
 from engine.measure.sweep.points import QUALITIES, summarise, usual_measure
 from engine.measure.sweep.recommendation import recommend
+from engine.measure.sweep.runner import trial_run
+from engine.models.model import Writer
 from engine.uses import use_of
+from engine.uses.chat import BUILTIN
+from engine.uses.use import LOOKUP, SAME
 from mercury_ui.page.parts.stage import Stage
-from mercury_ui.page.plumbing.jobs import Jobs
+from mercury_ui.page.plumbing.jobs import Jobs, Outcome
 from mercury_ui.page.plumbing.kept import PerTab
+from mercury_ui.page.plumbing.progress import wait_for_model
 from mercury_ui.page.plumbing.widgets import Updates, listen, widget
+from mercury_ui.server.host import Host
 from mercury_ui.views.messages import Update, message
 from mercury_ui.views.sweep import charted_series, describe_filmstrip, describe_sweep
 from mercury_ui.views.sweep_charts import steps_by_creativity, trade_off
@@ -48,14 +57,15 @@ class Exploration:
 class SweepView:
     """The results' side of the Explore tab."""
 
-    def __init__(self, jobs: Jobs, notice: gr.HTML) -> None:
+    def __init__(self, host: Host, notice: gr.HTML) -> None:
+        self._host, self._notice, self.jobs = host, notice, Jobs(host.worker)
         self.explorations = PerTab(Exploration)
         self.summary = widget("page/sweep", "explore-results", ("view", "pick", "adopt"))
         with gr.Row(elem_classes="charts", visible=False) as self._charts:
             self._trade_off = gr.Plot(show_label=False, scale=3, elem_id="explore-trade-off")
             self._heat_map = gr.Plot(show_label=False, scale=2, elem_id="explore-heat-map")
         self._filmstrip = widget("page/filmstrip", "explore-filmstrip", ("view",))
-        self._stage = Stage(jobs, "explore-", "viewer")
+        self._stage = Stage(self.jobs, "explore-", "viewer")
         own = [self.summary, self._charts, self._trade_off, self._heat_map, self._filmstrip]
         self.outputs = [*own, *self._stage.outputs]
         views = [self.summary.view, self._filmstrip.view]
@@ -66,6 +76,12 @@ class SweepView:
         """Turns to another sweep."""
         exploration.sweep, exploration.measure, exploration.task = sweep, None, 0
         return self.show(exploration) | self._stage.blank()
+
+    def close(self, request: gr.Request) -> Update:
+        """Returns it to how it was before any sweep."""
+        self.explorations.forget(request)
+        hidden = {self._charts: gr.update(visible=False)}
+        return {self.summary: message(), self._filmstrip: message()} | hidden | self._stage.blank()
 
     def show(self, exploration: Exploration, with_charts: bool = True) -> Update:
         """The sweep as it stands. While it runs, there is no recommendation yet."""
@@ -97,12 +113,40 @@ class SweepView:
 
     async def _pick(self, request: gr.Request, event: gr.EventData) -> Updates:
         exploration = self.explorations[request]
-        trials = exploration.current().trials
-        trials = [trial for trial in trials if list(astuple(trial.order.cell)) == event.cell]
-        trials.sort(key=lambda trial: trial.order.task != exploration.task)
-        run = next((trial.run for trial in trials if trial.run), None)
-        if run is None:
-            raise PlaygroundError("The frames of that point were not kept. Choose another.")
-        yield await to_thread.run_sync(
-            lambda: self._stage.replay(run) | self._stage.result(run, keep=False)
-        )
+        sweep = exploration.current()
+        trials = (trial for trial in sweep.trials if list(astuple(trial.order.cell)) == event.cell)
+        trial = next((trial for trial in trials if trial.order.task == exploration.task), None)
+        if trial is None:
+            raise PlaygroundError("This prompt has no answer at that point yet. Choose another.")
+        if run := trial.run:
+            yield await to_thread.run_sync(self._stage.replay, run)
+        else:
+            yield wait_for_model(
+                self._host, use_of(sweep.model), self.jobs.new_stop_signal(request), self._notice
+            )
+            writer, run = await to_thread.run_sync(self._made_again, sweep, trial.order)
+            yield self._stage.play(
+                request, partial(decode_from_start, writer, run), outcome := Outcome()
+            )
+            if outcome.replaced:
+                return
+            same = (
+                "the same answer" if run.text == trial.text else "another answer than in the sweep"
+            )
+            note = f"Its frames were not kept, so it ran again from its seed, and gave {same}."
+            yield {self._notice: message(error=outcome.problem, plain=note)}
+        yield await to_thread.run_sync(lambda: self._stage.result(run, keep=False))
+
+    def _made_again(self, sweep: Sweep, order: TrialKey) -> tuple[Writer, Run]:
+        """A blank run for a trial, on the models that made it."""
+        model, theirs = self._host.models[use_of(sweep.model)], sweep.baseline
+        is_baseline, name = order.cell.sampler == BASELINE, theirs.name if theirs else SAME
+        if model.identity.name != sweep.model.name or (
+            is_baseline and name not in (SAME, LOOKUP, BUILTIN)
+        ):
+            raise PlaygroundError(
+                "The frames of that answer were not kept, and the model that wrote it is not in "
+                "use here. Choose the sweep's first prompt."
+            )
+        rival = self._host.rival(model, name, lambda *_: None) if is_baseline else Rival(model)
+        return rival.writer, trial_run(model, rival, sweep.plan, order)

@@ -14,7 +14,7 @@ from mercury_ui.page.parts.race_stage import RaceStage
 from mercury_ui.page.parts.request_form import RequestForm
 from mercury_ui.page.plumbing.jobs import Jobs
 from mercury_ui.page.plumbing.progress import StoppableTask, wait_for_model
-from mercury_ui.page.plumbing.widgets import Updates, listen, widget
+from mercury_ui.page.plumbing.widgets import AT_ONCE, Updates, listen, widget
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import Update, message
 
@@ -33,6 +33,12 @@ class Compare:
                 with gr.Column(min_width=0, elem_classes="stage"):
                     self._stage = RaceStage(self.jobs, "compare-")
         self.race_on([start.click, *self.form.starts])
+        self.form.mode.input(self._leave_mode, None, self._stage.outputs, **AT_ONCE)
+        self.typed = {"baseline": self._baseline.box}
+
+    def _leave_mode(self, request: gr.Request) -> Update:
+        self.jobs.abandon(request)
+        return self._stage.without_result() | {self._stage.player: message(reset=True)}
 
     def _build_side(self) -> gr.Button:
         endpoints = self._host.endpoints

@@ -1,7 +1,7 @@
 """The conversation tab: a studio that remembers its turns.
 
 Each turn is a saved run, and the browser keeps their ids. So a conversation outlasts a reload, a
-network cut and a restart of the server.
+network cut and a restart of the server, and all of the browser's tabs share it.
 """
 
 import json
@@ -15,10 +15,11 @@ from typing_extensions import override
 
 from engine import PlaygroundError, Run, Settings
 from engine.actions.conversation import next_turn
-from engine.actions.revision import retry_settings
+from engine.actions.revision import retry_settings, settings_on
 from engine.decoding.predictor import PromptCache
 from engine.uses.chat import CHAT
 from mercury_ui.page.parts.studio import Studio, Visit
+from mercury_ui.page.plumbing.theme import ASSET_ROUTE
 from mercury_ui.page.plumbing.widgets import Updates, widget
 from mercury_ui.server import library
 from mercury_ui.server.host import Host
@@ -46,10 +47,11 @@ class Conversation(Studio):
 
     @override
     def build_prompt(self) -> None:
-        # Gradio would otherwise encrypt it with a key that a restart loses. It holds only ids,
-        # as a string of JSON, since Gradio mixes a streamed dict up with its own updates.
-        self._ids = gr.BrowserState("{}", storage_key=_STORAGE, secret=_STORAGE)
-        self._transcript = widget("page/transcript", "chat-transcript", ("replay", "undo"))
+        # Ids, as a string of JSON. `transcript.js` stores them, and reads them back into this.
+        self._ids = gr.Textbox(visible=False)
+        self._ids_of_version_2 = gr.BrowserState("{}", storage_key=_STORAGE, secret=_STORAGE)
+        self._memory = widget("page/memory", "chat-memory")
+        self._transcript = widget("page/transcript", "chat-transcript", ("replay", "undo", "sync"))
         self.form.build_prompt(
             "conversation",
             value="",
@@ -71,21 +73,25 @@ class Conversation(Studio):
     @property
     @override
     def inputs(self) -> set[Any]:
-        return {*super().inputs, self._ids}
+        return {*super().inputs, self._ids, self._ids_of_version_2}
 
     @property
     @override
     def outputs(self) -> list[Any]:
-        return [*super().outputs, self._transcript, self._ids, self.form.prompt]
+        return [*super().outputs, self._transcript, self._ids, self._memory, *self.form.outputs]
 
     @override
     def visit(self, values: Update, request: gr.Request) -> Visit:
         """The conversation's turns. A server that has lost them reads them back."""
         visit = self.visits[request]
         if not visit.runs:
-            visit.runs = _fetch_turns(self._stored(values, "turns"))
-            visit.shown = max(len(visit.runs) - 1, 0)
+            self._read_back(visit, values)
         return visit
+
+    def _read_back(self, visit: Visit, values: Update) -> None:
+        visit.ids = self._stored(values, "turns")
+        visit.runs = _fetch_turns(visit.ids)
+        visit.shown = max(len(visit.runs) - 1, 0)
 
     @override
     def keeps(self, run: Run, visit: Visit, index: int) -> bool:
@@ -95,14 +101,33 @@ class Conversation(Studio):
 
     @override
     def result(self, visit: Visit, repair_report: dict[str, Any] | None = None) -> Update:
-        shown = self._show(visit.runs, shown=visit.shown) | self._store(visit.runs)
-        return super().result(visit, repair_report) | shown
+        try:
+            stored = self._store(visit, turns=list(map(library.keep, visit.runs)))
+        except PlaygroundError:  # the answer card says that it could not be saved
+            stored = {}
+        return super().result(visit, repair_report) | self._show(
+            visit.runs, stored, shown=visit.shown
+        )
 
-    async def restore(self, values: Update, request: gr.Request) -> Updates:
-        """Shows the conversation that the browser remembers."""
-        visit = await to_thread.run_sync(self.visit, values, request)
+    def restore_on(self, trigger: Callable[..., Any]) -> None:
+        """Has the trigger, or a change in another browser tab, show the browser's conversation."""
+        script = f'async () => (await import("{ASSET_ROUTE}/page/transcript.js")).storedIds()'
+        read = gr.on([trigger, self._transcript.sync], None, None, self._ids, js=script)
+        self.on([read.then], self._restore)
+
+    async def _restore(self, values: Update, request: gr.Request) -> Updates:
+        visit = self.visits[request]
+        if self.jobs.is_busy(request):
+            return
+        is_new = not visit.runs and not self.form.was_restored(values)
+        if visit.ids != self._stored(values, "turns"):
+            await to_thread.run_sync(self._read_back, visit, values)
         can_undo = bool(self._stored(values, "cleared"))
         yield await to_thread.run_sync(lambda: self._show(visit.runs, can_undo=can_undo))
+        if is_new and visit.runs:  # later turns go on as the last did
+            yield self.load_model(CHAT, request)
+            settings = settings_on(self.host.models[CHAT], visit.runs[-1])
+            yield self.form.controls.show(CHAT.name, settings)
         if lost := len(self._stored(values, "turns")) - len(visit.runs):
             info = f"{lost} of the turns were deleted under Saved, and are left out."
             yield {self.notice: message(info=info)}
@@ -123,7 +148,9 @@ class Conversation(Studio):
         visit = await to_thread.run_sync(self.visit, values, request)
         turns, settings = len(visit.runs), self.form.controls.read(values)
         box = self.form.prompt
-        yield self._answer(visit, turns, prompt, settings, request, {box: ""} if is_typed else {})
+        on_start = {box: "", self._memory: message(slot="message sent", value=prompt)}
+        yield self._answer(visit, turns, prompt, settings, request, on_start if is_typed else {})
+        yield {self._memory: message(slot="message sent", value=None)}
         if is_typed and len(visit.runs) == turns and not self.jobs.is_busy(request):
             yield {box: prompt}  # no turn came of it, so the message goes back to its box
 
@@ -162,6 +189,11 @@ class Conversation(Studio):
         yield self.answer(model, run, visit, index, request, " ".join(notices))
         if not any(kept is run for kept in visit.runs) and not self.jobs.is_busy(request):
             yield self._show(visit.runs)
+            if index < len(visit.runs):  # a stopped Retry leaves the earlier answer, on screen too
+                visit.shown = index
+                yield await to_thread.run_sync(self.stage.replay, visit.current(), False)
+                yield await to_thread.run_sync(self.result, visit)
+                yield {self.notice: message(info="Stopped, so the earlier answer stays.")}
 
     async def _replay(self, values: Update, request: gr.Request, event: gr.EventData) -> Updates:
         self._require_idle(request)
@@ -174,36 +206,38 @@ class Conversation(Studio):
 
     async def _clear(self, values: Update, request: gr.Request) -> Updates:
         self.jobs.abandon(request)
-        self.visits[request].runs.clear()
+        (visit := self.visits[request]).runs.clear()
         cleared = self._stored(values, "turns") or self._stored(values, "cleared")
-        emptied = self._show([], can_undo=bool(cleared)) | self._remember(cleared=cleared)
+        emptied = self._show([], self._store(visit, cleared=cleared), can_undo=bool(cleared))
         yield emptied | self.stage.blank() | {self.notice: message()}
 
     async def _undo_clearing(self, values: Update, request: gr.Request) -> Updates:
         self._require_idle(request)
-        ids = self._remember(turns=self._stored(values, "cleared"))
-        yield ids
-        yield self.restore(values | ids, request)
+        visit = self.visits[request]
+        stored = self._store(visit, turns=self._stored(values, "cleared"))
+        await to_thread.run_sync(
+            self._read_back, visit, values | {self._ids: json.dumps(stored["ids"])}
+        )
+        yield await to_thread.run_sync(self._show, visit.runs, stored)
 
     def _require_idle(self, request: gr.Request) -> None:
         if self.jobs.is_busy(request):
             raise PlaygroundError("An answer is still being written. Wait for it, or press Stop.")
 
     def _stored(self, values: Update, key: str) -> list[str]:
-        return list(json.loads(values[self._ids] or "{}").get(key, []))
+        return list(
+            json.loads(values[self._ids] or values[self._ids_of_version_2] or "{}").get(key, [])
+        )
 
-    def _remember(self, **ids: list[str]) -> Update:
-        return {self._ids: json.dumps(ids)}
+    def _store(self, visit: Visit, **ids: list[str]) -> dict[str, Any]:
+        """What the browser is to keep. `before` lets it tell which turns another tab has added."""
+        before, visit.ids = visit.ids, ids.get("turns", [])
+        return {"ids": ids, "before": before}
 
-    def _store(self, runs: list[Run]) -> Update:
-        try:
-            return self._remember(turns=list(map(library.keep, runs)))
-        except PlaygroundError:  # the answer card says that it could not be saved
-            return {}
-
-    def _show(self, runs: list[Run], **state: Any) -> Update:
+    def _show(self, runs: list[Run], stored: dict[str, Any] | None = None, **state: Any) -> Update:
         turns = [{"prompt": r.messages[-1].content, "html": render_markdown(r.text)} for r in runs]
-        return {self._transcript: message(turns=turns, **state)}
+        ids = {self._ids: json.dumps(stored["ids"])} if stored else {}
+        return ids | {self._transcript: message(turns=turns, stored=stored or None, **state)}
 
 
 def _fetch_turns(ids: list[str]) -> list[Run]:

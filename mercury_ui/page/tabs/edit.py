@@ -1,12 +1,13 @@
 """The Edit tab: fill gaps from both sides, re-noise or pin tokens, and branch from a step."""
 
+from contextlib import suppress
 from functools import partial
 
 import gradio as gr
 from anyio import to_thread
 
 from engine import Model, PlaygroundError, Run
-from engine.actions.editing import Part, branch, fill_blanks, parse_blanks, renoise
+from engine.actions.editing import Part, branch, fill_blanks, fills_between, parse_blanks, renoise
 from engine.actions.generation import decode_from_start
 from engine.actions.languages import language_warning
 from engine.actions.revision import retry_settings
@@ -14,12 +15,15 @@ from engine.core.settings import WIDE_LOOKAHEAD
 from engine.models.catalogue import find_entry
 from engine.uses import USES, use_of
 from engine.uses.gaps import GAPS
+from engine.uses.use import Use
 from mercury_ui.page.parts.request_form import RequestForm
 from mercury_ui.page.parts.stage import Stage
 from mercury_ui.page.plumbing.jobs import Jobs, Outcome
 from mercury_ui.page.plumbing.kept import PerTab
+from mercury_ui.page.plumbing.memory import Recalled
 from mercury_ui.page.plumbing.progress import wait_for_model
-from mercury_ui.page.plumbing.widgets import Updates, listen, widget
+from mercury_ui.page.plumbing.widgets import AT_ONCE, Updates, listen, widget
+from mercury_ui.server import library
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import Update, message
 from mercury_ui.views.token_board import Draft, describe_board
@@ -49,16 +53,19 @@ class Edit:
                     self.form.build_controls()
                 with gr.Column(min_width=0, elem_classes="stage"):
                     self._stage = Stage(self.jobs, "edit-", "editor", self._build_board)
-                    self._sight = widget("page/notice", "edit-sight")
+                    self.sight = widget("page/notice", "edit-sight")
+                    self._memory = widget("page/memory", "edit-memory")
 
-        self.outputs = [self._board, self._sight, *self._stage.outputs]
-        texts = {self._kind, self._prefix, self._suffix, self._gap, self._instruction}
+        self.outputs = [self._board, self.sight, self._memory, *self._stage.outputs]
+        texts = self._kind, self._prefix, self._suffix, self._gap, self._instruction
+        self.typed = {str(number): box for number, box in enumerate(texts)}
+        self.form.mode.input(lambda: message(), None, self.sight, **AT_ONCE)
         for triggers, handler in (
             ([fill.click, *self.form.starts], self._fill),
             ([self._board.renoise], self._renoise),
             ([self._board.branch], self._branch),
         ):
-            listen(triggers, handler, texts | self.form.inputs, self.outputs, self.notice)
+            listen(triggers, handler, {*texts, *self.form.inputs}, self.outputs, self.notice)
         stop.click(self.jobs.stop, queue=False)
 
     def _build_text(self) -> None:
@@ -105,18 +112,31 @@ class Edit:
         shown = self._stage.replay(run, from_start=False) | self._result(draft, run)
         return shown | self.form.enter(values, use_of(run.model).name)
 
+    def reopen(self, recalled: Recalled, request: gr.Request) -> Update:
+        """Brings back the text that was being edited before a reload. It is a saved run."""
+        with suppress(PlaygroundError):  # there was none, or it has been deleted
+            kept = recalled.get("draft") or {}
+            if isinstance(run := library.fetch(kept.get("id", "")), Run):
+                (draft := self._drafts[request]).take(run, is_original=True)
+                draft.original = kept.get("original")
+                return self._stage.replay(run, from_start=False) | self._result(draft, run)
+        return {}
+
     def leave(self, request: gr.Request) -> None:
         """Ends a closed browser tab's work, and frees its text."""
         self.jobs.stop(request)
         self._drafts.forget(request)
 
     def _result(self, draft: Draft, run: Run) -> Update:
-        return self._stage.result(run) | {self._board: message(**describe_board(draft))}
+        update = self._stage.result(run) | {self._board: message(**describe_board(draft))}
+        with suppress(PlaygroundError):  # the answer card says that it could not be saved
+            kept = {"id": library.keep(run), "original": draft.original}
+            update[self._memory] = message(slot="draft", value=kept)
+        return update
 
-    async def _load_model(self, values: Update, request: gr.Request) -> Updates:
-        use = self.form.use(values)
+    async def _load_model(self, use: Use, request: gr.Request) -> Updates:
         yield wait_for_model(self._host, use, self.jobs.new_stop_signal(request), self.notice)
-        yield {self._sight: message(plain=_describe_sight(self._host.models[use]))}
+        yield {self.sight: message(plain=_describe_sight(self._host.models[use]))}
 
     async def _fill(self, values: Update, request: gr.Request) -> Updates:
         settings = self.form.controls.read(values)
@@ -124,21 +144,24 @@ class Edit:
         if values[self._kind] == _ENDS:
             gap = int(values[self._gap] or 0)
             parts = [values[self._prefix] or "", gap, values[self._suffix] or ""]
-        yield self._load_model(values, request)
+        yield self._load_model(self.form.use(values), request)
         model, instruction = self._host.models[self.form.use(values)], values[self._instruction]
         run = await to_thread.run_sync(fill_blanks, model, parts, instruction or "", settings)
         yield self._play(model, run, request, True)
 
     async def _renoise(self, values: Update, request: gr.Request, event: gr.EventData) -> Updates:
         old, settings = _current(self._drafts[request]), self.form.controls.read(values)
-        yield self._load_model(values, request)
-        model, settings = self._host.models[self.form.use(values)], retry_settings(settings)
+        use = self.form.use(values)
+        if fills_between(old, event.positions, _pins(event)) and use.chats:
+            use, settings = GAPS, self._host.traits(GAPS).defaults
+        yield self._load_model(use, request)
+        model, settings = self._host.models[use], retry_settings(settings)
         run = await to_thread.run_sync(renoise, model, old, event.positions, _pins(event), settings)
         yield self._play(model, run, request, False)
 
     async def _branch(self, values: Update, request: gr.Request, event: gr.EventData) -> Updates:
         old, settings = _current(self._drafts[request]), self.form.controls.read(values)
-        yield self._load_model(values, request)
+        yield self._load_model(self.form.use(values), request)
         model, settings = self._host.models[self.form.use(values)], retry_settings(settings)
         run = await to_thread.run_sync(branch, model, old, event.step, settings, _pins(event))
         yield self._play(model, run, request, False)

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from engine.forms.fields import EXAMPLE_FIELDS, field_names
 from engine.measure.sweep.estimate import describe_estimate
 from engine.measure.sweep.plan import (
     DEFAULT_SEEDS,
+    DEFAULT_TOKENS,
+    MARKED_TOKENS,
     SweepPlan,
     parse_numbers,
     parse_steps,
@@ -36,9 +39,10 @@ from engine.uses.use import Use
 from mercury_ui.page.parts.baseline_box import BaselineBox
 from mercury_ui.page.parts.sweep_view import SweepView
 from mercury_ui.page.plumbing.jobs import Jobs, Outcome
+from mercury_ui.page.plumbing.memory import Recalled
 from mercury_ui.page.plumbing.progress import StoppableTask, wait_for_model
 from mercury_ui.page.plumbing.uploads import read_upload
-from mercury_ui.page.plumbing.widgets import Updates, listen, widget
+from mercury_ui.page.plumbing.widgets import AT_ONCE, Updates, listen, widget
 from mercury_ui.server import library
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import Update, message
@@ -71,26 +75,31 @@ class Explore:
                     stop = gr.Button("Stop", min_width=0, elem_id="explore-stop")
                 self.notice = widget("page/notice", "explore-notice")
             with gr.Column(min_width=0, elem_classes="stage"):
-                self.view = SweepView(self.jobs, self.notice)
+                self.view = SweepView(host, self.notice)
+                self._memory = widget("page/memory", "explore-memory")
 
         fields: list[Any] = [
             self.use,
             self._source,
             self._prompt,
-            self._file,
+            self._path,
             self._limit,
             self._fields,
         ]
         fields += [self._steps, self._creativities, self._samplers, self._seeds, self._length]
         fields += self._options.values()
-        changes = [tab.select, *(field.change for field in fields)]
+        boxes = [own for own in (*fields, self._baseline.box) if own is not self._path]
+        self.typed = {str(number): box for number, box in enumerate(boxes)}
+        # Gradio checks only the upload. It would refuse a choice that a mode switch has just ended.
+        uploaded = self._file.change(lambda path: path, self._file, self._path, queue=False)
+        changes = [tab.select, uploaded.then, *(box.change for box in boxes)]
         gr.on(
             changes,
             self._show_estimate,
             set(fields),
             self._estimate,
             trigger_mode="always_last",
-            queue=False,
+            **AT_ONCE,
         )
         self._source.change(
             _reveal,
@@ -99,11 +108,9 @@ class Explore:
             preprocess=False,
             queue=False,
         )
-        self.use.input(
-            lambda name: self.show_defaults(USES[name]), self.use, self.outputs, queue=False
-        )
+        self.use.input(self._switch, self.use, [*self.outputs, *self.view.outputs], **AT_ONCE)
         inputs = {self._baseline.box, *fields}
-        listen([start.click], self._sweep, inputs, self.view.outputs, self.notice, preprocess=True)
+        listen([start.click], self._sweep, inputs, [*self.view.outputs, self._memory], self.notice)
         stop.click(self.jobs.stop, queue=False)
 
     @property
@@ -123,7 +130,8 @@ class Explore:
             self._creativities: gr.update(value=f"{traits.defaults.creativity:g}"),
             self._samplers: gr.update(choices=traits.samplers, value=[traits.defaults.sampler]),
             self._length: gr.update(
-                value=usual_tokens(traits), interactive=not use.has_fixed_length
+                value=None if use.chats else usual_tokens(traits),
+                interactive=not use.has_fixed_length,
             ),
             self._seeds: gr.update(value=1 if traits.use.has_one_block else DEFAULT_SEEDS),
             self._baseline.box: gr.update(value=""),
@@ -134,8 +142,24 @@ class Explore:
             },
         }
 
+    def reopen(self, recalled: Recalled) -> Update:
+        """After a reload: the plan's choices for the mode that was open, and where a sweep went."""
+        use = USES.get((recalled.get("explore") or {}).get("0", ""))
+        update = self.show_defaults(use) if use else {}
+        if recalled.get("sweeping"):
+            info = "The reload stopped the sweep. Its finished answers are under Saved & Models."
+            update[self.notice] = message(info=info)
+        return update
+
+    def _switch(self, name: str, request: gr.Request) -> Update:
+        """The last mode's sweep goes from the screen, unless it is running. It is under Saved."""
+        return self.show_defaults(USES[name]) | (
+            {} if self.jobs.is_busy(request) else self.view.close(request)
+        )
+
     def leave(self, request: gr.Request) -> None:
         """Ends a closed browser tab's sweep, and frees it."""
+        self.view.jobs.stop(request)
         self.jobs.stop(request)
         self.view.explorations.forget(request)
 
@@ -155,6 +179,7 @@ class Explore:
             visible=False,
             elem_id="explore-file",
         )
+        self._path = gr.State()
         self._fields = gr.Textbox(
             label="Fields",
             info="Unless the file's answers bring their own.",
@@ -188,8 +213,9 @@ class Explore:
                 DEFAULT_SEEDS, label="Seeds", min_width=0, elem_id="explore-seeds"
             )
             self._length = gr.Number(
-                usual_tokens(traits),
+                None,
                 label="Answer length",
+                placeholder=f"{DEFAULT_TOKENS}; {MARKED_TOKENS} if marked",
                 min_width=0,
                 elem_id="explore-max-tokens",
             )
@@ -215,10 +241,11 @@ class Explore:
             return [Task(values[self._prompt])], ""
         if source != "file":
             return prompt_set(source), ""
-        if not values[self._file]:
+        if not values[self._path]:
             raise PlaygroundError("No file is chosen. Upload one, or choose a set.")
         read = partial(read_prompt_file, fields=field_names(self._fields_of(values)))
-        file: PromptFile = read_upload(read, Path(values[self._file]))
+        file: PromptFile = read_upload(read, Path(values[self._path]))
+        file = replace(file, tasks=USES[values[self.use]].regroup(file.tasks))
         tasks = first_prompts(file.tasks, values[self._limit])
         return tasks, describe_selection(file, len(tasks))
 
@@ -230,7 +257,11 @@ class Explore:
         tasks, note = self._prompts(values)
         traits = self._host.traits(USES[values[self.use]])
         lists = {n: values[box] or "" for n, box in self._options.items() if traits.has_setting(n)}
-        own = traits.settings(max_tokens=values[self._length], fields=self._fields_of(values))
+        length = values[self._length]
+        own = traits.settings(
+            max_tokens=usual_tokens(traits) if length is None else length,
+            fields=self._fields_of(values),
+        )
         settings, options = with_options(own, lists)
         plan = SweepPlan(
             tuple(tasks),
@@ -240,6 +271,7 @@ class Explore:
             tuple(values[self._samplers] or ()),
             values[self._seeds],
             options=options,
+            marked_tokens=MARKED_TOKENS * (length is None and traits.use.chats),
         )
         return plan, note
 
@@ -269,6 +301,7 @@ class Explore:
         drawn_at = time.monotonic()
         try:
             yield self.view.open(exploration, sweep) | {self.notice: message(info=note)}
+            yield {self._memory: message(slot="sweeping", value=True)}
             work = partial(run_sweep, model, fetching.result, sweep)
             async with aclosing(
                 self.jobs.batches(request, work, outcome, takes_turns=True)
@@ -286,6 +319,7 @@ class Explore:
                 links,
             )
             shown = await to_thread.run_sync(self.view.show, exploration)
+            shown[self._memory] = message(slot="sweeping", value=False)
             yield shown | {self.notice: message(error=outcome.problem, info=note)}
 
 

@@ -62,6 +62,7 @@ class Models:
             with gr.Column(min_width=0, elem_classes="stage"):
                 self._notice = widget("page/notice", "models-notice")
                 self._list = widget("page/models", "models-list", ("choose",))
+        self.typed = {"name": self._name}
         triggers = [tab.select, self._precision.change]
         listen(triggers, self._refresh, {self._precision}, [self._list], self._notice)
         stop.click(self.jobs.stop, queue=False)

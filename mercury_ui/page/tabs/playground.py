@@ -10,7 +10,8 @@ from mercury_ui.page.parts.model_list import stronger_model
 from mercury_ui.page.parts.modes import FIRST_TAB_MODES
 from mercury_ui.page.parts.studio import Studio
 from mercury_ui.page.parts.table_panel import TablePanel
-from mercury_ui.page.plumbing.widgets import Updates, listen, widget
+from mercury_ui.page.plumbing.memory import Recalled
+from mercury_ui.page.plumbing.widgets import AT_ONCE, Updates, listen, widget
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import Update, message
 
@@ -25,6 +26,12 @@ class Playground(Studio):
         self._usual_mode = mode
         super().__init__(host, "", FIRST_TAB_MODES, mode or FIRST_TAB_MODES[0])
         self.prepare_on([self.form.switched])
+        self.form.mode.input(self._leave_mode, None, self.stage.outputs, **AT_ONCE)
+
+    def _leave_mode(self, request: gr.Request) -> Update:
+        """The last mode's answer goes from the screen. It is under Saved."""
+        self.jobs.abandon(request)
+        return self.stage.blank()
 
     @override
     def build_over_stage(self) -> None:
@@ -37,12 +44,12 @@ class Playground(Studio):
         self.offer_notice = widget("page/notice", "offer-notice")
         api_panel(self.host, self.form, self.prefix)
 
-    def open(self, values: Update, request: gr.Request) -> Update:
+    def open(self, values: Update, recalled: Recalled, request: gr.Request) -> Update:
         """Reads the mode from the address of a page that has just loaded."""
         asked = request.query_params.get("mode")
         mode = asked if asked in FIRST_TAB_MODES else self._usual_mode
         tour = message(source="/tour.json", playing=mode is None)
-        return self.form.open(values, mode or FIRST_TAB_MODES[0]) | {self.tour: tour}
+        return self.form.open(values, recalled, mode or FIRST_TAB_MODES[0]) | {self.tour: tour}
 
     def prepare_on(self, triggers: list[Any]) -> None:
         """Has each of the triggers load the model of the chosen mode."""

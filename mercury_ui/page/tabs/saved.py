@@ -20,6 +20,7 @@ from engine.uses.use import LOOKUP, SAME
 from mercury_ui.page.parts.race_stage import RaceStage
 from mercury_ui.page.parts.stage import Stage
 from mercury_ui.page.plumbing.jobs import Jobs, Outcome
+from mercury_ui.page.plumbing.kept import PerTab
 from mercury_ui.page.plumbing.progress import wait_for_model
 from mercury_ui.page.plumbing.uploads import read_upload
 from mercury_ui.page.plumbing.widgets import Updates, listen, widget
@@ -36,6 +37,7 @@ class SavedRuns:
         self._host, self._tabs, self._explore = host, tabs, explore
         self.jobs = Jobs(host.worker)
         self._pages = gr.State([1])  # how many pages of the list are shown
+        self._on_screen = PerTab(list[str])  # the id of what the viewer shows
         with gr.Row(elem_classes=["studio", "library-saved"]):
             with gr.Column(scale=0, min_width=0, elem_classes="side"):
                 with gr.Row(elem_classes="actions"):
@@ -73,6 +75,11 @@ class SavedRuns:
         )
         stop.click(self.jobs.stop, queue=False)
 
+    def leave(self, request: gr.Request) -> None:
+        """Ends a closed browser tab's work."""
+        self.jobs.stop(request)
+        self._on_screen.forget(request)
+
     def _listing(self, values: Update) -> Update:
         entries, older = library.recent(values[self._pages][0] * library.LISTED)
         return {self._list: message(entries=list(map(asdict, entries)), older=older)}
@@ -84,13 +91,21 @@ class SavedRuns:
         values[self._pages][0] += 1
         yield self._refresh(values)
 
-    async def _discard(self, values: Update, event: gr.EventData) -> Updates:
+    async def _discard(self, values: Update, request: gr.Request, event: gr.EventData) -> Updates:
         library.delete(event.id)
+        if event.id in self._on_screen[request] and not self.jobs.is_busy(request):
+            yield self._stage.blank() | self._race.hidden()
+        view = self._explore.view
+        if event.id in str(view.explorations[request].links) and not self._explore.jobs.is_busy(
+            request
+        ):
+            yield view.close(request)
         yield self._refresh(values)
 
     async def _choose(self, values: Update, request: gr.Request, event: gr.EventData) -> Updates:
         saved = await to_thread.run_sync(library.fetch, event.id)
         yield await to_thread.run_sync(self._show, saved, values, request)
+        self._on_screen[request].append(event.id)  # a file of an earlier version has another id
 
     async def _open_file(self, values: Update, request: gr.Request) -> Updates:
         saved = await to_thread.run_sync(read_upload, open_saved, Path(values[self._upload]))
@@ -105,6 +120,8 @@ class SavedRuns:
             shown = self._race.hidden() | self._stage.replay(saved) | self._stage.result(saved)
         else:
             shown = self._stage.blank() | self._race.show(saved)
+        if not isinstance(saved, Sweep):
+            self._on_screen[request][:] = [library.id_of(saved)]
         return shown | self._listing(values) | {self._notice: message()}
 
     def _show_sweep(self, sweep: Sweep, request: gr.Request) -> Update:
@@ -135,9 +152,12 @@ class SavedRuns:
             race = new_race(model, rival, saved.diffusion.messages, settings)
             yield self._stage.blank()
             yield self._race.race(request, model, rival, race, self._notice)
+            again: Saved = race
         else:
             yield self._race.hidden()
-            yield self._play(model, await to_thread.run_sync(rerun, model, saved), request)
+            again = run = await to_thread.run_sync(rerun, model, saved)
+            yield self._play(model, run, request)
+        self._on_screen[request][:] = [await to_thread.run_sync(library.id_of, again)]
         yield self._refresh(values)
 
     def _same_opponent(self, model: Model, race: Race) -> Rival:

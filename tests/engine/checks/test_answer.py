@@ -7,6 +7,7 @@ import pytest
 from engine import Frame, Message, Run, Settings, Token
 from engine.checks.answer import check_answer, check_run
 from engine.core.identity import ModelIdentity
+from tests.tiny import CASES as FAILING
 
 CASES = json.loads(Path(__file__).with_name("cases.json").read_bytes())
 ALLOWED = {"not ok": {"error", "unchecked"}, "not error": {"ok", "unchecked"}}
@@ -80,3 +81,40 @@ def test_a_sudoku_grid_has_no_findings():
     assert verdicts(run) == ["error"]
     run.model = replace(MODEL, canvas="grid")
     assert verdicts(run) == []
+
+
+CASE_LIST = json.loads((FAILING / "checks.json").read_bytes())
+CASE_LIST += [
+    {"mode": mode, "text": text, "right": right}
+    for mode, right, texts in [
+        ("math", "error", ["1/2 + 1/2 = 1/4 = 0.25", "5! = 5 × 3!"]),
+        ("math", "ok", ["4 × 3 × 2 = 4!", "So 2 + 2 = 4!"]),
+        ("math", "not error", ["3 + 4 = 7 * 2 = 14", "1 kg + 500 g = 1500 g", "0b11 + 1 = 4"]),
+        ("chat", "not ok", ["2 + 2 = 4, so 2 hours = 120 minutes"]),
+        (
+            "code",
+            "ok",
+            ["Try:\n\nSELECT name, age\nFROM users\nWHERE age > 30;", "select * from t"],
+        ),
+        (
+            "code",
+            "ok",
+            ["```sql\nSELECT TOP 3 [a b] FROM t;\n```", "INSERT INTO t (a) VALUES (1);"],
+        ),
+        (
+            "code",
+            "error",
+            ["SELECT name FROM users WHERE;", "```bash\nif true; then\n  echo y\n```"],
+        ),
+        ("code", "not error", ["```cpp\nint (C::*p)(int) = &C::operator+;\nusing enum E;\n```"]),
+    ]
+    for text in texts
+]
+
+
+@pytest.mark.parametrize("case", CASE_LIST, ids=lambda case: case["text"][:30])
+def test_the_worst_finding_is_the_right_verdict(case):
+    found = {finding.verdict for finding in check_answer(case["text"], case["mode"])}
+    worst = next(verdict for verdict in ("error", "unchecked", "ok") if verdict in found)
+    negated, _, verdict = case["right"].rpartition(" ")
+    assert (worst == verdict) != bool(negated)

@@ -9,11 +9,16 @@ import pytest
 from engine import Settings
 from engine.core.identity import ModelIdentity
 from engine.core.prompts import Task, read_prompt_file
-from engine.measure.sweep.accuracy import is_correct
-from engine.measure.sweep.plan import BASELINE, Sweep, SweepPlan, Trial
+from engine.decoding.scheduler import alone
+from engine.measure.race.runner import Rival
+from engine.measure.sweep.accuracy import mark
+from engine.measure.sweep.plan import BASELINE, MARKED_TOKENS, Sweep, SweepPlan, Trial
+from engine.measure.sweep.points import summarise
 from engine.measure.sweep.recommendation import recommend, sign_test
+from engine.measure.sweep.runner import new_sweep, run_sweep
 from mercury_ui.cli import main
-from tests.tiny import dictate
+from mercury_ui.views.feed import Event
+from tests.tiny import CASES, dictate
 
 
 @pytest.mark.parametrize(
@@ -39,7 +44,52 @@ from tests.tiny import dictate
     ],
 )
 def test_an_answer_is_marked_as_a_person_would(text, expected, right):
-    assert is_correct(text, expected, "What does she make in 2 days?") is right
+    wanted = "right" if right else "wrong"
+    assert mark(text, Task("What does she make in 2 days?", expected)) == wanted
+
+
+@pytest.mark.parametrize("case", json.loads((CASES / "marking.json").read_bytes()))
+def test_signs_fractions_and_latex_are_read(case):
+    found = mark(case["text"], Task(case["prompt"], case["expected"]))
+    is_offered = case["expected"] in case["prompt"]
+    assert found == ("right" if case["right"] else "in doubt" if is_offered else "wrong")
+
+
+@pytest.mark.parametrize(
+    ("text", "task", "cut_off", "wanted"),
+    [
+        ("What is 12 plus 0?", Task("What is 12 plus 0?", "0"), False, "wrong"),
+        ("So far 3 * 6 = 18", Task("", "18"), True, "wrong"),
+        ("$\\boxed{18}$. Next we", Task("", "18"), True, "right"),
+        ("It is 25%.", Task("", "0.25"), False, "right"),
+        ("It is 25%.", Task("", "25"), False, "right"),
+        ("It is 0.25%.", Task("", "25%"), False, "wrong"),
+        ("It is $2^{10}$.", Task("", "1024"), False, "right"),
+        ("It is $2^{10}$.", Task("", "10"), False, "wrong"),
+        ("It is 1.5e3.", Task("", "1500"), False, "right"),
+        ("He has 9 apples and 4 pears.", Task("", "9"), False, "in doubt"),
+        ("It is not Paris.", Task("", "Paris"), False, "in doubt"),
+        ("It is NYC.", Task("", "New York", other_answers=("NYC",)), False, "right"),
+        ("It is 5 May.", Task("", "5 June"), False, "wrong"),
+    ],
+)
+def test_echoes_cuts_and_doubts(text, task, cut_off, wanted):
+    assert mark(text, task, cut_off) == wanted
+
+
+def test_every_setting_is_marked_on_the_same_questions_with_room_to_answer(tiny, monkeypatch):
+    answers = {"a": "Well, " * 12 + "it is 7.", "b": "It is 2.", "c": "Either 7, with 3 over."}
+    dictate(monkeypatch, tiny, lambda ids: answers[tiny.tokenizer.decode(ids).split("#")[1]])
+    tasks = tuple(Task(f"#{name}#", "7") for name in answers)
+
+    def counts(marked_tokens):
+        short = Settings(max_tokens=30)
+        plan = SweepPlan(tasks, short, (32,), (0,), ("verified",), 1, marked_tokens=marked_tokens)
+        trials = alone(run_sweep(tiny, Rival(tiny), new_sweep(tiny, Rival(tiny), plan), Event()))
+        return {point.counts["accuracy"] for point in summarise(list(trials))}
+
+    assert counts(0) == {"(0 of 3, or up to 1 with those in doubt)"}
+    assert counts(MARKED_TOKENS) == {"(1 of 3, or up to 2 with those in doubt)"}
 
 
 def swept(by_steps, prompts=6):

@@ -108,6 +108,11 @@ class CudaDecoder(Decoder):
 
     @property
     @override
+    def rounds_alike(self) -> bool:
+        return super().rounds_alike or type(self.recordings.stack) is not RecordedLayers  # fused
+
+    @property
+    @override
     def cheap_rows(self) -> int:
         return CHEAP_ROWS
 

@@ -1,0 +1,82 @@
+"""Fields, numbers, and a chat model's JSON."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from engine import PlaygroundError
+from engine.forms.answers import marks, read_answer
+from engine.forms.fields import FormField, format_form, known_values, parse_form
+from engine.forms.numerals import find_numerals
+
+
+def test_a_form_by_hand():
+    assert parse_form(" name ,total: Number\nlate*: yes or no, mood: a | b c|a,, a\\,b") == (
+        FormField("name"),
+        FormField("total", "number"),
+        FormField("late", "boolean", ("yes", "no"), required=True),
+        FormField("mood", "choice", ("a", "b c")),
+        FormField("a,b"),
+    )
+
+
+@given(
+    st.lists(
+        st.text("a\\,:|* \né", min_size=1).filter(str.strip), min_size=3, max_size=3, unique=True
+    )
+)
+def test_any_names_survive_being_written_out(names):
+    form = (FormField(names[0], "choice", tuple(names[1:]), True), FormField(names[1]))
+    assert parse_form(format_form(form)) == form
+
+
+@pytest.mark.parametrize(
+    ("written", "complaint"),
+    [
+        (" , ", "Name the fields"),
+        (",".join(f"f{n}" for n in range(25)), "up to 24 fields, not 25"),
+        ("a, b, a", "'a' is named twice"),
+        ("when: colour", "unknown kind 'colour'"),
+        (": number", "no name"),
+        ("a" * 201, "over 200 characters"),
+    ],
+)
+def test_a_bad_form_names_the_cause(written, complaint):
+    with pytest.raises(PlaygroundError, match=complaint):
+        parse_form(written)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("$1,240.50 or 1.240,50 € or 1'240.50 or 1 240,50", [1240.5] * 4),
+        ("₹1,20,000; 12,50; 1.000.000; .5", [120000, 12.5, 1000000, 0.5]),
+        ("-$20, −4, $-3, pages 3-5", [-20, -4, -3, 3, 5]),
+        ("£2.5m, 5m of rope, 40k, 1.2 million, 3kg", [2500000, 5, 40000, 1200000, 3]),
+        ("Twenty-five, two hundred and six, a dozen, half a dozen", [25, 206, 12, 6]),
+        ("three thousand four hundred, someone, sixteen", [3400, 16]),
+        ("version 1.2.3", []),
+    ],
+)
+def test_numbers_as_people_write_them(text, values):
+    assert list(find_numerals(text).values()) == values
+
+
+def test_known_values_take_their_fields_kinds():
+    answer = '{"n": "1,200", "late": "No", "who": "", "paid": true, "tone: a|b": "b", "size": 3}'
+    known = known_values(answer, "n: number, late: boolean")
+    assert (
+        format_form(known)
+        == "n: number, late: boolean, who, paid: boolean, tone: a|b, size: number"
+    )
+    assert list(known.values()) == [1200, False, None, True, "b", 3]
+
+
+def test_a_chat_models_json_is_read_generously_and_marked_exactly():
+    form = parse_form("Due date, total: number, late: boolean, fax, who, order")
+    text = 'Sure!\n```json\n{"due_date": "4 May", "total": "$1,200", "late": "yes", '
+    text += '"fax": "N/A", "order": 58,\n"wh'
+    values = read_answer(text, form)
+    assert values == {"Due date": "4 May", "total": 1200, "late": True, "fax": None, "order": "58"}
+    known = dict(zip(form, ["4 may", 1200, True, None, None, "58"], strict=True))
+    assert list(marks(values, known).values()) == [False, True, True, True, False, True]

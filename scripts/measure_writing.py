@@ -12,9 +12,10 @@ from engine import Model, Run
 from engine.core.prompts import Task
 from engine.core.schedules import SCHEDULES
 from engine.core.settings import SWEEPABLE
+from engine.decoding.classic.repeats import word_repetition
 from engine.measure.race.runner import Rival, baseline_run, warm_up
 from engine.measure.sweep.plan import Cell, parse_numbers, with_options
-from engine.measure.sweep.quality import out_of_order, word_repetition
+from engine.measure.sweep.quality import out_of_order
 from engine.uses.chat import BUILTIN
 from engine.uses.writing import BUILTIN_MASKED, story_topics
 

@@ -39,13 +39,14 @@ export class CanvasView {
     this.resize(timeline.fixedCanvas ? size : finished || timeline.baseline || timeline.chunked ? front : slots);
     const clashing = timeline.layout === "grid" ? clashingCells(cells) : new Set();
 
+    const ownStep = timeline.ownStep(step);
     const texts = cellTexts(cells, timeline.pieces);
     for (const [position, node] of [...this.element.children].entries()) {
       const cell = cells[position] ?? { state: "masked" };
-      const fresh = step > 0 && cell.step === step && !finished;
+      const fresh = step > 0 && cell.step === ownStep && !finished;
       const segments = cell.state === "settled" ? timeline.segments[position] : undefined;
       const was = finished ? undefined : cell.was;
-      const key = [cell.state, cell.step, texts[position], fresh, was?.id, segments, clashing.has(position)].join();
+      const key = [timeline.shown, cell.state, cell.step, texts[position], fresh, was?.id, segments, clashing.has(position)].join();
       if (this.drawn[position] === key) continue;
       this.drawn[position] = key;
       paint(node, { ...cell, was, fresh, segments }, texts[position] ?? "", timeline);

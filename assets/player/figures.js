@@ -31,11 +31,12 @@ function chunkFigures({ frames, ending, steps }, step) {
   return { speed: step === steps && step && ending?.tokens ? (ending.tokens / frames.at(-1).seconds).toFixed(1) : undefined };
 }
 
-function drawBudget(root, { budgets, frames }, step, settled) {
+function drawBudget(root, { budgets, frames, canvases, shown }, step, settled) {
   const reached = budgets.filter(([first]) => first <= (settled.at(-1)?.position ?? 0)).length;
   const blocks = Math.max(reached, (frames[step - 1]?.block ?? -1) + 1);
   const used = Array(blocks).fill(0);
-  for (const frame of frames.slice(0, step)) used[frame.block]++;
+  const own = frames.slice(0, step).filter(({ candidate, score }) => candidate === shown && score === null);
+  for (const frame of own) used[frame.block]++;
   const allowed = used.map((_, block) => budgets[block][1]);
   const bars = used.map((count, block) => {
     const bar = create("span");
@@ -44,8 +45,9 @@ function drawBudget(root, { budgets, frames }, step, settled) {
     return bar;
   });
   root.querySelector(".budget-bars").replaceChildren(...bars);
+  const extent = blocks > 1 ? ` (${blocks} blocks)` : canvases.length > 1 ? ` on canvas ${shown + 1} of ${canvases.length}` : "";
   const total = allowed.reduce((sum, count) => sum + count, 0);
-  root.querySelector(".budget-text").textContent = total ? `Used ${step} of ${plural(total, "step")}${blocks > 1 ? ` (${blocks} blocks)` : ""}` : "";
+  root.querySelector(".budget-text").textContent = total ? `Used ${own.length} of ${plural(total, "step")}${extent}` : "";
 }
 
 /** Each step's mark lies under the scrubber's place for that step. */

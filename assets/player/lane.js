@@ -1,5 +1,6 @@
 // One run on screen: its canvas, its figures and its status.
 
+import { Candidates } from "./candidates.js";
 import { CanvasView } from "./canvas.js";
 import { drawFigures } from "./figures.js";
 import { FormView } from "./form.js";
@@ -15,6 +16,7 @@ export class Lane {
     this.canvas = new CanvasView(canvas);
     this.form = new FormView(canvas, root.querySelector(".source"));
     this.inspector = new Inspector(root.querySelector(".inspector"), canvas);
+    this.candidates = new Candidates(root.querySelector(".candidates"), () => this.redraw());
     this.drawBlank(blankSlots);
     root.dataset.status = "idle";
   }
@@ -45,10 +47,17 @@ export class Lane {
     return true;
   }
 
+  redraw() {
+    this.drawn = null;
+    this.draw(this.step);
+  }
+
   draw(step) {
     const { timeline } = this;
     if (!timeline || step === this.drawn) return;
     this.drawn = step;
+    this.step = step;
+    this.candidates.draw(timeline, step);
     const cells = timeline.cellsAt(step);
     this.view.draw(timeline, step, cells);
     if (!this.canvas.focusable?.isConnected) this.canvas.setFocusable(this.root.querySelector(".canvas .token:not(.masked)"));
@@ -57,7 +66,7 @@ export class Lane {
     this.inspector.follow(timeline, step);
     drawFigures(this.root, timeline, step, cells);
     this.root.dataset.status = timeline.ending?.reason ?? "running";
-    const activity = timeline.title || (timeline.chunked ? `Receiving from ${timeline.model.name}` : timeline.baseline ? "Writing" : "Denoising");
+    const activity = timeline.title || (timeline.chunked ? `Receiving from ${timeline.model.name}` : timeline.baseline ? "Writing" : timeline.choiceAt(step).scores.length ? "Choosing" : "Denoising");
     const replayed = timeline.ending && `Replay: step ${step} of ${timeline.steps}`;
     const ending = step === timeline.steps ? ENDINGS[timeline.ending?.reason] : replayed;
     const note = timeline.chunked ? "; the time includes the network" : "";

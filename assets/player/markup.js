@@ -16,6 +16,7 @@ const screen = (hint) => `
     <div class="canvas" role="group" aria-label="Canvas. The arrow keys move between tokens."></div>
     <p class="hint">${hint}</p>
   </div>
+  <div class="candidates" role="group" aria-label="All the canvases" hidden></div>
   <div class="inspector" role="tooltip" hidden></div>`;
 
 const OUTCOME = `

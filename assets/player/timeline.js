@@ -3,7 +3,7 @@
 import { hexBytes } from "./glyphs.js";
 
 export class Timeline {
-  constructor({ settings, model, baseline, layout, fixed_canvas, has_passes, verifiable, kept, pinned, renoised, title, prompt, unverified_kept }) {
+  constructor({ settings, model, baseline, layout, fixed_canvas, has_passes, verifiable, candidates, kept, pinned, renoised, title, prompt, unverified_kept }) {
     this.settings = settings;
     this.model = model;
     this.frames = []; // step n is frames[n - 1]; step 0 is the blank canvas
@@ -24,12 +24,34 @@ export class Timeline {
     // A run that continues or repairs an answer counts its positions from the text it kept.
     this.offset = kept.length;
     // By position: [{ step, state, token }].
-    this.histories = [...kept, ...renoised].map((id, position) => [
+    const blank = [...kept, ...renoised].map((id, position) => [
       { step: 0, state: position < kept.length ? "settled" : "taken-back", token: { id, given: true } },
     ]);
     for (const [position, id] of Object.entries(pinned)) {
-      this.histories[this.offset + Number(position)] = [{ step: 0, state: "settled", token: { id, given: true } }];
+      blank[this.offset + Number(position)] = [{ step: 0, state: "settled", token: { id, given: true } }];
     }
+    this.canvases = Array.from({ length: candidates }, () => structuredClone(blank)); // several, in a best-of-N run
+    this.shown = 0; // the one that fills the player
+  }
+
+  get histories() {
+    return this.canvases[this.shown];
+  }
+
+  /** Slow motion gives a round of all the canvases the time of one step. */
+  get paced() {
+    return this.steps / this.canvases.length;
+  }
+
+  /** The chooser's scores by `step`, and the best canvas once it has read them all. */
+  choiceAt(step) {
+    const scores = this.frames.slice(0, step).filter(({ score }) => score !== null).map(({ score }) => score);
+    return { scores, chosen: scores.length === this.canvases.length ? scores.indexOf(Math.min(...scores)) : null };
+  }
+
+  /** The last of a canvas's own passes, by `step`. */
+  ownStep(step, candidate = this.shown) {
+    return this.canvases.length === 1 ? step : this.frames.slice(0, step).findLastIndex((frame) => frame.candidate === candidate) + 1;
   }
 
   get steps() {
@@ -47,12 +69,13 @@ export class Timeline {
     for (const [id, hex] of Object.entries(pieces)) this.pieces.set(Number(id), hexBytes(hex));
     for (const frame of frames) {
       const step = this.frames.push(frame);
+      const histories = this.canvases[frame.candidate];
       const note = (state, token) => {
-        (this.histories[this.offset + token.position] ??= []).push({ step, state, token });
+        (histories[this.offset + token.position] ??= []).push({ step, state, token });
         this.terms.add(state);
         if (this.settings.sampler === "verified" && token.check) this.terms.add(token.check);
       };
-      for (const at of frame.taken_back) note("taken-back", this.histories[this.offset + at].at(-1).token);
+      for (const at of frame.taken_back) note("taken-back", histories[this.offset + at].at(-1).token);
       for (const token of frame.settled) note("settled", token);
       for (const token of frame.drafted) note("draft", token);
       for (const token of frame.guesses) note("guess", token);
@@ -65,8 +88,7 @@ export class Timeline {
   }
 
   /** { state, token, step, was }: `was` is the token that this very step took back. */
-  cellAt(position, step) {
-    const history = this.histories[position] ?? [];
+  cellAt(history = [], step = 0) {
     const index = history.findLastIndex((event) => event.step <= step);
     const event = history[index];
     const undone = [history[index - 1], event].find((e) => e?.step === step && e.state === "taken-back");
@@ -74,7 +96,8 @@ export class Timeline {
     return { ...(gone ? { state: "masked" } : event), was: undone?.token };
   }
 
-  cellsAt(step) {
-    return Array.from(this.histories, (_, position) => this.cellAt(position, step));
+  cellsAt(step, candidate = this.shown) {
+    const own = this.ownStep(step, candidate);
+    return Array.from(this.canvases[candidate], (history) => this.cellAt(history, own));
   }
 }

@@ -7,6 +7,7 @@ from dataclasses import replace
 from threading import Event
 from typing import Any
 
+from engine.actions.best_of import best_of_frames, load_chooser
 from engine.core.errors import PlaygroundError
 from engine.core.frames import Frame
 from engine.core.messages import Message
@@ -15,7 +16,7 @@ from engine.core.runs import Run
 from engine.core.settings import Settings
 from engine.decoding.predictor import PromptCache
 from engine.decoding.scheduler import Work, alone
-from engine.models.model import Writer
+from engine.models.model import Model, Writer
 
 
 def new_run(
@@ -56,8 +57,12 @@ def decode(model: Writer, run: Run, cancel: Event, cache: PromptCache | None = N
         if cancel.is_set():
             return
         model.load()
+        if run.candidates > 1 and isinstance(model, Model):
+            frames = best_of_frames(model, load_chooser(model), run, cancel)
+        else:
+            frames = model.frames(run, cancel, cache)
         started = time.perf_counter() - run.seconds  # a continued run's clock goes on
-        with closing(model.frames(run, cancel, cache)) as items:
+        with closing(frames) as items:
             for item in items:
                 if isinstance(item, Frame):
                     run.seconds = time.perf_counter() - started

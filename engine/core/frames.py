@@ -32,6 +32,8 @@ class Frame:
     guesses: tuple[Token, ...] = ()
     seconds: float = 0.0  # since the run began, prompt included
     memory_bytes: int = 0
+    candidate: int = 0  # which canvas it is about, in a best-of-N run
+    score: float | None = None  # on the chooser's pass over a finished canvas; lower is better
 
     @property
     def tokens(self) -> tuple[Token, ...]:
@@ -53,9 +55,12 @@ class Canvas:
     drafts: dict[int, Token] = field(default_factory=dict)
     guesses: dict[int, Token] = field(default_factory=dict)
     front: int = 0  # the first position that is not settled
+    candidate: int = 0
 
     def apply(self, frame: Frame) -> None:
-        """Moves on by one pass."""
+        """Moves on by one pass, unless that was another canvas's."""
+        if frame.candidate != self.candidate:
+            return
         for position in frame.taken_back:
             self.drafts.pop(position, None)
             self.settled.pop(position, None)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from pydantic import with_config
@@ -11,9 +11,10 @@ from engine.core.documents import JSON_RULES
 from engine.core.frames import Canvas, Check, Frame, Token
 from engine.core.identity import ModelIdentity
 from engine.core.messages import Message
-from engine.core.settings import LONGEST_BLOCK, Settings
+from engine.core.settings import LARGEST_SEED, LONGEST_BLOCK, Settings
 
 MOST_BLANKS = 2 * LONGEST_BLOCK  # on a canvas with pinned text
+_SEED_STRIDE = 1_000_003  # between a run's canvases, so that runs with nearby seeds share none
 
 FinishReason = Literal["stop", "length", "cancelled"]
 
@@ -73,7 +74,7 @@ class Run:
 
     def __post_init__(self) -> None:
         """A file's frames must add up to a canvas, since players trust them."""
-        canvas, seconds = self.blank_canvas(), 0.0
+        canvases, seconds = {n: self.blank_canvas(n) for n in range(self.candidates)}, 0.0
         if not self.messages or {*self.prefix_ids, *self.pinned.values()} - self.pieces.keys():
             raise ValueError("the prompt is missing, or a token has no text")
         size = min(self.settings.max_tokens, len(self.pinned) + MOST_BLANKS)
@@ -86,7 +87,9 @@ class Run:
         for frame in self.frames:
             if frame.token_ids - self.pieces.keys():
                 raise ValueError("a token has no text")
-            if not (self._follows(frame, canvas) and seconds <= frame.seconds <= self.seconds):
+            canvas = canvases.get(frame.candidate)
+            is_in_time = seconds <= frame.seconds <= self.seconds
+            if not (canvas and self._follows(frame, canvas) and is_in_time):
                 raise ValueError("a frame does not follow from the one before")
             canvas.apply(frame)
             seconds = frame.seconds
@@ -96,7 +99,7 @@ class Run:
         return (
             all(token.position in reach for token in frame.tokens)
             and all(at in canvas.drafts or at in canvas.settled for at in frame.taken_back)
-            and frame.block == self.block_of(canvas.front)
+            and frame.block == (self.block_of(canvas.front) if frame.score is None else 0)
         )
 
     # The canvas.
@@ -121,11 +124,11 @@ class Run:
         """How many of the block's steps are used up."""
         return sum(frame.block == block for frame in self.frames)
 
-    def blank_canvas(self) -> Canvas:
+    def blank_canvas(self, candidate: int | None = None) -> Canvas:
         """The canvas before the first pass: only the pins have settled."""
-        canvas = Canvas()
+        canvas = Canvas(candidate=self.chosen if candidate is None else candidate)
         pins = (Token(position, id_, 1.0, (), "pinned") for position, id_ in self.pinned.items())
-        canvas.apply(Frame(0, settled=tuple(pins)))
+        canvas.apply(Frame(0, settled=tuple(pins), candidate=canvas.candidate))
         return canvas
 
     def canvas(self, step: int | None = None) -> Canvas:
@@ -150,6 +153,38 @@ class Run:
     def clashes(self, canvas: Canvas) -> set[int]:
         """The settled positions that break a rule of this kind of canvas."""
         return set()
+
+    # Best of N.
+
+    @property
+    def candidates(self) -> int:
+        """How many canvases it denoises. They take turns, a pass each."""
+        return 1 if self.baseline else self.settings.best_of
+
+    @property
+    def scores(self) -> dict[int, float]:
+        """The chooser's, for the canvases that it has read."""
+        frames = self.frames if self.candidates > 1 else ()
+        return {frame.candidate: frame.score for frame in frames if frame.score is not None}
+
+    @property
+    def chosen(self) -> int:
+        """The canvas that is the answer. Until the chooser has read any, that is the first."""
+        scores = self.scores
+        return min(scores, key=scores.__getitem__, default=0)
+
+    def candidate(self, index: int | None = None) -> "Run":
+        """One canvas, or else the chosen one, as the plain run that its seed would give."""
+        if self.candidates == 1:
+            return self
+        index = self.chosen if index is None else index
+        seed = (self.settings.seed + index * _SEED_STRIDE) & LARGEST_SEED
+        own = [frame for frame in self.frames if frame.candidate == index and frame.score is None]
+        return replace(
+            self,
+            settings=replace(self.settings, best_of=1, seed=seed),
+            frames=[replace(frame, candidate=0) for frame in own],
+        )
 
     # The text.
 
@@ -292,7 +327,8 @@ class Run:
     def pass_budget(self) -> int:
         """The passes that Steps allowed for the blocks that the answer reached."""
         last = max(self.canvas().settled.keys() - self.pinned.keys(), default=-1)
-        return sum(map(self.block_budget, range(self.block_of(last) + 1)))
+        steps = sum(map(self.block_budget, range(self.block_of(last) + 1)))
+        return steps * self.candidates + len(self.scores)
 
     @property
     def checks(self) -> Counter[Check | None]:

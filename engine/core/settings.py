@@ -234,6 +234,16 @@ class Settings:
         is_extra=True,
         sweep_example="0, 3",
     )
+    best_of: int = _setting(
+        1,
+        "Best of",
+        "Canvases to denoise. A left-to-right model reads them all, and picks one.",
+        least=1,
+        most=8,
+        is_extra=True,
+        only_in="builtin-masked",
+        sweep_example="1, 4",
+    )
     begin_with: str | None = _setting(
         None,
         "Begin with",

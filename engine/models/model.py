@@ -81,6 +81,7 @@ class Model(Writer, Generic[Weights]):
     sees_all = False  # every position of the canvas, to the right too
     needs_warm_up = False  # its first pass loads kernels, which no answer's clock should count
     prompt_shares_a_block = False
+    chooser: Writer | None = None  # picks among its canvases, in a best-of-N run
 
     def __init__(
         self, traits: Traits, size: ModelSize, placement: Placement, **identity: Any

@@ -32,6 +32,8 @@ class PageMode:
     placeholder: str = "Ask for anything. Shift+Enter starts."
     about: str = ""  # what its shipped model can be asked
     settings: dict[str, Any] = field(default_factory=dict)  # changes to the model's defaults
+    first_tab: dict[str, Any] = field(default_factory=dict)  # more, where nothing is compared
+    has_fresh_seeds: bool = False  # on the first tab, each run gets a new one
     # Buttons that each make up a new prompt. They take the place of the examples.
     dealers: Mapping[str, Callable[[], str]] = field(default_factory=dict)
     # A script in assets/page to type the prompt in, and what it is told of the prompt's text.

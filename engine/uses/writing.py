@@ -5,7 +5,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from typing_extensions import override
+
 from engine.core.files import ASSETS
+from engine.core.frames import Canvas
 from engine.core.messages import Message
 from engine.core.prompts import Task
 from engine.core.runs import Run
@@ -30,6 +33,22 @@ class WholeCanvasRun(Run):
 
     canvas_kind = layout = "whole"
     has_fixed_canvas = True
+
+    @override
+    def preview(self, canvas: Canvas) -> str | None:
+        if self.candidates == 1:
+            return None
+        tokens = canvas.guesses | canvas.settled
+        return self.decode([tokens[position].id for position in sorted(tokens)])
+
+    @override
+    def remark(self) -> str | None:
+        if self.candidates == 1 or self.finish_reason == "cancelled":
+            return super().remark()
+        return (
+            f"SmolLM2-360M chose canvas {self.chosen + 1} of {self.candidates}. The time and the "
+            "passes count them all, and the choosing."
+        )
 
 
 def story_topics(part: str) -> list[Task]:
@@ -60,6 +79,8 @@ USE = WRITING = Use(
             "Give a topic for a story, or ask for a thank-you note, an invitation, a product "
             "blurb, a short poem or a described scene. It knows no facts: for questions and code, "
             "choose Chat.",
+            first_tab={"best_of": 4},
+            has_fresh_seeds=True,
         )
     },
     runs=(WholeCanvasRun,),
@@ -76,7 +97,7 @@ USE = WRITING = Use(
         ),
     ),
     context=512,  # ModernBERT could read more, but the adapter has seen only short requests
-    extra_settings=("remask", *GUIDANCE, *GOALS),
+    extra_settings=("remask", "best_of", *GUIDANCE, *GOALS),
     longest_answer=128,
     quality_shares=(1 / 6, 1 / 4, 1 / 3, 1 / 2, 1),
     baseline=BUILTIN_BASE,

@@ -79,6 +79,8 @@ async def _complete(
         parsed = await to_thread.run_sync(schema.parse, kind, await _body(request))
         model = await _model_named(host, parsed.model)
         orders = await to_thread.run_sync(plan, model, parsed)
+        for helper in host.helpers(orders[0].run.settings):
+            await _model_named(host, host.traits(helper).name)
         answering = _Answering(host.worker, model, orders, Reply(parsed, orders))
     except BusyError as error:
         wait = {"Retry-After": str(_RETRY_SECONDS)}

@@ -33,7 +33,6 @@ _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
     "reasoning_summary": (False,),
     "response_format": ({"type": "text"},),
     "modalities": (["text"],),
-    "best_of": (1,),
     "store": (False,),
     "service_tier": ("auto", "default"),
 }

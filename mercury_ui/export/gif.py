@@ -68,7 +68,8 @@ def _slowing(runs: list[Run]) -> int:
     first = runs[0]
     if not (first.has_fixed_canvas and first.frames):
         return 1
-    return max(round(_SLOW_STEP_SECONDS * first.forward_passes / max(first.seconds, 1e-3)), 1)
+    steps = first.forward_passes / first.candidates
+    return max(round(_SLOW_STEP_SECONDS * steps / max(first.seconds, 1e-3)), 1)
 
 
 def _moments(runs: list[Run], shortest: float) -> list[float]:
@@ -108,6 +109,7 @@ def _draw_figures(draw: ImageDraw.ImageDraw, lane: _Lane, left: int) -> None:
     _write(draw, left, 74, _clipped(model.base_model.rpartition("/")[2], 40) + size, _INK, 16)
     speed = tokens / seconds if seconds else 0.0
     figures = f"{seconds:.1f} s · {lane.step} passes · {tokens} tokens · {speed:.1f} a second"
+    figures += f" · canvas {run.chosen + 1} of {run.candidates}" * (run.candidates > 1)
     if not run.has_passes:
         figures = f"{seconds:.1f} s with the network · {lane.step} chunks"
     _write(draw, left, 98, figures, _MUTED, 16)

@@ -8,7 +8,8 @@ from contextlib import suppress
 from functools import partial
 from threading import Event, Lock, Thread
 
-from engine import Model, PlaygroundError
+from engine import Model, PlaygroundError, Settings
+from engine.actions.best_of import CHOOSER
 from engine.actions.loading import location_of, open_model
 from engine.decoding.relay import relay
 from engine.decoding.scheduler import Work
@@ -71,6 +72,14 @@ class Host:
             if own in names or (entry and entry == find_entry(own)):
                 return use
         return None
+
+    @property
+    def _chat_chooses(self) -> bool:
+        return self.traits(CHAT).name == CHOOSER
+
+    def helpers(self, settings: Settings) -> list[Use]:
+        """The other uses whose models must be ready for a run with these settings."""
+        return [CHAT] if settings.best_of > 1 and self._chat_chooses else []
 
     def prepare(self, use: Use) -> "Future[Model]":
         """The model for this use. If it is not ready, its download and loading start now."""
@@ -147,6 +156,8 @@ class Host:
                     old.load()
                 raise
             self.models[new.traits.use], self._rival = new, None
+            for own in self.models.values():  # so that the chooser is in memory once
+                own.chooser = self.models.get(CHAT) if self._chat_chooses else None
             if old:
                 old.residence.retire()
 

@@ -89,7 +89,7 @@ def tokens_over_time(race: Race) -> go.Figure:
         ("Diffusion", race.diffusion, {"color": VIOLET, "width": 3}),
         ("Baseline", race.baseline, {"color": AMBER, "width": 2, "dash": "dot"}),
     ):
-        canvas, times, counts = Canvas(), [0.0], [0]
+        canvas, times, counts = Canvas(candidate=run.chosen), [0.0], [0]
         for frame in run.frames:
             canvas.apply(frame)
             times.append(frame.seconds)

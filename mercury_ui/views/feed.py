@@ -71,6 +71,7 @@ class _RunFeed:
             "fixed_canvas": run.has_fixed_canvas,
             "has_passes": run.has_passes,
             "verifiable": run.is_verifiable,
+            "candidates": run.candidates,
             "kept": run.prefix_ids,
             "pinned": run.pinned,
             "random_noise": run.has_random_noise,

@@ -38,6 +38,7 @@ def host(served_model, builtin_masked, worker):
         builtin_masked,
         measure_pass_times(builtin_masked),
     )
+    builtin_masked.chooser = served_model
     return host
 
 

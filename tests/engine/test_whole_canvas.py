@@ -22,9 +22,9 @@ from engine.core.files import ASSETS
 from engine.core.schedules import SCHEDULES
 from engine.core.settings import CLASSIC_SAMPLERS
 from engine.decoding.classic.goals import goal_pins
-from engine.decoding.classic.repeats import repeating_tokens
+from engine.decoding.classic.repeats import repeating_tokens, word_repetition
 from engine.decoding.classic.samplers import MaskGuesses, ScheduleStep, pick
-from engine.measure.sweep.quality import out_of_order, word_repetition
+from engine.measure.sweep.quality import out_of_order
 from engine.models.hub import model_folder
 from engine.models.trained.adapter_files import read_description
 from engine.uses import USES

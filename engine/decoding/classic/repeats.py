@@ -1,11 +1,12 @@
-"""Keeps masked diffusion from repeating itself.
+"""Measures repetition, and keeps masked diffusion from it.
 
 A phrase that is on the canvas already is the surest guess for any blank, so an order that follows
 confidence writes it again and again. This finds the tokens that would do so.
 """
 
+import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 # How much of the penalty a token gets, by the length of the phrase that it would repeat.
 _SHARES = {2: 0.5, 3: 1.0}
@@ -38,3 +39,14 @@ def _phrases_around(ids: Mapping[int, int], hole: int) -> list[tuple[int | None,
         for span in spans
         if all(at == hole or at in ids for at in span)
     ]
+
+
+def repetition(ids: Sequence[Hashable], length: int = 3) -> float:
+    """The share of stretches of this length that have come before."""
+    stretches = [tuple(ids[at : at + length]) for at in range(len(ids) - length + 1)]
+    return 1 - len(set(stretches)) / len(stretches) if stretches else 0.0
+
+
+def word_repetition(text: str, length: int = 3) -> float:
+    """`repetition` of words, whatever their case or punctuation."""
+    return repetition(re.findall(r"[\w']+", text.lower()), length)

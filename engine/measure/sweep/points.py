@@ -142,7 +142,7 @@ def summarise(trials: Sequence[Trial]) -> list[Point]:
 
 
 def _count(trials: Sequence[Trial], name: str) -> str:
-    marks: list[bool] = [m for m in map(MEASURES[name].of, trials) if isinstance(m, bool)]
+    marks = [bool(m) for m in map(MEASURES[name].of, trials) if isinstance(m, bool)]
     doubts = sum(trial.in_doubt for trial in trials) if name == "accuracy" else 0
     most = f", or up to {sum(marks) + doubts} with those in doubt" * bool(doubts)
     return f"({sum(marks)} of {len(marks)}{most})" if marks else ""

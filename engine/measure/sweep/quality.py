@@ -1,7 +1,6 @@
 """Measures of one answer that need no model."""
 
 import re
-from collections.abc import Hashable, Sequence
 from itertools import combinations
 
 from engine.checks.answer import check_code
@@ -12,12 +11,6 @@ _FUNCTION_WORDS = {
     *("the", "and", "who", "that", "which", "for", "with", "from", "into", "about", "his", "her"),
     *("its", "our", "their", "has", "can", "cannot", "named", "two"),
 }
-
-
-def repetition(ids: Sequence[Hashable]) -> float:
-    """The share of three-token stretches that have come before."""
-    triples = list(zip(ids, ids[1:], ids[2:], strict=False))
-    return 1 - len(set(triples)) / len(triples) if triples else 0.0
 
 
 def agreement(text: str, reference: str) -> float:
@@ -35,14 +28,10 @@ def code_parses(text: str, cut_off: bool, code_expected: bool) -> bool | None:
     return True if "ok" in verdicts else None
 
 
-def word_repetition(text: str) -> float:
-    """The share of word triples that have come before, whatever their case or punctuation."""
-    return repetition(re.findall(r"[\w']+", text.lower()))
-
-
 def out_of_order(run: Run) -> float | None:
     """Of two positions that settled in different passes, how often the later was first."""
-    steps = {token.position: n for n, frame in enumerate(run.frames) for token in frame.settled}
+    frames = run.candidate().frames
+    steps = {token.position: n for n, frame in enumerate(frames) for token in frame.settled}
     pairs = [(a, b) for a, b in combinations([steps[at] for at in sorted(steps)], 2) if a != b]
     return sum(a > b for a, b in pairs) / len(pairs) if pairs else None
 

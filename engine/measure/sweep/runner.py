@@ -8,6 +8,7 @@ from engine.actions.generation import decode_quietly, new_run
 from engine.checks.base.blocks import find_code
 from engine.core.errors import PlaygroundError
 from engine.core.runs import Run
+from engine.decoding.classic.repeats import repetition, word_repetition
 from engine.decoding.scheduler import Work
 from engine.forms.answers import marks
 from engine.forms.fields import known_values
@@ -102,11 +103,11 @@ def _score(
 ) -> Trial:
     """Takes the measures that the use declares."""
     task, text, cut_off = plan.tasks[order.task], run.text, run.finish_reason != "stop"
-    repetition = None
+    repeated = None
     if "repetition" in use.measures and run.has_passes:
-        repetition = quality.repetition(run.output_ids)
+        repeated = repetition(run.output_ids)
     elif {"repetition", "word repetition"} & set(use.measures):  # the lanes share no tokens
-        repetition = quality.word_repetition(text)
+        repeated = word_repetition(text)
     known = known_values(task.answer, plan.settings.fields) if "fields" in use.measures else {}
     marked = None
     if task.answer and "fields" not in use.measures:  # a story's answer is a word that it must name
@@ -121,7 +122,7 @@ def _score(
         log_perplexity=judge.log_perplexity(run)
         if judge and "perplexity" in use.measures
         else None,
-        repetition=repetition,
+        repetition=repeated,
         agreement=quality.agreement(text, reference) if "agreement" in use.measures else None,
         parses=quality.code_parses(text, cut_off, bool(find_code(reference)))
         if use.edits_text

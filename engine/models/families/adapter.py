@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -112,13 +113,17 @@ class CausalModel(Model[CausalWeights]):
     @property
     @override
     def judge(self) -> Judge:
-        return Judge(self.identity.base_model, self.prompts, self._logits_after)
+        logits_after = partial(self._logits_after, PromptCache())
+        return Judge(self.identity.base_model, self.prompts, logits_after)
 
-    def _logits_after(self, ids: list[int], first_row: int) -> Iterator[Tensor]:
+    def _logits_after(self, known: PromptCache, ids: list[int], first_row: int) -> Iterator[Tensor]:
+        """Several answers to one prompt read it once."""
         decoder = self.base.decoder
-        cache = decoder.new_cache()
-        for start in range(0, len(ids), _SCORING_CHUNK):
-            hidden = decoder.read(ids[start : start + _SCORING_CHUNK], cache)
+        cache = known.rewound(decoder, ids[: first_row + 1])
+        for start in range(cache.length, len(ids), _SCORING_CHUNK):
+            chunk = ids[start : start + _SCORING_CHUNK]
+            hidden = decoder.read(chunk, cache)
+            known.ids += chunk
             if len(wanted := hidden[max(first_row - start, 0) :]):
                 yield decoder.logits(wanted)
 

@@ -20,7 +20,7 @@ from engine.core.settings import (
     quality_steps,
 )
 from engine.forms.fields import EXAMPLE_FIELDS
-from engine.uses import USE_OF_MODE
+from engine.uses import PAGE_MODES, USE_OF_MODE
 from engine.uses.use import Traits
 from mercury_ui.page.parts.modes import mode_defaults
 from mercury_ui.page.plumbing.widgets import AT_ONCE
@@ -54,7 +54,7 @@ class Controls:
         """
         self._prefix, self._host, self._mode, self._has_goals = prefix, host, mode, goals
         self.fields: dict[str, Any] = {}
-        self._start = self._options(mode.value, self._defaults(mode.value))
+        self._start = self._options(mode.value)
         self._add_control("fields")
 
     def build(self) -> None:
@@ -119,7 +119,6 @@ class Controls:
 
         `raw` has values as the user left them, which need not be valid.
         """
-        settings = settings or self._defaults(mode)
         options = self._options(mode, settings)
         for name, value in raw.items():
             options[name]["value"] = value
@@ -160,7 +159,7 @@ class Controls:
         return self._host.traits(USE_OF_MODE[mode])
 
     def _defaults(self, mode: str) -> Settings:
-        return mode_defaults(mode, self._traits(mode))
+        return mode_defaults(mode, self._traits(mode), on_first_tab=not self._prefix)
 
     def _offers(self, mode: str, name: str) -> bool:
         traits = self._traits(mode)
@@ -173,8 +172,10 @@ class Controls:
         applies = set(SETTINGS[name].samplers) & set(traits.samplers)
         return bool(applies) and traits.has_setting(name) and not unused.get(name)
 
-    def _options(self, mode: str, settings: Settings) -> dict[str, dict[str, Any]]:
-        """For each control: all that depends on the mode and the settings."""
+    def _options(self, mode: str, settings: Settings | None = None) -> dict[str, dict[str, Any]]:
+        """For each control: all that depends on the mode, and on these settings or its defaults."""
+        has_seed = settings or self._prefix or not PAGE_MODES[mode].has_fresh_seeds
+        settings = settings or self._defaults(mode)
         options: dict[str, dict[str, Any]] = {
             name: {
                 "value": getattr(settings, name),
@@ -184,6 +185,7 @@ class Controls:
             for name in (*BESIDE_PROMPT, "steps", "creativity", *ADVANCED)
         }
         options["steps"] |= {"value": settings.steps_per_block, "maximum": settings.block_length}
+        options["seed"]["value"] = settings.seed if has_seed else None
         options["sampler"]["choices"] = self._traits(mode).samplers
         return options
 

@@ -38,9 +38,11 @@ def _first_example(name: str) -> Example:
     return next(iter(examples_for(name).values()))
 
 
-def mode_defaults(mode: str, traits: Traits) -> Settings:
+def mode_defaults(mode: str, traits: Traits, on_first_tab: bool = True) -> Settings:
     """The model's defaults, with the mode's own changes and those of its first example."""
-    return traits.settings(**PAGE_MODES[mode].settings | _first_example(mode).settings)
+    own = PAGE_MODES[mode]
+    changes = own.settings | (own.first_tab if on_first_tab else {})
+    return traits.settings(**changes | _first_example(mode).settings)
 
 
 def mode_of(use: Use, settings: Settings) -> str:

@@ -109,6 +109,6 @@ class Stage(LiveStage):
             return self.without_result() | answer
         return answer | {
             self._charts: gr.update(visible=True),
-            self._heat_map: confidence_map(run),
-            self._bars: settled_per_step(run),
+            self._heat_map: confidence_map(run.candidate()),
+            self._bars: settled_per_step(run.candidate()),
         }

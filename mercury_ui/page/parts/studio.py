@@ -9,7 +9,7 @@ import gradio as gr
 from anyio import to_thread
 
 import engine
-from engine import Model, PlaygroundError, Run
+from engine import Model, PlaygroundError, Run, Settings
 from engine.actions.generation import decode_from_start
 from engine.actions.languages import language_warning
 from engine.actions.revision import REPAIR_TRIES, continuation, is_mended, repair
@@ -121,15 +121,19 @@ class Studio:
         """The browser tab's runs."""
         return self.visits[request]
 
-    async def load_model(self, use: Use, request: gr.Request) -> Updates:
+    async def load_model(
+        self, use: Use, request: gr.Request, settings: Settings | None = None
+    ) -> Updates:
         """Waits for the model, and then says what it is."""
-        yield wait_for_model(self.host, use, self.jobs.new_stop_signal(request), self.notice)
+        yield wait_for_model(
+            self.host, use, self.jobs.new_stop_signal(request), self.notice, settings
+        )
         yield {self.footnote: footnote(self.host, use)}
 
     async def generate(self, values: Update, request: gr.Request) -> Updates:
         """What the main button does."""
         use, settings = self.form.use(values), self.form.controls.read(values)
-        yield self.load_model(use, request)
+        yield self.load_model(use, request, settings)
         model = self.host.models[use]
         run = await to_thread.run_sync(engine.new_run, model, self.form.text(values), settings)
         yield self.answer(model, run, self.visit(values, request), 0, request)

@@ -9,7 +9,7 @@ import anyio
 import gradio as gr
 from anyio import to_thread
 
-from engine import PlaygroundError
+from engine import PlaygroundError, Settings
 from engine.decoding.relay import relay
 from engine.models.hub import Report
 from engine.uses.use import Use
@@ -52,8 +52,10 @@ class StoppableTask(Generic[Result]):
                 reports.close()
 
 
-async def wait_for_model(host: Host, use: Use, stop: Event, notice: gr.HTML) -> Updates:
-    """Shows a model's download and loading, after which it is in `host.models`.
+async def wait_for_model(
+    host: Host, use: Use, stop: Event, notice: gr.HTML, settings: Settings | None = None
+) -> Updates:
+    """Shows the download and loading of a model, and of any other that `settings` need.
 
     The download is the server's, and others may need it, so Stop ends only the waiting.
     """
@@ -67,3 +69,5 @@ async def wait_for_model(host: Host, use: Use, stop: Event, notice: gr.HTML) -> 
             await anyio.sleep(_POLL_SECONDS)
         yield {notice: message()}
     ready.result()
+    for helper in host.helpers(settings) if settings else ():
+        yield wait_for_model(host, helper, stop, notice)

@@ -19,6 +19,7 @@ _STYLESHEETS = (
     "player/canvas",
     "player/tiles",
     "player/form",
+    "player/candidates",
     "player/race",
     "player/present",
     "vendor/katex/katex.min",

@@ -76,7 +76,9 @@ class Compare:
             model = await to_thread.run_sync(host.remote, values[self._lane])
         else:
             use = self.form.use(values)
-            yield wait_for_model(host, use, self.jobs.new_stop_signal(request), self._notice)
+            yield wait_for_model(
+                host, use, self.jobs.new_stop_signal(request), self._notice, settings
+            )
             model = host.models[use]
         fetching = StoppableTask(partial(host.rival, model, self._baseline.read(values)))
         yield fetching.run(self.jobs.new_stop_signal(request), self._notice)

@@ -112,8 +112,8 @@ class Conversation(Studio):
     def restore_on(self, trigger: Callable[..., Any]) -> None:
         """Has the trigger, or a change in another browser tab, show the browser's conversation."""
         script = f'async () => (await import("{ASSET_ROUTE}/page/transcript.js")).storedIds()'
-        read = gr.on([trigger, self._transcript.sync], None, None, self._ids, js=script)
-        self.on([read.then], self._restore)
+        reads = (own(None, None, self._ids, js=script) for own in (trigger, self._transcript.sync))
+        self.on([read.then for read in reads], self._restore)
 
     async def _restore(self, values: Update, request: gr.Request) -> Updates:
         visit = self.visits[request]

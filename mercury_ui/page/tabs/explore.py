@@ -91,8 +91,8 @@ class Explore:
         boxes = [own for own in (*fields, self._baseline.box) if own is not self._path]
         self.typed = {str(number): box for number, box in enumerate(boxes)}
         # Gradio checks only the upload. It would refuse a choice that a mode switch has just ended.
-        uploaded = self._file.change(lambda path: path, self._file, self._path, queue=False)
-        changes = [tab.select, uploaded.then, *(box.change for box in boxes)]
+        self._file.change(lambda path: path, self._file, self._path, queue=False)
+        changes = [tab.select, self._path.change, *(box.change for box in boxes)]
         gr.on(
             changes,
             self._show_estimate,

@@ -7,7 +7,7 @@ from typing_extensions import override
 
 from mercury_ui.page.parts.api_panel import api_panel
 from mercury_ui.page.parts.model_list import stronger_model
-from mercury_ui.page.parts.modes import FIRST_TAB_MODES
+from mercury_ui.page.parts.modes import FIRST_TAB_MODES, mode_defaults
 from mercury_ui.page.parts.studio import Studio
 from mercury_ui.page.parts.table_panel import TablePanel
 from mercury_ui.page.plumbing.memory import Recalled
@@ -58,5 +58,6 @@ class Playground(Studio):
     async def _prepare(self, values: Update, request: gr.Request) -> Updates:
         use = self.form.use(values)
         yield {self.notice: message(), self.footnote: message(), self.offer: message()}
-        yield self.load_model(use, request)
+        usual = mode_defaults(values[self.form.mode], self.host.traits(use))
+        yield self.load_model(use, request, usual)
         yield {self.offer: message(**stronger_model(self.host) if use.chats else {})}

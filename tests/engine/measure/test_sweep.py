@@ -12,6 +12,7 @@ from transformers import AutoModelForCausalLM
 import engine
 from engine import PlaygroundError, Settings
 from engine.core.prompts import Task, read_tasks
+from engine.decoding.classic.repeats import repetition
 from engine.decoding.scheduler import alone
 from engine.measure.race.runner import Rival
 from engine.measure.sweep import quality
@@ -47,7 +48,7 @@ def trial(steps, speed=1.0, agreement=1.0, task=0, **fields):
 
 
 def test_measures_by_hand():
-    assert quality.repetition([1, 2, 3, 1, 2, 3, 1]) == pytest.approx(2 / 5)
+    assert repetition([1, 2, 3, 1, 2, 3, 1]) == pytest.approx(2 / 5)
     assert quality.agreement("a b c d", "a x c d") == 0.75
     assert quality.code_parses("```py\nx = 1\n```", False, True) is True
     assert quality.code_parses("No code", False, True) is False

@@ -93,8 +93,8 @@ def test_only_selected_tokens_are_renoised_and_a_pin_takes_its_place(models):
 def test_a_lone_pin_rewrites_what_follows_with_the_checked_sampler(tiny, monkeypatch):
     dictate(monkeypatch, tiny, "one two")
     old = engine.generate(tiny, "Hi")
-    dictate(monkeypatch, tiny, "en and more")
-    new = finish(tiny, renoise(tiny, old, [], {4: "t"}, Settings()))
+    dictate(monkeypatch, tiny, " and more")
+    new = finish(tiny, renoise(tiny, old, [], {4: "ten"}, Settings()))
     assert (new.text, new.settings.sampler) == ("one ten and more", "verified")
 
 

@@ -115,7 +115,7 @@ _ENDINGS = {
     "cpp": (";", ")", "}", "]", '"', " 0"),
     "bash": ("\nfi", "\ndone", "\nesac", "\n}", "; then", "; do", ")", '"', "'", " ]", " true"),
 }
-_STRAY = ("fi", "done", "esac", "}")
+_STRAY = ("fi", "done", "esac", "}", ")")
 _PROCEDURAL_SQL = re.compile(
     r"\b(begin|declare|delimiter|procedure|function|trigger)\b"
     r"|^\s*(\\|go\s*$|[.]\w)|\.\.\.|<\w[\w ]*>",

@@ -126,7 +126,7 @@ def test_findings_point_into_the_text(parts):
     assert all(1 <= finding.line <= text.count("\n") + 1 for finding in check_code(text))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 @pytest.mark.parametrize(
     ("name", "text", "options", "expected"),

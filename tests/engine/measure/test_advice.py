@@ -2,6 +2,7 @@
 
 import json
 import math
+from threading import Event
 
 import openpyxl
 import pytest
@@ -17,7 +18,6 @@ from engine.measure.sweep.points import summarise
 from engine.measure.sweep.recommendation import recommend, sign_test
 from engine.measure.sweep.runner import new_sweep, run_sweep
 from mercury_ui.cli import main
-from mercury_ui.views.feed import Event
 from tests.tiny import CASES, dictate
 
 
@@ -40,7 +40,6 @@ from tests.tiny import CASES, dictate
         ("So 6 / 3 = 2", "2", True),
         ("$\\boxed{12}$, after 3 steps", "12", True),
         ("It is TOKYO.", "Tokyo", True),
-        ("I know", "no", False),
     ],
 )
 def test_an_answer_is_marked_as_a_person_would(text, expected, right):
@@ -68,6 +67,7 @@ def test_signs_fractions_and_latex_are_read(case):
         ("It is $2^{10}$.", Task("", "10"), False, "wrong"),
         ("It is 1.5e3.", Task("", "1500"), False, "right"),
         ("He has 9 apples and 4 pears.", Task("", "9"), False, "in doubt"),
+        ("I know", Task("", "no"), False, "in doubt"),
         ("It is not Paris.", Task("", "Paris"), False, "in doubt"),
         ("It is NYC.", Task("", "New York", other_answers=("NYC",)), False, "right"),
         ("It is 5 May.", Task("", "5 June"), False, "wrong"),
@@ -154,7 +154,7 @@ def test_a_workbook_with_an_unusual_answer_column(tmp_path):
     assert (found.tasks, found.unused_columns) == ([Task("2, plus\n2?", "4")], ["topic"])
 
 
-def test_the_command_merges_steps_counts_cut_offs_apart_and_drops_nothing_silently(
+def test_the_command_merges_steps_counts_a_cut_off_as_wrong_and_drops_nothing_silently(
     tiny, tiny_adapter, tmp_path, monkeypatch, capsys
 ):
     dictate(
@@ -168,8 +168,8 @@ def test_the_command_merges_steps_counts_cut_offs_apart_and_drops_nothing_silent
     printed = capsys.readouterr()
     rows = list(map(json.loads, printed.out.splitlines()))
     assert [(r["steps"], r["recommended"], r["accuracy"], r["cut_off"]) for r in rows] == [
-        (2, False, 1, 0.5),
-        (32, True, 1, 0.5),
+        (2, False, 0.5, 0.5),
+        (32, True, 0.5, 0.5),
     ]
     assert "Using 2 of 3 prompts. Not used: “note”" in printed.err
     header = (tmp_path / "out.csv").read_text("utf-8-sig").splitlines()[0].split(",")

@@ -310,7 +310,8 @@ def test_gemma_stops_when_cancelled_and_refuses_what_it_lacks(gemma):
 def test_sdar_has_its_authors_prompt_and_defaults(tmp_path):
     folder = shutil.copytree(FIXTURES / "qwen3-bd3lm", tmp_path / "model")
     config = json.loads((folder / "config.json").read_bytes())
-    own = {"model_type": "sdar", "block_size": 8, "mask_token_id": load(folder).mask_id}
+    mask_id = load(folder, family="qwen3-bd3lm").mask_id
+    own = {"model_type": "sdar", "block_size": 8, "mask_token_id": mask_id}
     (folder / "config.json").write_text(json.dumps(config | own))
     template = (folder / "chat_template.jinja").read_text()
     (folder / "chat_template.jinja").write_text(

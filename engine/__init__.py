@@ -13,6 +13,7 @@ from engine.core.settings import Settings
 if TYPE_CHECKING:
     from engine.actions.generation import denoise, generate, new_run
     from engine.actions.loading import load_model
+    from engine.measure.experiments import race, sweep
     from engine.models.model import Model
 
 __all__ = [
@@ -28,7 +29,9 @@ __all__ = [
     "load_model",
     "load_run",
     "new_run",
+    "race",
     "save_run",
+    "sweep",
 ]
 
 # These import torch, which takes seconds, so they load on first use.
@@ -38,6 +41,8 @@ _HEAVY = {
     "denoise": "engine.actions.generation",
     "generate": "engine.actions.generation",
     "new_run": "engine.actions.generation",
+    "race": "engine.measure.experiments",
+    "sweep": "engine.measure.experiments",
 }
 
 

@@ -31,7 +31,7 @@ def describe(model: Model, judge: Model, tasks: Sequence[Task], runs: Sequence[R
         f"names its topic {sum(named)} of {len(runs)}, "
         f"out of order {fmean(out_of_order(run) or 0 for run in runs):.0%}, "
         f"{fmean(run.tokens_per_pass for run in runs):.2f} tokens a pass, "
-        f"{median(run.tokens_per_second for run in runs):.1f} a second"
+        f"{median(run.seconds for run in runs):.2f} s"
     )
 
 

@@ -1,35 +1,35 @@
 // The card under a player: the finished answer, its checks, and what can be done next.
 
-import { copyButton, create, downloadLinks, keepingFocus, showVerdict, toolButton } from "./dom.js";
+import { copyButton, create, downloadLinks, keepingFocus, markedWords, showVerdict, toolButton } from "./dom.js";
 import { richText } from "./rich-text.js";
 import { fieldsTable } from "./table.js";
 
 const SIGNS = { ok: "✓", error: "✗", unchecked: "?" };
+const ACTIONS = { repair: "Repair", extend: "Continue", revise: "Edit", noise: "Noise and restore" };
+const URGENT = ["repair", "extend"];
 
 export function mount(root, trigger) {
   const player = () => root.closest(".stage")?.querySelector(".player");
   const receive = (answer) => keepingFocus(root, () => draw(answer), player);
 
   function draw(answer) {
-    const { html, source, fields, verdict, request, remark, maths, repair, can_continue, can_repair, can_edit, title = "Answer" } = answer;
+    const { html, source, fields, verdict, request, remark, note, diff, maths, repair, actions = [], title = "Answer" } = answer;
     root.toggleAttribute("data-empty", html === undefined);
     root.replaceChildren();
     if (html === undefined) return;
     const card = root.appendChild(create("article", "answer"));
     const tools = card.appendChild(create("div", "tools"));
     tools.dataset.title = title;
-    const action = (label, event) => {
-      const button = tools.appendChild(toolButton(label, () => trigger(event)));
-      button.classList.add("strong");
-    };
-    if (can_repair) action("Repair", "repair");
-    if (can_continue) action("Continue", "extend");
-    if (can_edit) tools.append(toolButton("Edit", () => trigger("revise")));
+    for (const event of actions) {
+      tools.appendChild(toolButton(ACTIONS[event], () => trigger(event))).classList.toggle("strong", URGENT.includes(event));
+    }
     tools.append(copyButton(source), downloadLinks(answer));
     if (request) card.append(create("p", "request", request.prompt), create("p", "settings", request.settings));
     if (verdict) showVerdict(card.appendChild(create("p", `summary verdict ${verdict.level}`, verdict.text)), verdict.level);
     if (remark) card.append(create("p", "remark", remark));
     card.append(fields?.length ? fieldsTable(fields) : richText(html));
+    if (diff?.some(([mark]) => mark !== "same")) card.appendChild(create("section", "restored")).append(create("h4", "", "Against the original"), markedWords(diff));
+    if (note) card.append(create("p", "note", note));
     if (maths.length) card.append(mathsList(maths));
     if (repair) card.append(repairReport(repair));
   }

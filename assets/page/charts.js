@@ -1,12 +1,40 @@
-// A report's charts. On the page, Gradio draws them.
+// Plotly's charts, each with its downloads. A report holds the library; the page fetches it when needed.
 
-import { create } from "./dom.js";
+import { create, toolButton } from "./dom.js";
 
-export function mount(root) {
-  return ({ charts }) => {
-    for (const { data, layout } of charts) {
-      const plot = root.appendChild(create("article", "card charts")).appendChild(create("div"));
-      Plotly.newPlot(plot, data, layout, { responsive: true, displayModeBar: false });
+const ON_PAPER = { paper_bgcolor: "#fff", plot_bgcolor: "#fff" };
+let library;
+
+function loadPlotly() {
+  library ??= window.Plotly ? Promise.resolve() : new Promise((onload) => {
+    document.head.append(Object.assign(create("script"), { src: "/plotly.js", onload }));
+  });
+  return library;
+}
+
+export function mount(root, trigger) {
+  let newest;
+  root.className = "charts";
+  root.toggleAttribute("data-empty", true);
+  return async ({ charts }) => {
+    newest = charts;
+    root.toggleAttribute("data-empty", !charts.length);
+    if (charts.length) await loadPlotly();
+    if (newest !== charts) return;
+    for (const plot of root.querySelectorAll(".js-plotly-plot")) Plotly.purge(plot);
+    root.replaceChildren(...charts.map(() => create("figure")));
+    for (const [index, { data, layout }] of charts.entries()) {
+      const [plot, links] = [create("div"), create("span", "downloads")];
+      const printed = { data, layout: { ...structuredClone(layout), ...ON_PAPER } };
+      links.append(...["svg", "png"].map((format) => toolButton(`↓ ${format.toUpperCase()}`, () => save(printed, format))));
+      root.children[index].append(plot, links);
+      Plotly.newPlot(plot, data, layout, { displayModeBar: false });
+      new ResizeObserver(() => plot.clientWidth && plot.clientWidth !== plot._fullLayout?.width && Plotly.Plots.resize(plot)).observe(plot);
+      plot.on("plotly_click", ({ points: [point] }) => point.customdata && trigger?.("pick", { cell: point.customdata }));
     }
   };
+}
+
+function save(chart, format) {
+  return Plotly.downloadImage(chart, { format, width: 760, height: chart.layout.height, scale: format === "png" ? 2 : 1, filename: "mercury-chart" });
 }

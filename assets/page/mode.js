@@ -11,7 +11,8 @@ export function mount(root) {
     tab.toggleAttribute("data-chats", chats);
     for (const row of tab.querySelectorAll(".by-mode")) row.toggleAttribute("data-shown", row.matches(`.in-${mode}`));
     root.toggleAttribute("data-empty", !about);
-    root.replaceChildren(create("p", "footnote", about));
+    root.replaceChildren(create("details", "footnote"));
+    root.firstChild.append(create("summary", "", "What it can and cannot do"), about);
     tab.dispatchEvent(new CustomEvent("mode-shown", { detail: { changed: Boolean(before) && before !== mode } }));
     if (!isFirstTab) return;
     if (before && before !== mode) history.replaceState(null, "", `?mode=${mode}`);

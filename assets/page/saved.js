@@ -22,7 +22,7 @@ function row({ id, kind, title, detail, time }, trigger) {
   discard.addEventListener("blur", () => discard.setAttribute("aria-label", "Delete"));
   const tools = create("div", "tools");
   tools.append(toolButton("Open", () => trigger("choose", { id })));
-  if (kind !== "Sweep") tools.append(toolButton("Run again", () => trigger("again", { id })));
+  if (["Run", "Race"].includes(kind)) tools.append(toolButton("Run again", () => trigger("again", { id })));
   tools.append(discard);
   node.append(create("b", "", title), create("small", "", `${kind} · ${detail} · ${when}`), tools);
   return node;

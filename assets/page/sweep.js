@@ -1,6 +1,7 @@
-// A sweep's progress, recommendation and table. Clicks on its chart's points come here too.
+// A sweep's progress, recommendation, texts and table.
 
 import { create, downloadLinks, keepingFocus, toolButton } from "./dom.js";
+import { filmstrip } from "./filmstrip.js";
 
 const INTRODUCTION =
   "A sweep answers the same prompts at several step counts, and measures speed and quality for each. " +
@@ -11,13 +12,6 @@ const seriesOf = ({ sampler, options }) => `${sampler} ${options}`.trim();
 
 /** In a report there is no `trigger`, and so no buttons. */
 export function mount(root, trigger) {
-  // Gradio passes on no Plotly events, and each redraw drops the listeners.
-  document.addEventListener("pointerover", ({ target }) => {
-    const plot = target.closest?.("#explore-trade-off .js-plotly-plot");
-    plot?.removeAllListeners?.("plotly_click");
-    plot?.on?.("plotly_click", ({ points: [point] }) => point.customdata && trigger("pick", { cell: point.customdata }));
-  });
-
   const receive = (sweep) => keepingFocus(root, () => draw(sweep));
 
   function draw(sweep) {
@@ -27,14 +21,29 @@ export function mount(root, trigger) {
     const heading = card.appendChild(create("header"));
     heading.append(
       create("h3", "", `${sweep.status}: ${sweep.done} of ${sweep.total} answers`),
-      Object.assign(create("progress"), { max: sweep.total, value: sweep.done }),
-      downloadLinks({ ...sweep, downloads: sweep.downloads && { ...sweep.downloads, HTML: `${sweep.downloads.HTML}?measure=${sweep.measure}` } }),
+      sweep.recorded ? ownPromptButton(trigger) : Object.assign(create("progress"), { max: sweep.total, value: sweep.done }),
+      downloadLinks({ ...sweep, downloads: sweep.downloads && { ...sweep.downloads, HTML: `${sweep.downloads.HTML}?measure=${sweep.measure}&by_steps=${sweep.by_steps}` } }),
     );
     if (sweep.advice) card.append(recommendation(sweep.advice, trigger));
-    if (sweep.rows.length) card.append(table(sweep, trigger), create("p", "", sweep.baseline), measures(sweep, trigger));
+    if (!sweep.rows.length) return;
+    card.append(filmstrip(sweep.filmstrip, trigger), table(sweep, trigger), create("p", "", sweep.baseline), measures(sweep, trigger));
+    if (trigger) card.append(axisChoice(sweep, trigger));
   }
   receive({});
   return receive;
+}
+
+function ownPromptButton(trigger) {
+  const button = toolButton("Sweep my prompt", () => trigger("own"));
+  return Object.assign(button, { className: "tool strong", title: "The prompt that is in the Playground" });
+}
+
+function axisChoice({ by_steps }, trigger) {
+  const label = create("label", "axis-choice");
+  const box = Object.assign(create("input"), { type: "checkbox", checked: by_steps });
+  box.addEventListener("change", () => trigger("view", { by_steps: box.checked }));
+  label.append(box, "Chart against steps, which a busy machine does not distort");
+  return label;
 }
 
 function recommendation({ headline, reasons }, trigger) {

@@ -26,7 +26,7 @@ export function mount(root, trigger) {
     event.preventDefault();
     current.turn(TURNS[event.key]);
   });
-  tab?.addEventListener("player-used", ({ target }) => target.closest("#player") && close());
+  tab?.addEventListener("player-used", ({ target }) => target.closest("#player, #side-by-side") && close());
   tab?.addEventListener("mode-shown", ({ detail }) => detail.changed && close());
   close();
 

@@ -53,7 +53,7 @@ export class CanvasView {
       node.classList.toggle("clash", clashing.has(position));
       node.classList.toggle("joined", timeline.layout === "whole" && continuesWord(texts[position] ?? "", position));
     }
-    if (!timeline.fixedCanvas) this.follow(Math.min(front, this.element.children.length - 1), front !== this.front);
+    if (!timeline.allAtOnce) this.follow(Math.min(front, this.element.children.length - 1), front !== this.front);
     this.front = front;
   }
 

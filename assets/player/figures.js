@@ -2,13 +2,15 @@
 
 import { create } from "../page/dom.js";
 
-const plural = (count, noun, ending = "s") => `${count} ${noun}${count === 1 ? "" : ending}`;
+export const plural = (count, noun, ending = "s") => `${count} ${noun}${count === 1 ? "" : ending}`;
 export const duration = (seconds) => (seconds < 1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(1)} s`);
 
 export function drawFigures(root, timeline, step, cells) {
   const settled = cells.filter((cell) => cell.state === "settled" && !cell.token.given).map((cell) => cell.token);
   const frame = timeline.frames[step - 1];
-  const figures = timeline.chunked ? chunkFigures(timeline, step) : {
+  const time = frame && duration(frame.seconds);
+  const figures = timeline.chunked ? { time, ...chunkFigures(timeline, step) } : {
+    time,
     speed: frame && (settled.length / frame.seconds).toFixed(1),
     "per-pass": frame && (settled.length / step).toFixed(2),
     passes: String(step),
@@ -51,13 +53,14 @@ function drawBudget(root, { budgets, frames, canvases, shown }, step, settled) {
 }
 
 /** Each step's mark lies under the scrubber's place for that step. */
-function drawParseStrip(strip, { frames }, step) {
+function drawParseStrip(strip, { frames, restores }, step) {
   strip.hidden = !frames.some((frame) => frame.parsed);
   const marks = strip.querySelector(".parse-marks");
   if (marks.frames !== frames) marks.replaceChildren();
   marks.frames = frames;
   for (const { parsed } of frames.slice(marks.children.length)) marks.append(create("i", parsed ?? ""));
-  const states = { ok: "✓ The code so far parses", error: "✗ The code so far does not parse" };
+  const code = restores ? "With its guesses, the code" : "The code so far";
+  const states = { ok: `✓ ${code} parses`, error: `✗ ${code} does not parse` };
   strip.querySelector("span").textContent = states[frames[step - 1]?.parsed] ?? "No code yet";
 }
 

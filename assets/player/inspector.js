@@ -2,16 +2,16 @@
 
 import { create } from "../page/dom.js";
 import { tokenName } from "./glyphs.js";
+import { percent } from "./insights.js";
 
 const MOST_EVENTS = 6;
 const VERBS = { guess: "guessed", draft: "drafted", "taken-back": "taken back", settled: "settled" };
 const CHECKS = { exact: "verified", lenient: "kept leniently", unchecked: "unchecked" };
 
-const percent = (share) => (share < 0.001 ? "<0.1%" : `${(share * 100).toFixed(share < 0.1 ? 1 : 0)}%`);
-
 export class Inspector {
-  constructor(card, canvas) {
+  constructor(card, canvas, insights) {
     this.card = card;
+    this.insights = insights;
     this.node = null;
     card.id = `inspector-${Math.random().toString(36).slice(2)}`;
     const point = ({ target }) => this.show(target.closest(".token"));
@@ -45,13 +45,15 @@ export class Inspector {
     const { state, token } = history.at(-1);
     const field = node.closest(".field")?.dataset.name.slice(0, -1);
     const status = [VERBS[state], this.timeline.settings.sampler === "verified" && CHECKS[token.check], `${percent(token.confidence)} sure`];
+    const { histories, offset } = this.timeline;
+    const nameAt = (at) => this.name(histories[offset + at].findLast(({ step }) => step <= history.at(-1).step).token.id);
     this.card.replaceChildren(
       create("strong", "", this.name(token.id)),
       create("p", "", [field ?? `Position ${position + 1}`, ...status].filter(Boolean).join(" · ")),
+      ...(state === "settled" ? this.insights.explain(position, history.at(-1), history, nameAt) : []),
       create("h4", "", "Top five"),
       this.alternatives(token),
-      create("h4", "", "History"),
-      this.events(history),
+      ...(node.hasAttribute("data-asked") ? [] : [create("h4", "", "History"), this.events(history)]),
     );
     node.setAttribute("aria-describedby", this.card.id);
     this.place(node);
@@ -88,6 +90,13 @@ export class Inspector {
     const anchor = node.getClientRects()[0];
     const { offsetWidth: width, offsetHeight: height } = this.card;
     const within = (value, most) => `${Math.max(8, Math.min(value, most - 8))}px`;
+    // Once a token is asked about, the card leaves the canvas to the tokens that light up.
+    if (node.hasAttribute("data-asked")) {
+      const { left, top, bottom } = node.closest(".canvas").getBoundingClientRect();
+      this.card.style.left = within(left > width + 8 ? left - width - 4 : anchor.left, innerWidth - width);
+      this.card.style.top = within(left > width + 8 ? top : bottom, innerHeight - height);
+      return;
+    }
     const fitsBelow = anchor.bottom + height + 16 < innerHeight;
     const beside = anchor.right + width + 16 < innerWidth ? anchor.right + 8 : anchor.left - width - 8;
     this.card.style.left = within(fitsBelow ? anchor.left : beside, innerWidth - width);

@@ -4,6 +4,7 @@ import { Candidates } from "./candidates.js";
 import { CanvasView } from "./canvas.js";
 import { drawFigures } from "./figures.js";
 import { FormView } from "./form.js";
+import { Insights } from "./insights.js";
 import { Inspector } from "./inspector.js";
 import { Timeline } from "./timeline.js";
 
@@ -15,7 +16,8 @@ export class Lane {
     const canvas = root.querySelector(".canvas");
     this.canvas = new CanvasView(canvas);
     this.form = new FormView(canvas, root.querySelector(".source"));
-    this.inspector = new Inspector(root.querySelector(".inspector"), canvas);
+    this.insights = new Insights(this, canvas);
+    this.inspector = new Inspector(root.querySelector(".inspector"), canvas, this.insights);
     this.candidates = new Candidates(root.querySelector(".candidates"), () => this.redraw());
     this.drawBlank(blankSlots);
     root.dataset.status = "idle";
@@ -33,6 +35,7 @@ export class Lane {
     if (event.start) {
       this.run = event.run;
       this.timeline = new Timeline(event.start);
+      this.insights.start();
       this.root.dataset.mode = event.start.settings.mode;
       if (!event.start.baseline) this.root.closest(".player").toggleAttribute("data-random-noise", event.start.random_noise);
       this.root.toggleAttribute("data-pinned", Object.keys(event.start.pinned).length > 0);
@@ -49,7 +52,7 @@ export class Lane {
 
   redraw() {
     this.drawn = null;
-    this.draw(this.step);
+    this.draw(this.step ?? 0);
   }
 
   draw(step) {
@@ -63,6 +66,7 @@ export class Lane {
     if (!this.canvas.focusable?.isConnected) this.canvas.setFocusable(this.root.querySelector(".canvas .token:not(.masked)"));
     // A new value restyles every token, so a live run's grows in strides.
     this.canvas.element.style.setProperty("--steps", timeline.ending ? timeline.steps || 1 : 16 * Math.ceil((timeline.steps + 1) / 16));
+    this.insights.draw(timeline, cells);
     this.inspector.follow(timeline, step);
     drawFigures(this.root, timeline, step, cells);
     this.root.dataset.status = timeline.ending?.reason ?? "running";

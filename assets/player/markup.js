@@ -7,7 +7,8 @@ const control = (action, label, key, icons, state = "disabled") =>
   `<button type="button" class="icon-button" data-action="${action}" aria-label="${label}"
      title="${label} (${key})" ${state}>${icons}</button>`;
 
-const HEADLINES = figure("speed", "tokens a second") + figure("per-pass", "tokens a pass") + figure("passes", "passes");
+const COSTS = figure("time", "time") + figure("passes", "passes");
+const HEADLINES = COSTS + figure("per-pass", "tokens a pass") + figure("speed", "tokens a second");
 const DETAILS = figure("first", "first frame") + figure("memory", "memory") + figure("device", "device");
 
 const screen = (hint) => `
@@ -31,16 +32,22 @@ const PARSE_STRIP = `
     <div class="parse-marks" aria-hidden="true"></div><span></span>
   </div>`;
 
+const ABOUT_CLASHES = "Marks each token that keeps under a quarter of its probability once the others of its pass are visible";
+
 const controls = (underScrubber = "") => `
   <div class="key">
     <ul class="legend" data-for="state">
       <li><i class="mark guess"></i><span class="if-masks">guess</span><span class="if-random">random token (noise)</span></li>
       <li><i class="mark settled"></i>just settled</li><li data-term="given"><i class="mark given"></i>given</li>
       <li data-term="draft"><i class="mark draft"></i>draft</li><li data-term="taken-back"><s>taken back</s></li>
+      <li data-term="clash"><i class="mark misfit"></i>clash</li><li data-term="differs"><i class="mark differs"></i>differs</li>
       <li data-term="lenient"><u class="lenient">lenient</u></li><li data-term="unchecked"><u class="unchecked">unchecked</u></li>
     </ul>
     <p class="legend" data-for="confidence">unsure <i class="ramp"></i> sure; small numbers are per cent</p>
     <p class="legend" data-for="step">early <i class="ramp"></i> late; small numbers are steps</p>
+    <div class="choices clash-switch" hidden>
+      <button type="button" data-clashes aria-pressed="false" title="${ABOUT_CLASHES}">Clashes</button>
+    </div>
     <div class="choices" role="group" aria-label="Colour by">
       ${choice("colour", "state", "State", "Colour by state (C)")}
       ${choice("colour", "confidence", "Confidence", "Colour by confidence (C)")}
@@ -71,7 +78,10 @@ const OPENING = `tabindex="0" aria-label="Player. Space plays, the arrow keys st
 export const PLAYER = `
   <section class="player" ${OPENING}>
     ${BANNER}
-    <dl class="figures">${HEADLINES}${DETAILS}</dl>
+    <div class="headlines">
+      <dl class="figures">${HEADLINES}</dl>
+      <details class="more"><summary>More</summary><dl class="figures">${DETAILS}</dl></details>
+    </div>
     ${screen("Every slot is a blank for one token. Press <b>Generate</b> to fill them.")}
     ${controls(PARSE_STRIP)}${OUTCOME}
   </section>`;
@@ -85,5 +95,19 @@ export const RACE = `
     <div class="lanes">
       ${lane("diffusion", "Diffusion", "Several tokens a pass")}${lane("baseline", "Left to right", "One token a pass")}
     </div>
+    ${controls()}
+  </section>`;
+
+const VARIANT = `
+  <div class="lane variant">
+    <div class="headlines"><h4></h4><dl class="figures">${COSTS}</dl></div>${screen("Waits its turn")}
+    <div class="findings-of-lane"><p class="judged"></p><p class="compared"></p><p class="clashes"></p></div>
+    <div hidden>${OUTCOME}</div>
+  </div>`;
+
+export const sideBySide = (count) => `
+  <section class="player side-by-side" ${OPENING}>
+    ${BANNER}
+    <div class="lanes">${VARIANT.repeat(count)}</div>
     ${controls()}
   </section>`;

@@ -58,12 +58,13 @@ export class Playback {
   wait(origin) {
     const { timeline, speed } = this;
     const due = (step) => origin + (timeline.secondsAt(step) * 1000) / speed;
+    const next = Math.min(this.step + (timeline.stride ?? 1), timeline.steps);
     this.timer = setTimeout(() => {
-      do this.step++;
-      while (this.step < timeline.steps && due(this.step + 1) <= performance.now());
+      this.step = next;
+      while (this.step < timeline.steps && due(this.step + 1) <= performance.now()) this.step++;
       if (this.step === timeline.steps || speed !== this.speed) return this.schedule();
       this.wait(origin);
       this.onChange();
-    }, due(this.step + 1) - performance.now());
+    }, due(next) - performance.now());
   }
 }

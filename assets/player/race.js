@@ -35,10 +35,10 @@ class Race {
   sharedClock() {
     const frames = this.lanes.flatMap((lane) => lane.timeline?.frames ?? []);
     const times = frames.map((frame) => frame.seconds).sort((a, b) => a - b);
-    const { prompt, fixedCanvas, steps } = this.lanes[0].timeline;
+    const { prompt, allAtOnce, steps } = this.lanes[0].timeline;
     // Slow motion follows the diffusion lane, but must not make the baseline take all day.
     const paced = Math.min(Math.max(2 * steps, 24), times.length);
-    return { steps: times.length, secondsAt: (step) => times[step - 1] ?? 0, ending: true, prompt, fixedCanvas, paced };
+    return { steps: times.length, secondsAt: (step) => times[step - 1] ?? 0, ending: true, prompt, allAtOnce, paced };
   }
 
   drawTogether(step) {

@@ -3,9 +3,12 @@
 import { hexBytes } from "./glyphs.js";
 
 export class Timeline {
-  constructor({ settings, model, baseline, layout, fixed_canvas, has_passes, verifiable, candidates, kept, pinned, renoised, title, prompt, unverified_kept }) {
-    this.settings = settings;
-    this.model = model;
+  constructor(header) {
+    const { settings, model, baseline, layout, fixed_canvas, has_passes, verifiable, candidates, kept, pinned, renoised } = header;
+    const { title, prompt, unverified_kept, restores, can_ask, insights } = header;
+    Object.assign(this, { settings, model, restores, insights, canAsk: can_ask });
+    this.allAtOnce = fixed_canvas || restores; // so it is over too quickly to follow in real time
+    this.stride = candidates; // passes that playing draws together
     this.frames = []; // step n is frames[n - 1]; step 0 is the blank canvas
     this.pieces = new Map();
     this.segments = {}; // by position: the highlighted parts of a settled token in code
@@ -47,6 +50,11 @@ export class Timeline {
   choiceAt(step) {
     const scores = this.frames.slice(0, step).filter(({ score }) => score !== null).map(({ score }) => score);
     return { scores, chosen: scores.length === this.canvases.length ? scores.indexOf(Math.min(...scores)) : null };
+  }
+
+  /** What the model was asked afterwards. That is of the chosen canvas alone. */
+  get shownInsights() {
+    return this.shown === (this.choiceAt(this.steps).chosen ?? 0) ? this.insights : undefined;
   }
 
   /** The last of a canvas's own passes, by `step`. */

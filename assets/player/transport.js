@@ -32,12 +32,14 @@ export class Transport {
     for (const control of this.root.querySelectorAll(":disabled")) control.disabled = false;
     // A whole canvas fills within a second, which is too quick to follow.
     const wantsMotion = !matchMedia("(prefers-reduced-motion: reduce)").matches;
-    if (!this.userChoseSpeed) this.choose("speed", clock.fixedCanvas && wantsMotion ? "slow" : "real");
+    if (!this.userChoseSpeed) this.choose("speed", clock.allAtOnce && wantsMotion ? "slow" : "real");
     this.playback.speed = this.speed();
-    const watchAll = fromStart ?? (this.root.dataset.speed === "slow" && clock.fixedCanvas);
+    const watchAll = fromStart ?? (this.root.dataset.speed === "slow" && clock.allAtOnce);
+    // What stands below would give the ending away.
+    this.root.classList.toggle("first-play", Boolean(watchAll && wantsMotion && clock.allAtOnce));
     this.playback.load(clock, watchAll ? 0 : clock.steps);
     const { top, bottom } = this.root.querySelector(".canvas").getBoundingClientRect();
-    const isAsked = !this.root.closest(".tour"); // the tour starts by itself
+    const isAsked = !this.root.closest(".tour, [data-recorded]"); // recordings start by themselves
     if (isAsked && (top < 0 || (top + bottom) / 2 > innerHeight)) this.root.scrollIntoView();
   }
 
@@ -59,6 +61,7 @@ export class Transport {
     root.querySelector(".clock").textContent = `${step} / ${clock.steps} · ${duration(clock.secondsAt(step))}`;
     root.querySelector('[data-action="play"]').setAttribute("aria-label", playing ? "Pause" : "Play");
     root.classList.toggle("playing", playing);
+    if (!playing) root.classList.remove("first-play");
     this.spareCores(!clock.ending);
     this.drawBanner();
   }
@@ -84,7 +87,7 @@ export class Transport {
     if (this.root.dataset.speed === "real") return 1;
     const { steps = 0 } = this.clock ?? {};
     if (steps < 2) return 0.25;
-    if (this.clock.fixedCanvas) return Math.min(0.5, this.clock.secondsAt(steps) / (this.clock.paced ?? steps) / SLOW_SECONDS_A_WHOLE_STEP) || 0.25;
+    if (this.clock.allAtOnce) return Math.min(0.5, this.clock.secondsAt(steps) / (this.clock.paced ?? steps) / SLOW_SECONDS_A_WHOLE_STEP) || 0.25;
     const secondsAStep = (this.clock.secondsAt(steps) - this.clock.secondsAt(1)) / (steps - 1);
     return Math.min(0.25, secondsAStep / SLOW_SECONDS_A_STEP) || 0.25;
   }

@@ -81,7 +81,7 @@ def fill_blanks(model: Model, parts: Sequence[Part], instruction: str, settings:
     """
     raw = not (instruction.strip() and model.traits.use.takes_requests)
     messages = [Message("user", "" if raw else instruction)]
-    return _pinned_run(model, messages, raw, slots_from(model, parts), settings, closed=True)
+    return pinned_run(model, messages, raw, slots_from(model, parts), settings, closed=True)
 
 
 def renoise(
@@ -181,7 +181,7 @@ def _redo(
     messages = run.messages if model.traits.use.takes_requests else [Message("user", "")]
     # An answer that was cut off has no end to aim for.
     closed = not open_ended and (run.finish_reason == "stop" or not model.traits.use.chats)
-    return _pinned_run(model, messages, raw, slots, settings, closed, open_ended)
+    return pinned_run(model, messages, raw, slots, settings, closed, open_ended)
 
 
 def _translate(model: Model, run: Run, chosen: Sequence[int | str | None]) -> list[Slot]:
@@ -212,7 +212,7 @@ def _translate(model: Model, run: Run, chosen: Sequence[int | str | None]) -> li
     return slots
 
 
-def _pinned_run(
+def pinned_run(
     model: Model,
     messages: Sequence[Message],
     raw: bool,
@@ -221,7 +221,7 @@ def _pinned_run(
     closed: bool,
     open_ended: bool = False,
 ) -> Run:
-    """`closed` pins an end token after the last slot."""
+    """A run over these slots. `closed` pins an end token after the last."""
     tokenizer = model.tokenizer
     blanks = sum(isinstance(slot, Blank) for slot in slots)
     if not open_ended and not blanks:

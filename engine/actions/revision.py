@@ -7,11 +7,13 @@ from threading import Event
 
 from engine.actions.editing import refill
 from engine.actions.generation import decode_from_start, new_run
+from engine.actions.restoring import noise
 from engine.checks.answer import check_run
 from engine.checks.base.blocks import find_code
 from engine.checks.base.findings import Finding
 from engine.core.errors import PlaygroundError
 from engine.core.frames import Frame
+from engine.core.insights import Insights
 from engine.core.runs import Edits, Run
 from engine.core.settings import Settings
 from engine.decoding.scheduler import Work
@@ -62,7 +64,14 @@ def _alike(settings: Settings) -> Settings:
 
 def _reopened(run: Run, settings: Settings) -> Run:
     frames, pieces = list(run.frames), dict(run.pieces)
-    return replace(run, settings=settings, frames=frames, pieces=pieces, finish_reason=None)
+    return replace(
+        run,
+        settings=settings,
+        frames=frames,
+        pieces=pieces,
+        finish_reason=None,
+        insights=Insights(),
+    )
 
 
 def _starting_with(model: Model, run: Run, kept: list[int], settings: Settings, raw: bool) -> Run:
@@ -87,6 +96,9 @@ def settings_on(model: Model, run: Run) -> Settings:
 def rerun(model: Model, run: Run) -> Run:
     """Makes a run with the same prompt, settings and given text, whichever model made `run`."""
     settings = settings_on(model, run)
+    if noised := run.edits.noised:
+        share = len(noised) / len(model.tokenizer.encode_plain(run.original))
+        return noise(model, run.original.join(run.fences), min(share, 1), settings)
     if run.pinned and use_of(run.model).edits_text and not settings.has_goal:  # or they are given
         return refill(model, run, settings)
     prefix = model.tokenizer.encode_plain(run.decode(run.prefix_ids)) if run.prefix_ids else []

@@ -44,7 +44,8 @@ def check_run(run: Run, mode: str = "") -> list[Finding]:
     if not use_of(run.model).edits_text:  # it holds no text
         return []
     prompt, cut_off = run.messages[-1].content, run.finish_reason != "stop"
-    return check_answer(run.text, mode or run.settings.mode, prompt, cut_off, _end_was_given(run))
+    is_open = _end_was_given(run) and not run.edits.noised  # a restored text had its true end
+    return check_answer(run.markdown, mode or run.settings.mode, prompt, cut_off, is_open)
 
 
 def _end_was_given(run: Run) -> bool:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, TypeVar
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -13,6 +14,15 @@ from engine.core.files import read_text
 Document = TypeVar("Document")
 
 JSON_RULES = ConfigDict(ser_json_bytes="hex", val_json_bytes="hex", allow_inf_nan=False)
+
+
+class ShownInNotebooks:
+    """A notebook shows it as its exported page."""
+
+    def _repr_html_(self) -> str:
+        # Notebooks look for this method on the object itself. So this is the one place where the
+        # engine reaches up to a front end, and only when a notebook asks.
+        return str(resolve_name("mercury_ui.export.formats:notebook_frame")(self))
 
 
 def encode_document(document: object, file_format: str, version: int, **extras: object) -> bytes:

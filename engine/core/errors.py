@@ -1,7 +1,13 @@
-"""The one error that front ends show to users as it stands."""
+"""What the user is told: errors that they can mend, and notices."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+# The engine never prints. It logs here, and each front end adds a handler. A warning is for every
+# user; an info, such as the start of a download, is for those who see no progress bar.
+notices = logging.getLogger("engine.notices")
+notices.setLevel(logging.INFO)
 
 _OUT_OF_MEMORY_PHRASES = (
     "out of memory",

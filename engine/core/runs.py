@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from textwrap import shorten
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from pydantic import with_config
 
-from engine.core.documents import JSON_RULES
+from engine.core.documents import JSON_RULES, ShownInNotebooks
 from engine.core.frames import Canvas, Check, Frame, Token
 from engine.core.identity import ModelIdentity
+from engine.core.insights import Insights
 from engine.core.messages import Message
 from engine.core.settings import LARGEST_SEED, LONGEST_BLOCK, Settings
 
@@ -39,11 +41,13 @@ class Edits:
     # Where a tokenizer would respell the user's text, a negative id holds the spelling. This
     # maps each to the id that the model reads.
     stand_ins: dict[int, int] = field(default_factory=dict)
+    noised: dict[int, int] = field(default_factory=dict)  # in a restored text: what each mask hid
+    language: str = ""  # of a restored text that is code
 
 
 @with_config(JSON_RULES)
-@dataclass(kw_only=True)
-class Run:
+@dataclass(kw_only=True, repr=False)
+class Run(ShownInNotebooks):
     """One answer: what was asked, of which model, and a frame for each pass.
 
     This is text that grows until an end token. A use with another kind of canvas subclasses it.
@@ -71,11 +75,18 @@ class Run:
     seconds: float = 0.0
     pieces: dict[int, bytes] = field(default_factory=dict)  # the text of each id in the frames
     frames: list[Frame] = field(default_factory=list)
+    insights: Insights = field(default_factory=Insights)  # about the chosen canvas
+
+    def __repr__(self) -> str:
+        text = shorten(self.text, 60, placeholder=" …")
+        figures = f"{self.token_count} tokens in {self.forward_passes} passes, {self.seconds:.2f} s"
+        return f"<Run of {self.model.name}: {figures}: {text!r}>"
 
     def __post_init__(self) -> None:
         """A file's frames must add up to a canvas, since players trust them."""
         canvases, seconds = {n: self.blank_canvas(n) for n in range(self.candidates)}, 0.0
-        if not self.messages or {*self.prefix_ids, *self.pinned.values()} - self.pieces.keys():
+        given = {*self.prefix_ids, *self.pinned.values(), *self.edits.noised.values()}
+        if not self.messages or given - self.pieces.keys():
             raise ValueError("the prompt is missing, or a token has no text")
         size = min(self.settings.max_tokens, len(self.pinned) + MOST_BLANKS)
         if self.has_fixed_canvas and size < self.settings.max_tokens:
@@ -150,7 +161,11 @@ class Run:
         """The positions in reading order, in rows that may have a heading."""
         return [("", range(max([*canvas.settled, *canvas.drafts, *canvas.guesses, -1]) + 1))]
 
-    def clashes(self, canvas: Canvas) -> set[int]:
+    def group_of(self, position: int) -> int:
+        """Positions of one group are guessed as one value. In text, each is alone."""
+        return position
+
+    def conflicts(self, canvas: Canvas) -> set[int]:
         """The settled positions that break a rule of this kind of canvas."""
         return set()
 
@@ -184,6 +199,7 @@ class Run:
             self,
             settings=replace(self.settings, best_of=1, seed=seed),
             frames=[replace(frame, candidate=0) for frame in own],
+            insights=Insights(),
         )
 
     # The text.
@@ -220,6 +236,22 @@ class Run:
     def decode(self, ids: list[int]) -> str:
         """The text of these ids. It leaves out a character whose bytes are not all there."""
         return b"".join(self.pieces[id_] for id_ in ids).decode(errors="ignore")
+
+    @property
+    def fences(self) -> tuple[str, str]:
+        """What makes its text Markdown: nothing, unless it is bare code that was restored."""
+        return (f"````{self.edits.language}\n", "\n````") if self.edits.language else ("", "")
+
+    @property
+    def markdown(self) -> str:
+        """The answer as the checks and the page read it."""
+        return self.text.join(self.fences)
+
+    @property
+    def original(self) -> str:
+        """A restored text, as it was before the noise."""
+        ids = self.pinned | self.edits.noised
+        return self.decode([*self.prefix_ids, *(ids[position] for position in sorted(ids))])
 
     def spell(self, ids: list[int]) -> str:
         """What a client is sent for these ids, which are the first of the answer."""
@@ -259,6 +291,31 @@ class Run:
     @property
     def solved(self) -> bool | None:
         """For a puzzle: whether the answer is right."""
+        return None
+
+    @property
+    def restored(self) -> float | None:
+        """For a text that was noised: the share of its masks that came back as they were."""
+        settled, noised = self.canvas().settled, self.edits.noised.items()
+        marks = [
+            at in settled and self.pieces[settled[at].id] == self.pieces[id_] for at, id_ in noised
+        ]
+        return sum(marks) / len(marks) if marks else None
+
+    def note(self) -> str | None:
+        """What a reader must know, to take its answer and its figures rightly."""
+        if self.restored is not None:
+            masks = len(self.edits.noised)
+            return (
+                f"{round(self.restored * masks)} of {masks} masks ({self.restored:.0%}) came back "
+                "as they were. This restores and does not invent: the model sees the rest of the "
+                "text, and could not write it from nothing."
+            )
+        if len(self.scores) > 1:
+            return (
+                f"SmolLM2-360M chose canvas {self.chosen + 1} of {self.candidates}. The time and "
+                "the passes count them all, and the choosing."
+            )
         return None
 
     def verdict(self) -> Verdict | None:
@@ -362,6 +419,7 @@ class Run:
             "first_frame_seconds": self.first_frame_seconds,
             "tokens_per_second": self.tokens_per_second,
             **(of_passes if self.has_passes else dict.fromkeys(of_passes)),
+            **({"restored": self.restored} if self.edits.noised else {}),
             "settings": asdict(self.settings),
             "model": asdict(self.model),
         }

@@ -36,6 +36,7 @@ class Denoiser:
     # The id that each column of the logits stands for, if it scores only some of the vocabulary.
     token_ids: Tensor | None = None
     ranks_after_temperature = False
+    reads_any_canvas = True  # it keeps nothing of the last one
 
     def __init__(self, vocabulary: Vocabulary, run: Run) -> None:
         self.vocabulary = vocabulary

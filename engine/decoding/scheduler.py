@@ -15,8 +15,8 @@ from typing import Any, TypeVar
 
 import torch
 
-from engine.core.errors import explain_out_of_memory
-from engine.core.frames import Canvas, Frame
+from engine.core.errors import PlaygroundError, explain_out_of_memory
+from engine.core.frames import Canvas, Frame, Token
 from engine.core.runs import Run
 from engine.decoding.denoiser import Vocabulary
 from engine.decoding.predictor import PassRequest, run_pass
@@ -45,6 +45,10 @@ class Loop(ABC):
     @abstractmethod
     def update(self, canvas: Canvas, answer: Any) -> Frame | None:
         """What that pass's answer changes. None if it was cancelled before it ended."""
+
+    def probability(self, canvas: Canvas, token: Token) -> float:
+        """Runs one pass over any canvas, and says how likely this token is at its masked place."""
+        raise PlaygroundError("This model keeps earlier blocks in a cache, so it cannot be asked.")
 
     def close(self) -> None:  # noqa: B027 - most loops hold nothing that must be ended
         """Called once no more frames are wanted."""

@@ -1,4 +1,4 @@
-"""Saves and opens a run, a race or a sweep, whichever it is."""
+"""Saves and opens a run, a race, a sweep or runs side by side, whichever it is."""
 
 from pathlib import Path
 from typing import Any
@@ -6,28 +6,31 @@ from typing import Any
 from engine.actions import run_files
 from engine.core.documents import decode_fields, encode_document, read_fields
 from engine.core.runs import Run
+from engine.measure import side_by_side
 from engine.measure.race import result as races
 from engine.measure.sweep import plan as sweeps
 
-Saved = Run | races.Race | sweeps.Sweep
+Saved = Run | races.Race | sweeps.Sweep | side_by_side.SideBySide
 
 _KINDS: dict[str, Any] = {
     run_files.FORMAT: run_files.AnyRun,
     races.FORMAT: races.Race,
     sweeps.FORMAT: sweeps.Sweep,
+    side_by_side.FORMAT: side_by_side.SideBySide,
 }
+_VERSIONS = dict.fromkeys(_KINDS, run_files.VERSION) | {side_by_side.FORMAT: side_by_side.VERSION}
 
 
 def encode_saved(saved: Saved) -> bytes:
     """The bytes of its file."""
     if isinstance(saved, Run):
         return run_files.encode_run(saved)
-    file_format = races.FORMAT if isinstance(saved, races.Race) else sweeps.FORMAT
-    return encode_document(saved, file_format, run_files.VERSION)
+    file_format = next(name for name, kind in _KINDS.items() if kind is type(saved))
+    return encode_document(saved, file_format, _VERSIONS[file_format])
 
 
 def open_saved(path: Path) -> Saved:
-    """Reads any of the three, from this or an earlier release."""
-    fields = read_fields(path, dict.fromkeys(_KINDS, run_files.VERSION), run_files.upgrade)
+    """Reads any of them, from this or an earlier release."""
+    fields = read_fields(path, _VERSIONS, run_files.upgrade)
     saved: Saved = decode_fields(_KINDS[fields["format"]], fields, path)
     return saved.upgraded() if isinstance(saved, sweeps.Sweep) else saved

@@ -9,9 +9,8 @@ from typing import Any
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HFValidationError
 
-from engine.core.errors import PlaygroundError
+from engine.core.errors import PlaygroundError, notices
 from engine.core.files import read_text
-from engine.core.notices import notices
 from engine.models.download import download, revisions_of
 
 Report = Callable[[str, float], None]  # what is going on, and the share of it that is done

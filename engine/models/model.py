@@ -1,7 +1,7 @@
 """What every model has in common: it starts runs, and decodes them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -12,7 +12,7 @@ import torch
 from typing_extensions import override
 
 from engine.core.errors import PlaygroundError
-from engine.core.frames import Frame
+from engine.core.frames import Canvas, Frame, Token
 from engine.core.identity import ModelIdentity, ModelSize
 from engine.core.messages import Message
 from engine.core.runs import Run
@@ -28,6 +28,9 @@ from engine.runtime.device import Placement, device_name
 from engine.runtime.residence import Residence, Weights
 from engine.uses import RUN_KINDS
 from engine.uses.use import Traits
+
+# From a canvas and a token whose position is masked there: the token's probability.
+Probe = Callable[[Canvas, Token], float]
 
 _TRIAL_TOKENS = 8
 
@@ -182,6 +185,10 @@ class Model(Writer, Generic[Weights]):
     def frames(self, run: Run, cancel: Event, cache: PromptCache | None = None) -> Work[Frame]:
         loop = self.new_loop(run, cancel, cache)
         return drive(loop, run, self.vocabulary, self.device, self.pass_context, cancel)
+
+    def probe(self, run: Run) -> Probe:
+        """How to ask it about other canvases for the same prompt."""
+        return self.new_loop(replace(run.candidate(), baseline=False), Event(), None).probability
 
     # Its weights.
 

@@ -12,11 +12,10 @@ from urllib.parse import urlsplit
 
 from typing_extensions import override
 
-from engine.core.errors import PlaygroundError, first_line
+from engine.core.errors import PlaygroundError, first_line, notices
 from engine.core.frames import Frame, Token
 from engine.core.identity import ModelIdentity
 from engine.core.messages import Message
-from engine.core.notices import notices
 from engine.core.runs import Run
 from engine.core.settings import ENDPOINT_TIMEOUT, Settings
 from engine.decoding.predictor import PromptCache

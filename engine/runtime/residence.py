@@ -6,9 +6,14 @@ from weakref import WeakSet
 
 import torch
 
-from engine.core.errors import NotFiniteError, PlaygroundError, explain_out_of_memory, first_line
+from engine.core.errors import (
+    NotFiniteError,
+    PlaygroundError,
+    explain_out_of_memory,
+    first_line,
+    notices,
+)
 from engine.core.identity import ModelSize
-from engine.core.notices import notices
 from engine.runtime.device import Placement, device_name, return_freed_memory
 from engine.runtime.memory import free_bytes, needed_bytes, weight_bytes
 

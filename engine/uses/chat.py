@@ -32,7 +32,7 @@ class RandomNoiseRun(Run):
         return self.settings.steps_per_block
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, repr=False)
 class RemoteRun(Run):
     """Another server wrote it, so its frames are only the chunks of text that arrived."""
 

@@ -114,6 +114,10 @@ class FormRun(Run):
         return found
 
     @override
+    def group_of(self, position: int) -> int:
+        return position % len(self.form)
+
+    @override
     def block_of(self, position: int) -> int:
         return 0
 
@@ -321,5 +325,6 @@ USE = EXTRACT = Use(
     },
     settings_for_task=_with_own_fields,
     sweep_steps=(1, 2, 3, 4, 8),
+    compared_steps=(1, 2, 4, 8),
     measures=("fields",),
 )

@@ -52,7 +52,7 @@ class GridRun(Run):
         return [("", range(start, start + 9)) for start in range(0, CELLS, 9)]
 
     @override
-    def clashes(self, canvas: Canvas) -> set[int]:
+    def conflicts(self, canvas: Canvas) -> set[int]:
         return _clashing(_grid_of(canvas))
 
     @property
@@ -83,7 +83,7 @@ class GridRun(Run):
     def verdict(self) -> Verdict | None:
         if self.finish_reason != "stop":
             return None
-        failed = Verdict("error", f"✗ Not solved: {len(self.clashes(self.canvas()))} cells clash")
+        failed = Verdict("error", f"✗ Not solved: {len(self.conflicts(self.canvas()))} cells clash")
         return Verdict("ok", "✓ Solved") if self.solved else failed
 
     @override
@@ -193,5 +193,6 @@ USE = SUDOKU = Use(
     },
     regroup=_one_puzzle_each,
     sweep_steps=(1, 2, 3, 4, 6, 12),
+    compared_steps=(1, 2, 4, 12),
     measures=(),
 )  # fmt: skip

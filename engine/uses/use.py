@@ -87,6 +87,7 @@ class Use:
     regroup: Callable[[list[Task]], list[Task]] = list  # where a prompt may span a file's lines
     settings_for_task: Callable[[Task, Settings], Settings] = lambda task, settings: settings
     sweep_steps: tuple[int, ...] = (2, 6, 10, 13, 16, 32)
+    compared_steps: tuple[int, ...] = (4, 8, 16, 32)  # side by side
     measures: tuple[str, ...] = ("perplexity", "repetition", "agreement", "cut off")
 
     def __repr__(self) -> str:

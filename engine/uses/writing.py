@@ -41,15 +41,6 @@ class WholeCanvasRun(Run):
         tokens = canvas.guesses | canvas.settled
         return self.decode([tokens[position].id for position in sorted(tokens)])
 
-    @override
-    def remark(self) -> str | None:
-        if self.candidates == 1 or self.finish_reason == "cancelled":
-            return super().remark()
-        return (
-            f"SmolLM2-360M chose canvas {self.chosen + 1} of {self.candidates}. The time and the "
-            "passes count them all, and the choosing."
-        )
-
 
 def story_topics(part: str) -> list[Task]:
     """The "tuning" or the "test" topics. Each one's answer is the word that a story must name."""
@@ -104,5 +95,6 @@ USE = WRITING = Use(
     ask_chat_model=_as_a_command,
     prompt_sets={"stories": PromptSet("Eight story topics", lambda: story_topics("test")[:8])},
     sweep_steps=(4, 8, 12, 16, 24, 48),
+    compared_steps=(2, 4, 8, 16),
     measures=("perplexity", "word repetition", "cut off"),
 )

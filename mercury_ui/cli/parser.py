@@ -15,8 +15,8 @@ from typing import Any, NoReturn
 from typing_extensions import override
 
 from engine import PlaygroundError, Settings
+from engine.core.errors import notices
 from engine.core.modes import MODES
-from engine.core.notices import notices
 from engine.core.settings import ENDPOINT_TIMEOUT, LOSSES, PRECISIONS, SETTINGS, SWEEPABLE
 from engine.measure.sweep.plan import (
     BENCH_TOKENS,
@@ -173,6 +173,12 @@ def build_parser() -> argparse.ArgumentParser:
     edit.add_argument("--instruction", default="", help="what the text is to be")
     _add_run_flags(edit)
 
+    restore = commands.add_parser("restore", help="mask a share of a text, and denoise it")
+    restore.add_argument(
+        "--noise", type=float, default=0.5, metavar="SHARE", help="default: %(default)s"
+    )
+    _add_run_flags(restore)
+
     compare = commands.add_parser("compare", help="race diffusion against a baseline")
     _add_baseline_flags(compare)
     _add_run_flags(compare)
@@ -212,7 +218,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     export.add_argument("file", type=Path, metavar="FILE.json", help="or the word tour")
     export.add_argument(
-        "--output", required=True, type=Path, metavar="FILE", help=".html, .gif or .csv"
+        "--output", required=True, type=Path, metavar="FILE", help=".html, .gif, .svg, .png or .csv"
     )
 
     check = commands.add_parser("check", help="check the code or the maths in a file")

@@ -173,7 +173,7 @@ def _draw_tiles(draw: ImageDraw.ImageDraw, lane: _Lane, left: int, width: int) -
     columns = 9 if is_square else max(min(width // 100, 8), math.ceil(len(positions) / 16))
     tall = min(room // math.ceil(len(positions) / columns), 64)
     wide, size = (tall, 26) if is_square else (width // columns, min(_TEXT, tall - 12))
-    clashing = run.clashes(canvas)
+    clashing = run.conflicts(canvas)
     for index, position in enumerate(positions):
         row, column = divmod(index, columns)
         x, y = left + column * wide, _TOP + row * tall

@@ -12,16 +12,18 @@ from engine import Run
 from engine.core.files import ASSETS
 from engine.core.identity import ModelIdentity
 from engine.measure.race.result import Race
+from engine.measure.side_by_side import SideBySide
 from engine.measure.sweep.plan import Sweep
-from engine.measure.sweep.points import QUALITIES, summarise, usual_measure
 from engine.measure.sweep.recommendation import recommend
 from mercury_ui.export.fonts import bundled_font
 from mercury_ui.views.answer import describe_answer
+from mercury_ui.views.charts.runs import chart_message
+from mercury_ui.views.charts.sweeps import sweep_charts
 from mercury_ui.views.feed import replay
 from mercury_ui.views.messages import message
 from mercury_ui.views.race import describe_race
-from mercury_ui.views.sweep import charted_series, describe_filmstrip, describe_sweep
-from mercury_ui.views.sweep_charts import steps_by_creativity, trade_off
+from mercury_ui.views.side_by_side import describe_side_by_side
+from mercury_ui.views.sweep import describe_filmstrip, describe_sweep
 from mercury_ui.views.tour import describe_tour
 
 _STYLESHEETS = ("palette", "shared", "answer", "code", "results", "tour", "export")
@@ -30,11 +32,14 @@ _KATEX = ASSETS / "vendor" / "katex"
 _IMPORT = re.compile(r'(?<=from ")\.[^"]+')
 
 
-def export_html(saved: Run | Race) -> bytes:
-    """A run or a race that plays."""
-    if isinstance(saved, Run):
+def export_html(saved: Run | Race | SideBySide) -> bytes:
+    """A run, a race or several runs that play."""
+    if isinstance(saved, SideBySide):
+        run = saved.careful
+        parts = [("player/side-by-side.js", message(**describe_side_by_side(saved)))]
+    elif isinstance(saved, Run):
         run = saved
-        card = describe_answer(saved) | {"can_continue": False, "can_repair": False}
+        card = describe_answer(saved)
         parts = [("player/player.js", replay([saved])), ("page/answer.js", message(**card))]
     else:
         run, card = saved.diffusion, describe_race(saved)
@@ -48,20 +53,16 @@ def export_html(saved: Run | Race) -> bytes:
     )
 
 
-def export_report(sweep: Sweep, measure: str | None = None) -> bytes:
-    """A sweep's recommendation, table, charts and examples."""
-    points, advice = summarise(sweep.trials), recommend(sweep)
-    measure = measure if measure and measure in QUALITIES else usual_measure(points)
-    charts = [trade_off(points, measure, advice.cell if advice else None)]
-    if len(sweep.plan.creativities) > 1:
-        charts.append(steps_by_creativity(points, measure, charted_series(sweep, advice).series))
+def export_report(sweep: Sweep, measure: str | None = None, by_steps: bool | None = None) -> bytes:
+    """A sweep's recommendation, texts, table and charts."""
     status = "Stopped" if sweep.remaining() else "Finished"
     parts = [
-        ("page/sweep.js", message(status=status, **describe_sweep(sweep, points, advice, measure))),
-        ("page/charts.js", message(charts=[json.loads(chart.to_json()) for chart in charts])),
+        ("page/sweep.js", message(status=status, **describe_sweep(sweep, measure, by_steps))),
+        ("page/charts.js", chart_message(*sweep_charts(sweep, measure, by_steps))),
     ]
-    for task in sorted({trial.order.task for trial in sweep.trials})[:_REPORTED_PROMPTS]:
-        parts.append(("page/filmstrip.js", message(**describe_filmstrip(sweep, advice, task))))
+    for task in sorted({trial.order.task for trial in sweep.trials})[1:_REPORTED_PROMPTS]:
+        filmstrip = describe_filmstrip(sweep, recommend(sweep), task)
+        parts.append(("page/filmstrip.js", message(**filmstrip)))
     about = f"{_recorded_with(sweep.model)} · {len(sweep.plan.tasks):,} prompts"
     return _document("What does a step buy?", about, parts, get_plotlyjs())
 

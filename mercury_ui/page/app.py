@@ -6,12 +6,13 @@ import gradio as gr
 from fastapi import FastAPI
 from fastapi.responses import JSONResponse, PlainTextResponse, Response
 from fastapi.staticfiles import StaticFiles
+from plotly.offline import get_plotlyjs
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from engine import PlaygroundError
+from engine.core.errors import notices
 from engine.core.files import ASSETS
-from engine.core.notices import notices
 from mercury_ui.api.routes import api_routes
 from mercury_ui.export.formats import export
 from mercury_ui.export.html import export_tour
@@ -20,6 +21,7 @@ from mercury_ui.page.plumbing.theme import ASSET_ROUTE, HEAD, THEME
 from mercury_ui.server import library
 from mercury_ui.server.access import Access, Guard
 from mercury_ui.server.host import Host
+from mercury_ui.server.insights import insight_routes
 from mercury_ui.server.notices import NOTICES
 from mercury_ui.views.tour import describe_tour
 
@@ -58,6 +60,12 @@ def create_app(host: Host, access: Access | None = None, mode: str | None = None
     app.add_middleware(_ContentPolicy)
     app.add_middleware(Guard, access=access or Access())
     app.include_router(api_routes(host))
+    app.include_router(insight_routes(host))
+
+    @app.get("/plotly.js")
+    def plotly() -> Response:
+        headers = {"Cache-Control": "max-age=86400"}
+        return Response(get_plotlyjs(), headers=headers, media_type="text/javascript")
 
     @app.get("/health")
     async def health() -> Response:
@@ -75,9 +83,11 @@ def create_app(host: Host, access: Access | None = None, mode: str | None = None
         return Response(export_tour(), headers=headers, media_type="application/octet-stream")
 
     @app.get(f"{library.ROUTE}/{{saved_id}}.{{ending}}")
-    def download(saved_id: str, ending: str, measure: str | None = None) -> Response:
+    def download(
+        saved_id: str, ending: str, measure: str | None = None, by_steps: bool | None = None
+    ) -> Response:
         try:
-            data = export(library.fetch(saved_id), f".{ending}", measure)
+            data = export(library.fetch(saved_id), f".{ending}", measure, by_steps)
         except PlaygroundError as error:
             return PlainTextResponse(str(error), 404)
         headers = {"Content-Disposition": f'attachment; filename="mercury-{saved_id[:8]}.{ending}"'}

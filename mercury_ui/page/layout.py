@@ -8,8 +8,8 @@ from typing import Any
 import gradio as gr
 from anyio import to_thread
 
+from engine.core.errors import notices
 from engine.core.files import ASSETS
-from engine.core.notices import notices
 from engine.runtime.device import unusable_gpu_notice
 from engine.uses import USES, use_of
 from engine.uses.use import Use
@@ -60,7 +60,7 @@ def build_page(host: Host, mode: str | None) -> gr.Blocks:
 class _Page:
     def __init__(self, host: Host, mode: str | None) -> None:
         self.host = host
-        static(_fragment("masthead"))
+        static(_fragment("masthead") + _fragment("how-it-works"))
         self.warnings = static("")
         self.recalled = gr.Textbox(visible=False)
         with gr.Tabs(elem_classes="main-tabs") as self.tabs:
@@ -85,7 +85,6 @@ class _Page:
                 )
                 self.saved = SavedRuns(host, tab, self.tabs, self.explore)
                 self.models = Models(host, tab)
-        static(_fragment("how-it-works"))
         self.studios = self.playground, self.conversation
         self.forms = [part.form for part in (*self.studios, self.edit, self.compare)]
         self.built_for = self._traits()
@@ -135,6 +134,15 @@ class _Page:
                 [self.tabs, *self.edit.outputs, *self.edit.form.outputs],
                 studio.notice,
             )
+            taken = listen(
+                [studio.stage.answer.noise],
+                self._noiser_of(studio),
+                studio.inputs | self.edit.form.inputs,
+                [self.tabs, *self.edit.noised, *self.edit.form.outputs],
+                studio.notice,
+            )
+            self.edit.fill_on(taken)
+        explore.take_prompts_from(playground.form)
 
     def _traits(self) -> dict[Use, object]:
         return {use: self.host.traits(use) for use in USES.values()}
@@ -204,6 +212,13 @@ class _Page:
             yield await to_thread.run_sync(self.edit.open, values, run, request)
 
         return revise
+
+    def _noiser_of(self, studio: Studio) -> Callable[..., Updates]:
+        async def take_code(values: Update, request: gr.Request) -> Updates:
+            yield {self.tabs: gr.update(selected="edit")}
+            yield self.edit.open_code(values, studio.visit(values, request).current())
+
+        return take_code
 
 
 def _fragment(name: str) -> str:

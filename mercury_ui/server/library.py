@@ -2,17 +2,21 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
 from engine import PlaygroundError, Run
 from engine.core.files import data_folder, write_atomically
+from engine.core.insights import Insights
 from engine.measure.race.result import Race
 from engine.measure.saved import Saved, encode_saved, open_saved
+from engine.measure.side_by_side import SideBySide
+from engine.measure.sweep.plan import Sweep
 
 ROUTE = "/saved"
 LISTED = 50
+_ENDINGS: dict[type, tuple[str, ...]] = {Race: ("gif",), Sweep: ("csv",), SideBySide: ()}
 
 
 @dataclass(frozen=True)
@@ -34,19 +38,22 @@ def _path(saved_id: str) -> Path:
 
 def id_of(saved: Saved) -> str:
     """It comes from the content, so keeping something twice makes one file."""
-    return _id_of(encode_saved(saved))
+    return hashlib.sha256(encode_saved(_without_insights(saved))).hexdigest()[:20]
 
 
-def _id_of(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:20]
+def _without_insights(saved: Saved) -> Saved:
+    """Those are measured later, and go into the same file."""
+    if isinstance(saved, SideBySide):
+        return replace(saved, runs=[replace(run, insights=Insights()) for run in saved.runs])
+    return replace(saved, insights=Insights()) if isinstance(saved, Run) else saved
 
 
-def keep(saved: Saved) -> str:
-    """Saves it, and returns its id."""
-    saved_id = _id_of(data := encode_saved(saved))
-    if not _path(saved_id).exists():
-        write_atomically(_path(saved_id), data)
-    return saved_id
+def keep(saved: Saved, only_if_kept: bool = False) -> str:
+    """Saves it, and returns its id. A file is replaced only by one that holds more."""
+    path, data = _path(id_of(saved)), encode_saved(saved)
+    if path.stat().st_size < len(data) if path.exists() else not only_if_kept:
+        write_atomically(path, data)
+    return path.stem
 
 
 def downloads(saved: Saved) -> dict[str, object]:
@@ -55,7 +62,8 @@ def downloads(saved: Saved) -> dict[str, object]:
         saved_id = keep(saved)
     except PlaygroundError as error:
         return {"unsaved": f"It could not be saved. {error}"}
-    endings = ("html", "gif", "json") if isinstance(saved, Run | Race) else ("html", "csv", "json")
+    own = ("gif", "svg", "png") if isinstance(saved, Run) else _ENDINGS[type(saved)]
+    endings = ("html", *own, "json")
     return {"downloads": {ending.upper(): f"{ROUTE}/{saved_id}.{ending}" for ending in endings}}
 
 
@@ -85,7 +93,7 @@ def _entry(path: Path, time: float) -> SavedEntry | None:
     except PlaygroundError:
         return None
     if isinstance(saved, Run):
-        kind, prompt = "Run", saved.messages[-1].content
+        kind, prompt = "Run", saved.messages[-1].content or saved.text
         detail = (
             f"{saved.settings.steps_per_block} steps, {saved.tokens_per_pass:.2f} tokens a pass"
         )
@@ -93,6 +101,9 @@ def _entry(path: Path, time: float) -> SavedEntry | None:
         kind, prompt = "Race", saved.diffusion.messages[-1].content
         detail = f"{saved.speedup:.2f}× the baseline" if saved.speedup else "finished"
         detail = detail if saved.finished else "stopped"
+    elif isinstance(saved, SideBySide):
+        kind, prompt = "Side by side", saved.careful.messages[-1].content
+        detail = ", ".join(map(saved.label, saved.runs))
     else:
         kind, prompt = "Sweep", "; ".join(task.prompt for task in saved.plan.tasks[:3])
         detail = f"{len(saved.trials)} answers"

@@ -13,14 +13,15 @@ from engine.checks.answer import check_run
 from engine.checks.base.findings import Finding
 from engine.core.runs import Verdict
 from engine.core.settings import SETTINGS
+from engine.measure.race.result import word_diff
 from engine.uses import use_of
 from mercury_ui.views.markdown import render_markdown
 
 _SIGNS: dict[Any, str] = {"error": "✗", "ok": "✓", "unchecked": "?"}  # the gravest first
 
 
-def describe_answer(run: Run) -> dict[str, Any]:
-    """The answer card's message."""
+def describe_answer(run: Run, with_actions: bool = False) -> dict[str, Any]:
+    """The answer card's message. Only a studio's card offers actions."""
     is_plain = run.has_fixed_canvas  # its lines are verse or rows, and never Markdown
     findings = [] if is_plain else check_run(run)
     text = _with_gaps(run) if is_plain and use_of(run.model).edits_text else run.text
@@ -28,22 +29,28 @@ def describe_answer(run: Run) -> dict[str, Any]:
     return {
         "html": f'<p class="plain-{run.layout}">{escape(text)}</p>'
         if is_plain
-        else render_markdown(text, findings),
+        else render_markdown(run.markdown, findings),
         "source": text,
         "fields": run.table(run),
         "verdict": verdict and verdict._asdict(),
         "maths": [asdict(finding) for finding in findings if finding.kind == "math"],
         "remark": run.remark() or (None if findings else _nothing_to_check(run.settings.mode)),
-        "can_continue": run.finish_reason == "cancelled"
-        or (run.finish_reason == "length" and use_of(run.model).chats),
-        "can_repair": any(f.kind == "code" and f.verdict == "error" for f in findings),
+        "note": run.note(),
+        "diff": word_diff(run.original, text) if run.edits.noised else None,
+        "actions": _actions(run, findings) if with_actions else [],
     }
 
 
-def can_edit(run: Run) -> bool:
-    """Whether the Edit tab can take it. A stopped whole canvas still has gaps."""
-    has_gaps = run.has_fixed_canvas and run.finish_reason == "cancelled"
-    return use_of(run.model).edits_text and not has_gaps
+def _actions(run: Run, findings: Sequence[Finding]) -> list[str]:
+    """The events that the card's buttons send."""
+    use, is_stopped = use_of(run.model), run.finish_reason == "cancelled"
+    offered = {
+        "repair": any(f.kind == "code" and f.verdict == "error" for f in findings),
+        "extend": is_stopped or (run.finish_reason == "length" and use.chats),
+        "revise": use.edits_text and not (run.has_fixed_canvas and is_stopped),  # that has gaps
+        "noise": any(finding.kind == "code" for finding in findings),
+    }
+    return [event for event, is_offered in offered.items() if is_offered]
 
 
 def describe_request(run: Run) -> dict[str, str]:

@@ -6,11 +6,21 @@ from dataclasses import asdict
 from itertools import groupby
 from typing import Any
 
-from engine import Frame, Run
+from engine import Frame, PlaygroundError, Run
 from mercury_ui.views.live_code import Segment, parse_state, token_segments
 from mercury_ui.views.messages import message
 
 Event = dict[str, Any]
+
+_MOST_SHOWN = 64
+_shown: dict[str, Run] = {}  # the newest runs that a player may ask the model about, by their ids
+
+
+def shown_run(run_id: str) -> Run:
+    """The run that a player knows by this id."""
+    if run_id not in _shown:
+        raise PlaygroundError("The server no longer has this run. Open it under Saved.")
+    return _shown[run_id]
 
 
 class LiveFeed:
@@ -30,7 +40,7 @@ class LiveFeed:
                 events.append(self._feeds[-1].frames([f for f in group if isinstance(f, Frame)]))
             for run in (item for item in group if isinstance(item, Run)):
                 events += [feed.end() for feed in self._feeds[-1:]]
-                self._feeds.append(_RunFeed(run))
+                self._feeds.append(_RunFeed(run, can_ask=True))
                 title = self._title.format(len(self._feeds))
                 events.append(self._feeds[-1].start(title, self._renoised))
         return message(events=events)
@@ -42,17 +52,26 @@ class LiveFeed:
         return message(events=[self._feeds[-1].end()])
 
 
-def replay(runs: Sequence[Run], from_start: bool = True) -> str:
-    """Whole runs in one message: one for a player, two for a race."""
-    feeds = [_RunFeed(run) for run in runs]
+def replay(runs: Sequence[Run], from_start: bool = True, can_ask: bool = False) -> str:
+    """Whole runs in one message. `can_ask`: a server is there, to measure clashes and the like."""
+    feeds = [_RunFeed(run, can_ask) for run in runs]
     events = [e for feed in feeds for e in (feed.start(), feed.frames(feed.run.frames), feed.end())]
     return message(events=events, replay=from_start)
 
 
+def blank_preview(run: Run, title: str) -> str:
+    """A run's canvas before its first pass."""
+    return message(events=[_RunFeed(run).start(title)], replay=False)
+
+
 class _RunFeed:
-    def __init__(self, run: Run) -> None:
-        self.run = run
+    def __init__(self, run: Run, can_ask: bool = False) -> None:
+        self.run, self._can_ask = run, can_ask and run.has_passes
         self._id = uuid.uuid4().hex
+        if self._can_ask:
+            _shown[self._id] = run
+            for oldest in list(_shown)[:-_MOST_SHOWN]:
+                _shown.pop(oldest, None)
         self._canvas = run.blank_canvas()
         self._sent_blocks = 0
         self._sent_pieces: set[int] = set()
@@ -71,6 +90,9 @@ class _RunFeed:
             "fixed_canvas": run.has_fixed_canvas,
             "has_passes": run.has_passes,
             "verifiable": run.is_verifiable,
+            "restores": bool(run.edits.noised),
+            "can_ask": self._can_ask,
+            "insights": asdict(run.insights),
             "candidates": run.candidates,
             "kept": run.prefix_ids,
             "pinned": run.pinned,
@@ -94,7 +116,7 @@ class _RunFeed:
         records = []
         for frame in frames:
             self._canvas.apply(frame)
-            records.append(asdict(frame) | {"parsed": parse_state(self.run.decode(self._ids()))})
+            records.append(asdict(frame) | {"parsed": parse_state(self._code())})
         return {
             "run": self._id,
             "pieces": self._new_pieces(self.run, (i for frame in frames for i in frame.token_ids)),
@@ -119,10 +141,18 @@ class _RunFeed:
         blocks, self._sent_blocks = range(self._sent_blocks, reached), reached
         return [(run.block_span(block).start, run.block_budget(block)) for block in blocks]
 
-    def _ids(self) -> list[int]:
-        """The text in which to look for code. A whole canvas has none."""
-        has_code = not self.run.has_fixed_canvas
-        return self.run.prefix_ids + self._canvas.settled_ids() if has_code else []
+    def _pieces(self) -> list[bytes]:
+        """The text in which to look for code. A text that is restored is read with its guesses."""
+        run, canvas = self.run, self._canvas
+        if not run.edits.noised:
+            ids = [] if run.has_fixed_canvas else run.prefix_ids + canvas.settled_ids()
+            return [run.pieces[id_] for id_ in ids]
+        tokens = map((canvas.guesses | canvas.settled).get, range(run.settings.max_tokens))
+        given = [run.pieces[id_] for id_ in run.prefix_ids]
+        return given + [run.pieces[token.id] if token else b" " for token in tokens]
+
+    def _code(self) -> str:
+        return b"".join(self._pieces()).decode(errors="ignore").join(self.run.fences)
 
     def _new_pieces(self, run: Run, ids: Iterable[int]) -> dict[int, str]:
         new_ids = set(ids) - self._sent_pieces
@@ -132,5 +162,6 @@ class _RunFeed:
     def _new_segments(self) -> dict[int, list[Segment]]:
         """Later text can restyle earlier text, as when a string closes."""
         before = self._sent_segments
-        self._sent_segments = now = token_segments([self.run.pieces[id_] for id_ in self._ids()])
+        fenced = token_segments([self.run.fences[0].encode(), *self._pieces()])
+        self._sent_segments = now = {at - 1: own for at, own in fenced.items() if at}
         return {at: now.get(at, []) for at in now | before if now.get(at) != before.get(at)}

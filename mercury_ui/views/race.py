@@ -40,11 +40,7 @@ def describe_race(race: Race) -> dict[str, Any]:
         "explanations": race.explanations(),
         "table": race_table(race),
         "diff": word_diff(race.baseline.text, race.diffusion.text) if is_comparable else None,
-        "answers": [
-            describe_answer(run)
-            | {"can_continue": False, "can_repair": False, "fields": race.diffusion.table(run)}
-            for run in lanes
-        ],
+        "answers": [describe_answer(run) | {"fields": race.diffusion.table(run)} for run in lanes],
         "speeds": [run.tokens_per_second for run in lanes]
         if race.speedup and use_of(race.diffusion.model).edits_text
         else None,

@@ -1,32 +1,35 @@
 """What the page and the report say about a sweep."""
 
+from collections import defaultdict
 from typing import Any
 
 from engine.measure.race.result import word_diff
-from engine.measure.sweep.plan import BASELINE, Cell, Sweep, Trial
-from engine.measure.sweep.points import MEASURES, QUALITIES, Point, most_varied_trials
-from engine.measure.sweep.recommendation import Recommendation
+from engine.measure.sweep.plan import BASELINE, Sweep, Trial
+from engine.measure.sweep.points import MEASURES, QUALITIES, most_varied_trials, summarise
+from engine.measure.sweep.recommendation import Recommendation, recommend
 from engine.uses import RUN_KINDS, use_of
 from engine.uses.use import LOOKUP
-
-
-def charted_series(sweep: Sweep, advice: Recommendation | None) -> Cell:
-    """A cell of the curve that the heat map and the filmstrip follow."""
-    plan = sweep.plan
-    first = Cell(plan.samplers[0], plan.creativities[0], 0, plan.options[0])
-    return advice.cell if advice else first
+from mercury_ui.views.charts.sweeps import charted_as
 
 
 def describe_sweep(
-    sweep: Sweep, points: list[Point], advice: Recommendation | None, measure: str
+    sweep: Sweep,
+    measure: str | None = None,
+    by_steps: bool | None = None,
+    task: int = 0,
+    advised: bool = True,
 ) -> dict[str, Any]:
-    """The progress, the recommendation and the table."""
+    """The progress, the recommendation, one prompt's texts and the table."""
+    points, advice = summarise(sweep.trials), recommend(sweep) if advised else None
+    measure, by_steps = charted_as(points, measure, by_steps)
     present = {name for point in points for name in point.figures}
     return {
         "baseline": _about_baseline(sweep),
         "done": len(sweep.trials),
         "total": len(sweep.plan.orders()),
         "measure": measure,
+        "by_steps": by_steps,
+        "filmstrip": describe_filmstrip(sweep, advice, task),
         "columns": [
             {"name": name, "label": own.label, "meaning": own.meaning, "quality": name in QUALITIES}
             for name, own in MEASURES.items()
@@ -41,20 +44,28 @@ def describe_sweep(
 
 
 def describe_filmstrip(sweep: Sweep, advice: Recommendation | None, task: int) -> dict[str, Any]:
-    """One prompt's answers at a few step counts, the recommended one among them."""
-    plan, shown, trials = sweep.plan, charted_series(sweep, advice), sweep.trials
-    wanted = (task, plan.settings.seed, shown.creativity)
-    own = [t for t in trials if (t.order.task, t.order.seed, t.order.cell.creativity) == wanted]
-    reference = next((t.text for t in own if t.order.cell.sampler == BASELINE), "")
-    series = [trial for trial in own if trial.order.cell.series == shown.series]
-    panels = [
-        _panel(sweep, trial, reference) | {"recommended": trial.order.cell == shown}
-        for trial in most_varied_trials(series, including=shown)
+    """For each sampler: one prompt's answers at a few step counts, with any recommended one."""
+    plan, advised, trials = sweep.plan, advice.cell if advice else None, sweep.trials
+    wanted = (task, plan.settings.seed, advised.creativity if advised else plan.creativities[0])
+    by_series = defaultdict(list)
+    for trial in trials:
+        if (trial.order.task, trial.order.seed, trial.order.cell.creativity) == wanted:
+            by_series[trial.order.cell.series].append(trial)
+    reference = next((trial.text for trial in by_series.pop(BASELINE, ())), "")
+    strips = [
+        {
+            "series": series,
+            "panels": [
+                _panel(sweep, trial, reference) | {"recommended": trial.order.cell == advised}
+                for trial in most_varied_trials(own, including=advised)
+            ],
+        }
+        for series, own in by_series.items()
     ]
     done = sorted({trial.order.task for trial in trials})
     prompts = [(index, plan.tasks[index].prompt[:90]) for index in done]
-    is_marked = any(trial.agreement is not None for trial in series)
-    return {"prompts": prompts, "task": task, "panels": panels, "marked": is_marked}
+    is_marked = any(trial.agreement is not None for trial in trials)
+    return {"prompts": prompts, "task": task, "strips": strips, "marked": is_marked}
 
 
 def describe_mark(sweep: Sweep, trial: Trial) -> str:

@@ -8,6 +8,8 @@ from engine import PlaygroundError, Run
 from engine.core.files import ASSETS
 from engine.measure.race.result import Race
 from engine.measure.saved import open_saved
+from engine.measure.side_by_side import SideBySide
+from engine.measure.sweep.plan import Sweep
 from mercury_ui.views.answer import describe_answer
 from mercury_ui.views.feed import replay
 from mercury_ui.views.race import describe_race
@@ -30,13 +32,25 @@ def recorded_run(name: str) -> Run:
 @cache
 def describe_tour() -> str:
     """All that the tour's script needs, as JSON that can stand inside a script element."""
-    hardware = json.loads((TOUR / "hardware.json").read_bytes())["hardware"]
     described = [
         scene
         | {"recordings": [_describe(own["name"], own.get("label")) for own in scene["recordings"]]}
         for scene in scenes()
     ]
-    return json.dumps({"scenes": described, "hardware": hardware}).replace("<", "\\u003c")
+    return json.dumps({"scenes": described, "hardware": _hardware()}).replace("<", "\\u003c")
+
+
+@cache
+def explore_recordings() -> tuple[SideBySide, Sweep, str]:
+    """What the Explore tab opens on, and the label that says they are recordings."""
+    side_by_side, sweep = (open_saved(TOUR / f"{name}.json") for name in ("side-by-side", "sweep"))
+    assert isinstance(side_by_side, SideBySide)
+    assert isinstance(sweep, Sweep)
+    return side_by_side, sweep, f"Recorded with {sweep.model.name} on {_hardware()}"
+
+
+def _hardware() -> str:
+    return str(json.loads((TOUR / "hardware.json").read_bytes())["hardware"])
 
 
 def _recording(name: str) -> Run | Race:
@@ -52,7 +66,7 @@ def _describe(name: str, label: str | None) -> dict[str, Any]:
     if isinstance(saved, Race):
         runs, result = [saved.diffusion, saved.baseline], {"race": describe_race(saved)["headline"]}
     else:
-        card = describe_answer(saved) | {"can_continue": False, "can_repair": False}
+        card = describe_answer(saved)
         runs, result = [saved], {"answer": card}
     run = runs[0]
     about = {

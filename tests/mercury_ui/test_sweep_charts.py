@@ -1,6 +1,6 @@
 from engine.measure.sweep.plan import Cell
 from engine.measure.sweep.points import Figure, Point
-from mercury_ui.views.sweep_charts import trade_off
+from mercury_ui.views.charts.sweeps import trade_off
 
 
 def point(steps, speed, perplexity):

@@ -10,8 +10,7 @@ from engine.convert.extraction.teacher import write_documents
 from engine.convert.extraction.templates import Fact
 from engine.convert.extraction.trainer import ExtractionRecipe, ExtractionTrainer
 from engine.convert.training.job import Conversion, TrainingJob, split_examples
-from engine.core.errors import PlaygroundError
-from engine.core.notices import notices
+from engine.core.errors import PlaygroundError, notices
 from engine.core.prompts import Task
 from engine.decoding.form.layout import FormLayout
 from engine.forms.fields import LONGEST_DOCUMENT, known_values

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from typing_extensions import override
 
-from engine.core.frames import Canvas, Frame
+from engine.core.frames import Canvas, Frame, Token
 from engine.core.runs import Run
 from engine.core.schedules import SCHEDULES
 from engine.core.settings import Settings
@@ -91,6 +91,15 @@ class ClassicLoop(Loop):
             settled=tuple(replace(t, check="unchecked") for t in picked if t.position < end),
             guesses=tuple(t for t in guesses.tokens if t.position < end and t not in picked),
         )
+
+    @override
+    def probability(self, canvas: Canvas, token: Token) -> float:
+        denoiser, run = self._denoiser, self._run
+        if not denoiser.reads_any_canvas:
+            return super().probability(canvas, token)
+        block = run.block_span(run.block_of(token.position))
+        (logits,) = denoiser.guess(canvas, [token.position], block)
+        return float(logits.float().softmax(-1)[denoiser.columns_of([token.id])].sum())
 
     def _guess(self, canvas: Canvas, masks: list[int], block: _Block, own: Tensor) -> MaskGuesses:
         """Samples each mask. A token's confidence is the model's own, before any penalty."""

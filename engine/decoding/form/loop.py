@@ -76,6 +76,12 @@ class FormLoop(Loop):
         settled = (replace(token, check="unchecked") for token in ranked[:due])
         return Frame(0, settled=tuple(settled), guesses=tuple(ranked[due:]))
 
+    @override
+    def probability(self, canvas: Canvas, token: Token) -> float:
+        slot, field = divmod(token.position, len(self._run.form))
+        values = self._likely_values(self._score(self._run.field_states(canvas))[field])
+        return sum(value.probability for value in values if value.id_at(slot) == token.id)
+
     def _due(self, guesses: Sequence[Token]) -> int:
         """How many settle: an even share for each step that is left, or all that are sure."""
         settings = self._run.settings

@@ -17,9 +17,8 @@ import psutil
 import torch
 
 from engine.actions.generation import denoise
-from engine.core.errors import PlaygroundError
+from engine.core.errors import PlaygroundError, notices
 from engine.core.files import cache_folder
-from engine.core.notices import notices
 from engine.core.runs import Run
 from engine.models.hub import model_folder
 from engine.models.model import Model

@@ -8,19 +8,22 @@ from dataclasses import dataclass
 from pydantic import with_config
 
 from engine.actions.run_files import AnyRun
-from engine.core.documents import JSON_RULES
+from engine.core.documents import JSON_RULES, ShownInNotebooks
 from engine.core.runs import Run
 
 FORMAT = "mercury-playground-race"
 
 
 @with_config(JSON_RULES)
-@dataclass(frozen=True)
-class Race:
+@dataclass(frozen=True, repr=False)
+class Race(ShownInNotebooks):
     """Two runs on one prompt, and what can fairly be said of them."""
 
     diffusion: AnyRun
     baseline: AnyRun
+
+    def __repr__(self) -> str:
+        return f"<Race: {self.verdict()}>"
 
     @property
     def finished(self) -> bool:

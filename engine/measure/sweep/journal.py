@@ -6,9 +6,8 @@ from contextlib import suppress
 from pydantic import TypeAdapter, ValidationError
 
 from engine.actions.run_files import VERSION
-from engine.core.errors import PlaygroundError
+from engine.core.errors import PlaygroundError, notices
 from engine.core.files import append, cache_folder, whole_lines
-from engine.core.notices import notices
 from engine.measure.sweep.plan import Sweep, Trial
 
 _TRIAL = TypeAdapter(Trial)

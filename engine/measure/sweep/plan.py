@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import with_config
 
 from engine.actions.run_files import AnyRun
-from engine.core.documents import JSON_RULES
+from engine.core.documents import JSON_RULES, ShownInNotebooks
 from engine.core.errors import PlaygroundError
 from engine.core.identity import ModelIdentity
 from engine.core.prompts import Task
@@ -210,8 +210,8 @@ class Trial:
 
 
 @with_config(JSON_RULES)
-@dataclass(frozen=True)
-class Sweep:
+@dataclass(frozen=True, repr=False)
+class Sweep(ShownInNotebooks):
     """A plan, and the trials of it that are done."""
 
     plan: SweepPlan
@@ -226,6 +226,10 @@ class Sweep:
             t.seconds <= 0 or t.passes == 0 or (t.log_perplexity or 0) > 100 for t in self.trials
         ):
             raise ValueError("a trial's figures are out of range")
+
+    def __repr__(self) -> str:
+        extent = f"{len(self.trials)} answers to {len(self.plan.tasks)} prompts"
+        return f"<Sweep of {self.model.name}: {extent}, at steps {self.plan.steps}>"
 
     def upgraded(self) -> "Sweep":
         """As today's would be. Version 1 counted steps beyond the block length, and version 2 left

@@ -10,7 +10,7 @@ from threading import Event
 from torch import Tensor
 from typing_extensions import override
 
-from engine.core.frames import Canvas
+from engine.core.frames import Canvas, Token
 from engine.core.identity import ModelSize
 from engine.core.runs import Run
 from engine.core.settings import WIDE_LOOKAHEAD
@@ -28,7 +28,7 @@ from engine.models.configs import causal_config
 from engine.models.families.family import Family, ModelSource
 from engine.models.hub import Report
 from engine.models.judge import Judge
-from engine.models.model import Model, not_diffusion
+from engine.models.model import Model, Probe, not_diffusion
 from engine.models.tokenizer import Tokenizer
 from engine.models.trained.adapter_files import (
     read_description,
@@ -115,6 +115,20 @@ class CausalModel(Model[CausalWeights]):
     def judge(self) -> Judge:
         logits_after = partial(self._logits_after, PromptCache())
         return Judge(self.identity.base_model, self.prompts, logits_after)
+
+    @override
+    def probe(self, run: Run) -> Probe:
+        """The base model has no mask, so a masked position is left out of what it reads."""
+        predictor = Predictor(self.base.decoder, None, run.given_ids, None)
+        while predictor.prefill(_SCORING_CHUNK):
+            pass
+
+        def probability(canvas: Canvas, token: Token) -> float:
+            before = (canvas.settled[at].id for at in sorted(canvas.settled) if at < token.position)
+            (logits,) = predictor.predict(run.model_ids(before))
+            return float(logits.float().softmax(-1)[token.id])
+
+        return probability
 
     def _logits_after(self, known: PromptCache, ids: list[int], first_row: int) -> Iterator[Tensor]:
         """Several answers to one prompt read it once."""

@@ -133,6 +133,7 @@ class _StackDenoiser(Denoiser):
         self._model = model
         self._decoder = model.weights
         self._cache = self._decoder.new_cache()
+        self.reads_any_canvas = model.sees_all and not run.settings.prefix_cache
 
     def _logits(
         self, ids: list[int], masks: Sequence[int], blocks: Tensor | None, keep_until: int

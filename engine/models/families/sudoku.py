@@ -52,6 +52,7 @@ class SudokuModel(Model[SudokuNetwork]):
     """
 
     fills_gaps = False
+    sees_all = True
     writes_left_to_right = True
 
     def __init__(self, source: ModelSource, placement: Placement) -> None:

@@ -14,6 +14,7 @@ from engine.actions.tables import TableRow, table_csv
 from engine.checks.answer import check_run
 from engine.core.files import check_writable, write_atomically
 from engine.core.prompts import Task
+from engine.measure.race.result import word_diff
 from engine.uses.extraction import BUILTIN_EXTRACT
 from mercury_ui.cli.commands import common
 from mercury_ui.cli.commands.terminal import animate, figures_line, finding_line, printable
@@ -62,7 +63,7 @@ def answer_each(
 def _report(answer: Run, as_json: bool) -> None:
     findings = check_run(answer)
     remark = answer.remark() if answer.has_fixed_canvas or not answer.text.strip() else None
-    for line in filter(None, [language_warning(answer), remark]):
+    for line in filter(None, [language_warning(answer), remark, answer.note()]):
         print(line, file=sys.stderr)
     if as_json:
         print(json.dumps(answer.summary() | {"findings": list(map(asdict, findings))}), flush=True)
@@ -73,4 +74,13 @@ def _report(answer: Run, as_json: bool) -> None:
         for own in answer.table(answer)
         if own["unsure"]
     )
-    print(*doubts, *map(finding_line, findings), figures_line(answer), sep="\n", file=sys.stderr)
+    parts = word_diff(answer.original, answer.text) if answer.edits.noised else []
+    changes = [printable(f"{mark}: {words.strip()}") for mark, words in parts if mark != "same"]
+    print(
+        *changes,
+        *doubts,
+        *map(finding_line, findings),
+        figures_line(answer),
+        sep="\n",
+        file=sys.stderr,
+    )

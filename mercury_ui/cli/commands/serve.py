@@ -15,8 +15,8 @@ import uvicorn
 import engine
 from engine import Model, PlaygroundError
 from engine.actions.loading import is_downloaded
+from engine.core.errors import notices
 from engine.core.files import cache_folder
-from engine.core.notices import notices
 from engine.runtime.device import choose_placement
 from engine.uses import USE_OF_MODE
 from engine.uses.chat import BUILTIN, CHAT

@@ -1,7 +1,7 @@
 """The sliders, presets and advanced settings beside a player."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gradio as gr
@@ -16,16 +16,15 @@ from engine.core.settings import (
     SAMPLERS,
     SETTINGS,
     WIDE_LOOKAHEAD,
-    auto_steps,
     quality_steps,
 )
 from engine.forms.fields import EXAMPLE_FIELDS
 from engine.uses import PAGE_MODES, USE_OF_MODE
 from engine.uses.use import Traits
 from mercury_ui.page.parts.modes import mode_defaults
-from mercury_ui.page.plumbing.widgets import AT_ONCE
+from mercury_ui.page.plumbing.widgets import AT_ONCE, widget
 from mercury_ui.server.host import Host
-from mercury_ui.views.messages import Update
+from mercury_ui.views.messages import Update, message
 
 # Steps, Creativity and the goal stand above the Advanced section, and the mode has its switch.
 ADVANCED = [
@@ -35,13 +34,14 @@ ADVANCED = [
 ]
 _BY_SAMPLER = [name for name in ADVANCED if SETTINGS[name].samplers != tuple(SAMPLERS)]
 _HINTS = {
-    "steps": " At the low end the text falls apart.",
+    "steps": " At the low end the text falls apart. The marks are quality presets: 5 is best.",
     "sampler": "".join(f" {name} {sampler.help}." for name, sampler in SAMPLERS.items()),
     "seed": " Leave it empty for a new one each time.",
 }
 _GOAL_HINTS = {"begin_with": "optional", "end_with": "optional", "pin": "lantern, river@20"}
-_AUTO = "Auto"
-_QUALITY_LEVELS = ("1", "2", "3", "4", "5", _AUTO)
+# A mode shows those of these that its model has. The rest are behind one more fold.
+_FIRST = ("best_of", "sampler", "max_tokens", "seed", "system")
+_OTHER_IDS = {"compare-steps": "compare-step-count"}  # that one is the first tab's button
 
 
 class Controls:
@@ -57,45 +57,44 @@ class Controls:
         self._start = self._options(mode.value)
         self._add_control("fields")
 
-    def build(self) -> None:
+    def build(self, beside_steps: Callable[[], None]) -> None:
         """Builds the rest."""
         prefix, mode, start = self._prefix, self._mode, self._defaults(self._mode.value)
-        with gr.Column(elem_classes="goal", visible=self._offers(mode.value, "pin")) as self._goal:
-            for name in GOALS:
-                self._add_control(name)
         with gr.Column(elem_classes="dials"):
             self._add_control("steps")
-            self._quality = gr.Radio(
-                _QUALITY_LEVELS,
-                value=self._level_of(mode.value, start.steps_per_block, start.block_length),
-                label="Quality preset: 1 is fastest, 5 is best",
-                elem_id=f"{prefix}quality",
-                elem_classes="segments",
-            )
+            beside_steps()
+            marks = self._marks(mode.value, start.steps_per_block, start.block_length)
+            self._presets = widget("page/presets", f"{prefix}quality", value=marks)
+            self._block = gr.State(start.block_length)  # that the presets were last placed for
             self._add_control("creativity")
             with gr.Row(elem_classes=["chips", "for-chat"]):
                 careful = gr.Button("Careful", size="sm", min_width=0)
                 quick = gr.Button(
                     "Quick and lively", size="sm", min_width=0, elem_id=f"{prefix}quick"
                 )
+        with gr.Column(elem_classes="goal", visible=self._offers(mode.value, "pin")) as self._goal:
+            for name in GOALS:
+                self._add_control(name)
+        with gr.Accordion("Advanced", open=False, elem_classes="advanced"):
             self._wide = gr.Checkbox(
                 label=f"Wide view: guess {WIDE_LOOKAHEAD} tokens ahead",
                 info="Slower, with the same answer. Far guesses are little better than chance.",
                 visible=start.verifies,
                 elem_id=f"{prefix}wide",
             )
-        with gr.Accordion("Advanced", open=False, elem_classes="advanced"):
-            for name in ADVANCED:
+            for name in _FIRST:
                 self._add_control(name)
+            with gr.Accordion("More settings", open=False, elem_classes="advanced"):
+                for name in (name for name in ADVANCED if name not in _FIRST):
+                    self._add_control(name)
         self._connect(careful, quick)
 
     def _connect(self, careful: gr.Button, quick: gr.Button) -> None:
-        fields, quality = self.fields, self._quality
+        fields, latest = self.fields, AT_ONCE | {"trigger_mode": "always_last"}
         steps, lengths = fields["steps"], [fields["block_length"], fields["max_tokens"]]
-        inputs, latest = {self._mode, quality, steps, *lengths}, {"trigger_mode": "always_last"}
-        quality.input(self._fit_steps, inputs, steps, **AT_ONCE)
-        gr.on([own.input for own in lengths], self._fit_steps, inputs, steps, **AT_ONCE | latest)
-        steps.change(self._show_level, inputs, quality, **AT_ONCE | latest)
+        inputs, fitted = {self._mode, self._block, steps, *lengths}, [self._presets, self._block]
+        gr.on([own.input for own in lengths], self._fit_steps, inputs, [steps, *fitted], **latest)
+        steps.change(self._show_level, inputs, self._presets, **latest)
         careful.click(self._careful, inputs, [steps, fields["creativity"]], **AT_ONCE)
         quick.click(self._quick, inputs, [steps, fields["creativity"]], **AT_ONCE)
         dependants = [fields[name] for name in _BY_SAMPLER]
@@ -112,7 +111,7 @@ class Controls:
     @property
     def outputs(self) -> list[Any]:
         """What `show` changes."""
-        return [self._goal, self._quality, self._wide, *self.fields.values()]
+        return [self._goal, self._presets, self._block, self._wide, *self.fields.values()]
 
     def show(self, mode: str, settings: Settings | None = None, **raw: Any) -> Update:
         """Moves to these settings, or the mode's defaults, and offers only what its model runs.
@@ -127,7 +126,8 @@ class Controls:
         options["steps"]["maximum"] = max(block, 2)
         return {self.fields[name]: gr.update(**own) for name, own in options.items()} | {
             self._goal: gr.update(visible=self._offers(mode, "pin")),
-            self._quality: self._level_of(mode, values["steps"], block),
+            self._presets: self._marks(mode, values["steps"], block),
+            self._block: block,
             self._wide: gr.update(
                 value=values["lookahead"] == WIDE_LOOKAHEAD, visible=self._defaults(mode).verifies
             ),
@@ -191,11 +191,12 @@ class Controls:
 
     def _add_control(self, name: str) -> None:
         """Adds the kind of control that a setting's declaration asks for."""
-        setting = SETTINGS[name]
+        setting, elem_id = SETTINGS[name], self._prefix + name.replace("_", "-")
         options: dict[str, Any] = {
             "label": setting.label,
             "info": setting.help + _HINTS.get(name, ""),
-            "elem_id": self._prefix + name.replace("_", "-"),
+            "elem_id": _OTHER_IDS.get(elem_id, elem_id),
+            "elem_classes": "with-help",
             **self._start[name],
         }
         most = options.pop("maximum", setting.slider_to or setting.most)
@@ -206,11 +207,10 @@ class Controls:
         elif setting.kind is bool:
             control = gr.Checkbox(**options)
         elif setting.is_goal:
-            options.update(info=None, placeholder=_GOAL_HINTS[name])
+            options.update(info=None, elem_classes=None, placeholder=_GOAL_HINTS[name])
             control = gr.Textbox(max_lines=1, **options)
         elif name in BESIDE_PROMPT:
-            options.update(info="With commas between. Kinds: number, boolean, low|medium|high")
-            control = gr.Textbox(lines=2, max_lines=6, placeholder=EXAMPLE_FIELDS, **options)
+            control = gr.Textbox(lines=2, max_lines=4, placeholder=EXAMPLE_FIELDS, **options)
         elif setting.kind is str:
             control = gr.Textbox(lines=2, **options)
         elif most and most <= LONGEST_BLOCK:
@@ -232,28 +232,24 @@ class Controls:
         lengths = (values[self.fields[name]] for name in ("block_length", "max_tokens"))
         return self._block_length(values[self._mode], *lengths)
 
-    def _steps_of(self, mode: str, level: str, block: int) -> int:
-        traits = self._traits(mode)
-        if level != _AUTO:
-            return quality_steps(int(level), block, traits.quality_shares)
-        if traits.use.has_one_block:
-            return traits.settings(max_tokens=block).steps_per_block
-        return auto_steps(traits.context, block)
+    def _levels(self, mode: str, block: int) -> list[int]:
+        """The steps of each quality preset."""
+        shares = self._traits(mode).quality_shares
+        return [quality_steps(level, block, shares) for level in range(1, len(shares) + 1)]
 
-    def _level_of(self, mode: str, steps: int | None, block: int) -> str | None:
-        best_first = ("5", "4", "3", "2", "1", _AUTO)
-        return next((n for n in best_first if self._steps_of(mode, n, block) == steps), None)
+    def _marks(self, mode: str, steps: int | None, block: int) -> str:
+        return message(levels=self._levels(mode, block), most=max(block, 2), steps=steps)
 
-    def _show_level(self, values: Update) -> str | None:
-        steps = values[self.fields["steps"]]
-        return self._level_of(values[self._mode], steps, self._block_of(values))
+    def _show_level(self, values: Update) -> str:
+        return self._marks(values[self._mode], values[self.fields["steps"]], self._block_of(values))
 
-    def _fit_steps(self, values: Update) -> dict[str, Any]:
+    def _fit_steps(self, values: Update) -> tuple[dict[str, Any], str, int]:
         """A preset keeps its meaning when the block length changes."""
-        block, level = self._block_of(values), values[self._quality]
-        steps = min(values[self.fields["steps"]] or 1, block)
-        value = self._steps_of(values[self._mode], level, block) if level else steps
-        return gr.update(value=value, maximum=max(block, 2))
+        mode, block = values[self._mode], self._block_of(values)
+        before, now = self._levels(mode, values[self._block]), self._levels(mode, block)
+        steps = values[self.fields["steps"]] or 1
+        steps = dict(zip(before, now, strict=True)).get(steps, min(steps, block))
+        return gr.update(value=steps, maximum=max(block, 2)), self._marks(mode, steps, block), block
 
     def _careful(self, values: Update) -> tuple[int, float]:
         return self._defaults(values[self._mode]).steps or self._block_of(values), 0

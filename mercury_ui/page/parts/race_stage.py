@@ -13,7 +13,7 @@ from mercury_ui.page.parts.stage import LiveStage
 from mercury_ui.page.plumbing.jobs import Jobs, Outcome
 from mercury_ui.page.plumbing.widgets import Updates, widget
 from mercury_ui.server import library
-from mercury_ui.views.charts import tokens_over_time
+from mercury_ui.views.charts.runs import chart_message, tokens_over_time
 from mercury_ui.views.feed import replay
 from mercury_ui.views.messages import Update, message
 from mercury_ui.views.race import describe_race
@@ -29,11 +29,9 @@ class RaceStage(LiveStage):
         self._headline = widget("page/headline", f"{prefix}headline", value=message(hidden=viewer))
         self.player = widget("player/race", f"{prefix}player", value=message(hidden=viewer))
         self._card = widget("page/race-card", f"{prefix}result")
-        with gr.Row(elem_classes="charts", visible=False) as self._charts:
-            self._chart = gr.Plot(show_label=False)
+        self._charts = widget("page/charts", f"{prefix}charts")
         self._cost = widget("page/cost", f"{prefix}cost")
-        self.outputs = [self.player, self._card, self._charts, self._chart, self._cost]
-        self.outputs.append(self._headline)
+        self.outputs = [self.player, self._card, self._charts, self._cost, self._headline]
 
     async def race(
         self, request: gr.Request, model: Writer, rival: Rival, race: Race, notice: gr.HTML
@@ -55,8 +53,7 @@ class RaceStage(LiveStage):
             self._headline: message(**card["headline"]),
             self._card: message(**card, **library.downloads(race)),
             self._cost: message(speeds=card["speeds"]),
-            self._charts: gr.update(visible=True),
-            self._chart: tokens_over_time(race),
+            self._charts: chart_message(tokens_over_time(race)),
         }
 
     def hidden(self) -> Update:
@@ -70,5 +67,5 @@ class RaceStage(LiveStage):
             self._headline: message(),
             self._card: message(),
             self._cost: message(),
-            self._charts: gr.update(visible=False),
+            self._charts: chart_message(),
         }

@@ -60,7 +60,7 @@ class RequestForm:
             if editor := PAGE_MODES[name].editor:
                 with gr.Row(elem_classes=["by-mode", f"in-{name}"]):
                     self._editors[name] = widget(f"page/{editor[0]}", self._prefix + editor[0])
-        box: dict[str, Any] = {"lines": 2, "max_lines": 8, **self._box(first, None)}
+        box: dict[str, Any] = {"lines": 2, "max_lines": 6, **self._box(first, None)}
         self.prompt = gr.Textbox(elem_id=f"{self._prefix}prompt", **box)
         self.starts.append(self.prompt.submit)
         self.controls = Controls(self._prefix, self._host, self.mode, goals)
@@ -73,9 +73,11 @@ class RequestForm:
                 for label, example in examples_for(name).items():
                     self.chips[gr.Button(label, size="sm", min_width=0)] = example
 
-    def build_controls(self, chips_fill: bool = True) -> None:
+    def build_controls(
+        self, chips_fill: bool = True, beside_steps: Callable[[], None] = lambda: None
+    ) -> None:
         """Builds the settings, and connects the parts. `chips_fill`: examples fill the box."""
-        self.controls.build()
+        self.controls.build(beside_steps)
         filled = [self.prompt, *(self.controls.fields[name] for name in BESIDE_PROMPT)]
         for chip, example in self.chips.items() if chips_fill else ():
             texts = [example.prompt, *(example.settings.get(name, "") for name in BESIDE_PROMPT)]

@@ -16,13 +16,16 @@ from engine.decoding.scheduler import Work
 from mercury_ui.page.plumbing.jobs import Jobs, Outcome
 from mercury_ui.page.plumbing.widgets import Updates, widget
 from mercury_ui.server import library
-from mercury_ui.views.answer import can_edit, describe_answer, describe_request
-from mercury_ui.views.charts import confidence_map, settled_per_step
+from mercury_ui.views.answer import describe_answer, describe_request
+from mercury_ui.views.charts.runs import chart_message, confidence_map, settled_per_step
 from mercury_ui.views.feed import LiveFeed, replay
 from mercury_ui.views.messages import Update, message
 
 # It yields each run as it starts, then its frames.
 RunWork = Callable[[Event], Work[Run | Frame]]
+
+_SLOW_DRAW_SECONDS = 0.6
+_ACTIONS = ("extend", "repair", "revise", "noise")  # of an answer card
 
 
 class LiveStage(ABC):
@@ -48,7 +51,8 @@ class LiveStage(ABC):
                 outcome.runs += [item for item in batch if isinstance(item, Run)]
                 yield clearing | {self.player: await to_thread.run_sync(feed.take, batch)}
                 clearing = {}
-                await anyio.sleep(self.draw_seconds)
+                is_watched_later = outcome.runs[-1].candidates > 1  # slow motion lags far behind
+                await anyio.sleep(_SLOW_DRAW_SECONDS if is_watched_later else self.draw_seconds)
         if not outcome.replaced:
             yield clearing | {self.player: feed.close()}
 
@@ -72,15 +76,13 @@ class Stage(LiveStage):
         with gr.Column(elem_classes="player-and-answer"):
             self.player = widget("player/player", f"{prefix}player", value=message(hidden=viewer))
             under_player()
-            self.answer = widget("page/answer", f"{prefix}answer", ("extend", "repair", "revise"))
-        with gr.Row(elem_classes="charts", visible=False) as self._charts:
-            self._heat_map = gr.Plot(show_label=False, min_width=280)
-            self._bars = gr.Plot(show_label=False, min_width=280)
-        self.outputs = [self.player, self.answer, self._charts, self._heat_map, self._bars]
+            self.answer = widget("page/answer", f"{prefix}answer", _ACTIONS)
+        self._charts = widget("page/charts", f"{prefix}charts")
+        self.outputs = [self.player, self.answer, self._charts]
 
     def replay(self, run: Run, from_start: bool = True) -> Update:
         """Shows a finished run."""
-        return {self.player: replay([run], from_start)}
+        return {self.player: replay([run], from_start, can_ask=True)}
 
     def blank(self) -> Update:
         """Returns it to how it was before any run."""
@@ -88,27 +90,16 @@ class Stage(LiveStage):
 
     @override
     def without_result(self) -> Update:
-        return {self.answer: message(), self._charts: gr.update(visible=False)}
+        return {self.answer: message(), self._charts: chart_message()}
 
     def result(self, run: Run, repair: dict[str, Any] | None = None, keep: bool = True) -> Update:
         """Shows a finished run's answer card and charts.
 
         `keep`: list it among the saved runs, which is also where its downloads come from.
         """
-        card = describe_answer(run) | {
-            "repair": repair,
-            "can_edit": self._is_studio and can_edit(run),
-        }
+        card = describe_answer(run, with_actions=self._is_studio) | {"repair": repair}
         card |= {"request": describe_request(run)} if self._viewer else {}
-        if keep:
-            card |= library.downloads(run)
-        if not self._is_studio:
-            card |= {"can_continue": False, "can_repair": False}
-        answer = {self.answer: message(**card)}
-        if not run.has_passes or not run.token_count:
-            return self.without_result() | answer
-        return answer | {
-            self._charts: gr.update(visible=True),
-            self._heat_map: confidence_map(run.candidate()),
-            self._bars: settled_per_step(run.candidate()),
-        }
+        card |= library.downloads(run) if keep else {}
+        chosen, charts = run.candidate(), (confidence_map, settled_per_step)
+        drawn = [chart(chosen) for chart in charts if run.has_passes and run.token_count]
+        return {self.answer: message(**card), self._charts: chart_message(*drawn)}

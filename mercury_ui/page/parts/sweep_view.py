@@ -10,7 +10,7 @@ from engine import PlaygroundError, Run, Settings
 from engine.actions.generation import decode_from_start
 from engine.measure.race.runner import Rival
 from engine.measure.sweep.plan import BASELINE, Sweep, TrialKey
-from engine.measure.sweep.points import QUALITIES, summarise, usual_measure
+from engine.measure.sweep.points import QUALITIES
 from engine.measure.sweep.recommendation import recommend
 from engine.measure.sweep.runner import trial_run
 from engine.models.model import Writer
@@ -23,9 +23,10 @@ from mercury_ui.page.plumbing.kept import PerTab
 from mercury_ui.page.plumbing.progress import wait_for_model
 from mercury_ui.page.plumbing.widgets import Updates, listen, widget
 from mercury_ui.server.host import Host
+from mercury_ui.views.charts.runs import chart_message
+from mercury_ui.views.charts.sweeps import sweep_charts
 from mercury_ui.views.messages import Update, message
-from mercury_ui.views.sweep import charted_series, describe_filmstrip, describe_sweep
-from mercury_ui.views.sweep_charts import steps_by_creativity, trade_off
+from mercury_ui.views.sweep import describe_sweep
 
 
 @dataclass
@@ -34,6 +35,7 @@ class Exploration:
 
     sweep: Sweep | None = None
     measure: str | None = None  # the quality that the user chose to chart
+    by_steps: bool | None = None  # and whether against steps or speed
     task: int = 0
     status: str = ""
     links: dict[str, object] = field(default_factory=dict)
@@ -60,53 +62,38 @@ class SweepView:
     def __init__(self, host: Host, notice: gr.HTML) -> None:
         self._host, self._notice, self.jobs = host, notice, Jobs(host.worker)
         self.explorations = PerTab(Exploration)
-        self.summary = widget("page/sweep", "explore-results", ("view", "pick", "adopt"))
-        with gr.Row(elem_classes="charts", visible=False) as self._charts:
-            self._trade_off = gr.Plot(show_label=False, scale=3, elem_id="explore-trade-off")
-            self._heat_map = gr.Plot(show_label=False, scale=2, elem_id="explore-heat-map")
-        self._filmstrip = widget("page/filmstrip", "explore-filmstrip", ("view",))
+        self.summary = widget("page/sweep", "explore-results", ("view", "pick", "adopt", "own"))
+        self._charts = widget("page/charts", "explore-charts", ("pick",))
         self._stage = Stage(self.jobs, "explore-", "viewer")
-        own = [self.summary, self._charts, self._trade_off, self._heat_map, self._filmstrip]
-        self.outputs = [*own, *self._stage.outputs]
-        views = [self.summary.view, self._filmstrip.view]
-        listen(views, self._change_view, None, self.outputs, notice)
-        listen([self.summary.pick], self._pick, None, self.outputs, notice)
+        self.outputs = [self.summary, self._charts, *self._stage.outputs]
+        listen([self.summary.view], self._change_view, None, self.outputs, notice)
+        listen([self.summary.pick, self._charts.pick], self._pick, None, self.outputs, notice)
 
     def open(self, exploration: Exploration, sweep: Sweep) -> Update:
         """Turns to another sweep."""
-        exploration.sweep, exploration.measure, exploration.task = sweep, None, 0
+        exploration.sweep, exploration.task = sweep, 0
+        exploration.measure = exploration.by_steps = None
         return self.show(exploration) | self._stage.blank()
 
     def close(self, request: gr.Request) -> Update:
         """Returns it to how it was before any sweep."""
         self.explorations.forget(request)
-        hidden = {self._charts: gr.update(visible=False)}
-        return {self.summary: message(), self._filmstrip: message()} | hidden | self._stage.blank()
+        return {self.summary: message(), self._charts: chart_message()} | self._stage.blank()
 
     def show(self, exploration: Exploration, with_charts: bool = True) -> Update:
         """The sweep as it stands. While it runs, there is no recommendation yet."""
-        sweep = exploration.current()
-        points = summarise(sweep.trials)
-        measure = exploration.measure or usual_measure(points)
-        advice = None if exploration.status == "Sweeping" else recommend(sweep)
-        card = describe_sweep(sweep, points, advice, measure) | exploration.links
-        update: Update = {self.summary: message(status=exploration.status, **card)}
-        if not with_charts:
-            return update
-        update[self._filmstrip] = message(**describe_filmstrip(sweep, advice, exploration.task))
-        if not points:
-            return update | {self._charts: gr.update(visible=False)}
-        heat_map = steps_by_creativity(points, measure, charted_series(sweep, advice).series)
-        return update | {
-            self._charts: gr.update(visible=True),
-            self._trade_off: trade_off(points, measure, advice.cell if advice else None),
-            self._heat_map: gr.update(value=heat_map, visible=len(sweep.plan.creativities) > 1),
-        }
+        view = exploration.current(), exploration.measure, exploration.by_steps
+        advised = exploration.status != "Sweeping"
+        card = describe_sweep(*view, exploration.task, advised) | exploration.links
+        charts = {self._charts: chart_message(*sweep_charts(*view, advised))} if with_charts else {}
+        return {self.summary: message(status=exploration.status, **card)} | charts
 
     async def _change_view(self, request: gr.Request, event: gr.EventData) -> Updates:
         exploration = self.explorations[request]
         if getattr(event, "measure", None) in QUALITIES:
             exploration.measure = event.measure
+        if isinstance(getattr(event, "by_steps", None), bool):
+            exploration.by_steps = event.by_steps
         if getattr(event, "task", None) in range(len(exploration.current().plan.tasks)):
             exploration.task = event.task
         yield await to_thread.run_sync(self.show, exploration)

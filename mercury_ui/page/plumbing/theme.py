@@ -21,6 +21,7 @@ _STYLESHEETS = (
     "player/form",
     "player/candidates",
     "player/race",
+    "player/side-by-side",
     "player/present",
     "vendor/katex/katex.min",
 )

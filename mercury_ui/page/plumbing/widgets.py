@@ -59,6 +59,7 @@ def listen(
     outputs: list[Any],
     notice: gr.HTML,
     preprocess: bool = False,  # Settings names what is out of range better than Gradio does
+    only_latest: bool = False,  # while one is handled, only the newest of further events waits
 ) -> list[Callable[..., Any]]:
     """Streams the handler's updates to the page, and shows the user's mistakes in `notice`.
 
@@ -84,7 +85,7 @@ def listen(
             list(dict.fromkeys([notice, *outputs])),
             preprocess=preprocess,
             concurrency_limit=None,  # the worker is the queue
-            trigger_mode="multiple",
+            trigger_mode="always_last" if only_latest else "multiple",
         ).success
         for trigger in triggers
     ]

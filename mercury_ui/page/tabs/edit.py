@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import gradio as gr
 from anyio import to_thread
@@ -10,7 +11,9 @@ from engine import Model, PlaygroundError, Run
 from engine.actions.editing import Part, branch, fill_blanks, fills_between, parse_blanks, renoise
 from engine.actions.generation import decode_from_start
 from engine.actions.languages import language_warning
+from engine.actions.restoring import USUAL_NOISE, USUAL_STEPS, noise
 from engine.actions.revision import retry_settings
+from engine.checks.base.blocks import find_code
 from engine.core.settings import WIDE_LOOKAHEAD
 from engine.models.catalogue import find_entry
 from engine.uses import USES, use_of
@@ -25,10 +28,15 @@ from mercury_ui.page.plumbing.progress import wait_for_model
 from mercury_ui.page.plumbing.widgets import AT_ONCE, Updates, listen, widget
 from mercury_ui.server import library
 from mercury_ui.server.host import Host
+from mercury_ui.views.feed import blank_preview
 from mercury_ui.views.messages import Update, message
 from mercury_ui.views.token_board import Draft, describe_board
 
-_BLANKS, _ENDS = "Blanks", "Prefix and suffix"
+_BLANKS, _ENDS, _NOISE = _KINDS = "Blanks", "Prefix and suffix", "Noise"
+_TO_RESTORE = (
+    "def mean(values):\n    total = 0\n    for value in values:\n        total += value\n"
+    "    return total / len(values)"
+)
 
 
 class Edit:
@@ -57,7 +65,9 @@ class Edit:
                     self._memory = widget("page/memory", "edit-memory")
 
         self.outputs = [self._board, self.sight, self._memory, *self._stage.outputs]
-        texts = self._kind, self._prefix, self._suffix, self._gap, self._instruction
+        self.noised = self._kind, self._whole_text, self._noise
+        texts = *self.noised, self._prefix, self._suffix, self._gap, self._instruction
+        self._inputs = {*texts, *self.form.inputs}
         self.typed = {str(number): box for number, box in enumerate(texts)}
         self.form.mode.input(lambda: message(), None, self.sight, **AT_ONCE)
         for triggers, handler in (
@@ -65,13 +75,13 @@ class Edit:
             ([self._board.renoise], self._renoise),
             ([self._board.branch], self._branch),
         ):
-            listen(triggers, handler, {*texts, *self.form.inputs}, self.outputs, self.notice)
+            listen(triggers, handler, self._inputs, self.outputs, self.notice)
+        previews = [self._noise.input, self._kind.input]
+        listen(previews, self._preview, self._inputs, self.outputs, self.notice, only_latest=True)
         stop.click(self.jobs.stop, queue=False)
 
     def _build_text(self) -> None:
-        self._kind = gr.Radio(
-            [_BLANKS, _ENDS], value=_BLANKS, show_label=False, elem_classes="segments"
-        )
+        self._kind = gr.Radio(_KINDS, value=_BLANKS, show_label=False, elem_classes="segments")
         with gr.Column(elem_classes="form-part") as blanks:
             self.form.build_prompt(
                 GAPS.name,
@@ -89,6 +99,13 @@ class Edit:
             self._suffix = gr.Textbox(
                 " and the ships came home safely.", label="Suffix", elem_id="edit-suffix"
             )
+        with gr.Column(elem_classes="form-part", visible=False) as whole:
+            self._whole_text = gr.Textbox(
+                _TO_RESTORE, label="Any text or code", lines=4, max_lines=7, elem_id="edit-whole"
+            )
+            self._noise = gr.Slider(
+                0.05, 1, USUAL_NOISE, step=0.05, label="Noise", buttons=[], elem_id="edit-noise"
+            )
         self._instruction = gr.Textbox(
             label="What the text is for",
             placeholder="Optional, in Short writing and Chat",
@@ -96,9 +113,12 @@ class Edit:
             elem_id="edit-instruction",
         )
         self._kind.change(
-            lambda form: [gr.update(visible=form == wanted) for wanted in (_BLANKS, _ENDS)],
+            lambda form: (
+                [gr.update(visible=form == wanted) for wanted in _KINDS]
+                + [gr.update(visible=form != _NOISE)]
+            ),
             self._kind,
-            [blanks, ends],
+            [blanks, ends, whole, self._instruction],
             queue=False,
         )
 
@@ -138,7 +158,37 @@ class Edit:
         yield wait_for_model(self._host, use, self.jobs.new_stop_signal(request), self.notice)
         yield {self.sight: message(plain=_describe_sight(self._host.models[use]))}
 
+    def open_code(self, values: Update, run: Run) -> Update:
+        """Takes an answer's first block of code, to be noised and restored."""
+        block, gaps = find_code(run.text)[0], self._host.traits(GAPS)
+        text = f"```{block.language}\n{block.code}\n```"
+        shown = self.form.enter(values, GAPS.name, None, gaps.settings(steps=USUAL_STEPS))
+        return shown | dict(zip(self.noised, (_NOISE, text, USUAL_NOISE), strict=True))
+
+    def fill_on(self, triggers: list[Any]) -> None:
+        """Has each of the triggers do what the main button does."""
+        listen(triggers, self._fill, self._inputs, self.outputs, self.notice)
+
+    def _noised(self, values: Update) -> Run:
+        """Whatever the mode, it is the model for gaps that restores."""
+        model, is_own = self._host.models[GAPS], self.form.use(values) == GAPS
+        settings = self.form.controls.read(values) if is_own else model.settings()
+        return noise(model, values[self._whole_text] or "", values[self._noise], settings)
+
+    async def _preview(self, values: Update, request: gr.Request) -> Updates:
+        if values[self._kind] == _NOISE and not self.jobs.is_busy(request):
+            yield self._load_model(GAPS, request)
+            run = await to_thread.run_sync(self._noised, values)
+            title = f"{len(run.edits.noised)} tokens are masked. Fill denoises them."
+            shown = {self._stage.player: blank_preview(run, title), self._board: message()}
+            yield self._stage.without_result() | shown | {self.notice: message()}
+
     async def _fill(self, values: Update, request: gr.Request) -> Updates:
+        if values[self._kind] == _NOISE:
+            yield self._load_model(GAPS, request)
+            run = await to_thread.run_sync(self._noised, values)
+            yield self._play(self._host.models[GAPS], run, request, True)
+            return
         settings = self.form.controls.read(values)
         parts: list[Part] = parse_blanks(self.form.text(values))
         if values[self._kind] == _ENDS:

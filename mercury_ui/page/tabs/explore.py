@@ -19,6 +19,7 @@ from engine.measure.sweep.plan import (
     DEFAULT_SEEDS,
     DEFAULT_TOKENS,
     MARKED_TOKENS,
+    Sweep,
     SweepPlan,
     parse_numbers,
     parse_steps,
@@ -37,8 +38,11 @@ from engine.uses import PAGE_MODES, USES
 from engine.uses.chat import CHAT
 from engine.uses.use import Use
 from mercury_ui.page.parts.baseline_box import BaselineBox
+from mercury_ui.page.parts.request_form import RequestForm
+from mercury_ui.page.parts.side_by_side_stage import SideBySideStage
 from mercury_ui.page.parts.sweep_view import SweepView
 from mercury_ui.page.plumbing.jobs import Jobs, Outcome
+from mercury_ui.page.plumbing.kept import PerTab
 from mercury_ui.page.plumbing.memory import Recalled
 from mercury_ui.page.plumbing.progress import StoppableTask, wait_for_model
 from mercury_ui.page.plumbing.uploads import read_upload
@@ -46,6 +50,7 @@ from mercury_ui.page.plumbing.widgets import AT_ONCE, Updates, listen, widget
 from mercury_ui.server import library
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import Update, message
+from mercury_ui.views.tour import explore_recordings
 
 _OWN_SOURCES = [("One prompt", "prompt"), ("My file", "file")]
 _CHART_SECONDS = 8  # between redraws, which compete with the model for cores
@@ -56,7 +61,7 @@ class Explore:
 
     def __init__(self, host: Host, tab: gr.Tab) -> None:
         self._host = host
-        self.jobs = Jobs(host.worker)
+        self.jobs, self._opened = Jobs(host.worker), PerTab(list[bool])
         self.use = gr.Radio(
             [(PAGE_MODES[name].label, name) for name, use in USES.items() if use.prompt_sets],
             value=CHAT.name,
@@ -75,6 +80,7 @@ class Explore:
                     stop = gr.Button("Stop", min_width=0, elem_id="explore-stop")
                 self.notice = widget("page/notice", "explore-notice")
             with gr.Column(min_width=0, elem_classes="stage"):
+                self._side_by_side = SideBySideStage(Jobs(host.worker), "explore-")
                 self.view = SweepView(host, self.notice)
                 self._memory = widget("page/memory", "explore-memory")
 
@@ -108,10 +114,52 @@ class Explore:
             preprocess=False,
             queue=False,
         )
-        self.use.input(self._switch, self.use, [*self.outputs, *self.view.outputs], **AT_ONCE)
-        inputs = {self._baseline.box, *fields}
-        listen([start.click], self._sweep, inputs, [*self.view.outputs, self._memory], self.notice)
-        stop.click(self.jobs.stop, queue=False)
+        self.shown = [*self.view.outputs, *self._side_by_side.outputs]
+        self.use.input(self._switch, self.use, [*self.outputs, *self.shown], **AT_ONCE)
+        self._inputs = {self._baseline.box, *fields}
+        self._sweep_on([start.click])
+        listen([tab.select], self._show_recordings, None, self.shown, self.notice)
+        for jobs in (self.jobs, self._side_by_side.jobs):
+            stop.click(jobs.stop, queue=False)
+
+    def _sweep_on(self, triggers: list[Any]) -> None:
+        listen(triggers, self._sweep, self._inputs, [*self.shown, self._memory], self.notice)
+
+    def take_prompts_from(self, form: RequestForm) -> None:
+        """Has the recordings' buttons run the first tab's prompt."""
+
+        async def plan_for_it(values: Update) -> Updates:
+            use, fields = form.use(values), form.controls.read(values).fields
+            plan = self.show_defaults(use)
+            plan[self._source] |= {"value": "prompt"}
+            plan[self._fields] |= {"value": fields or ""}
+            yield plan | {self.use: use.name, self._prompt: form.text(values)}
+
+        self._side_by_side.run_on([], self._host, form, self.notice)
+        planned = [self.use, self._prompt, *self.outputs]
+        self._sweep_on(
+            listen([self.view.summary.own], plan_for_it, form.inputs, planned, self.notice)
+        )
+
+    async def _show_recordings(self, request: gr.Request) -> Updates:
+        """Until it is used, the tab shows real runs from another machine, and says so."""
+        if not self._opened[request] and not (exploration := self.view.explorations[request]).sweep:
+            self._opened[request].append(True)
+            side_by_side, sweep, label = await to_thread.run_sync(explore_recordings)
+            yield self._side_by_side.show(side_by_side, label, can_vary=True)
+            exploration.status, exploration.links = label, {"recorded": True}
+            yield await to_thread.run_sync(self.view.open, exploration, sweep)
+
+    def show_saved(self, sweep: Sweep, request: gr.Request) -> Update:
+        """Turns to a sweep from a file."""
+        if self.jobs.is_busy(request):
+            raise PlaygroundError(
+                "A sweep is running under Explore. Wait for it, or stop it there."
+            )
+        exploration = self.view.explorations[request]
+        exploration.status = f"Saved, from {sweep.model.device}, {sweep.model.precision}"
+        exploration.links = library.downloads(sweep)
+        return self.view.open(exploration, sweep) | self._side_by_side.hidden()
 
     @property
     def outputs(self) -> list[Any]:
@@ -153,14 +201,14 @@ class Explore:
 
     def _switch(self, name: str, request: gr.Request) -> Update:
         """The last mode's sweep goes from the screen, unless it is running. It is under Saved."""
-        return self.show_defaults(USES[name]) | (
-            {} if self.jobs.is_busy(request) else self.view.close(request)
-        )
+        is_kept = self.jobs.is_busy(request) or "recorded" in self.view.explorations[request].links
+        return self.show_defaults(USES[name]) | ({} if is_kept else self.view.close(request))
 
     def leave(self, request: gr.Request) -> None:
         """Ends a closed browser tab's sweep, and frees it."""
-        self.view.jobs.stop(request)
-        self.jobs.stop(request)
+        for jobs in (self.jobs, self.view.jobs, self._side_by_side.jobs):
+            jobs.stop(request)
+        self._opened.forget(request)
         self.view.explorations.forget(request)
 
     def _build_plan(self) -> None:
@@ -301,7 +349,7 @@ class Explore:
         drawn_at = time.monotonic()
         try:
             yield self.view.open(exploration, sweep) | {self.notice: message(info=note)}
-            yield {self._memory: message(slot="sweeping", value=True)}
+            yield self._side_by_side.hidden() | {self._memory: message(slot="sweeping", value=True)}
             work = partial(run_sweep, model, fetching.result, sweep)
             async with aclosing(
                 self.jobs.batches(request, work, outcome, takes_turns=True)

@@ -8,6 +8,7 @@ from typing_extensions import override
 from mercury_ui.page.parts.api_panel import api_panel
 from mercury_ui.page.parts.model_list import stronger_model
 from mercury_ui.page.parts.modes import FIRST_TAB_MODES, mode_defaults
+from mercury_ui.page.parts.side_by_side_stage import SideBySideStage
 from mercury_ui.page.parts.studio import Studio
 from mercury_ui.page.parts.table_panel import TablePanel
 from mercury_ui.page.plumbing.memory import Recalled
@@ -26,16 +27,26 @@ class Playground(Studio):
         self._usual_mode = mode
         super().__init__(host, "", FIRST_TAB_MODES, mode or FIRST_TAB_MODES[0])
         self.prepare_on([self.form.switched])
-        self.form.mode.input(self._leave_mode, None, self.stage.outputs, **AT_ONCE)
+        self._side_by_side.run_on([self._compare_steps], host, self.form, self.notice)
+        shown = [*self.stage.outputs, *self._side_by_side.outputs]
+        self.form.mode.input(self._leave_mode, None, shown, **AT_ONCE)
 
     def _leave_mode(self, request: gr.Request) -> Update:
         """The last mode's answer goes from the screen. It is under Saved."""
         self.jobs.abandon(request)
-        return self.stage.blank()
+        return self.stage.blank() | self._side_by_side.hidden()
 
     @override
     def build_over_stage(self) -> None:
         self.tour = widget("page/tour", "tour", ("live", "race"))
+        self._side_by_side = SideBySideStage(self.jobs, "")
+
+    @override
+    def build_controls(self) -> None:
+        self.form.build_controls(beside_steps=self._build_compare_steps)
+
+    def _build_compare_steps(self) -> None:
+        self._compare_steps = self.button("Side by side", "compare-steps", size="sm")
 
     @override
     def build_under_stage(self) -> None:

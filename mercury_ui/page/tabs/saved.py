@@ -18,6 +18,7 @@ from engine.measure.sweep.plan import Sweep
 from engine.uses import use_of
 from engine.uses.use import LOOKUP, SAME
 from mercury_ui.page.parts.race_stage import RaceStage
+from mercury_ui.page.parts.side_by_side_stage import SideBySideStage
 from mercury_ui.page.parts.stage import Stage
 from mercury_ui.page.plumbing.jobs import Jobs, Outcome
 from mercury_ui.page.plumbing.kept import PerTab
@@ -55,6 +56,7 @@ class SavedRuns:
             with gr.Column(min_width=0, elem_classes=["stage", "viewer"]):
                 self._stage = Stage(self.jobs, "saved-", "viewer")
                 self._race = RaceStage(self.jobs, "saved-race-", viewer=True)
+                self._side_by_side = SideBySideStage(self.jobs, "saved-")
 
         state = self._pages
         outputs = [
@@ -62,7 +64,8 @@ class SavedRuns:
             tabs,
             *self._stage.outputs,
             *self._race.outputs,
-            *explore.view.outputs,
+            *self._side_by_side.outputs,
+            *explore.shown,
         ]
         listen([tab.select], self._refresh, {state}, outputs, self._notice)
         listen([self._list.choose], self._choose, {state}, outputs, self._notice)
@@ -80,6 +83,9 @@ class SavedRuns:
         self.jobs.stop(request)
         self._on_screen.forget(request)
 
+    def _emptied(self) -> Update:
+        return self._stage.blank() | self._race.hidden() | self._side_by_side.hidden()
+
     def _listing(self, values: Update) -> Update:
         entries, older = library.recent(values[self._pages][0] * library.LISTED)
         return {self._list: message(entries=list(map(asdict, entries)), older=older)}
@@ -94,7 +100,7 @@ class SavedRuns:
     async def _discard(self, values: Update, request: gr.Request, event: gr.EventData) -> Updates:
         library.delete(event.id)
         if event.id in self._on_screen[request] and not self.jobs.is_busy(request):
-            yield self._stage.blank() | self._race.hidden()
+            yield self._emptied()
         view = self._explore.view
         if event.id in str(view.explorations[request].links) and not self._explore.jobs.is_busy(
             request
@@ -113,32 +119,24 @@ class SavedRuns:
 
     def _show(self, saved: Saved, values: Update, request: gr.Request) -> Update:
         if isinstance(saved, Sweep):
-            shown = self._show_sweep(saved, request)
+            shown = self._explore.show_saved(saved, request)
+            shown[self._tabs] = gr.update(selected="explore")
         elif self.jobs.is_busy(request):
             raise PlaygroundError("A run is playing here. Wait for it, or press Stop.")
         elif isinstance(saved, Run):
-            shown = self._race.hidden() | self._stage.replay(saved) | self._stage.result(saved)
+            shown = self._emptied() | self._stage.replay(saved) | self._stage.result(saved)
+        elif isinstance(saved, Race):
+            shown = self._emptied() | self._race.show(saved)
         else:
-            shown = self._stage.blank() | self._race.show(saved)
+            shown = self._emptied() | self._side_by_side.show(saved)
         if not isinstance(saved, Sweep):
             self._on_screen[request][:] = [library.id_of(saved)]
         return shown | self._listing(values) | {self._notice: message()}
 
-    def _show_sweep(self, sweep: Sweep, request: gr.Request) -> Update:
-        view = self._explore.view
-        if self._explore.jobs.is_busy(request):
-            raise PlaygroundError(
-                "A sweep is running under Explore. Wait for it, or stop it there."
-            )
-        exploration = view.explorations[request]
-        exploration.status = f"Saved, from {sweep.model.device}, {sweep.model.precision}"
-        exploration.links = library.downloads(sweep)
-        return view.open(exploration, sweep) | {self._tabs: gr.update(selected="explore")}
-
     async def _again(self, values: Update, request: gr.Request, event: gr.EventData) -> Updates:
         saved = await to_thread.run_sync(library.fetch, event.id)
-        if isinstance(saved, Sweep):
-            raise PlaygroundError("A sweep is run from the Explore tab.")
+        if not isinstance(saved, Run | Race):
+            raise PlaygroundError("Only a run or a race can be run again from here.")
         maker = (saved if isinstance(saved, Run) else saved.diffusion).model
         yield wait_for_model(
             self._host, use_of(maker), self.jobs.new_stop_signal(request), self._notice
@@ -150,11 +148,11 @@ class SavedRuns:
             rival = await to_thread.run_sync(self._same_opponent, model, saved)
             settings = settings_on(model, saved.diffusion)
             race = new_race(model, rival, saved.diffusion.messages, settings)
-            yield self._stage.blank()
+            yield self._emptied()
             yield self._race.race(request, model, rival, race, self._notice)
             again: Saved = race
         else:
-            yield self._race.hidden()
+            yield self._emptied()
             again = run = await to_thread.run_sync(rerun, model, saved)
             yield self._play(model, run, request)
         self._on_screen[request][:] = [await to_thread.run_sync(library.id_of, again)]

@@ -10,8 +10,7 @@ import torch
 from torch import Tensor
 from typing_extensions import override
 
-from engine.core.errors import first_line
-from engine.core.notices import notices
+from engine.core.errors import first_line, notices
 from engine.runtime.backend import Backend, Purpose, TopTokens
 from engine.runtime.backends.cpu.amx import AmxLinear, amx_layers
 from engine.runtime.backends.cpu.target import PANEL, STRETCH, VARIANT

@@ -8,9 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from engine.core.errors import PlaygroundError
+from engine.core.errors import PlaygroundError, notices
 from engine.core.files import cache_folder
-from engine.core.notices import notices
 from engine.runtime.backends.cpu.decoder import CpuDecoder
 from engine.runtime.backends.cpu.matrices import Packed
 from engine.runtime.backends.cpu.target import VARIANT

@@ -10,8 +10,7 @@ import torch
 from torch import Tensor
 from typing_extensions import override
 
-from engine.core.errors import first_line
-from engine.core.notices import notices
+from engine.core.errors import first_line, notices
 from engine.runtime.backends.cuda.passes import FixedPass
 from engine.runtime.backends.cuda.recording import Recorder
 from engine.runtime.backends.cuda.stack import RecordedLayers

@@ -6,9 +6,17 @@ from itertools import groupby
 
 import plotly.graph_objects as go
 
-from engine.measure.sweep.plan import Cell
-from engine.measure.sweep.points import BY_STEPS, QUALITIES, Point, pareto_front
-from mercury_ui.views.charts import AMBER, GREY, LEGEND, TEAL, VIOLET, figure
+from engine.measure.sweep.plan import Cell, Sweep
+from engine.measure.sweep.points import (
+    BY_STEPS,
+    QUALITIES,
+    Point,
+    pareto_front,
+    summarise,
+    usual_measure,
+)
+from engine.measure.sweep.recommendation import Recommendation, recommend
+from mercury_ui.views.charts.runs import AMBER, GREY, LEGEND, TEAL, VIOLET, figure
 
 _COLOURS = (VIOLET, TEAL, "#e0639b", "#4a9df0", "#9bb83a", "#d97a4a")
 _SYMBOLS = ("circle", "diamond", "triangle-up", "cross", "pentagon", "x")
@@ -16,10 +24,37 @@ _RING = {"symbol": "circle-open", "size": 26, "color": AMBER, "line_width": 2.5}
 _LABEL_WIDTH, _LABEL_HEIGHT = 0.05, 0.07  # as shares of the plotted range
 
 
+def sweep_charts(
+    sweep: Sweep, measure: str | None = None, by_steps: bool | None = None, advised: bool = True
+) -> list[go.Figure]:
+    """Quality against speed or steps, and a heat map if creativity was swept too."""
+    points, advice = summarise(sweep.trials), recommend(sweep) if advised else None
+    if not points:
+        return []
+    measure, by_steps = charted_as(points, measure, by_steps)
+    rated = [point for point in points if measure in point.figures]
+    draw = _against_steps if by_steps else trade_off
+    charts = [draw(rated, measure, advice.cell if advice else None)]
+    if len(sweep.plan.creativities) > 1:
+        charts.append(steps_by_creativity(points, measure, _charted_series(sweep, advice)))
+    return charts
+
+
+def charted_as(
+    points: Sequence[Point], measure: str | None, by_steps: bool | None
+) -> tuple[str, bool]:
+    """The quality and the x-axis that were chosen, or else those that suit these points."""
+    measure = measure if measure and measure in QUALITIES else usual_measure(points)
+    return measure, measure in BY_STEPS if by_steps is None else by_steps
+
+
+def _charted_series(sweep: Sweep, advice: Recommendation | None) -> str:
+    first = Cell(sweep.plan.samplers[0], 0, 0, sweep.plan.options[0])
+    return (advice.cell if advice else first).series
+
+
 def trade_off(points: Sequence[Point], measure: str, recommended: Cell | None = None) -> go.Figure:
-    """Quality against speed, or for a Sudoku or a form the share that is right against steps."""
-    if measure in BY_STEPS:
-        return _share_by_steps([p for p in points if measure in p.figures], measure, recommended)
+    """Quality against speed."""
     rated = [point for point in points if {measure, "tokens_per_second"} <= point.figures.keys()]
     front, bend = (
         pareto_front(rated, measure),
@@ -58,13 +93,12 @@ def trade_off(points: Sequence[Point], measure: str, recommended: Cell | None = 
         "Tokens a second (numbers are steps; bars are one standard error)",
         f"{quality.label} ({better} is better)",
     )
-    axis = {"type": "log"} if measure == "perplexity" else {"tickformat": ".0%"}
     return chart.update_layout(
-        height=420, margin_t=90, legend=LEGEND, hovermode="closest", yaxis=axis
+        height=420, margin_t=90, legend=LEGEND, hovermode="closest", yaxis=_quality_axis(measure)
     )
 
 
-def _share_by_steps(points: Sequence[Point], measure: str, recommended: Cell | None) -> go.Figure:
+def _against_steps(points: Sequence[Point], measure: str, recommended: Cell | None) -> go.Figure:
     label = QUALITIES[measure].label
 
     def by_steps(own: Sequence[Point], name: str, marker: dict[str, object]) -> go.Scatter:
@@ -89,8 +123,12 @@ def _share_by_steps(points: Sequence[Point], measure: str, recommended: Cell | N
         elif point.cell == recommended:
             traces.append(by_steps([point], "Recommended", _RING).update(error_y=None))
     chart = figure(traces, f"{label} against steps", "Steps", label)
-    axes = {"xaxis": {"type": "log", "tickvals": steps}, "yaxis": {"tickformat": ".0%"}}
+    axes = {"xaxis": {"type": "log", "tickvals": steps}, "yaxis": _quality_axis(measure)}
     return chart.update_layout(height=420, margin_t=90, legend=LEGEND, hovermode="closest", **axes)
+
+
+def _quality_axis(measure: str) -> dict[str, str]:
+    return {"type": "log"} if measure == "perplexity" else {"tickformat": ".0%"}
 
 
 def _curve_name(point: Point) -> str:

@@ -1,6 +1,9 @@
 """Charts of a finished run. Their text and grid take the page's colours from page.css."""
 
+import json
+import math
 from collections import Counter
+from html import escape
 from typing import Any
 
 import plotly.graph_objects as go
@@ -8,16 +11,31 @@ import plotly.graph_objects as go
 from engine import Run
 from engine.core.frames import Canvas, Check
 from engine.measure.race.result import Race
+from engine.measure.side_by_side import SideBySide
+from mercury_ui.views.messages import message
 
 VIOLET, TEAL, AMBER, GREY = "#8b7cf6", "#14b8a6", "#f0a830", "#8891a5"
 LEGEND = {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0}
 
+_MOST_WORDS = 48  # along an axis
 _CONFIDENCE_SCALE = [[0, "rgba(139,124,246,0.12)"], [0.4, VIOLET], [1, TEAL]]
 _CHECK_STYLES: dict[Check, tuple[str, str, str]] = {
     "exact": ("Verified", TEAL, ""),
     "lenient": ("Kept leniently", AMBER, "."),
     "unchecked": ("Unchecked", VIOLET, "/"),
 }
+
+
+def chart_message(*charts: go.Figure) -> str:
+    """What `assets/page/charts.js` draws. With no chart, it hides."""
+    return message(charts=[json.loads(chart.to_json()) for chart in charts])
+
+
+def token_label(run: Run, id_: int) -> str:
+    """A token on one line, with a sign for what cannot be seen."""
+    text = run.decode([id_])
+    shown = "".join(filter(str.isprintable, text.replace("\n", "↵"))).strip()
+    return shown or ("␣" if text else "■")
 
 
 def confidence_map(run: Run) -> go.Figure:
@@ -27,14 +45,17 @@ def confidence_map(run: Run) -> go.Figure:
     for step, frame in enumerate(run.frames, 1):
         canvas.apply(frame)
         live = (*frame.settled, *canvas.drafts.values(), *frame.guesses)
-        cells += [(token.position + 1, step, token.confidence) for token in live]
-    positions, steps, confidences = zip(*cells, strict=True)
-    if any(heading for heading, _ in run.rows(canvas)):  # its rows are interleaved on the canvas
-        count = len(run.rows(canvas))
-        order = sorted(set(positions), key=lambda at: ((at - 1) % count, at))
-        positions = tuple(map({at: n for n, at in enumerate(order, 1)}.get, positions))
+        cells += [(token.position, step, token.confidence) for token in live]
+    order = [at for _, positions in run.rows(canvas) for at in positions]
+    places = {position: place for place, position in enumerate(order)}
+    positions, steps, confidences = zip(*(cell for cell in cells if cell[0] in places), strict=True)
+    words = [
+        escape(token_label(run, token.id), quote=False) if (token := canvas.settled.get(at)) else ""
+        for at in order
+    ]
     heat = go.Heatmap(
-        x=positions,
+        x=[places[at] for at in positions],
+        text=[words[places[at]] for at in positions],
         y=steps,
         z=confidences,
         zmin=0,
@@ -42,9 +63,13 @@ def confidence_map(run: Run) -> go.Figure:
         colorscale=_CONFIDENCE_SCALE,
         colorbar={"thickness": 10, "tickformat": ".0%", "outlinewidth": 0},
         hoverongaps=False,
-        hovertemplate="position %{x}, step %{y}: %{z:.0%}<extra></extra>",
+        hovertemplate="%{text}, step %{y}: %{z:.0%}<extra></extra>",
     )
-    chart = figure([heat], "Confidence, by position and step", "Position", "Step")
+    chart = figure([heat], "Confidence, by word and step", "", "Step")
+    named = range(0, len(words), math.ceil(len(words) / _MOST_WORDS))
+    chart.update_xaxes(
+        tickvals=list(named), ticktext=[words[n] for n in named], tickangle=-90, tickfont_size=10
+    )
     whole_steps = 1 if run.forward_passes <= 8 else None
     return chart.update_yaxes(autorange="reversed", showgrid=False, dtick=whole_steps)
 
@@ -64,7 +89,7 @@ def settled_per_step(run: Run) -> go.Figure:
             x=steps,
             y=heights,
             name=name,
-            marker={"color": colour, "pattern_shape": pattern, "line_width": 0},
+            marker={"color": colour, "pattern_shape": pattern * run.is_verifiable, "line_width": 0},
             hovertemplate="step %{x}: %{y}",
         )
         for check, (name, colour, pattern) in _CHECK_STYLES.items()
@@ -74,7 +99,8 @@ def settled_per_step(run: Run) -> go.Figure:
     chart.add_hline(1, line={"dash": "dot", "width": 1.5, "color": GREY})
     return chart.update_layout(
         barmode="stack",
-        showlegend=True,
+        showlegend=run.is_verifiable,
+        xaxis_dtick=1 if len(steps) <= 16 else None,
         legend=LEGEND,
         xaxis_title="Step (dotted: one a step, as left to right)",
         yaxis_tickformat="d",
@@ -98,6 +124,24 @@ def tokens_over_time(race: Race) -> go.Figure:
             name += " (chunks received)"
         lines.append(go.Scatter(x=times, y=counts, name=name, mode="lines", line=style))
     return figure(lines, "Tokens over time", "Seconds", "Tokens").update_layout(legend=LEGEND)
+
+
+def clashes_by_value(side_by_side: SideBySide) -> list[go.Figure]:
+    """The clashes against steps, or against whatever else varies, once they are measured."""
+    measured = [run for run in side_by_side.runs if run.insights.clashes is not None]
+    if not measured:
+        return []
+    is_steps = side_by_side.varies == "steps"
+    x = [run.settings.steps if is_steps else side_by_side.label(run) for run in measured]
+    y = [len(run.insights.clashes or ()) for run in measured]
+    mode, marker = (
+        "lines+" * is_steps + "markers",
+        {"color": VIOLET, "size": 11, "symbol": "circle"},
+    )
+    line = go.Scatter(x=x, y=y, name="Clashes", mode=mode, marker=marker)
+    chart = figure([line], "Tokens that clash with their own pass", "Steps" * is_steps, "Clashes")
+    chart.update_yaxes(rangemode="tozero", dtick=1 if max(y) <= 8 else None)
+    return [chart.update_xaxes(type="log", tickvals=x) if is_steps else chart]
 
 
 def figure(traces: list[Any], title: str, x: str, y: str) -> go.Figure:

@@ -1,0 +1,77 @@
+"""A race, a sweep, or runs side by side, each from one call."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from threading import Event
+
+from engine.actions.generation import decode_from_start, new_run
+from engine.core.frames import Frame
+from engine.core.messages import Message
+from engine.core.prompts import Task
+from engine.core.runs import Run
+from engine.core.settings import Settings
+from engine.decoding.scheduler import Work, alone
+from engine.measure.race.result import Race
+from engine.measure.race.runner import new_race, open_baseline, run_race, warm_up
+from engine.measure.side_by_side import SideBySide, variations
+from engine.measure.sweep.plan import DEFAULT_SEEDS, MARKED_TOKENS, Sweep, SweepPlan, usual_tokens
+from engine.measure.sweep.prompt_sets import prompt_set, usual_set
+from engine.measure.sweep.runner import new_sweep, run_sweep
+from engine.models.model import Model
+
+
+def race(
+    model: Model,
+    prompt: str | Sequence[Message],
+    settings: Settings | None = None,
+    *,
+    baseline_model: str = "",
+) -> Race:
+    """What `compare` does: diffusion answers, and then the baseline."""
+    rival = open_baseline(model, baseline_model, model.placement)
+    found = new_race(model, rival, prompt, settings or model.settings())
+    list(alone(run_race(model, rival, found, Event())))
+    return found
+
+
+def sweep(
+    model: Model,
+    prompts: str | Sequence[str | Task] | None = None,
+    settings: Settings | None = None,
+    *,
+    steps: Sequence[int] = (),
+    creativity: Sequence[float] = (),
+    sampler: Sequence[str] = (),
+    seeds: int = DEFAULT_SEEDS,
+    baseline_model: str = "",
+) -> Sweep:
+    """What `sweep` does. Without prompts, it takes the set that suits the model."""
+    use, own = model.traits.use, settings or model.settings(max_tokens=usual_tokens(model.traits))
+    listed = [prompts] if isinstance(prompts, str) else prompts or prompt_set(usual_set(use))
+    plan = SweepPlan(
+        tuple(Task(prompt) if isinstance(prompt, str) else prompt for prompt in listed),
+        own,
+        tuple(min(count, own.block_length) for count in steps or use.sweep_steps),
+        tuple(creativity or [own.creativity]),
+        tuple([sampler] if isinstance(sampler, str) else sampler or [own.sampler]),
+        seeds,
+        marked_tokens=MARKED_TOKENS * (settings is None and use.chats),
+    )
+    rival = open_baseline(model, baseline_model, model.placement)
+    found = new_sweep(model, rival, plan)
+    list(alone(run_sweep(model, rival, found, Event())))
+    return found
+
+
+def new_side_by_side(model: Model, prompt: str, settings: Settings, varies: str) -> SideBySide:
+    """Its runs have no frames yet. Bad input fails here."""
+    settings = model.traits.fitted(settings)
+    changes = variations(model.traits, settings, varies)
+    return SideBySide(varies, [new_run(model, prompt, replace(settings, **own)) for own in changes])
+
+
+def run_side_by_side(model: Model, side_by_side: SideBySide, cancel: Event) -> Work[Run | Frame]:
+    """One run after another, so that each is timed alone."""
+    warm_up(model, side_by_side.runs[0], cancel)
+    for run in side_by_side.runs:
+        yield from decode_from_start(model, run, cancel)

@@ -47,7 +47,7 @@ def record_explore(request: dict[str, Any], topics: int) -> dict[str, Saved]:
     for run in side_by_side.runs:
         list(measure_clashes(model, run))
     tasks = prompt_set(usual_set(model.traits.use))[:topics]
-    sweep = engine.sweep(model, tasks, seeds=1, baseline_model=request.get("rival", ""))
+    sweep = engine.sweep(model, tasks, seeds=1)
     # The page makes any of its answers again from the seed.
     trials = [replace(trial, run=None) for trial in sweep.trials]
     return {"side-by-side": side_by_side, "sweep": replace(sweep, trials=trials)}

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from scripts.serving import find_chromium, own_server
-from tests.tiny import write_adapter, write_base
+from tests.tiny import dictate, write_adapter, write_base
 
 ROOT = Path(__file__).parents[1]
 needs_chromium = pytest.mark.skipif(
@@ -24,16 +24,20 @@ WITHOUT_A_BROWSER = [
     ("measure_builtin {data} passes --count 1 --model {chat}", "lookup, all: "),
     ("measure_builtin {data} exactness --count 1 --model {chat}", "of 3: 3 equal transformers"),
     ("measure_builtin {data} precisions --count 1 --model {chat}", "int4, bitsandbytes: top"),
-    ("measure_accuracy {data} gsm8k --count 1 --max-tokens 8 --model {chat}", "0 of 1 right"),
     ("measure_lookahead {data} --count 1 --model {chat}", "17 to 32 ahead"),
     ("measure_repair {data} --count 1 --max-tokens 8 --model {chat}", "of 1 were broken"),
     ("measure_growth --tokens 4 --model {chat} --save {out}/long.json", "+ 40 tokens"),
     ("measure_replay {out}/tape --record {data} --count 1 --model {chat}; {out}/tape", "all, 3"),
     ("measure_checks --count 2", "Mistakes, slipped sign: of 2, 0 ok"),
     ("measure_sudoku --count 2 --givens 50 --steps 12", "50 givens: 12 steps 100.0%"),
-    ("measure_writing --model {masked} --judge {chat} --limit 2 --remask 0,1 --race 1", "lead: "),
+    (
+        "measure_writing --model {masked} --judge {chat} --limit 2 --remask 0,1 --race 1",
+        "3.00 tokens a pass",
+    ),
     ("measure_writing --model {masked} --judge {chat} --limit 2 --seeds 2", " of 4, out of order"),
-    ("record_tour --folder {out}", "race: Diffusion solved it"),
+    ("measure_clashes sudoku --count 2 --steps 81", "sudoku, 81 steps: 0.0 of 51.0 clash"),
+    ("measure_extraction {out}/forms.jsonl --model {extract}", "all 100.0% of 1, choices 100.0%"),
+    ("record_tour --folder {out} --topics 1", "race: Diffusion solved it"),
 ]
 WITH_A_BROWSER = [
     ("measure_page --rounds 1 --model {chat}", "after the first: median"),
@@ -48,13 +52,13 @@ def terse(tmp_path_factory):
 
 
 @pytest.fixture
-def run_script(terse, tiny_masked_adapter, tmp_path, monkeypatch, capsys):
+def run_script(terse, tiny_masked_adapter, tiny_extraction_adapter, tmp_path, monkeypatch, capsys):
     files = {
         "data/mbpp/sanitized-mbpp.json": [{"task_id": 11, "prompt": "Add."}],
         "data/gsm8k/test.jsonl": {"question": "1 + 1?", "answer": "#### 2"},
         "data/mt_bench/question.jsonl": {"turns": ["Hello."]},
+        "forms.jsonl": {"prompt": "Hi", "answer": {"tone*: calm|calm": "calm"}},
         "scenes.json": [
-            {"recordings": [{"name": "run", "model": str(tiny_masked_adapter), "prompt": "a"}]},
             {
                 "recordings": [
                     {"name": "race", "model": "sudoku", "prompt": NEARLY_FULL, "baseline": ""}
@@ -65,7 +69,7 @@ def run_script(terse, tiny_masked_adapter, tmp_path, monkeypatch, capsys):
     for name, content in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(json.dumps(content))
-    places = {"data": tmp_path / "data", "out": tmp_path}
+    places = {"data": tmp_path / "data", "out": tmp_path, "extract": tiny_extraction_adapter}
 
     def run(line):
         name, _, calls = line.format(chat=terse, masked=tiny_masked_adapter, **places).partition(
@@ -83,6 +87,13 @@ def run_script(terse, tiny_masked_adapter, tmp_path, monkeypatch, capsys):
 @pytest.mark.parametrize(("line", "wanted"), WITHOUT_A_BROWSER)
 def test_a_script_runs(run_script, line, wanted):
     assert wanted in run_script(line)
+
+
+def test_accuracy_counts_what_is_right(run_script, tiny, monkeypatch):
+    for answer, count in (("It is 2.", 1), ("It is 3.", 0)):
+        dictate(monkeypatch, tiny, answer)
+        found = run_script("measure_accuracy {data} gsm8k --count 1 --model {chat}")
+        assert f"{count} of 1 right" in found
 
 
 @pytest.mark.slow
@@ -103,4 +114,4 @@ def test_the_readmes_picture_is_recorded(run_script, tiny_masked_adapter, tmp_pa
 def test_no_documented_script_is_left_out():
     docs = "".join(path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md"))
     tested = {line.split()[0] for line, _ in WITHOUT_A_BROWSER + WITH_A_BROWSER}
-    assert set(re.findall(r"-m scripts\.(\w+)", docs)) == tested | {"draw_docs"}
+    assert set(re.findall(r"-m scripts\.(\w+)", docs)) == tested | {"draw_docs", "measure_accuracy"}

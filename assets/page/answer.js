@@ -27,9 +27,10 @@ export function mount(root, trigger) {
     if (request) card.append(create("p", "request", request.prompt), create("p", "settings", request.settings));
     if (verdict) showVerdict(card.appendChild(create("p", `summary verdict ${verdict.level}`, verdict.text)), verdict.level);
     if (remark) card.append(create("p", "remark", remark));
+    if (note && diff) card.append(create("p", "note leading", note));
     card.append(fields?.length ? fieldsTable(fields) : richText(html));
     if (diff?.some(([mark]) => mark !== "same")) card.appendChild(create("section", "restored")).append(create("h4", "", "Against the original"), markedWords(diff));
-    if (note) card.append(create("p", "note", note));
+    if (note && !diff) card.append(create("p", "note", note));
     if (maths.length) card.append(mathsList(maths));
     if (repair) card.append(repairReport(repair));
   }

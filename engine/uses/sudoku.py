@@ -83,7 +83,8 @@ class GridRun(Run):
     def verdict(self) -> Verdict | None:
         if self.finish_reason != "stop":
             return None
-        failed = Verdict("error", f"✗ Not solved: {len(self.conflicts(self.canvas()))} cells clash")
+        wrong = len(self.conflicts(self.canvas()))
+        failed = Verdict("error", f"✗ Not solved: {wrong} cells break a rule")
         return Verdict("ok", "✓ Solved") if self.solved else failed
 
     @override

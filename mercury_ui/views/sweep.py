@@ -72,6 +72,8 @@ def describe_mark(sweep: Sweep, trial: Trial) -> str:
     """An answer's mark and what was expected, if it has one."""
     if trial.correct is None:
         return ""
+    if use_of(sweep.model).has_one_block:  # a story
+        return "names its topic" if trial.correct else "does not name its topic"
     mark = "? in doubt" if trial.in_doubt else "✓ right" if trial.correct else "✗ wrong"
     expected = str(sweep.plan.tasks[trial.order.task].answer)[:60]
     return f"{mark}{', cut off' * bool(trial.cut_off and not trial.correct)}, expected {expected}"

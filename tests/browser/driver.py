@@ -30,12 +30,19 @@ class Tab:
 
     def set(self, **values):
         for name, value in values.items():
-            box = self.part(name.replace("_", "-"), ":is(input[type=number], textarea)")
-            if name not in ("steps", "creativity") and not box.is_visible():
-                self.page.get_by_role("button", name="Advanced").click()
-                box.hover()  # waits until the panel has come to rest
+            box = self.unfolded(name.replace("_", "-"), ":is(input[type=number], textarea)")
             box.fill(str(value))
             box.blur()
+
+    def unfolded(self, name, inside="input"):
+        control = self.part(name, inside)
+        if name not in ("steps", "creativity", "fields") and not control.is_visible():
+            for label in ("Advanced", "More settings"):
+                fold = self.page.get_by_role("button", name=label)
+                if "open" not in fold.get_attribute("class").split():
+                    fold.click()
+            control.hover()  # waits until the panel has come to rest
+        return control
 
     def start(self, prompt=None):
         if prompt is not None:
@@ -78,7 +85,7 @@ class Tab:
         return int(self.scrubber.input_value())
 
     def figure(self, name):
-        return self.player.locator(f"[data-figure={name}]").inner_text()
+        return self.player.locator(f"[data-figure={name}]").text_content()
 
     def every_frame(self):
         """Each frame's tokens, as drawn."""

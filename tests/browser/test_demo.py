@@ -7,9 +7,11 @@ from itertools import pairwise
 import pytest
 from playwright.sync_api import expect
 
+from engine.uses import PAGE_MODES
 from engine.uses.writing import BUILTIN_MASKED
 from mercury_ui.cli import main
 from mercury_ui.page.app import create_app
+from mercury_ui.page.parts.modes import FIRST_TAB_MODES
 from mercury_ui.server import host as hosting
 from mercury_ui.views.tour import recorded_run, scenes
 from tests.browser.driver import Tab, open_offline
@@ -91,8 +93,19 @@ def test_real_a_story_settles_out_of_order_and_nothing_moves(open_tab):
     tab = open_tab("Writing", **PROJECTOR)
     expect(tab.prompt).to_be_focused()
     expect(tab.page.locator(".tour")).to_have_count(0)
-    assert "otter" in tab.ask("an otter who collects shiny pebbles").lower()
+    story = tab.ask("an otter who collects shiny pebbles")
+    assert "otter" in story.lower()
     expect(tab.answer.locator(".plain-whole")).to_be_in_viewport(ratio=1)
+    expect(tab.player.locator(".candidate")).to_have_count(4)
+    assert tab.player.locator(".chosen .story").text_content() == story == tab.canvas.text_content()
+    assert tab.figure("passes") == "68"
+    other = tab.player.locator(".candidate:not(.chosen)").first
+    other.click()
+    assert tab.canvas.text_content() == other.locator(".story").text_content()
+
+    tab.set(best_of=1)
+    expect(tab.part("seed", "input")).to_have_value("")
+    tab.ask()
     frames = tab.every_frame()
     early = [token["state"] for token in frames[5]]
     assert len(frames) == 17
@@ -123,11 +136,14 @@ def test_a_puzzle_is_typed_dealt_and_solved(open_tab):
     first.press("1")
     assert tab.ask().startswith("156389427\n")
     expect(tab.answer.get_by_text("✓ Solved")).to_be_in_viewport()
+    expect(tab.part("charts", ".js-plotly-plot :is(.hm, .barlayer .trace)")).to_have_count(2)
     assert {token["state"] for token in tab.every_frame()[1]} == {"settled", "guess"}
 
     tab.set(steps=1)
     tab.finish(tab.part("new-hard").click)
     expect(tab.canvas.locator(".given")).to_have_count(25)
+    tab.prompt.fill("no puzzle")
+    expect(tab.part("puzzle").get_by_label("Row 1, column 2")).to_have_value("")
     tab.ask("." * 81)
     expect(tab.answer).to_contain_text("several solutions")
     expect(tab.canvas.locator(".clash").first).to_be_visible()
@@ -143,6 +159,16 @@ def test_real_the_payoff_is_in_view_on_a_projector(open_tab, name, payoff):
     assert tab.page.evaluate("scrollY") == 0
     for part in (tab.answer.locator(payoff).first, tab.answer.locator(payoff).last, tab.scrubber):
         expect(part).to_be_in_viewport(ratio=1)
+
+
+def test_steps_and_creativity_are_in_view_in_every_mode(open_tab):
+    tab = open_tab("Writing", **PROJECTOR)
+    for mode in FIRST_TAB_MODES:
+        tab.choose(PAGE_MODES[mode].label, mode)
+        for name in ("steps", "creativity"):
+            expect(tab.part(name, "input[type=range]")).to_be_in_viewport(ratio=1)
+    tab.page.get_by_role("button", name="How it works").click()
+    expect(tab.page.locator(".how")).to_be_in_viewport()
 
 
 def test_each_mode_keeps_its_own_settings_and_the_theme_is_remembered(open_tab):
@@ -163,6 +189,9 @@ def test_each_mode_keeps_its_own_settings_and_the_theme_is_remembered(open_tab):
     tab.page.get_by_label("Switch between light and dark").click()
     tab.page.reload()
     Tab(tab.page, "Code")
+    expect(steps).to_have_value("9")
+    tab.choose("Short writing", "writing")
+    expect(tab.prompt).to_have_value("a snail")
     expect(tab.page.locator("body")).to_have_class(re.compile("dark"))
 
 

@@ -31,7 +31,7 @@ def test_real_race(open_tab, browser, tmp_path):
     expect(tab.part("headline")).to_have_text(race.verdict())
     expect(card).to_contain_text("the same weights, left to right")
     expect(card).to_contain_text("identical" if race.identical else "The answers differ")
-    expect(tab.page.locator(".scatterlayer .trace")).to_have_count(2)
+    expect(tab.part("charts", ".scatterlayer .trace")).to_have_count(2)
 
     # On the shared clock, each lane shows the passes that it had made by then.
     times = sorted(frame.seconds for run in (ours, theirs) for frame in run.frames)
@@ -64,22 +64,26 @@ def test_real_sweep_and_choosing_a_point(open_tab, browser, tmp_path):
     results = tab.part("results")
     expect(results).to_contain_text("Finished: 4 of 4")
     expect(results).to_contain_text("Accuracy")
-    expect(tab.part("filmstrip", "h4")).to_have_text(["4 steps", "12 steps", "32 steps ★"])
+    expect(results.locator(".filmstrip h4")).to_have_text(["4 steps", "12 steps", "32 steps ★"])
     expect(results.locator(".advice")).to_contain_text("too few prompts")
     sweep = open_saved(download(tab, results, "JSON", tmp_path))
     assert "What is 4 times 7?" in download(tab, results, "CSV", tmp_path).read_text("utf-8-sig")
 
-    point = tab.part("trade-off", ".scatterlayer .trace").nth(1).locator(".point").first
+    point = tab.part("charts", ".scatterlayer .trace").nth(1).locator(".point").first
     point.hover(force=True)
-    expect(tab.part("trade-off", ".hovertext")).to_be_visible()
+    expect(tab.part("charts", ".hovertext")).to_be_visible()
     point.click(force=True)
     expect(tab.canvas).to_have_text(sweep.trials[1].text)
 
     results.get_by_label("Agreement").check()
-    expect(tab.part("trade-off", ".ytitle")).to_contain_text("Agreement")
+    expect(tab.part("charts", ".ytitle")).to_contain_text("Agreement")
     expect(results.get_by_label("Agreement")).to_be_focused()
 
+    results.get_by_label("Chart against steps").check()
+    expect(tab.part("charts", ".xtitle")).to_have_text("Steps")
+
     report = open_offline(browser, download(tab, results, "HTML", tmp_path), ".scatterlayer .point")
+    expect(report.locator(".gtitle")).to_have_text("Agreement against steps")
     expect(report.locator(".advice")).to_have_text(re.compile("Use 32 steps"))
     expect(report.locator(".filmstrip")).to_contain_text(sweep.trials[-1].text[:20])
     report.context.close()
@@ -94,14 +98,15 @@ def test_a_stopped_sweep_keeps_its_trials_and_opens_again(open_tab, dictate):
     dictate("Some words here.", on_pass=lambda _: time.sleep(0.1))
     tab = open_tab("Explore")
     tab.start()
+    expect(tab.part("results", "h3").first).to_contain_text("Sweeping")
     expect(tab.part("results", "tr").nth(2)).to_be_visible()
     tab.part("stop").click()
-    expect(tab.part("results", "h3")).to_contain_text("Stopped")
-    count = tab.part("results", "h3").inner_text().partition(":")[2]
+    expect(tab.part("results", "h3").first).to_contain_text("Stopped")
+    count = tab.part("results", "h3").first.inner_text().partition(":")[2]
 
     later = open_tab("Saved")
     later.part("list").get_by_role("button", name="Open").click()
-    expect(later.page.locator("#explore-results h3")).to_contain_text(count)
+    expect(later.page.locator("#explore-results h3").first).to_contain_text(count)
 
 
 def test_saved_runs_are_listed_exported_run_again_and_deleted(open_tab, dictate, browser, tmp_path):
@@ -130,6 +135,7 @@ def test_saved_runs_are_listed_exported_run_again_and_deleted(open_tab, dictate,
     entries.first.get_by_role("button", name="Delete").dblclick()
     entries.first.get_by_role("button", name="Delete for good?").click()
     expect(entries).to_have_count(1)
+    expect(tab.player).to_be_hidden()
 
 
 def test_a_bad_file_is_refused_and_the_view_stays(open_tab, tmp_path):
@@ -186,13 +192,13 @@ def test_running_work_survives_a_refused_race_and_a_saved_sweep(open_tab, dictat
         explore = Tab(tab.page, "Explore")
         explore.part("steps", "input").fill("32")
         explore.start()
-        expect(explore.part("results", "h3")).to_contain_text("Waiting")
+        expect(explore.part("results", "h3").first).to_contain_text("Waiting")
         saved = Tab(tab.page, "Saved")
         upload(saved, SAMPLES / "sweep-v1.json")
         expect(saved.notice).to_contain_text("A sweep is running")
     finally:
         gate.set()
-    expect(explore.part("results", "h3")).to_contain_text("Finished: 12 of 12")
+    expect(explore.part("results", "h3").first).to_contain_text("Finished: 12 of 12")
     expect(tab.part("result")).to_contain_text("The answers are identical")
 
 

@@ -129,14 +129,15 @@ def test_a_conversation_survives_and_nothing_typed_is_lost(open_tab, dictate, se
     dictate(lambda ids: read.append(served_model.tokenizer.decode(ids)) or "Noted.")
     tab = open_tab("Conversation")
     bubbles = tab.part("transcript", ".bubble")
+    tab.set(system="Be brief.")
     tab.ask("I keep bees.")
     tab.page.reload()
-    tab = Tab(tab.page, "Conversation")
     expect(bubbles).to_have_text(["I keep bees.", "Noted."])
 
     tab.prompt.fill("half a thought")
     tab.finish(tab.page.get_by_role("button", name="Seasons").click)
     assert "I keep bees." in read[-1]
+    assert "Be brief." in read[-1]
     expect(tab.prompt).to_have_value("half a thought")
 
     dictate("Another answer. " * 20, on_pass=lambda at: at and gate.wait(120))
@@ -146,10 +147,30 @@ def test_a_conversation_survives_and_nothing_typed_is_lost(open_tab, dictate, se
         tab.part("stop").click()
     gate.set()
     expect(bubbles.last).to_have_text("Noted.")
+    expect(tab.canvas).to_have_text("Noted.")
 
     tab.part("clear").click()
     tab.page.get_by_role("button", name="Undo Clear").click()
     expect(bubbles).to_have_count(4)
+
+
+def test_two_tabs_share_a_conversation_and_a_reload_keeps_a_message(open_tab, dictate, url):
+    gate = threading.Event()
+    dictate("Noted.")
+    first = open_tab("Conversation")
+    (page := first.page.context.new_page()).goto(f"{url}/?mode=chat")
+    second = Tab(page, "Conversation")
+    first.ask("One")
+    expect(second.part("transcript", ".bubble")).to_have_count(2)
+    second.ask("Two")
+    expect(first.part("transcript", ".bubble.user")).to_have_text(["One", "Two"])
+
+    dictate("A long answer. " * 20, on_pass=lambda at: at and gate.wait(120))
+    second.start("Three")
+    expect(second.canvas).to_contain_text("A")
+    page.reload()
+    gate.set()
+    expect(second.prompt).to_have_value("Three")
 
 
 def test_a_conversation_survives_a_restart_of_the_server(browser, host, dictate, served_model):

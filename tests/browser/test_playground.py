@@ -19,7 +19,7 @@ def is_out_of_order(frame):
 
 def test_real_chat_denoises_live_in_the_wide_view(open_tab, served_model):
     tab = open_tab()
-    tab.part("wide").get_by_role("checkbox").check()
+    tab.unfolded("wide").check()
     tab.set(max_tokens=80)
     tab.prompt.fill(prompt := "Give me five tips for better sleep, one sentence each.")
 
@@ -66,7 +66,7 @@ def test_presets_follow_the_block_length_and_samplers_run(open_tab, dictate):
     dictate(LONG_TEXT)
     tab = open_tab()
     steps = tab.part("steps", "input[type=number]")
-    tab.part("quality").get_by_label("Auto").check()
+    tab.part("quality").get_by_label("Quality 1").click()
     expect(steps).to_have_value("14")
     tab.set(block_length=96, max_tokens=96)
     expect(steps).to_have_value("42")
@@ -98,7 +98,7 @@ def test_playback_by_mouse_and_keys_never_runs_the_model(open_tab, dictate):
     expect(card).to_contain_text("Step 3: taken back")
     tab.page.mouse.move(0, 0)
     tab.player.focus()
-    for key in ("Tab", "ArrowRight"):
+    for key in ("Tab", "Tab", "ArrowRight"):
         keys.press(key)
     expect(card).to_contain_text("Position 2")
 
@@ -153,7 +153,7 @@ def test_bad_input_is_explained_and_the_next_request_works(open_tab, dictate):
 
 def test_real_stop_keeps_the_partial_run(open_tab):
     tab = open_tab()
-    tab.part("wide").get_by_role("checkbox").check()  # where every frame has open positions
+    tab.unfolded("wide").check()  # where every frame has open positions
     tab.set(max_tokens=2000)
     tab.start("Write a very long story about a lighthouse.")
     tab.wait_for_step(3)
@@ -205,7 +205,7 @@ def test_a_phone_in_either_scheme(open_tab, dictate, scheme, motion, cores, anim
     dictate(LONG_TEXT[:90], sureness=lambda _: 3.0, on_pass=lambda at: at and gate.wait(120))
     viewport = {"width": 360, "height": 740}
     tab = open_tab(viewport=viewport, color_scheme=scheme, reduced_motion=motion)
-    tab.part("wide").get_by_role("checkbox").check()
+    tab.unfolded("wide").check()
     tab.canvas.evaluate(
         "(_, value) => Object.defineProperty(navigator, 'hardwareConcurrency', { value })", cores
     )

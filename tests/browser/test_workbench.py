@@ -41,6 +41,9 @@ def test_real_modernbert_fills_from_both_sides_and_pins_hold(open_tab):
     assert " is Ouagadougou, " in tab.finish(board.get_by_role("button", name="Branch").click)
     assert "".join(board.locator(".pinned").all_text_contents()) == " Ouagadougou"
 
+    tab.page.reload()
+    expect(board.locator(".pinned").first).to_be_visible()
+
     tab.page.get_by_label("Prefix and suffix").check()
     tab.part("suffix", "textarea").fill(" <b>home</b>.")
     assert tab.ask().endswith(" <b>home</b>.")
@@ -84,7 +87,7 @@ def test_switching_reaches_every_tab_and_a_failed_switch_leaves_the_model(open_t
         first = type(tab)(page, None)
         expect(first.part("footnote")).to_contain_text("llada")
         first.set(max_tokens=8)
-        first.part("sampler", "input").click()
+        first.unfolded("sampler").click()
         expect(page.get_by_role("option", name="sedd")).to_be_visible()
         expect(page.get_by_role("option", name="verified")).to_have_count(0)
         page.keyboard.press("Escape")

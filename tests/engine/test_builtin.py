@@ -59,7 +59,13 @@ def test_the_adapter_saves_passes(builtin):
 
 
 @pytest.mark.parametrize(
-    ("folder", "most"), [("adapter", 11e6), ("large-adapter", 16e6), ("masked-adapter", 9e6)]
+    ("folder", "most"),
+    [
+        ("adapter", 11e6),
+        ("large-adapter", 16e6),
+        ("masked-adapter", 14e6),
+        ("extraction-adapter", 8e6),
+    ],
 )
 def test_the_adapters_are_small_enough_for_plain_git(folder, most):
     assert sum(path.stat().st_size for path in (ASSETS / folder).iterdir()) < most

@@ -43,7 +43,7 @@ class SideBySideStage(LiveStage):
 
         async def start(values: Update, request: gr.Request, event: gr.EventData) -> Updates:
             use, settings = form.use(values), form.controls.read(values)
-            varies = getattr(event, "varies", "steps")
+            varies = event.varies if event.target is self.player else "steps"
             yield wait_for_model(host, use, self.jobs.new_stop_signal(request), notice)
             model, prompt = host.models[use], form.text(values)
             planned = await to_thread.run_sync(new_side_by_side, model, prompt, settings, varies)

@@ -148,7 +148,8 @@ class Edit:
         self._drafts.forget(request)
 
     def _result(self, draft: Draft, run: Run) -> Update:
-        update = self._stage.result(run) | {self._board: message(**describe_board(draft))}
+        board = {} if run.edits.noised else describe_board(draft)  # its differences come first
+        update = self._stage.result(run) | {self._board: message(**board)}
         with suppress(PlaygroundError):  # the answer card says that it could not be saved
             kept = {"id": library.keep(run), "original": draft.original}
             update[self._memory] = message(slot="draft", value=kept)

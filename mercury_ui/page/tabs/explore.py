@@ -178,7 +178,7 @@ class Explore:
             self._creativities: gr.update(value=f"{traits.defaults.creativity:g}"),
             self._samplers: gr.update(choices=traits.samplers, value=[traits.defaults.sampler]),
             self._length: gr.update(
-                value=None if use.chats else usual_tokens(traits),
+                value="" if use.chats else str(usual_tokens(traits)),
                 interactive=not use.has_fixed_length,
             ),
             self._seeds: gr.update(value=1 if traits.use.has_one_block else DEFAULT_SEEDS),
@@ -260,8 +260,8 @@ class Explore:
             self._seeds = gr.Number(
                 DEFAULT_SEEDS, label="Seeds", min_width=0, elem_id="explore-seeds"
             )
-            self._length = gr.Number(
-                None,
+            self._length = gr.Textbox(  # a number's box cannot start empty
+                max_lines=1,
                 label="Answer length",
                 placeholder=f"{DEFAULT_TOKENS}; {MARKED_TOKENS} if marked",
                 min_width=0,
@@ -305,7 +305,8 @@ class Explore:
         tasks, note = self._prompts(values)
         traits = self._host.traits(USES[values[self.use]])
         lists = {n: values[box] or "" for n, box in self._options.items() if traits.has_setting(n)}
-        length = values[self._length]
+        typed = str(values[self._length] or "").strip()
+        length = int(typed) if typed.isdecimal() and len(typed) < 10 else typed or None
         own = traits.settings(
             max_tokens=usual_tokens(traits) if length is None else length,
             fields=self._fields_of(values),

@@ -138,7 +138,7 @@ def clashes_by_value(side_by_side: SideBySide) -> list[go.Figure]:
         "lines+" * is_steps + "markers",
         {"color": VIOLET, "size": 11, "symbol": "circle"},
     )
-    line = go.Scatter(x=x, y=y, name="Clashes", mode=mode, marker=marker)
+    line = go.Scatter(x=x, y=y, name="Clashes", mode=mode, marker=marker, cliponaxis=False)
     chart = figure([line], "Tokens that clash with their own pass", "Steps" * is_steps, "Clashes")
     chart.update_yaxes(rangemode="tozero", dtick=1 if max(y) <= 8 else None)
     return [chart.update_xaxes(type="log", tickvals=x) if is_steps else chart]

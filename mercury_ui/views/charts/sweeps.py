@@ -128,7 +128,8 @@ def _against_steps(points: Sequence[Point], measure: str, recommended: Cell | No
 
 
 def _quality_axis(measure: str) -> dict[str, str]:
-    return {"type": "log"} if measure == "perplexity" else {"tickformat": ".0%"}
+    logarithmic = {"type": "log", "minorloglabels": "complete"}
+    return logarithmic if measure == "perplexity" else {"tickformat": ".0%"}
 
 
 def _curve_name(point: Point) -> str:

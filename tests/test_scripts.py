@@ -35,9 +35,10 @@ WITHOUT_A_BROWSER = [
         "3.00 tokens a pass",
     ),
     ("measure_writing --model {masked} --judge {chat} --limit 2 --seeds 2", " of 4, out of order"),
+    ("measure_routing {data}/gsm8k/test.jsonl", "test.jsonl: 100.0% of 1 caught, {'math': 1}"),
     ("measure_clashes sudoku --count 2 --steps 81", "sudoku, 81 steps: 0.0 of 51.0 clash"),
     ("measure_extraction {out}/forms.jsonl --model {extract}", "all 100.0% of 1, choices 100.0%"),
-    ("record_tour --folder {out} --topics 1", "race: Diffusion solved it"),
+    ("record_tour --folder {out} --topics 1", "race: <Race: Diffusion solved it"),
 ]
 WITH_A_BROWSER = [
     ("measure_page --rounds 1 --model {chat}", "after the first: median"),
@@ -59,11 +60,8 @@ def run_script(terse, tiny_masked_adapter, tiny_extraction_adapter, tmp_path, mo
         "data/mt_bench/question.jsonl": {"turns": ["Hello."]},
         "forms.jsonl": {"prompt": "Hi", "answer": {"tone*: calm|calm": "calm"}},
         "scenes.json": [
-            {
-                "recordings": [
-                    {"name": "race", "model": "sudoku", "prompt": NEARLY_FULL, "baseline": ""}
-                ]
-            },
+            {"name": "race", "model": "sudoku", "prompt": NEARLY_FULL, "baseline": ""},
+            {"name": "steps", "model": "sudoku", "prompt": NEARLY_FULL, "varies": "steps"},
         ],
     }
     for name, content in files.items():

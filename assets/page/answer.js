@@ -13,13 +13,14 @@ export function mount(root, trigger) {
   const receive = (answer) => keepingFocus(root, () => draw(answer), player);
 
   function draw(answer) {
-    const { html, source, fields, verdict, request, remark, note, diff, maths, repair, actions = [], title = "Answer" } = answer;
+    const { html, source, by, fields, verdict, request, remark, note, diff, maths, repair, actions = [], title = "Answer" } = answer;
     root.toggleAttribute("data-empty", html === undefined);
     root.replaceChildren();
     if (html === undefined) return;
     const card = root.appendChild(create("article", "answer"));
     const tools = card.appendChild(create("div", "tools"));
     tools.dataset.title = title;
+    card.append(create("p", "by", by));
     for (const event of actions) {
       tools.appendChild(toolButton(ACTIONS[event], () => trigger(event))).classList.toggle("strong", URGENT.includes(event));
     }

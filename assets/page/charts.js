@@ -3,10 +3,23 @@
 import { create, toolButton } from "./dom.js";
 
 const ON_PAPER = { paper_bgcolor: "#fff", plot_bgcolor: "#fff" };
+const isReport = Boolean(window.Plotly); // it may be printed, so it draws all at once
 let library;
 
+/** Drawing takes a second of the cores that the model needs, so it waits until it can be seen. */
+function inView(node) {
+  return new Promise((resolve) => {
+    const observer = new IntersectionObserver((entries) => {
+      if (!entries.at(-1).isIntersecting) return;
+      observer.disconnect();
+      resolve();
+    });
+    observer.observe(node);
+  });
+}
+
 function loadPlotly() {
-  library ??= window.Plotly ? Promise.resolve() : new Promise((onload) => {
+  library ??= new Promise((onload) => {
     document.head.append(Object.assign(create("script"), { src: "/plotly.js", onload }));
   });
   return library;
@@ -19,7 +32,7 @@ export function mount(root, trigger) {
   return async ({ charts }) => {
     newest = charts;
     root.toggleAttribute("data-empty", !charts.length);
-    if (charts.length) await loadPlotly();
+    if (charts.length && !isReport) await inView(root).then(loadPlotly);
     if (newest !== charts) return;
     for (const plot of root.querySelectorAll(".js-plotly-plot")) Plotly.purge(plot);
     root.replaceChildren(...charts.map(() => create("figure")));

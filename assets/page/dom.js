@@ -44,14 +44,41 @@ export function markedWords(diff) {
   return node;
 }
 
-export function downloadLinks({ downloads = {}, unsaved }) {
+export function downloadLinks({ id, downloads = {}, unsaved }) {
   const links = create("span", "downloads", unsaved);
   for (const [label, href] of Object.entries(downloads)) {
     const link = links.appendChild(Object.assign(create("a", "tool"), { href, download: "" }));
     link.setAttribute("aria-label", `↓ ${label}`);
     link.title = `Download as ${label}`;
   }
+  if (!id) return links;
+  links.append(toolButton("Add to my tour", async (button) => {
+    const { problem, tour } = await editTour({ action: "add", saved: id });
+    button.ariaLabel = problem ?? `Added as scene ${tour.scenes.length}`;
+  }));
   return links;
+}
+
+const CHOSEN_TOUR = "mercury-tour";
+
+/** Changes the tour that this browser last chose, or only lists them all. `change.tour` chooses another. */
+export async function editTour(change = {}) {
+  let chosen = change.tour ?? localStorage.getItem(CHOSEN_TOUR);
+  const ask = (options) => fetch("/tours", options).then((response) => (response.ok ? response.json() : Promise.reject()));
+  try {
+    let answer = await ask();
+    if (change.action) {
+      // A new browser goes on with a tour that is there already.
+      const tour = !change.tour && !answer.tours.some((own) => own.id === chosen) ? (answer.tours[0]?.id ?? "") : chosen;
+      answer = await ask({ method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify({ ...change, tour }) });
+      chosen = answer.id ?? chosen;
+    }
+    const tour = answer.tours.find((own) => own.id === chosen) ?? answer.tours[0];
+    if (tour) localStorage.setItem(CHOSEN_TOUR, tour.id);
+    return { ...answer, tour };
+  } catch {
+    return { problem: "The server did not answer, so that was not saved." };
+  }
 }
 
 /** Marks a node as the verdict on the run beside it, which the presentation view repeats. */

@@ -2,10 +2,13 @@
 
 const KEY = "mercury-page";
 
+let isRecalled = false; // until then, changes are only those of the page setting itself up
+
 const kept = () => JSON.parse(sessionStorage.getItem(KEY) ?? "{}");
 
 /** A tab's form is kept for each of its modes too. */
 export function remember(slot, value) {
+  if (!isRecalled) return;
   const byMode = value?.mode ? { [`${slot} ${value.mode}`]: value } : {};
   try {
     sessionStorage.setItem(KEY, JSON.stringify({ ...kept(), [slot]: value, ...byMode }));
@@ -18,6 +21,7 @@ export const recall = (slot) => kept()[slot];
 
 /** All of it, as JSON. A page that was opened anew starts with nothing. */
 export function recallAll() {
+  isRecalled = true;
   if (performance.getEntriesByType("navigation")[0]?.type === "navigate") sessionStorage.removeItem(KEY);
   return JSON.stringify(kept());
 }

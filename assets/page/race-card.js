@@ -24,7 +24,7 @@ export function mount(root) {
 
 function table(rows) {
   const node = create("table", "numbers");
-  for (const [index, cells] of [["", "Diffusion", "Baseline"], ...rows].entries()) {
+  for (const [index, cells] of rows.entries()) {
     node.appendChild(create("tr")).append(...cells.map((text, column) => create(index && column ? "td" : "th", "", text)));
   }
   return node;

@@ -35,9 +35,10 @@ export function mount(root, trigger) {
     if (stored && store(stored)) trigger("sync");
     const { scrollTop } = root;
     root.replaceChildren();
-    for (const [turn, { prompt, html }] of turns.entries()) {
+    for (const [turn, { prompt, html, by }] of turns.entries()) {
       const reply = create("div", turn === shown ? "bubble assistant shown" : "bubble assistant");
       reply.append(richText(html), toolButton("Replay", () => trigger("replay", { turn })));
+      reply.dataset.by = by;
       root.append(create("div", "bubble user", prompt), reply);
     }
     if (pending) root.append(create("div", "bubble user", pending), create("div", "bubble pending", "Denoising…"));

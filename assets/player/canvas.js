@@ -43,9 +43,10 @@ export class CanvasView {
     const texts = cellTexts(cells, timeline.pieces);
     for (const [position, node] of [...this.element.children].entries()) {
       const cell = cells[position] ?? { state: "masked" };
-      const fresh = step > 0 && cell.step === ownStep && !finished;
+      const hasOnlyMoved = timeline.terms.has("taken-back") && timeline.chunked && !cell.token?.check;
+      const fresh = step > 0 && cell.step === ownStep && !finished && !hasOnlyMoved;
       const segments = cell.state === "settled" ? timeline.segments[position] : undefined;
-      const was = finished ? undefined : cell.was;
+      const was = finished || timeline.chunked ? undefined : cell.was;
       const key = [timeline.shown, cell.state, cell.step, texts[position], fresh, was?.id, segments, clashing.has(position)].join();
       if (this.drawn[position] === key) continue;
       this.drawn[position] = key;
@@ -108,7 +109,7 @@ export function paint(node, { state, token, step, was, fresh, segments }, text, 
   node.classList.toggle("given", Boolean(token?.given));
   node.classList.toggle("end", Boolean(token) && !pieces.get(token.id).length);
   // Under the other samplers nothing is checked, and marking every token would say nothing.
-  if (settled && settings.sampler === "verified" && token.check) node.classList.add(token.check);
+  if (settled && !chunked && settings.sampler === "verified" && token.check) node.classList.add(token.check);
   if (segments?.map(([part]) => part).join("") === text) node.replaceChildren(...segments.map(highlighted));
   else if (fixedCanvas) node.replaceChildren(create("span", text.trim() ? "word" : "word blank", settled ? text : shown));
   else node.replaceChildren(settled || !shown ? shown : create("span", "word", shown));

@@ -36,6 +36,7 @@ export class Lane {
       this.run = event.run;
       this.timeline = new Timeline(event.start);
       this.insights.start();
+      this.root.toggleAttribute("data-remote", this.timeline.chunked);
       this.root.toggleAttribute("data-restores", event.start.restores);
       this.root.dataset.mode = event.start.settings.mode;
       if (!event.start.baseline) this.root.closest(".player").toggleAttribute("data-random-noise", event.start.random_noise);

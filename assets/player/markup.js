@@ -94,6 +94,7 @@ export const RACE = `
     ${BANNER}
     <div class="lanes">
       ${lane("diffusion", "Diffusion", "Several tokens a pass")}${lane("baseline", "Left to right", "One token a pass")}
+      ${lane("third", "Left to right, with lookups", "Copies what it can")}
     </div>
     ${controls()}
   </section>`;

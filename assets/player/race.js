@@ -1,4 +1,4 @@
-// Two lanes. Each is shown live while it runs; then both replay on one clock.
+// Two or three lanes. Each is shown live while it runs; then all replay on one clock.
 
 import { Lane } from "./lane.js";
 import { RACE } from "./markup.js";
@@ -9,7 +9,8 @@ export const mount = (root) => mountPlayer(root, RACE, Race);
 class Race {
   constructor(root) {
     this.root = root;
-    this.lanes = [new Lane(root.querySelector(".diffusion"), 32), new Lane(root.querySelector(".baseline"), 0)];
+    this.lanes = [new Lane(root.querySelector(".diffusion"), 32), ...[".baseline", ".third"].map((name) => new Lane(root.querySelector(name), 0))];
+    this.started = 0;
     this.transport = new Transport(root, (step) => this.drawTogether(step));
   }
 
@@ -19,19 +20,20 @@ class Race {
 
   /** `replay` is undefined while the race is live. */
   take(events, replay) {
+    if (replay !== undefined) this.started = 0;
     for (const event of events) {
-      const lane = event.start ? this.lanes[Number(event.start.baseline)] : this.lanes.find(({ run }) => run === event.run);
+      const lane = event.start ? this.lanes[this.started++] : this.lanes.find(({ run }) => run === event.run);
       lane?.take(event);
     }
     if (replay !== undefined) return this.transport.load(this.sharedClock(), replay);
     this.transport.spareCores(true);
     for (const lane of this.lanes) {
       if (lane.timeline) lane.draw(lane.timeline.steps);
-      else lane.say("Waits its turn, so that the two never share cores");
+      else lane.say("Waits its turn, so that no two share cores");
     }
   }
 
-  /** Its steps are both lanes' frames, in the order of their own timestamps. */
+  /** Its steps are all lanes' frames, in the order of their own timestamps. */
   sharedClock() {
     const frames = this.lanes.flatMap((lane) => lane.timeline?.frames ?? []);
     const times = frames.map((frame) => frame.seconds).sort((a, b) => a - b);

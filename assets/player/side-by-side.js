@@ -9,7 +9,7 @@ import { Transport } from "./transport.js";
 const VARIED = { steps: "Steps", creativity: "Creativity", sampler: "Sampler", seed: "Seed" };
 
 export function mount(root, trigger) {
-  const tab = root.closest(".playground");
+  const tab = root.closest(".tour") ? null : root.closest(".playground");
   let view;
 
   function show(isShown) {
@@ -28,7 +28,7 @@ export function mount(root, trigger) {
       root.toggleAttribute("data-recorded", Boolean(message.recorded));
       root.innerHTML = sideBySide(message.plan.labels.length);
       view = new View(root.firstElementChild, message.plan);
-      root.prepend(header(message, trigger));
+      if (!root.closest(".tour")) root.prepend(header(message, trigger));
       root.dispatchEvent(new CustomEvent("player-used", { bubbles: true }));
     }
     if (message.results) view?.describe(message.results, message.measuring);

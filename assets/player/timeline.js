@@ -81,7 +81,7 @@ export class Timeline {
       const note = (state, token) => {
         (histories[this.offset + token.position] ??= []).push({ step, state, token });
         this.terms.add(state);
-        if (this.settings.sampler === "verified" && token.check) this.terms.add(token.check);
+        if (this.settings.sampler === "verified" && token.check && !this.chunked) this.terms.add(token.check);
       };
       for (const at of frame.taken_back) note("taken-back", histories[this.offset + at].at(-1).token);
       for (const token of frame.settled) note("settled", token);

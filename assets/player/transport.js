@@ -17,10 +17,7 @@ export class Transport {
     this.scrubber.addEventListener("input", () => this.playback.seek(this.scrubber.valueAsNumber));
     root.addEventListener("click", ({ target }) => this.press(target.closest("button")?.dataset ?? {}));
     root.addEventListener("keydown", (event) => this.key(event));
-    // A tour's scenes each have a player of their own, so it is their frame that fills the screen.
-    this.frame = root.closest(".scene") ?? root;
-    this.frame.addEventListener("fullscreenchange", () => root.isConnected && this.present(document.fullscreenElement === this.frame));
-    root.addEventListener("present", () => this.present(true));
+    root.addEventListener("fullscreenchange", () => this.present(document.fullscreenElement === root));
     document.addEventListener("verdict-shown", () => this.clock && this.drawBanner());
     this.choose("colour", "state");
     this.choose("speed", "real");
@@ -62,6 +59,7 @@ export class Transport {
     root.querySelector('[data-action="play"]').setAttribute("aria-label", playing ? "Pause" : "Play");
     root.classList.toggle("playing", playing);
     if (!playing) root.classList.remove("first-play");
+    if (!playing && step === clock.steps) root.dispatchEvent(new Event("played", { bubbles: true }));
     this.spareCores(!clock.ending);
     this.drawBanner();
   }
@@ -103,9 +101,11 @@ export class Transport {
   /** Where the browser refuses full screen, the view still fills the window. */
   present(on) {
     const { root } = this;
+    // A tour's scenes each have a player of their own, so it is the tour that fills the screen.
+    if (root.closest(".tour")) return root.dispatchEvent(new Event("present", { bubbles: true }));
     root.classList.toggle("presenting", on);
     root.focus();
-    if (on && !document.fullscreenElement) this.frame.requestFullscreen?.().catch(() => {});
+    if (on && !document.fullscreenElement) root.requestFullscreen?.().catch(() => {});
     if (!on && document.fullscreenElement) document.exitFullscreen();
   }
 
@@ -157,6 +157,7 @@ export function mountPlayer(root, markup, Kind) {
     }
     root.toggleAttribute("data-empty", Boolean(message.hidden));
     if (message.status || message.events) root.dispatchEvent(new CustomEvent("player-used", { bubbles: true }));
+    if (message.lanes) root.firstElementChild.dataset.lanes = message.lanes;
     if (message.status) player.say(message.status);
     if (message.events) player.take(message.events, message.replay);
   }

@@ -281,6 +281,13 @@ class Settings:
         is_extra=True,
         only_in="builtin-extract",
     )
+    reasoning_effort: str = _setting(
+        "instant",
+        "Reasoning effort",
+        "For an endpoint that takes it.",
+        choices=("instant", "low", "medium", "high"),
+        api_field="reasoning_effort",
+    )
     max_tokens: int = _setting(
         MODES["chat"].max_tokens,
         "Answer length (max tokens)",

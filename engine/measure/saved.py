@@ -5,8 +5,9 @@ from typing import Any
 
 from engine.actions import run_files
 from engine.core.documents import decode_fields, encode_document, read_fields
+from engine.core.errors import PlaygroundError
 from engine.core.runs import Run
-from engine.measure import side_by_side
+from engine.measure import side_by_side, tour
 from engine.measure.race import result as races
 from engine.measure.sweep import plan as sweeps
 
@@ -29,8 +30,20 @@ def encode_saved(saved: Saved) -> bytes:
     return encode_document(saved, file_format, _VERSIONS[file_format])
 
 
+def encode_tour(own: tour.Tour) -> bytes:
+    """The bytes of its file."""
+    return encode_document(own, tour.FORMAT, tour.VERSION)
+
+
+def open_saved_or_tour(path: Path) -> Saved | tour.Tour:
+    """Reads a file of any of these formats."""
+    fields = read_fields(path, _VERSIONS | {tour.FORMAT: tour.VERSION}, run_files.upgrade)
+    found: Saved | tour.Tour = decode_fields(_KINDS.get(fields["format"], tour.Tour), fields, path)
+    return found.upgraded() if isinstance(found, sweeps.Sweep) else found
+
+
 def open_saved(path: Path) -> Saved:
     """Reads any of them, from this or an earlier release."""
-    fields = read_fields(path, _VERSIONS, run_files.upgrade)
-    saved: Saved = decode_fields(_KINDS[fields["format"]], fields, path)
-    return saved.upgraded() if isinstance(saved, sweeps.Sweep) else saved
+    if isinstance(saved := open_saved_or_tour(path), tour.Tour):
+        raise PlaygroundError(f"{path} is a tour. Open it under My tours, or export it.")
+    return saved

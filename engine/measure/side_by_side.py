@@ -24,7 +24,7 @@ _CREATIVITY_FOR_SEEDS = 0.7  # at 0, every seed gives the same answer
 
 
 @with_config(JSON_RULES)
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class SideBySide(ShownInNotebooks):
     """Runs that differ in the setting `varies`, and in nothing else."""
 
@@ -34,6 +34,9 @@ class SideBySide(ShownInNotebooks):
     def __post_init__(self) -> None:
         if self.varies not in VARIED or len(self.runs) not in range(1, _LANES + 1):
             raise ValueError("it has an unknown setting, or a wrong number of runs")
+
+    def __repr__(self) -> str:
+        return f"<Side by side: {', '.join(map(self.label, self.runs))}>"
 
     @property
     def careful(self) -> Run:

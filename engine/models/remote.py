@@ -1,4 +1,4 @@
-"""A model on another OpenAI-compatible server. Its frames are the chunks that the server sends."""
+"""A model on another OpenAI-compatible server. Its frames are what the server sends."""
 
 import os
 import re
@@ -9,11 +9,12 @@ from functools import partial
 from threading import Event
 from typing import Any
 from urllib.parse import urlsplit
+from urllib.request import proxy_bypass
 
 from typing_extensions import override
 
 from engine.core.errors import PlaygroundError, first_line, notices
-from engine.core.frames import Frame, Token
+from engine.core.frames import Frame
 from engine.core.identity import ModelIdentity
 from engine.core.messages import Message
 from engine.core.runs import Run
@@ -22,11 +23,20 @@ from engine.decoding.predictor import PromptCache
 from engine.decoding.relay import relay
 from engine.decoding.scheduler import Network, Work
 from engine.models.model import Writer
+from engine.models.remote_stream import StreamReader
 from engine.uses.chat import CHAT, RemoteRun
 
 OWNER = "mercury-playground"  # in a model list, it marks another copy of this app
 _TRANSPORT_HEADERS = {"host", "content-length"}
 _OWN_HEADERS = {"content-type": "application/json", "accept": "*/*", "user-agent": OWNER}
+# What a server may refuse, and the words by which its error names it. vLLM refuses a seed or a
+# temperature for a diffusion model, and OpenAI's reasoning models refuse `max_tokens`.
+_OPTIONAL = {
+    "sampling": "(?i)seed|temperature",
+    "diffusing": "diffusing",
+    "reasoning_effort": "(?i)reasoning.effort",
+    "max_tokens": "(?s)max_tokens.*not supported.*max_completion_tokens",
+}
 _WHOLE_ENDINGS = ("stop", "length", "eos", "eos_token", "end_turn", "stop_sequence")
 
 
@@ -70,6 +80,12 @@ def parse_endpoint(text: str, timeout: float = ENDPOINT_TIMEOUT) -> Endpoint:
     return endpoint
 
 
+def _is_direct(host: str) -> bool:
+    """Whether a proxy must not see the key. httpx takes the system's, but not its bypass list."""
+    name = urlsplit(f"//{host}").hostname or ""
+    return bool(re.fullmatch(r"localhost|127(\.\d+){3}|::1", name) or proxy_bypass(name))
+
+
 class RemoteModel(Writer):
     """Asks another server."""
 
@@ -80,16 +96,18 @@ class RemoteModel(Writer):
         self._key = os.environ.get(endpoint.key_variable, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise PlaygroundError(f"{endpoint.key_variable} holds characters that no key has.")
+        host = urlsplit(endpoint.url).netloc
         self._client = openai.OpenAI(
             base_url=endpoint.url,
             api_key=self._key or "none",
             timeout=endpoint.timeout,
             max_retries=0,  # a retry would be timed as if the server were slow
             http_client=openai.DefaultHttpxClient(
-                event_hooks={"request": [self._send_only_our_headers]}
+                event_hooks={"request": [self._send_only_our_headers]},
+                mounts={f"all://{host}": None} if _is_direct(host) else {},
             ),
         )
-        self._sends_sampling = True
+        self._refused: set[str] = set()
         listed = []
         try:
             listed = self._client.models.list().data
@@ -109,6 +127,15 @@ class RemoteModel(Writer):
             device="Remote",
             precision=endpoint.name,
             canvas=RemoteRun.canvas_kind,
+        )
+
+    @property
+    def about(self) -> str:
+        """What it is, and which settings reach it."""
+        steps = "Steps" if self._is_playground else "Reasoning effort, but not Steps,"
+        return (
+            f"{self.identity.base_model}, on the endpoint {self._endpoint.name}. It is sent "
+            f"{steps} and Creativity, and its time includes the network."
         )
 
     def _send_only_our_headers(self, request: Any) -> None:
@@ -145,76 +172,71 @@ class RemoteModel(Writer):
         yield Network.DONE
 
     def _chunk_frames(self, run: RemoteRun, cancel: Event) -> Iterator[Frame]:
-        """A frame for each chunk. The finish reason and the token count are the server's."""
-        settings, reason, reasoned = run.settings, None, False
-        chunks = relay(partial(self._request, run), cancel, wait_for_exit=False)
+        """The finish reason and the token count are the server's."""
+        reader = StreamReader(run, self._without_key)
+        events = relay(partial(self._request, run), cancel, wait_for_exit=False)
         try:
-            with closing(chunks):
-                for chunk in chunks:
-                    choice = next(iter(chunk.choices or []), None)
-                    reason = getattr(choice, "finish_reason", None) or reason
-                    text, thinks = read_delta(getattr(choice, "delta", None))
-                    reasoned |= thinks or bool(_reasoning_tokens(chunk.usage))
-                    if chunk.usage:
-                        run.reported_tokens = _answer_tokens(chunk.usage, reasoned)
-                    if not text:
-                        continue
-                    if (position := len(run.frames)) == settings.max_tokens:
-                        run.finish_reason = "length"  # the server has overrun the limit
+            with closing(events):
+                for frame in filter(None, map(reader.read, events)):
+                    if reader.has_overrun:
+                        run.finish_reason = "length"
                         return
-                    run.pieces[position] = self._without_key(text).encode(errors="replace")
-                    token = Token(position, position, 0.0, ())
-                    yield Frame(run.block_of(position), settled=(token,))
+                    yield frame
         except Exception as error:
             raise self._explain(error, bool(run.frames)) from None  # the cause may quote the key
-        if cancel.is_set() and not reason:
+        if cancel.is_set() and not reader.reason:
             return
-        if reasoned and not run.frames and reason == "length":
+        if reader.reasoned and not run.text and reader.reason == "length":
             raise PlaygroundError(
                 f"The model on {self._endpoint.name} spent all of the answer length on reasoning, "
                 "and wrote no answer. Raise the answer length (max tokens)."
             )
-        if reason not in _WHOLE_ENDINGS:
+        if reader.reason not in _WHOLE_ENDINGS:
             raise self._cut_short()
-        run.finish_reason = "length" if reason == "length" else "stop"
+        run.finish_reason = "length" if reader.reason == "length" else "stop"
 
     def _request(self, run: Run, emit: Callable[[Any], None]) -> None:
-        try:
-            stream = self._open_stream(run)
-        except Exception as error:
-            # vLLM refuses a seed or a temperature for a diffusion model, which sets its own.
-            is_refusal = getattr(error, "status_code", None) in (400, 422)
-            if not (is_refusal and re.search("seed|temperature", str(error), re.IGNORECASE)):
-                raise
-            self._sends_sampling = False
-            stream = self._open_stream(run)
+        """A server that refuses an optional parameter is asked again without it, from then on."""
+        while True:
+            try:
+                stream = self._open_stream(run)
+                break
+            except Exception as error:
+                is_refusal = getattr(error, "status_code", None) in (400, 422)
+                named = {name for name, sign in _OPTIONAL.items() if re.search(sign, str(error))}
+                if not (is_refusal and named - self._refused):
+                    raise
+                self._refused |= named
+        if "sampling" in self._refused:
             notices.warning(
                 f"The endpoint {self._endpoint.name} refuses a seed or a temperature, so it "
                 "samples in its own way, whatever Creativity and Seed say."
             )
-        with stream as chunks:
-            for chunk in chunks:
-                emit(chunk)
+        with stream as events:
+            for event in events:
+                emit(event)
 
     def _open_stream(self, run: Run) -> Any:
-        settings = run.settings
-        request: dict[str, Any] = {
-            "model": self._model,
-            "messages": [{"role": m.role, "content": m.content} for m in run.messages],
-            "max_tokens": settings.max_tokens,
-            "stream_options": {"include_usage": True},
-        }
-        if self._sends_sampling:
-            request |= {"temperature": settings.creativity, "top_p": settings.top_p}
-            request["seed"] = settings.seed
+        settings, refused = run.settings, self._refused
+        length = "max_completion_tokens" if "max_tokens" in refused else "max_tokens"
+        body: dict[str, Any] = {length: settings.max_tokens}
+        body["stream_options"] = {"include_usage": True}
+        if "sampling" not in refused:
+            body |= {"temperature": settings.creativity, "top_p": settings.top_p}
+            body["seed"] = settings.seed
         for penalty in ("presence_penalty", "frequency_penalty"):
-            request |= {penalty: value} if (value := getattr(settings, penalty)) else {}
+            body |= {penalty: value} if (value := getattr(settings, penalty)) else {}
+        if not (run.baseline or "diffusing" in refused):
+            body["diffusing"] = True
+        if not (self._is_playground or "reasoning_effort" in refused):
+            body["reasoning_effort"] = settings.reasoning_effort
         if self._is_playground and not run.baseline:
-            request["extra_body"] = {
-                "diffusion_steps": settings.steps_per_block,
-                "block_length": settings.block_length,
-            }
-        return self._client.chat.completions.create(stream=True, **request)
+            body["diffusion_steps"] = settings.steps_per_block
+            body |= {"block_length": settings.block_length, "lookahead": settings.lookahead}
+        messages: Any = [{"role": m.role, "content": m.content} for m in run.messages]
+        return self._client.chat.completions.create(
+            model=self._model, messages=messages, stream=True, extra_body=body
+        )
 
     def _cut_short(self) -> PlaygroundError:
         return PlaygroundError(
@@ -255,24 +277,3 @@ class RemoteModel(Writer):
     def _without_key(self, text: str) -> str:
         # A placeholder key such as "x" or "none" would garble ordinary words.
         return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
-
-
-def read_delta(delta: Any) -> tuple[str, bool]:
-    """A chunk's share of the answer, and whether it holds reasoning. Content may be typed parts."""
-    content = getattr(delta, "content", None) or ""
-    parts = content if isinstance(content, list) else [{"type": "text", "text": content}]
-    text = "".join(part.get("text", "") for part in parts if part.get("type") == "text")
-    thinks = any(getattr(delta, name, None) for name in ("reasoning", "reasoning_content"))
-    return text, thinks or any(part.get("type") in ("thinking", "reasoning") for part in parts)
-
-
-def _reasoning_tokens(usage: Any) -> int:
-    return getattr(getattr(usage, "completion_tokens_details", None), "reasoning_tokens", 0) or 0
-
-
-def _answer_tokens(usage: Any, reasoned: bool) -> int | None:
-    """Hidden tokens are no speed. None if the server's count includes an unknown number of them."""
-    count, hidden = getattr(usage, "completion_tokens", None), _reasoning_tokens(usage)
-    if not isinstance(count, int) or (reasoned and not hidden):
-        return None
-    return count - hidden if hidden <= count else count  # some servers count them apart

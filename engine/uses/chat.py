@@ -7,17 +7,19 @@ from functools import partial
 from typing_extensions import override
 
 from engine.core.files import ASSETS
+from engine.core.frames import Canvas, Frame
 from engine.core.identity import CatalogueEntry, ModelSize
 from engine.core.modes import MODES
 from engine.core.prompts import Task
 from engine.core.runs import Run
-from engine.core.settings import SAMPLERS, Settings
+from engine.core.settings import LONGEST_BLOCK, SAMPLERS, Settings
 from engine.uses.use import PageMode, PromptSet, Use
 
 BUILTIN = "builtin"
 BUILTIN_BASE = "HuggingFaceTB/SmolLM2-360M-Instruct"
 BUILTIN_LARGE = "builtin-large"
 LARGE_BASE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+_LONGEST_ANSWER = 200_000  # tokens, from another server
 _METHOD = "Self-speculative decoding: an adapter drafts by block diffusion, and its base model"
 
 
@@ -34,12 +36,44 @@ class RandomNoiseRun(Run):
 
 @dataclass(kw_only=True, repr=False)
 class RemoteRun(Run):
-    """Another server wrote it, so its frames are only the chunks of text that arrived."""
+    """Another server wrote it. A frame is a chunk of text that arrived, or else a whole canvas.
+
+    A canvas's tokens are its words. Those that are new, and not merely moved, are "unchecked".
+    """
 
     canvas_kind = "chunks"
     has_passes = False
 
     reported_tokens: int | None = None  # the server's own count
+    has_canvases: bool = False
+
+    @override
+    def _follows(self, frame: Frame, canvas: Canvas) -> bool:
+        reach = range(self.most_words)
+        is_in_reach = all(token.position in reach for token in frame.tokens)
+        return is_in_reach and canvas.settled.keys() >= {*frame.taken_back}
+
+    @property
+    def most_words(self) -> int:
+        """A server's canvas may be longer than the answer that was asked for."""
+        return min(self.settings.max_tokens, _LONGEST_ANSWER) + 2 * LONGEST_BLOCK
+
+    @override
+    def note(self) -> str | None:
+        if self.has_canvases:
+            return (
+                f"These are the canvases that {self.model.name} sent, with each one's new words "
+                "lit. A server tells no confidences, nor which words have settled."
+            )
+        if not self.baseline:
+            return f"{self.model.name} sent no canvases, so this shows its text as it arrived."
+        return None
+
+    @override
+    def remark(self) -> str | None:
+        if self.has_canvases and self.finish_reason == "cancelled":
+            return "Stopped. This is the last canvas that arrived, with any noise in it."
+        return super().remark() if self.finish_reason != "stop" else None
 
     @property
     @override

@@ -34,6 +34,8 @@ class PageMode:
     settings: dict[str, Any] = field(default_factory=dict)  # changes to the model's defaults
     first_tab: dict[str, Any] = field(default_factory=dict)  # more, where nothing is compared
     has_fresh_seeds: bool = False  # on the first tab, each run gets a new one
+    # For a prompt that its model would turn to nonsense: a better mode, and what the prompt is.
+    redirect: Callable[[str], tuple[str, str] | None] = lambda prompt: None
     # Buttons that each make up a new prompt. They take the place of the examples.
     dealers: Mapping[str, Callable[[], str]] = field(default_factory=dict)
     # A script in assets/page to type the prompt in, and what it is told of the prompt's text.

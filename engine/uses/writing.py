@@ -15,6 +15,7 @@ from engine.core.runs import Run
 from engine.core.settings import GOALS, Settings
 from engine.uses.chat import BUILTIN_BASE
 from engine.uses.gaps import GUIDANCE, PLAIN_MODERNBERT
+from engine.uses.routing import better_mode
 from engine.uses.use import PageMode, PromptSet, Use
 
 BUILTIN_MASKED = "builtin-masked"
@@ -72,6 +73,7 @@ USE = WRITING = Use(
             "choose Chat.",
             first_tab={"best_of": 4},
             has_fresh_seeds=True,
+            redirect=better_mode,
         )
     },
     runs=(WholeCanvasRun,),

@@ -167,6 +167,7 @@ def build_parser() -> argparse.ArgumentParser:
     generate = commands.add_parser("generate", help="answer a prompt in the terminal")
     generate.add_argument("--baseline", action="store_true", help="decode left to right")
     generate.add_argument("--csv", type=Path, metavar="FILE", help="write the fields as a table")
+    _add_endpoint_flags(generate)
     _add_run_flags(generate)
 
     edit = commands.add_parser("edit", help="fill each [mask] or [mask N] in a text")

@@ -18,6 +18,7 @@ from engine import Run
 from engine.core.frames import Canvas
 from engine.measure.race.result import Race
 from mercury_ui.export.fonts import font_for
+from mercury_ui.views.answer import byline
 
 _SIZE = (1120, 630)
 _MARGIN, _TOP, _TEXT, _LINE = 28, 140, 19, 33
@@ -51,7 +52,7 @@ class _Lane:
 
 def export_gif(saved: Run | Race) -> bytes:
     """The file's bytes."""
-    runs = [saved] if isinstance(saved, Run) else [saved.diffusion, saved.baseline]
+    runs = [saved] if isinstance(saved, Run) else saved.lanes
     slowing = _slowing(runs)
     times = _moments(runs, _SHORTEST_SECONDS / slowing)
     ticks = [round(100 * seconds * slowing) for seconds in times]  # GIF time is in hundredths
@@ -94,25 +95,23 @@ def _pictures(lanes: list[_Lane], times: list[float], slowing: int) -> Iterator[
         for index, lane in enumerate(lanes):
             lane.advance(seconds)
             left = _MARGIN + index * (width + _MARGIN)
-            _draw_figures(draw, lane, left)
+            _draw_figures(draw, lane, left, 16 if len(lanes) < 3 else 12)
             _BY_LAYOUT[lane.run.layout](draw, lane, left, width)
         yield picture.quantize(64, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
 
 
-def _draw_figures(draw: ImageDraw.ImageDraw, lane: _Lane, left: int) -> None:
+def _draw_figures(draw: ImageDraw.ImageDraw, lane: _Lane, left: int, points: int) -> None:
     run, tokens = lane.run, len(lane.canvas.settled) - len(lane.run.pinned)
     seconds = run.frames[lane.step - 1].seconds if lane.step else 0.0
     model, name = run.model, run.method if run.baseline else "Diffusion"
-    size = f", {model.parameters / 1e6:,.3g}M" * bool(model.parameters)
-    size = f", {model.parameters / 1e9:.1f}B" if model.parameters >= 1e9 else size
-    _write(draw, left, 50, f"{name} · {model.device}, {model.precision}", _ACCENT, 16, True)
-    _write(draw, left, 74, _clipped(model.base_model.rpartition("/")[2], 40) + size, _INK, 16)
+    _write(draw, left, 50, f"{name} · {model.device}, {model.precision}", _ACCENT, points, True)
+    _write(draw, left, 74, _clipped(byline(model), 54), _INK, points)
     speed = tokens / seconds if seconds else 0.0
     figures = f"{seconds:.1f} s · {lane.step} passes · {tokens} tokens · {speed:.1f} a second"
     figures += f" · canvas {run.chosen + 1} of {run.candidates}" * (run.candidates > 1)
     if not run.has_passes:
         figures = f"{seconds:.1f} s with the network · {lane.step} chunks"
-    _write(draw, left, 98, figures, _MUTED, 16)
+    _write(draw, left, 98, figures, _MUTED, points)
 
 
 def _layout(lane: _Lane, columns: int) -> Iterator[tuple[int, int, int, str]]:

@@ -15,6 +15,7 @@ from engine.measure.race.result import Race
 from engine.measure.side_by_side import SideBySide
 from engine.measure.sweep.plan import Sweep
 from engine.measure.sweep.recommendation import recommend
+from engine.measure.tour import Tour
 from mercury_ui.export.fonts import bundled_font
 from mercury_ui.views.answer import describe_answer
 from mercury_ui.views.charts.runs import chart_message
@@ -45,7 +46,7 @@ def export_html(saved: Run | Race | SideBySide) -> bytes:
         run, card = saved.diffusion, describe_race(saved)
         parts = [
             ("page/headline.js", message(**card["headline"])),
-            ("player/race.js", replay([saved.diffusion, saved.baseline])),
+            ("player/race.js", replay(saved.lanes)),
             ("page/race-card.js", message(**card)),
         ]
     return _document(
@@ -67,10 +68,11 @@ def export_report(sweep: Sweep, measure: str | None = None, by_steps: bool | Non
     return _document("What does a step buy?", about, parts, get_plotlyjs())
 
 
-def export_tour() -> bytes:
-    """The guided tour, with all its recordings."""
-    parts = [("page/tour.js", f'{{"tour": {describe_tour()}, "playing": true}}')]
-    return _document("", "a tour of diffusion language models", parts)
+def export_tour(tour: Tour) -> bytes:
+    """A tour that plays, and that prints as a brief."""
+    parts = [("page/tour.js", message(tour=describe_tour(tour), playing=True))]
+    library = get_plotlyjs() if any(scene.sweep for scene in tour.scenes) else ""
+    return _document("", tour.title, parts, library)
 
 
 def _recorded_with(model: ModelIdentity) -> str:

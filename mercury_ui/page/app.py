@@ -15,7 +15,6 @@ from engine.core.errors import notices
 from engine.core.files import ASSETS
 from mercury_ui.api.routes import api_routes
 from mercury_ui.export.formats import export
-from mercury_ui.export.html import export_tour
 from mercury_ui.page.layout import build_page
 from mercury_ui.page.plumbing.theme import ASSET_ROUTE, HEAD, THEME
 from mercury_ui.server import library
@@ -23,7 +22,7 @@ from mercury_ui.server.access import Access, Guard
 from mercury_ui.server.host import Host
 from mercury_ui.server.insights import insight_routes
 from mercury_ui.server.notices import NOTICES
-from mercury_ui.views.tour import describe_tour
+from mercury_ui.server.tours import tour_routes
 
 # The browser fetches nothing from another host, whatever a model writes. Gradio needs eval.
 _CONTENT_POLICY = (
@@ -61,6 +60,7 @@ def create_app(host: Host, access: Access | None = None, mode: str | None = None
     app.add_middleware(Guard, access=access or Access())
     app.include_router(api_routes(host))
     app.include_router(insight_routes(host))
+    app.include_router(tour_routes())
 
     @app.get("/plotly.js")
     def plotly() -> Response:
@@ -69,18 +69,10 @@ def create_app(host: Host, access: Access | None = None, mode: str | None = None
 
     @app.get("/health")
     async def health() -> Response:
-        is_ready, name = host.default_use in host.models, host.traits(host.default_use).name
+        is_ready = host.default_use in host.models or host.usual_endpoint
+        name = host.traits(host.default_use).name
         state = {"status": "ok" if is_ready else "loading", "model": name}
         return JSONResponse(state | {"requests": host.worker.load}, 200 if is_ready else 503)
-
-    @app.get("/tour.json")
-    def tour() -> Response:
-        return Response(describe_tour(), media_type="application/json")
-
-    @app.get("/tour.html")
-    def exported_tour() -> Response:
-        headers = {"Content-Disposition": 'attachment; filename="mercury-tour.html"'}
-        return Response(export_tour(), headers=headers, media_type="application/octet-stream")
 
     @app.get(f"{library.ROUTE}/{{saved_id}}.{{ending}}")
     def download(

@@ -8,6 +8,7 @@ from typing import Any
 import gradio as gr
 from anyio import to_thread
 
+from engine import PlaygroundError
 from engine.core.errors import notices
 from engine.core.files import ASSETS
 from engine.runtime.device import unusable_gpu_notice
@@ -23,7 +24,14 @@ from mercury_ui.page.plumbing.memory import (
     remember_selection,
     restored,
 )
-from mercury_ui.page.plumbing.widgets import AT_ONCE, Updates, drop_event_extras, listen, static
+from mercury_ui.page.plumbing.widgets import (
+    AT_ONCE,
+    Updates,
+    drop_event_extras,
+    listen,
+    static,
+    widget,
+)
 from mercury_ui.page.tabs.compare import Compare
 from mercury_ui.page.tabs.conversation import Conversation
 from mercury_ui.page.tabs.edit import Edit
@@ -33,8 +41,9 @@ from mercury_ui.page.tabs.playground import Playground
 from mercury_ui.page.tabs.saved import SavedRuns
 from mercury_ui.server.host import Host
 from mercury_ui.server.notices import NOTICES
+from mercury_ui.server.tours import fetch_tour
 from mercury_ui.views.messages import Update, message
-from mercury_ui.views.tour import recorded_run
+from mercury_ui.views.tour import LIVE_EVENTS
 
 _UPLOAD_SECONDS = (3600, 3600)  # how often uploads are swept, and how old they may get
 
@@ -76,7 +85,7 @@ class _Page:
                 self.explore = Explore(host, tab)
             with gr.Tab("Saved & Models", id="library", elem_classes="library") as tab:
                 gr.Radio(
-                    [("Saved runs", "saved"), ("Models", "models")],
+                    [("Saved runs", "saved"), ("My tours", "tours"), ("Models", "models")],
                     value="saved",
                     show_label=False,
                     interactive=True,
@@ -84,6 +93,8 @@ class _Page:
                     elem_classes=["segments", "mode-switch"],
                 )
                 self.saved = SavedRuns(host, tab, self.tabs, self.explore)
+                with gr.Column(elem_classes="library-tours"):
+                    self.tours = widget("page/tour-editor", "tours", LIVE_EVENTS)
                 self.models = Models(host, tab)
         self.studios = self.playground, self.conversation
         self.forms = [part.form for part in (*self.studios, self.edit, self.compare)]
@@ -119,12 +130,15 @@ class _Page:
 
         to_first_tab = playground.form.inputs, [self.tabs, *playground.form.outputs]
         adopted = listen([explore.view.summary.adopt], self._adopt, *to_first_tab, explore.notice)
-        playground.on(adopted, playground.generate)
-        live = listen([playground.tour.live], self._try_live, *to_first_tab, playground.notice)
-        playground.on(live, playground.generate)
+        playground.on(adopted, playground.run)
+        tours, notice = (playground.tour, self.tours), playground.notice
+        live = listen([own.live for own in tours], self._try_live, *to_first_tab, notice)
+        playground.on(live, playground.run)
+        compared = listen([own.compare for own in tours], self._try_live, *to_first_tab, notice)
+        playground.compare_on(compared)
         to_compare = self.compare.form.inputs, [self.tabs, *self.compare.form.outputs]
         self.compare.race_on(
-            listen([playground.tour.race], self._race_live, *to_compare, playground.notice)
+            listen([own.race for own in tours], self._race_live, *to_compare, notice)
         )
         for studio in self.studios:
             listen(
@@ -192,15 +206,18 @@ class _Page:
         yield shown | {self.tabs: gr.update(selected="playground")}
 
     async def _try_live(self, values: Update, event: gr.EventData) -> Updates:
-        yield self.playground.form.enter(values, *self._recorded_request(event.name))
+        shown = self.playground.form.enter(values, *self._recorded_request(event))
+        yield shown | {self.tabs: gr.update(selected="playground")}
 
     async def _race_live(self, values: Update, event: gr.EventData) -> Updates:
-        shown = self.compare.form.enter(values, *self._recorded_request(event.name))
+        shown = self.compare.form.enter(values, *self._recorded_request(event))
         yield shown | {self.tabs: gr.update(selected="compare")}
 
-    def _recorded_request(self, name: str) -> tuple[str, str, Any]:
+    def _recorded_request(self, event: gr.EventData) -> tuple[str, str, Any]:
         """A recording's mode, prompt and settings. Another model gets its own defaults."""
-        run = recorded_run(name)
+        scenes = fetch_tour(str(event.tour)).scenes
+        if event.scene not in range(len(scenes)) or not (run := scenes[event.scene].lead):
+            raise PlaygroundError("The tour has no such scene. Reload the page.")
         use = use_of(run.model)
         settings = run.settings if self.host.traits(use).name == run.model.name else None
         return mode_of(use, run.settings), run.messages[-1].content, settings

@@ -58,6 +58,8 @@ class Host:
         self._placement = placement or (model.placement if model else choose_placement())
         self._preparing: dict[Use, Future[Model]] = {}
         self._lock = Lock()
+        self.usual_endpoint = ""  # the one that answers on the first tab, if the server names one
+        self._remotes: dict[str, RemoteModel] = {}
         self._rival: tuple[tuple[str, str], Rival] | None = None
 
     def traits(self, use: Use) -> Traits:
@@ -166,7 +168,9 @@ class Host:
 
     def remote(self, name: str) -> RemoteModel:
         """One of the endpoints that the server was started with."""
-        return RemoteModel(self.endpoints[name])
+        if name not in self._remotes:  # each remembers what its server refuses
+            self._remotes[name] = RemoteModel(self.endpoints[name])
+        return self._remotes[name]
 
     def rival(self, writer: Writer, name: str, report: Report) -> Rival:
         """The baseline for `writer`: an endpoint, a hub id, a folder, or the default if empty."""

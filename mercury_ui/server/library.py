@@ -2,11 +2,14 @@
 
 import hashlib
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 from engine import PlaygroundError, Run
+from engine.core.documents import encode_document, read_fields
 from engine.core.files import data_folder, write_atomically
 from engine.core.insights import Insights
 from engine.measure.race.result import Race
@@ -16,6 +19,7 @@ from engine.measure.sweep.plan import Sweep
 
 ROUTE = "/saved"
 LISTED = 50
+TITLE_FORMAT = "mercury-playground-title"
 _ENDINGS: dict[type, tuple[str, ...]] = {Race: ("gif",), Sweep: ("csv",), SideBySide: ()}
 
 
@@ -26,8 +30,15 @@ class SavedEntry:
     id: str
     kind: str
     title: str
+    preview: str  # of the answer
     detail: str
     time: float  # seconds since 1970
+    searched: str  # its prompts and answers, in lower case
+
+
+@dataclass(frozen=True)
+class _Title:
+    title: str
 
 
 def _path(saved_id: str) -> Path:
@@ -64,7 +75,10 @@ def downloads(saved: Saved) -> dict[str, object]:
         return {"unsaved": f"It could not be saved. {error}"}
     own = ("gif", "svg", "png") if isinstance(saved, Run) else _ENDINGS[type(saved)]
     endings = ("html", *own, "json")
-    return {"downloads": {ending.upper(): f"{ROUTE}/{saved_id}.{ending}" for ending in endings}}
+    return {
+        "id": saved_id,
+        "downloads": {own.upper(): f"{ROUTE}/{saved_id}.{own}" for own in endings},
+    }
 
 
 def fetch(saved_id: str) -> Saved:
@@ -77,13 +91,44 @@ def fetch(saved_id: str) -> Saved:
 def delete(saved_id: str) -> None:
     """Removes its file for good."""
     _path(saved_id).unlink(missing_ok=True)
+    _title_path(saved_id).unlink(missing_ok=True)
 
 
-def recent(count: int = LISTED) -> tuple[list[SavedEntry], int]:
-    """The newest `count`, and how many are older. A file that cannot be opened is left alone."""
+def _title_path(saved_id: str) -> Path:
+    return _path(saved_id).with_suffix(".title")
+
+
+def rename(saved_id: str, title: str) -> None:
+    """Gives it a title. With an empty one, it goes by its prompt again."""
+    document = encode_document(_Title(title.strip()[:120]), TITLE_FORMAT, 1)
+    write_atomically(_title_path(saved_id), document)
+
+
+def title(saved_id: str) -> str:
+    """The user's title for it, or else its prompt."""
+    path = _path(saved_id)
+    entry = _entry(path, path.stat().st_mtime)
+    return _titled(entry).title if entry else ""
+
+
+def _titled(entry: SavedEntry) -> SavedEntry:
+    with suppress(PlaygroundError):  # most have none
+        own = read_fields(_title_path(entry.id), {TITLE_FORMAT: 1}).get("title")
+        return replace(entry, title=str(own or entry.title))
+    return entry
+
+
+def recent(count: int = LISTED, search: str = "") -> tuple[list[SavedEntry], int]:
+    """The newest `count` that hold all the words of `search`, and how many are older.
+
+    A file that cannot be opened is left alone.
+    """
     files = [(path.stat().st_mtime, path) for path in (data_folder() / "saved").glob("*.json")]
-    entries = (_entry(path, time) for time, path in sorted(files, reverse=True)[:count])
-    return [entry for entry in entries if entry], max(len(files) - count, 0)
+    words = search.casefold().split()
+    opened = (_entry(path, time) for time, path in sorted(files, reverse=True))
+    entries = [_titled(entry) for entry in islice(opened, None if words else count) if entry]
+    found = [e for e in entries if all(word in e.searched + e.title.casefold() for word in words)]
+    return found[:count], max(len(found if words else files) - count, 0)
 
 
 @lru_cache(maxsize=100 * LISTED)
@@ -92,19 +137,25 @@ def _entry(path: Path, time: float) -> SavedEntry | None:
         saved = open_saved(path)
     except PlaygroundError:
         return None
-    if isinstance(saved, Run):
-        kind, prompt = "Run", saved.messages[-1].content or saved.text
-        detail = (
-            f"{saved.settings.steps_per_block} steps, {saved.tokens_per_pass:.2f} tokens a pass"
+    if isinstance(saved, Sweep):
+        kind, prompt = "Sweep", "; ".join(task.prompt for task in saved.plan.tasks[:20])
+        detail, answer = (
+            f"{len(saved.trials)} answers",
+            saved.trials[-1].text if saved.trials else "",
         )
-    elif isinstance(saved, Race):
-        kind, prompt = "Race", saved.diffusion.messages[-1].content
-        detail = f"{saved.speedup:.2f}× the baseline" if saved.speedup else "finished"
-        detail = detail if saved.finished else "stopped"
-    elif isinstance(saved, SideBySide):
-        kind, prompt = "Side by side", saved.careful.messages[-1].content
-        detail = ", ".join(map(saved.label, saved.runs))
     else:
-        kind, prompt = "Sweep", "; ".join(task.prompt for task in saved.plan.tasks[:3])
-        detail = f"{len(saved.trials)} answers"
-    return SavedEntry(path.stem, kind, prompt[:120], detail, time)
+        if isinstance(saved, Run):
+            kind, run = "Run", saved
+            detail = (
+                f"{run.settings.steps_per_block} steps, {run.tokens_per_pass:.2f} tokens a pass"
+            )
+        elif isinstance(saved, Race):
+            kind, run = "Race", saved.diffusion
+            detail = f"{saved.speedup:.2f}× the baseline" if saved.speedup else "finished"
+            detail = detail if saved.finished else "stopped"
+        else:
+            kind, run = "Side by side", saved.careful
+            detail = ", ".join(map(saved.label, saved.runs))
+        prompt, answer = run.title or run.text, run.text
+    searched = f"{prompt[:4000]} {answer[:4000]} ".casefold()
+    return SavedEntry(path.stem, kind, prompt[:120], answer[:160], detail, time, searched)

@@ -11,12 +11,14 @@ from typing import Any
 from engine import Run, Settings
 from engine.checks.answer import check_run
 from engine.checks.base.findings import Finding
+from engine.core.identity import ModelIdentity
 from engine.core.runs import Verdict
 from engine.core.settings import SETTINGS
 from engine.measure.race.result import word_diff
 from engine.uses import use_of
 from mercury_ui.views.markdown import render_markdown
 
+_UNITS = (("B", 1e9), ("M", 1e6), ("k", 1e3))
 _SIGNS: dict[Any, str] = {"error": "✗", "ok": "✓", "unchecked": "?"}  # the gravest first
 
 
@@ -31,14 +33,23 @@ def describe_answer(run: Run, with_actions: bool = False) -> dict[str, Any]:
         if is_plain
         else render_markdown(run.markdown, findings),
         "source": text,
+        "by": byline(run.model),
         "fields": run.table(run),
         "verdict": verdict and verdict._asdict(),
         "maths": [asdict(finding) for finding in findings if finding.kind == "math"],
         "remark": run.remark() or (None if findings else _nothing_to_check(run.settings.mode)),
         "note": run.note(),
         "diff": word_diff(run.original, text) if run.edits.noised else None,
-        "actions": _actions(run, findings) if with_actions else [],
+        "actions": _actions(run, findings) if with_actions and run.has_passes else [],
     }
+
+
+def byline(model: ModelIdentity) -> str:
+    """A model's name and size, which stand beside each of its answers."""
+    base, count = model.base_model.rpartition("/")[2], model.parameters
+    name = model.name if base in model.name else f"{model.name} ({base})"
+    unit, scale = next((own for own in _UNITS if count >= own[1]), ("", 1))
+    return f"{name}, {count / scale:.3g}{unit} parameters" if count else f"{name}, size unknown"
 
 
 def _actions(run: Run, findings: Sequence[Finding]) -> list[str]:

@@ -56,7 +56,7 @@ def replay(runs: Sequence[Run], from_start: bool = True, can_ask: bool = False) 
     """Whole runs in one message. `can_ask`: a server is there, to measure clashes and the like."""
     feeds = [_RunFeed(run, can_ask) for run in runs]
     events = [e for feed in feeds for e in (feed.start(), feed.frames(feed.run.frames), feed.end())]
-    return message(events=events, replay=from_start)
+    return message(events=events, replay=from_start, lanes=len(runs))
 
 
 def blank_preview(run: Run, title: str) -> str:

@@ -8,10 +8,10 @@ from engine.uses import use_of
 from mercury_ui.views.answer import describe_answer
 
 
-def race_table(race: Race) -> list[tuple[str, str, str]]:
-    """Each figure's name, diffusion's value and the baseline's."""
-    ours, theirs = _figures(race.diffusion), _figures(race.baseline)
-    return [(name, ours[name], theirs[name]) for name in ours]
+def race_table(race: Race) -> list[tuple[str, ...]]:
+    """A header, and then each figure's name with its value in each lane."""
+    lanes = list(map(_figures, race.lanes))
+    return [("", *race.names), *((name, *(own[name] for own in lanes)) for name in lanes[0])]
 
 
 def _figures(run: Run) -> dict[str, str]:
@@ -41,7 +41,9 @@ def describe_race(race: Race) -> dict[str, Any]:
         "table": race_table(race),
         "diff": word_diff(race.baseline.text, race.diffusion.text) if is_comparable else None,
         "answers": [describe_answer(run) | {"fields": race.diffusion.table(run)} for run in lanes],
-        "speeds": [run.tokens_per_second for run in lanes]
+        "speeds": {
+            name: run.tokens_per_second for name, run in zip(race.names, race.lanes, strict=True)
+        }
         if race.speedup and use_of(race.diffusion.model).edits_text
         else None,
     }

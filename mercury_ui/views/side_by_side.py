@@ -7,7 +7,7 @@ from typing import Any
 from engine import Run
 from engine.measure.side_by_side import SideBySide
 from engine.uses import use_of
-from mercury_ui.views.answer import describe_answer
+from mercury_ui.views.answer import byline, describe_answer
 from mercury_ui.views.feed import replay
 
 
@@ -23,7 +23,7 @@ def describe_plan(side_by_side: SideBySide) -> dict[str, Any]:
     return {
         "varies": side_by_side.varies,
         "labels": list(map(side_by_side.label, side_by_side.runs)),
-        "about": ", ".join([first.model.name, *shared.values()]),
+        "about": ", ".join([byline(first.model), *shared.values()]),
         "asked": first.title[:200],
     }
 

@@ -24,6 +24,11 @@ class Tab:
     def part(self, name, inside=""):
         return self.page.locator(f"#{self.prefix}{name} {inside}")
 
+    def charts(self, name="charts"):
+        """They are drawn once they come into view."""
+        self.part(name, ".charts:not([data-empty])").scroll_into_view_if_needed()
+        return self.part(name)
+
     def choose(self, label, mode):
         self.part("mode").get_by_label(label).check()
         self.page.wait_for_selector(f".moded[data-mode={mode}]:has(#{self.prefix}mode)")

@@ -13,26 +13,28 @@ from mercury_ui.cli import main
 from mercury_ui.page.app import create_app
 from mercury_ui.page.parts.modes import FIRST_TAB_MODES
 from mercury_ui.server import host as hosting
-from mercury_ui.views.tour import recorded_run, scenes
+from mercury_ui.views.tour import stock_tour
 from tests.browser.driver import Tab, open_offline
 from tests.serving import serve
 
 PROJECTOR = {"viewport": {"width": 1366, "height": 768}}
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
-RECORDINGS = [(scene, own) for scene in scenes() for own in scene["recordings"]]
 
 
 def walk_the_tour(page):
     tour = page.locator(".tour")
-    for number, (scene, recording) in enumerate(RECORDINGS):
-        expect(tour.locator(".sentence")).to_have_text(scene["sentence"])
-        expect(tour.locator(".recorded")).to_contain_text("A recording of a real run")
-        text = recorded_run(recording["name"]).text
-        tour.locator(".player").press("End")
-        shown = tour.locator(".canvas").first.text_content()
-        assert shown == (text.replace("\n", "") if recording["model"] == "sudoku" else text)
-        expect(tour.locator(".headline, .answer .markdown").first).to_be_in_viewport()
+    for number, scene in enumerate(stock_tour().scenes):
+        expect(tour.locator(".sentence")).to_have_text(scene.caption)
+        if run := scene.lead:
+            expect(tour.locator(".recorded")).to_contain_text("A recording of a real run")
+            tour.locator(".player").press("End")
+            shown = tour.locator(".canvas").nth(-1 if scene.side_by_side else 0).text_content()
+            assert run.layout == "form" or shown.replace("\n", "") == run.text.replace("\n", "")
+            expect(tour.locator("input.scrubber")).to_be_in_viewport()
+            lanes = len(scene.race.lanes) if scene.race else 4 * bool(scene.side_by_side)
+            expect(tour.locator(".lane:visible")).to_have_count(lanes)
         page.keyboard.press("PageDown" if number % 2 else "ArrowRight")
+    expect(tour).to_contain_text("This is not Mercury")
 
 
 def test_it_opens_playing_while_the_models_download(browser, worker, monkeypatch):
@@ -54,6 +56,7 @@ def test_it_opens_playing_while_the_models_download(browser, worker, monkeypatch
             expect(page.locator("#notice")).to_contain_text(f"Downloading {BUILTIN_MASKED}: 0.30")
             assert page.get_by_role("tab").count() == 6
             assert context.request.get(f"{url}/health").status == 503
+            expect(page.locator("#prompt")).to_be_hidden()
             walk_the_tour(page)
         finally:
             gate.set()
@@ -65,7 +68,12 @@ def test_the_exported_tour_plays_with_the_network_off(browser, tmp_path):
     page = open_offline(browser, tmp_path / "tour.html")
     page.set_viewport_size(PROJECTOR["viewport"])
     walk_the_tour(page)
-    expect(page.locator(".katex").first).to_be_visible()
+    page.clock.install()
+    page.reload()
+    page.locator(".tour .playing").wait_for()
+    for _ in range(3):
+        page.clock.run_for(10_000)
+    expect(page.locator(".tour h2")).not_to_contain_text("1 of")  # nobody had touched it
     expect(page.get_by_role("button", name="Try it live")).to_have_count(0)
     page.context.close()
 
@@ -80,7 +88,7 @@ def test_real_try_it_live_keeps_the_pinned_ending_and_races_the_puzzle(open_tab)
         assert "".join(token["text"] for token in frame[-7:]) == " and the ships came home safely."
 
     tab.page.get_by_role("link", name="Tour").click()
-    for _ in range(2):
+    for _ in range(3):
         following.click()
     live.click()
     headline = tab.page.locator("#compare-headline")
@@ -103,9 +111,15 @@ def test_real_a_story_settles_out_of_order_and_nothing_moves(open_tab):
     other.click()
     assert tab.canvas.text_content() == other.locator(".story").text_content()
 
+    tab.start("17 times 23")
+    tab.finish(tab.notice.get_by_role("button", name="Run it in Maths").click)
+    expect(tab.answer.locator(".by")).to_contain_text("SmolLM2-360M-Instruct), 362M parameters")
+    expect(tab.prompt).to_have_value("17 times 23")
+    tab.choose("Short writing", "writing")
+
     tab.set(best_of=1)
     expect(tab.part("seed", "input")).to_have_value("")
-    tab.ask()
+    tab.ask("an otter who collects shiny pebbles")
     frames = tab.every_frame()
     early = [token["state"] for token in frames[5]]
     assert len(frames) == 17
@@ -136,7 +150,7 @@ def test_a_puzzle_is_typed_dealt_and_solved(open_tab):
     first.press("1")
     assert tab.ask().startswith("156389427\n")
     expect(tab.answer.get_by_text("✓ Solved")).to_be_in_viewport()
-    expect(tab.part("charts", ".js-plotly-plot :is(.hm, .barlayer .trace)")).to_have_count(2)
+    expect(tab.charts().locator(".hm, .barlayer .trace")).to_have_count(2)
     assert {token["state"] for token in tab.every_frame()[1]} == {"settled", "guess"}
 
     tab.set(steps=1)
@@ -212,6 +226,6 @@ def test_a_swipe_over_the_player_scrolls_and_a_tap_opens_a_card_that_closes(open
     expect(tab.part("stop")).to_be_in_viewport()
     token.tap()
     expect(card).to_be_visible()
-    tab.player.locator(".figures").tap()
+    tab.player.locator(".figures").first.tap()
     expect(card).to_be_hidden()
     assert tab.page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -26,27 +26,26 @@ def test_real_race(open_tab, browser, tmp_path):
     tab.start()
     card = tab.part("result", ".result")
     race = open_saved(download(tab, card, "JSON", tmp_path))
-    ours, theirs = race.diffusion, race.baseline
+    ours, theirs, with_lookups = race.lanes
+    assert (theirs.with_lookups, with_lookups.with_lookups) == (False, True)
     assert ours.forward_passes < theirs.forward_passes == 32
     expect(tab.part("headline")).to_have_text(race.verdict())
     expect(card).to_contain_text("the same weights, left to right")
     expect(card).to_contain_text("identical" if race.identical else "The answers differ")
-    expect(tab.part("charts", ".scatterlayer .trace")).to_have_count(2)
+    expect(tab.charts().locator(".scatterlayer .trace")).to_have_count(3)
 
     # On the shared clock, each lane shows the passes that it had made by then.
-    times = sorted(frame.seconds for run in (ours, theirs) for frame in run.frames)
+    times = sorted(frame.seconds for run in race.lanes for frame in run.frames)
     tab.scrubber.fill("15")
-    made = [str(sum(frame.seconds <= times[14] for frame in run.frames)) for run in (ours, theirs)]
+    made = [str(sum(frame.seconds <= times[14] for frame in run.frames)) for run in race.lanes]
     expect(tab.player.locator("[data-figure=passes]")).to_have_text(made)
 
     tab.part("cost").get_by_label("Hardware").fill("3.6")
-    cost = tab.part("cost", "[data-lane='0'] td").first.inner_text()
+    cost = tab.part("cost", "td").first.inner_text()
     assert float(cost.replace(",", "")) == pytest.approx(1000 / ours.tokens_per_second, rel=0.01)
-    tab.part("cost").get_by_label("Another API: price").fill("2")
-    expect(tab.part("cost", "tr").last).to_contain_text("20.00")
 
     exported = open_offline(browser, download(tab, card, "HTML", tmp_path))
-    expect(exported.locator(".canvas")).to_have_text([ours.text, theirs.text])
+    expect(exported.locator(".canvas")).to_have_text([run.text for run in race.lanes])
     exported.context.close()
 
 
@@ -69,18 +68,18 @@ def test_real_sweep_and_choosing_a_point(open_tab, browser, tmp_path):
     sweep = open_saved(download(tab, results, "JSON", tmp_path))
     assert "What is 4 times 7?" in download(tab, results, "CSV", tmp_path).read_text("utf-8-sig")
 
-    point = tab.part("charts", ".scatterlayer .trace").nth(1).locator(".point").first
+    point = tab.charts("trade-off").locator(".scatterlayer .trace").nth(1).locator(".point").first
     point.hover(force=True)
-    expect(tab.part("charts", ".hovertext")).to_be_visible()
+    expect(tab.part("trade-off", ".hovertext")).to_be_visible()
     point.click(force=True)
     expect(tab.canvas).to_have_text(sweep.trials[1].text)
 
     results.get_by_label("Agreement").check()
-    expect(tab.part("charts", ".ytitle")).to_contain_text("Agreement")
+    expect(tab.charts("trade-off").locator(".ytitle")).to_contain_text("Agreement")
     expect(results.get_by_label("Agreement")).to_be_focused()
 
     results.get_by_label("Chart against steps").check()
-    expect(tab.part("charts", ".xtitle")).to_have_text("Steps")
+    expect(tab.charts("trade-off").locator(".xtitle")).to_have_text("Steps")
 
     report = open_offline(browser, download(tab, results, "HTML", tmp_path), ".scatterlayer .point")
     expect(report.locator(".gtitle")).to_have_text("Agreement against steps")
@@ -132,6 +131,14 @@ def test_saved_runs_are_listed_exported_run_again_and_deleted(open_tab, dictate,
     assert tab.finish(entries.get_by_role("button", name="Run again").click) == "Again."
     expect(entries).to_have_count(2)
     expect(tab.answer.locator(".request")).to_have_text("<i>Hi</i></script>")
+    entries.last.get_by_role("button", name="Rename").click()
+    entries.get_by_label("Title").fill("The <b>first")
+    entries.get_by_label("Title").press("Enter")
+    for words, found in (("FIRST", "The <b>first"), ("again", "<i>Hi</i></script>")):
+        tab.part("search", "input").fill(words)
+        expect(entries.locator("b")).to_have_text([found])
+    tab.part("search", "input").fill("")
+    expect(entries.locator(".preview")).to_have_text(["Again.", text])
     entries.first.get_by_role("button", name="Delete").dblclick()
     entries.first.get_by_role("button", name="Delete for good?").click()
     expect(entries).to_have_count(1)

@@ -37,7 +37,7 @@ def test_real_chat_denoises_live_in_the_wide_view(open_tab, served_model):
     )
     expect(tab.player).to_contain_text(f"Used {run.forward_passes} of {run.pass_budget} steps")
     expect(tab.player).to_contain_text("Same text as left to right")
-    expect(tab.page.locator(".js-plotly-plot :is(.hm, .barlayer .trace)")).to_have_count(2)
+    expect(tab.charts().locator(".hm, .barlayer .trace")).to_have_count(2)
 
     frames = tab.every_frame()
     for frame in frames[1:10]:

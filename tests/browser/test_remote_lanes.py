@@ -13,7 +13,9 @@ from tests.serving import serve
 KEY = "sk-never-in-the-browser"
 
 
-def test_a_race_against_an_endpoint_behind_a_login(browser, served_model, dictate, monkeypatch):
+def test_an_endpoint_behind_a_login_races_and_is_watched_denoising(
+    browser, served_model, dictate, monkeypatch
+):
     monkeypatch.setenv("MERCURY_KEY_TWIN", KEY)
     dictate("The same words from both lanes.")
     with Worker() as worker:
@@ -37,4 +39,17 @@ def test_a_race_against_an_endpoint_behind_a_login(browser, served_model, dictat
             for text in (page.content(), context.request.get(url + link).text()):
                 assert "twin" in text
                 assert KEY not in text
+
+            page.get_by_role("tab", name="Playground").click()
+            first = Tab(page, None)
+            first.part("writer", "input").click()
+            page.get_by_role("option", name="Endpoint twin").click()
+            dictate("So $2 + 2 = 4$, as we know.", guess=lambda at, right: right + (at == 3))
+            first.start()
+            expect(first.answer).to_contain_text("These are the canvases that twin sent")
+            expect(first.answer.locator(".summary")).to_have_text("✓ SymPy confirms 1 equality")
+            canvases = ["".join(token["text"] for token in own) for own in first.every_frame()]
+            assert canvases[-1] == "So $2 + 2 = 4$, as we know."
+            assert not all(map(canvases[-1].startswith, canvases))  # a guess was changed
+            expect(first.canvas.locator("[data-sure]")).to_have_count(0)
             context.close()

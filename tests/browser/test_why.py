@@ -14,9 +14,9 @@ def test_real_one_click_shows_four_step_counts_and_their_clashes(open_tab, brows
     tab = open_tab("Writing", **PROJECTOR)
     tab.part("compare-steps").click()
     view = tab.part("side-by-side")
-    expect(tab.part("clashes", ".point")).to_have_count(4)
     expect(view.locator("h4")).to_have_text(["2 steps", "4 steps", "8 steps", "16 steps"])
     expect(view.locator("input.scrubber")).to_be_in_viewport(ratio=1)
+    expect(tab.charts("clashes").locator(".point")).to_have_count(4)
     runs = open_saved(download(tab, view, "JSON", tmp_path)).runs
     assert len({run.settings.seed for run in runs}) == 1
     assert len(runs[0].insights.clashes) > len(runs[-1].insights.clashes)
@@ -57,7 +57,7 @@ def test_real_a_token_says_what_it_depended_on_and_that_exports(open_tab, tmp_pa
     expect(tab.canvas.locator("[data-influence]")).to_have_count(len(dependence.influences))
     for ending, start in (("SVG", b"<svg"), ("PNG", b"\x89PNG")):
         with tab.page.expect_download() as started:
-            tab.part("charts").get_by_role("button", name=ending).first.click()
+            tab.charts().get_by_role("button", name=ending).first.click()
         assert started.value.path().read_bytes().startswith(start)
 
 
@@ -71,7 +71,7 @@ def test_real_code_is_noised_and_restored(open_tab, dictate):
     expect(tab.answer.locator("figure.code .verdict")).to_be_visible()
     marks = tab.player.locator(".parse-marks i:is(.ok, .error)")
     expect(marks).to_have_count(int(tab.figure("passes")))
-    expect(tab.canvas.locator(".syntax-keyword").first).to_have_text("def")
+    expect(tab.canvas.locator(".syntax-keyword").last).to_have_text("return")
     tab.part("noise", "input[type=range]").fill("1")
     expect(tab.canvas.locator(".masked")).to_have_count(19)
 

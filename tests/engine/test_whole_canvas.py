@@ -1,4 +1,5 @@
 import json
+import lzma
 import re
 import threading
 from dataclasses import replace
@@ -255,11 +256,14 @@ def test_convert_trains_a_whole_canvas_adapter_that_loads_and_can_be_continued(
         "engine.convert.training.job.TrainingJob.seconds", 1e9
     )  # one batch is enough
     options = {"minutes": 0.02, "device": "cpu", "precision": precision}
-    convert(str(tiny_encoder), tmp_path / "first", **options)
+    (tmp_path / "private.txt").write_text("topic 7\n")
+    convert(str(tiny_encoder), tmp_path / "first", prompts=tmp_path / "private.txt", **options)
+    shared = lzma.decompress((tmp_path / "first" / conversion.EXAMPLES_FILE).read_bytes())
+    assert (b'"topic 6"' in shared, b'"topic 7"' in shared) == (True, False)
     monkeypatch.setenv("MERCURY_CACHE", str(tmp_path / "another machine"))
     training = convert(str(tmp_path / "first"), tmp_path / "second", **options)
     description = read_description(tmp_path / "second")
-    assert (description.kind, len(description.trainings), training.examples) == ("masked", 2, 40)
+    assert (description.kind, len(description.trainings), training.examples) == ("masked", 2, 39)
     model = engine.load_model(str(tmp_path / "second"))
     assert set(engine.generate(model, "a", model.settings(max_tokens=12)).text) <= set("abcA \n")
 

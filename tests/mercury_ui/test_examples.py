@@ -9,10 +9,10 @@ import engine
 from engine.actions.conversation import next_turn
 from engine.actions.editing import fill_blanks, parse_blanks
 from engine.checks.answer import check_run
-from engine.measure.saved import open_saved
+from engine.models.trained.adapter_files import adapter_fingerprint, adapter_folder
 from engine.uses import PAGE_MODES, USE_OF_MODE, use_of
 from mercury_ui.page.parts.modes import examples_for, mode_defaults
-from mercury_ui.views.tour import TOUR, recorded_run, scenes
+from mercury_ui.views.tour import stock_scenes, stock_tour
 
 FIXTURES = {
     "chat": "builtin",
@@ -54,12 +54,24 @@ def test_real_the_conversations_examples_are_right_in_turn(builtin):
         turns.append(run)
 
 
-@pytest.mark.parametrize(
-    "asked", [own for scene in scenes() for own in scene["recordings"]], ids=lambda own: own["name"]
-)
-def test_each_recording_is_of_its_scene_at_todays_defaults(asked):
-    run = recorded_run(asked["name"])
+@pytest.mark.parametrize("number", range(len(stock_scenes()) - 1))
+def test_each_recording_is_of_its_scene_at_todays_defaults(number):
+    asked, scene = stock_scenes()[number], stock_tour().scenes[number]
+    run = scene.lead
     assert (run.model.name, run.messages[-1].content) == (asked["model"], asked["prompt"])
     assert run.settings == use_of(run.model).shipped.settings(**asked.get("settings", {}))
+    folder = adapter_folder(run.model.name)
+    assert run.model.adapter_fingerprint == (folder and adapter_fingerprint(folder))
     assert run.finish_reason == "stop"
-    assert "baseline" not in asked or open_saved(TOUR / f"{asked['name']}.json").won
+
+
+def test_the_tour_claims_only_what_its_recordings_show():
+    story, _, _, sudoku, form, chat, closing = stock_tour().scenes
+    assert (sudoku.race.diffusion.solved, sudoku.race.baseline.solved) == (True, False)
+    assert form.race.diffusion.forward_passes == 2
+    assert re.search(examples_for("extract")["Invoice"].expect, form.lead.text)
+    assert len({lane.text for lane in chat.race.lanes}) == 1
+    said = " ".join(text for _, text in closing.points)
+    for figure in (story.race.speedup, form.race.speedup):
+        assert f"{figure:.1f} times" in said
+    assert f"{chat.race.leads['lookups']:.2f} times" in said

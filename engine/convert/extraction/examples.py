@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from engine.convert.extraction.statements import stated
 from engine.convert.extraction.templates import Fact, filler, templates
 from engine.forms.fields import MOST_FIELDS, FormField, Value, format_form, parse_form
 from engine.forms.numerals import find_numerals
 
 _TEACHERS_SHARE = 0.03
+_STATED_SHARE = 0.45  # of the fields that a template leaves out, which get a line after all
 _PADDED_SHARE = 0.05  # of documents, which get paragraphs of filler
 _AS_NUMBER_SHARE = 0.3  # of the values that are one number, which are asked for as a number
 _MOST_UNIT_LETTERS = 8  # beside such a number, as in "40 dollars"
@@ -51,10 +53,14 @@ def from_template(generator: random.Random) -> FormExample:
     present = [fact for fact in facts if fact.value is not None and not fact.field.labels]
     absent = [fact for fact in facts if fact.value is None and not fact.field.labels]
     choices = [fact for fact in facts if fact.field.labels]
+    absent = absent[: generator.choice((2, 2, 3, 3, 4, 5))]
+    for index in range(len(absent)):
+        if generator.random() < _STATED_SHARE:
+            document, absent[index] = stated(document, absent[index], generator)
     # A value that no field asks for is the likeliest to be taken by an absent one.
     asked = [
         *present[: generator.choice((1, 3, 4, 5, 6, 7, 8, 16))],
-        *absent[: generator.choice((1, 1, 2, 2, 3, 4))],
+        *absent,
         *choices[: generator.choice((2, 2, 3, 4))],
     ]
     return FormExample.of(document, asked)

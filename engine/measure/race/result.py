@@ -17,20 +17,39 @@ FORMAT = "mercury-playground-race"
 @with_config(JSON_RULES)
 @dataclass(frozen=True, repr=False)
 class Race(ShownInNotebooks):
-    """Two runs on one prompt, and what can fairly be said of them."""
+    """Runs on one prompt, and what can fairly be said of them."""
 
     diffusion: AnyRun
     baseline: AnyRun
+    # A model that drafts races its own weights twice: with lookups, and without. This is the other.
+    third: AnyRun | None = None
 
     def __repr__(self) -> str:
         return f"<Race: {self.verdict()}>"
 
     @property
+    def lanes(self) -> list[Run]:
+        """Its runs, in the order in which they run."""
+        return [self.diffusion, self.baseline, *filter(None, [self.third])]
+
+    @property
+    def names(self) -> list[str]:
+        """What each lane is called."""
+        third = ["With lookups" if run.with_lookups else "Plain" for run in self.lanes[2:]]
+        return ["Diffusion", "Baseline", *third]
+
+    @property
     def finished(self) -> bool:
-        """Whether both lanes ran to their ends."""
-        return all(
-            run.finish_reason in ("stop", "length") for run in (self.diffusion, self.baseline)
-        )
+        """Whether every lane ran to its end."""
+        return all(run.finish_reason in ("stop", "length") for run in self.lanes)
+
+    @property
+    def leads(self) -> dict[str, float]:
+        """With three lanes: diffusion's lead over "plain", and over "lookups"."""
+        rivals = sorted(self.lanes[1:], key=lambda run: run.with_lookups)
+        if not (self.third and self.speedup):
+            return {}
+        return dict(zip(("plain", "lookups"), map(self.diffusion.lead_over, rivals), strict=True))
 
     @property
     def identical(self) -> bool:
@@ -57,6 +76,7 @@ class Race(ShownInNotebooks):
         if self.finished and (own := ours.race_verdict(theirs)):
             return own.level == "ok"
         quicker = round(self.speedup or 0, 2) > 1 and ours.seconds < theirs.seconds
+        quicker &= all(round(lead, 2) > 1 for lead in self.leads.values())
         return quicker and (self.identical or (self.same_weights and not ours.unverified_tokens))
 
     def verdict(self) -> str:
@@ -70,6 +90,13 @@ class Race(ShownInNotebooks):
         if self.speedup is None:
             return f"A server gave no token count, so only the total times compare: {waits}."
         figures = f"{waits}, at {self.speedup:.2f}× the baseline's tokens a second"
+        if leads := self.leads:
+            figures = (
+                f"{ours.seconds:.1f} s: {leads['plain']:.2f}× as fast as plain left to right, and "
+                f"{leads['lookups']:.2f}× as fast as left to right with lookups"
+            )
+            if self.identical or not ours.unverified_tokens:
+                return f"Diffusion took {figures}."
         if not self.identical and not self.same_weights:
             return f"Two models, two answers, so read both. Diffusion took {figures}."
         if not self.identical and ours.has_fixed_canvas:
@@ -105,7 +132,8 @@ class Race(ShownInNotebooks):
                 "as long as the baseline's."
             )
             if looked_up := _looked_up(ours):
-                fair = "" if theirs.with_lookups else " The baseline “lookup” gets those too."
+                has_rival = self.third or theirs.with_lookups
+                fair = " The lane with lookups gets those too." if has_rival else ""
                 yield (
                     f"Lookups, not diffusion, supplied {looked_up} of its {ours.token_count} "
                     "tokens: they were copied from earlier text or from the training answers, "
@@ -168,6 +196,7 @@ class Race(ShownInNotebooks):
             "baseline": self.baseline.summary(),
             "identical": self.identical,
             "speedup": self.speedup,
+            **({"third": self.third.summary(), "leads": self.leads} if self.third else {}),
         }
 
 

@@ -78,11 +78,14 @@ def open_baseline(
 def new_race(
     model: Writer, rival: Rival, prompt: str | Sequence[Message], settings: Settings
 ) -> Race:
-    """Makes a race whose two runs have no frames yet. Bad input fails here."""
+    """Makes a race whose runs have no frames yet. Bad input fails here."""
     diffusion = new_run(model, prompt, settings)
     settings = diffusion.settings
     try:
-        return Race(diffusion, baseline_run(model, rival, prompt, settings))
+        baseline, third = baseline_run(model, rival, prompt, settings), None
+        if rival.writer is model and model.has_lookups:
+            third = baseline_run(model, Rival(model, not rival.with_lookups), prompt, settings)
+        return Race(diffusion, baseline, third)
     except PlaygroundError as error:
         raise PlaygroundError(f"For the baseline {rival.identity.name}: {error}") from error
 
@@ -109,6 +112,6 @@ def warm_up(model: Writer, run: Run, cancel: Event | None = None) -> None:
 
 def run_race(model: Writer, rival: Rival, race: Race, cancel: Event) -> Work[Run | Frame]:
     """Yields each lane's run as it starts, then its frames."""
-    for writer, run in ((model, race.diffusion), (rival.writer, race.baseline)):
+    for writer, run in zip((model, rival.writer, model), race.lanes, strict=False):
         warm_up(writer, run, cancel)
         yield from decode_from_start(writer, run, cancel)

@@ -63,10 +63,10 @@ def model_from(arguments: Namespace, baseline: bool = False) -> Model:
     return model
 
 
-def writer_from(arguments: Namespace) -> Writer:
+def writer_from(arguments: Namespace, baseline: bool = False) -> Writer:
     """The model or the endpoint that --model names."""
     endpoint = endpoints_from(arguments).get(arguments.model)
-    return RemoteModel(endpoint) if endpoint else model_from(arguments)
+    return RemoteModel(endpoint) if endpoint else model_from(arguments, baseline)
 
 
 def rival_from(arguments: Namespace, model: Writer) -> Rival:

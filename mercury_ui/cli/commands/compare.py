@@ -51,6 +51,5 @@ def _report(race: Race) -> str:
         lines = ["Diffusion:", race.diffusion.text, "", "Baseline:", race.baseline.text]
     for name, lane in (("diffusion", race.diffusion), ("baseline", race.baseline)):
         lines += [f"{name}: {finding_line(finding)}" for finding in check_run(lane)]
-    table = [("", "diffusion", "baseline"), *race_table(race)]
-    lines += ["", *table_lines(table), ""]
+    lines += ["", *table_lines(race_table(race)), ""]
     return printable("\n".join([*lines, race.verdict(), *race.explanations()]))

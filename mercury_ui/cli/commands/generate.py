@@ -8,13 +8,14 @@ from dataclasses import asdict
 from functools import partial
 
 import engine
-from engine import Model, PlaygroundError, Run, Settings
+from engine import PlaygroundError, Run, Settings
 from engine.actions.languages import language_warning
 from engine.actions.tables import TableRow, table_csv
 from engine.checks.answer import check_run
 from engine.core.files import check_writable, write_atomically
 from engine.core.prompts import Task
 from engine.measure.race.result import word_diff
+from engine.models.model import Writer
 from engine.uses.extraction import BUILTIN_EXTRACT
 from mercury_ui.cli.commands import common
 from mercury_ui.cli.commands.terminal import animate, figures_line, finding_line, printable
@@ -25,7 +26,7 @@ def run(arguments: Namespace) -> int:
     tasks = common.tasks_from(arguments)
     if arguments.csv:
         check_writable(arguments.csv)
-    model = common.model_from(arguments, arguments.baseline)
+    model = common.writer_from(arguments, arguments.baseline)
     if arguments.csv and not model.traits.has_setting("fields"):
         raise PlaygroundError(
             f"--csv is a table of fields. Leave it out, or choose {BUILTIN_EXTRACT}."
@@ -42,7 +43,7 @@ def run(arguments: Namespace) -> int:
 
 def answer_each(
     arguments: Namespace,
-    model: Model,
+    model: Writer,
     tasks: list[Task],
     prepare: Callable[[str, Settings], Run],
     on_answer: Callable[[Run], None] = lambda run: None,

@@ -37,7 +37,8 @@ def run(arguments: Namespace) -> int:
     _listen(address, port).close()  # refuse a busy port before the slow part
     notices.addHandler(NOTICES)
     placement = choose_placement(arguments.device, arguments.precision)
-    model = _first_model(arguments)
+    endpoint = arguments.model if arguments.model in endpoints else ""
+    model = None if endpoint else _first_model(arguments)
     if model and not model.traits.use.takes_requests:
         notices.warning(f"{model.identity.name} is no chat model, so it serves the Edit tab only.")
 
@@ -48,11 +49,11 @@ def run(arguments: Namespace) -> int:
     from mercury_ui.page.parts.modes import FIRST_TAB_MODES
 
     host = Host(model, Worker(), endpoints, access.restricted, placement)
+    host.usual_endpoint = endpoint
     is_chosen = arguments.model or host.traits(CHAT).name != BUILTIN
     mode = arguments.page_mode or (host.default_use.name if is_chosen else None)
-    _prepare_in_turn(
-        host, [host.default_use] if mode else [USE_OF_MODE[FIRST_TAB_MODES[0]], host.default_use]
-    )
+    wanted = [host.default_use] if mode else [USE_OF_MODE[FIRST_TAB_MODES[0]], host.default_use]
+    _prepare_in_turn(host, [] if endpoint else wanted)
     app = create_app(host, access, mode)
     with _listen(address, port) as listener:
         url = _page_url(address, listener.getsockname()[1])

@@ -82,6 +82,8 @@ def finding_line(finding: Finding) -> str:
 def figures_line(run: Run) -> str:
     """A finished run's figures, on one line."""
     tokens, checks = run.token_count, run.checks
+    if not run.has_passes:
+        return f"{tokens or '?'} tokens in {run.seconds:.1f} s, with the network · {run.method}"
     if run.solved is not None:
         verdict = "solved" if run.solved else "not solved"
     elif run.baseline:

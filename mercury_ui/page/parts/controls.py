@@ -167,6 +167,7 @@ class Controls:
             "block_length": traits.use.has_one_block,
             "max_tokens": traits.use.has_fixed_length,
             "system": not traits.use.chats,
+            "reasoning_effort": not (traits.use.chats and self._host.endpoints),
             **dict.fromkeys(GOALS, not self._has_goals),
         }
         applies = set(SETTINGS[name].samplers) & set(traits.samplers)

@@ -1,4 +1,4 @@
-"""Two lanes on one clock, with the result card, the chart and the cost panel under them."""
+"""Lanes on one clock, with the result card, the chart and the cost panel under them."""
 
 from functools import partial
 
@@ -38,7 +38,8 @@ class RaceStage(LiveStage):
     ) -> Updates:
         """Runs both lanes in turn, and then replays them on one clock."""
         outcome, work = Outcome(), partial(run_race, model, rival, race)
-        yield self.without_result() | {self.player: message(reset=True, status="Warming up")}
+        started = message(reset=True, status="Warming up", lanes=len(race.lanes))
+        yield self.without_result() | {self.player: started}
         yield self.play(request, work, outcome)
         if outcome.problem:
             yield {notice: message(error=outcome.problem)}
@@ -49,7 +50,7 @@ class RaceStage(LiveStage):
         """A race that has ended."""
         card = describe_race(race)
         return {
-            self.player: replay([race.diffusion, race.baseline], from_start=race.finished),
+            self.player: replay(race.lanes, from_start=race.finished),
             self._headline: message(**card["headline"]),
             self._card: message(**card, **library.downloads(race)),
             self._cost: message(speeds=card["speeds"]),

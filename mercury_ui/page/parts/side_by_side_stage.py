@@ -3,6 +3,7 @@
 from contextlib import aclosing
 from functools import partial
 from threading import Event
+from typing import Any
 
 import gradio as gr
 from anyio import to_thread
@@ -37,21 +38,31 @@ class SideBySideStage(LiveStage):
         self.outputs = [self.player, self._chart]
 
     def run_on(
-        self, buttons: list[gr.Button], host: Host, form: RequestForm, notice: gr.HTML
+        self,
+        triggers: list[Any],
+        host: Host,
+        form: RequestForm,
+        notice: gr.HTML,
+        with_choices: bool,
     ) -> None:
-        """Has these buttons compare steps on the form's prompt, and its own the other settings."""
+        """Has these compare steps on the form's prompt. `with_choices`: its own controls too."""
 
-        async def start(values: Update, request: gr.Request, event: gr.EventData) -> Updates:
+        async def start(values: Update, request: gr.Request, varies: str) -> Updates:
             use, settings = form.use(values), form.controls.read(values)
-            varies = event.varies if event.target is self.player else "steps"
             yield wait_for_model(host, use, self.jobs.new_stop_signal(request), notice)
             model, prompt = host.models[use], form.text(values)
             planned = await to_thread.run_sync(new_side_by_side, model, prompt, settings, varies)
             yield {notice: message()}
             yield self._run(model, planned, request, notice)
 
-        triggers = [*(button.click for button in buttons), self.player.vary]
-        listen(triggers, start, form.inputs, self.outputs, notice)
+        async def by_steps(values: Update, request: gr.Request) -> Updates:
+            yield start(values, request, "steps")
+
+        async def as_chosen(values: Update, request: gr.Request, event: gr.EventData) -> Updates:
+            yield start(values, request, event.varies)
+
+        listen(triggers, by_steps, form.inputs, self.outputs, notice)
+        listen([self.player.vary] * with_choices, as_chosen, form.inputs, self.outputs, notice)
 
     async def _run(
         self, model: Model, planned: SideBySide, request: gr.Request, notice: gr.HTML

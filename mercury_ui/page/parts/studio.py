@@ -9,11 +9,12 @@ import gradio as gr
 from anyio import to_thread
 
 import engine
-from engine import Model, PlaygroundError, Run, Settings
+from engine import PlaygroundError, Run, Settings
 from engine.actions.generation import decode_from_start
 from engine.actions.languages import language_warning
 from engine.actions.revision import REPAIR_TRIES, continuation, is_mended, repair
 from engine.decoding.predictor import PromptCache
+from engine.models.model import Writer
 from engine.uses import use_of
 from engine.uses.chat import CHAT
 from engine.uses.use import Use
@@ -64,7 +65,7 @@ class Studio:
                         generate = self.button(self.action, "generate", variant="primary", scale=2)
                         stop = self.button("Stop", "stop")
                         self.build_more_actions()
-                    self.notice = widget("page/notice", f"{prefix}notice")
+                    self.notice = widget("page/notice", f"{prefix}notice", ("redirect", "insist"))
                     self.build_controls()
                 with gr.Column(min_width=0, elem_classes="stage"):
                     self.build_over_stage()
@@ -140,7 +141,7 @@ class Studio:
 
     async def answer(
         self,
-        model: Model,
+        model: Writer,
         run: Run,
         visit: Visit,
         index: int,

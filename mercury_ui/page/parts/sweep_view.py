@@ -63,7 +63,7 @@ class SweepView:
         self._host, self._notice, self.jobs = host, notice, Jobs(host.worker)
         self.explorations = PerTab(Exploration)
         self.summary = widget("page/sweep", "explore-results", ("view", "pick", "adopt", "own"))
-        self._charts = widget("page/charts", "explore-charts", ("pick",))
+        self._charts = widget("page/charts", "explore-trade-off", ("pick",))
         self._stage = Stage(self.jobs, "explore-", "viewer")
         self.outputs = [self.summary, self._charts, *self._stage.outputs]
         listen([self.summary.view], self._change_view, None, self.outputs, notice)

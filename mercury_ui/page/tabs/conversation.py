@@ -23,6 +23,7 @@ from mercury_ui.page.plumbing.theme import ASSET_ROUTE
 from mercury_ui.page.plumbing.widgets import Updates, widget
 from mercury_ui.server import library
 from mercury_ui.server.host import Host
+from mercury_ui.views.answer import byline
 from mercury_ui.views.markdown import render_markdown
 from mercury_ui.views.messages import Update, message
 
@@ -235,7 +236,14 @@ class Conversation(Studio):
         return {"ids": ids, "before": before}
 
     def _show(self, runs: list[Run], stored: dict[str, Any] | None = None, **state: Any) -> Update:
-        turns = [{"prompt": r.messages[-1].content, "html": render_markdown(r.text)} for r in runs]
+        turns = [
+            {
+                "prompt": r.messages[-1].content,
+                "html": render_markdown(r.text),
+                "by": byline(r.model),
+            }
+            for r in runs
+        ]
         ids = {self._ids: json.dumps(stored["ids"])} if stored else {}
         return ids | {self._transcript: message(turns=turns, stored=stored or None, **state)}
 

@@ -135,7 +135,7 @@ class Explore:
             plan[self._fields] |= {"value": fields or ""}
             yield plan | {self.use: use.name, self._prompt: form.text(values)}
 
-        self._side_by_side.run_on([], self._host, form, self.notice)
+        self._side_by_side.run_on([], self._host, form, self.notice, with_choices=True)
         planned = [self.use, self._prompt, *self.outputs]
         self._sweep_on(
             listen([self.view.summary.own], plan_for_it, form.inputs, planned, self.notice)

@@ -13,8 +13,9 @@ from engine.actions.loading import is_downloaded
 from engine.actions.revision import rerun, settings_on
 from engine.measure.race.result import Race
 from engine.measure.race.runner import Rival, new_race
-from engine.measure.saved import Saved, open_saved
+from engine.measure.saved import Saved, open_saved_or_tour
 from engine.measure.sweep.plan import Sweep
+from engine.measure.tour import Tour
 from engine.uses import use_of
 from engine.uses.use import LOOKUP, SAME
 from mercury_ui.page.parts.race_stage import RaceStage
@@ -28,6 +29,7 @@ from mercury_ui.page.plumbing.widgets import Updates, listen, widget
 from mercury_ui.page.tabs.explore import Explore
 from mercury_ui.server import library
 from mercury_ui.server.host import Host
+from mercury_ui.server.tours import keep_tour
 from mercury_ui.views.messages import Update, message
 
 
@@ -51,14 +53,21 @@ class SavedRuns:
                     )
                     stop = gr.Button("Stop", min_width=0, elem_id="saved-stop")
                 self._notice = widget("page/notice", "saved-notice")
-                events = ("choose", "again", "discard", "older")
+                self._search = gr.Textbox(
+                    label="Search",
+                    placeholder="Search titles, prompts and answers",
+                    show_label=False,
+                    max_lines=1,
+                    elem_id="saved-search",
+                )
+                events = ("choose", "again", "discard", "older", "rename")
                 self._list = widget("page/saved", "saved-list", events)
             with gr.Column(min_width=0, elem_classes=["stage", "viewer"]):
                 self._stage = Stage(self.jobs, "saved-", "viewer")
                 self._race = RaceStage(self.jobs, "saved-race-", viewer=True)
                 self._side_by_side = SideBySideStage(self.jobs, "saved-")
 
-        state = self._pages
+        state = {self._pages, self._search}
         outputs = [
             self._list,
             tabs,
@@ -67,12 +76,15 @@ class SavedRuns:
             *self._side_by_side.outputs,
             *explore.shown,
         ]
-        listen([tab.select], self._refresh, {state}, outputs, self._notice)
-        listen([self._list.choose], self._choose, {state}, outputs, self._notice)
-        listen([self._list.again], self._again, {state}, outputs, self._notice)
-        listen([self._list.discard], self._discard, {state}, outputs, self._notice)
-        listen([self._list.older], self._show_older, {state}, outputs, self._notice)
-        uploaded = {state, self._upload}
+        listen([tab.select], self._refresh, state, outputs, self._notice)
+        listen([self._list.choose], self._choose, state, outputs, self._notice)
+        listen([self._list.again], self._again, state, outputs, self._notice)
+        listen([self._list.discard], self._discard, state, outputs, self._notice)
+        listen([self._list.older], self._show_older, state, outputs, self._notice)
+        listen([self._list.rename], self._rename, state, outputs, self._notice)
+        searched = [self._search.input]
+        listen(searched, self._refresh, state, [self._list], self._notice, only_latest=True)
+        uploaded = {*state, self._upload}
         listen(
             [self._upload.upload], self._open_file, uploaded, outputs, self._notice, preprocess=True
         )
@@ -87,8 +99,14 @@ class SavedRuns:
         return self._stage.blank() | self._race.hidden() | self._side_by_side.hidden()
 
     def _listing(self, values: Update) -> Update:
-        entries, older = library.recent(values[self._pages][0] * library.LISTED)
-        return {self._list: message(entries=list(map(asdict, entries)), older=older)}
+        search = values[self._search] or ""
+        entries, older = library.recent(values[self._pages][0] * library.LISTED, search)
+        shown = [asdict(entry) | {"searched": None} for entry in entries]
+        return {self._list: message(entries=shown, older=older, search=search)}
+
+    async def _rename(self, values: Update, event: gr.EventData) -> Updates:
+        library.rename(event.id, str(event.title))
+        yield self._refresh(values)
 
     async def _refresh(self, values: Update) -> Updates:
         yield await to_thread.run_sync(self._listing, values)
@@ -114,7 +132,13 @@ class SavedRuns:
         self._on_screen[request].append(event.id)  # a file of an earlier version has another id
 
     async def _open_file(self, values: Update, request: gr.Request) -> Updates:
-        saved = await to_thread.run_sync(read_upload, open_saved, Path(values[self._upload]))
+        saved = await to_thread.run_sync(
+            read_upload, open_saved_or_tour, Path(values[self._upload])
+        )
+        if isinstance(saved, Tour):
+            await to_thread.run_sync(keep_tour, saved)
+            yield {self._notice: message(info="It is a tour, and is now under My tours.")}
+            return
         yield await to_thread.run_sync(self._show, saved, values, request)
 
     def _show(self, saved: Saved, values: Update, request: gr.Request) -> Update:

@@ -17,6 +17,11 @@ from mercury_ui.views.messages import message
 VIOLET, TEAL, AMBER, GREY = "#8b7cf6", "#14b8a6", "#f0a830", "#8891a5"
 LEGEND = {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0}
 
+_LANE_STYLES = (
+    {"color": VIOLET, "width": 3},
+    {"color": AMBER, "width": 2, "dash": "dot"},
+    {"color": TEAL, "width": 2, "dash": "dash"},
+)
 _MOST_WORDS = 48  # along an axis
 _CONFIDENCE_SCALE = [[0, "rgba(139,124,246,0.12)"], [0.4, VIOLET], [1, TEAL]]
 _CHECK_STYLES: dict[Check, tuple[str, str, str]] = {
@@ -109,12 +114,9 @@ def settled_per_step(run: Run) -> go.Figure:
 
 
 def tokens_over_time(race: Race) -> go.Figure:
-    """Both lanes' settled tokens against the clock."""
+    """Each lane's settled tokens against the clock."""
     lines = []
-    for name, run, style in (
-        ("Diffusion", race.diffusion, {"color": VIOLET, "width": 3}),
-        ("Baseline", race.baseline, {"color": AMBER, "width": 2, "dash": "dot"}),
-    ):
+    for name, run, style in zip(race.names, race.lanes, _LANE_STYLES, strict=False):
         canvas, times, counts = Canvas(candidate=run.chosen), [0.0], [0]
         for frame in run.frames:
             canvas.apply(frame)

@@ -176,5 +176,10 @@ def test_the_samples_of_a_whole_canvas_adapter_and_a_sudoku_network_open(tiny_en
     sample = SAMPLE.with_name("adapter-v3")
     copy = rebased(sample, tiny_encoder, tmp_path / "copy", base_fingerprint=fingerprint)
     assert engine.generate(engine.load_model(copy), "a snail").forward_passes == 16
+    copy = rebased(
+        SAMPLE.with_name("adapter-v4"), tiny_encoder, tmp_path / "v4", base_fingerprint=fingerprint
+    )
+    extractor = engine.load_model(copy)
+    assert engine.generate(extractor, "a", extractor.settings(fields="x")).text.startswith('{"x"')
     network = engine.load_model(str(SAMPLE.with_name("sudoku-v1")))
     assert all(engine.generate(network, "0" * 81).grid)

@@ -1,0 +1,59 @@
+"""The user's own tours, through their routes."""
+
+from pathlib import Path
+
+import pytest
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
+
+from engine.measure.saved import encode_tour, open_saved, open_saved_or_tour
+from mercury_ui.cli import main
+from mercury_ui.server import library
+from mercury_ui.server.tours import fetch_tour, tour_routes
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+
+
+@pytest.fixture
+def client():
+    (app := FastAPI()).include_router(tour_routes())
+    return TestClient(app)
+
+
+def test_every_kind_of_recording_is_copied_in_and_can_be_moved_or_removed(client, tmp_path):
+    tour_id, kinds = "", ("run-v3", "race-v2", "side-by-side-v1", "sweep-v2")
+    recordings = [open_saved(SAMPLES / f"{name}.json") for name in kinds]
+    for saved_id in map(library.keep, recordings):
+        change = {"action": "add", "tour": tour_id, "saved": saved_id}
+        tour_id = client.post("/tours", json=change).json()["id"]
+        library.delete(saved_id)
+    assert [scene.recording for scene in fetch_tour(tour_id).scenes] == recordings
+    assert len(client.get(f"/tours/{tour_id}").json()["scenes"]) == 4
+
+    for change in ({"action": "move", "scene": 0, "to": 2}, {"action": "remove", "scene": 0}):
+        client.post("/tours", json=change | {"tour": tour_id})
+    assert [s.recording for s in fetch_tour(tour_id).scenes] == [recordings[n] for n in (2, 0, 3)]
+    (tmp_path / "mine.json").write_bytes(client.get(f"/tours/{tour_id}.json").content)
+    assert main(["export", str(tmp_path / "mine.json"), "--output", str(tmp_path / "a.html")]) == 0
+
+
+def test_a_stale_change_is_explained_and_the_stock_tour_cannot_be_changed(client):
+    tour_id = client.post("/tours", json={"action": "add", "scene": 0}).json()["id"]
+    client.post("/tours", json={"action": "write", "tour": tour_id, "scene": 0, "title": "Mine"})
+    assert fetch_tour("stock").scenes[0].title != "Mine" == fetch_tour(tour_id).scenes[0].title
+    for change, problem in (
+        ({"tour": tour_id, "scene": 5}, "no longer there"),
+        ({"tour": "stock", "scene": 0}, "has been deleted"),
+    ):
+        assert (
+            problem in client.post("/tours", json=change | {"action": "remove"}).json()["problem"]
+        )
+
+
+def test_the_samples_of_a_tour_and_of_a_title_open(monkeypatch):
+    sample = SAMPLES / "data-v1" / "tours" / "0123456789abcdef.json"
+    tour = open_saved_or_tour(sample)
+    assert (tour.title, tour.conclusion, tour.scenes[0].caption) == ("Demo", "Yes.", "Look.")
+    assert encode_tour(tour).count(b'"frames"') == 1
+    monkeypatch.setenv("MERCURY_DATA", str(SAMPLES / "data-v1"))
+    assert [entry.title for entry in library.recent()[0]] == ["My own title"]

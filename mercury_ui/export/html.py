@@ -18,10 +18,9 @@ from engine.measure.sweep.recommendation import recommend
 from engine.measure.tour import Tour
 from mercury_ui.export.fonts import bundled_font
 from mercury_ui.views.answer import describe_answer
-from mercury_ui.views.charts.runs import chart_message
 from mercury_ui.views.charts.sweeps import sweep_charts
 from mercury_ui.views.feed import replay
-from mercury_ui.views.messages import message
+from mercury_ui.views.messages import chart_message, message
 from mercury_ui.views.race import describe_race
 from mercury_ui.views.side_by_side import describe_side_by_side
 from mercury_ui.views.sweep import describe_filmstrip, describe_sweep

@@ -47,7 +47,7 @@ def describe_answer(run: Run, with_actions: bool = False) -> dict[str, Any]:
 def byline(model: ModelIdentity) -> str:
     """A model's name and size, which stand beside each of its answers."""
     base, count = model.base_model.rpartition("/")[2], model.parameters
-    name = model.name if base in model.name else f"{model.name} ({base})"
+    name = model.name.rpartition("/")[2] if base in model.name else f"{model.name} ({base})"
     unit, scale = next((own for own in _UNITS if count >= own[1]), ("", 1))
     return f"{name}, {count / scale:.3g}{unit} parameters" if count else f"{name}, size unknown"
 

@@ -12,9 +12,9 @@ from engine.measure.sweep.plan import Sweep
 from engine.measure.tour import Scene, Tour
 from engine.uses import use_of
 from mercury_ui.views.answer import byline, describe_answer
-from mercury_ui.views.charts.runs import chart_message
 from mercury_ui.views.charts.sweeps import sweep_charts
 from mercury_ui.views.feed import replay
+from mercury_ui.views.messages import chart_message
 from mercury_ui.views.race import describe_race
 from mercury_ui.views.side_by_side import describe_side_by_side
 from mercury_ui.views.sweep import describe_sweep
@@ -82,7 +82,8 @@ def _describe(scene: Scene) -> dict[str, Any]:
     else:
         parts, live = {"player": json.loads(replay([run])), "answer": describe_answer(run)}, "live"
         brief = [("Answer", run.text)]
-    use = use_of(run.model)
+    use, rival = use_of(run.model), scene.race and not scene.race.same_weights
+    against = f" Against {byline(scene.race.baseline.model)}." if scene.race and rival else ""
     is_edit = (
         run.raw or run.prefix_ids or (run.pinned and use.edits_text and not run.settings.has_goal)
     )
@@ -90,7 +91,7 @@ def _describe(scene: Scene) -> dict[str, Any]:
         "parts": parts,
         "brief": [("Asked", run.messages[-1].content), *brief],
         "layout": run.layout,
-        "recorded": _label(scene, run.model),
+        "recorded": _label(scene, run.model) + against,
         "asked": run.title,
         "live": live if use.takes_requests and not is_edit else None,
     }

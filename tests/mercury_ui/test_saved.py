@@ -48,7 +48,7 @@ def test_each_versions_sample_opens_whole_and_exports(path):
     stored, opened = json.loads(path.read_bytes()), open_saved(path)
     version = stored.pop("version")
     assert path.stem.endswith(f"-v{version}")
-    hook = as_before_version_3 if version < 3 else None
+    hook = as_before_version_3 if version < 3 and "varies" not in stored else None
     assert holds(json.loads(encode_saved(opened), object_hook=hook), stored)
     assert export(opened, ".html").startswith(b"<!doctype html>")
 
@@ -111,7 +111,7 @@ def test_export_needs_neither_a_model_nor_torch(tmp_path, capsys):
     subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)
     assert (tmp_path / "a.html").read_text(encoding="utf-8").startswith("<!doctype html>")
     assert main([*arguments[:3], str(tmp_path / "a.pdf")]) == 2
-    assert "Use .html or .gif" in capsys.readouterr().err
+    assert "Use .html, .gif, .svg or .png" in capsys.readouterr().err
 
 
 def test_compare(command, tiny, monkeypatch, tmp_path, capsys):

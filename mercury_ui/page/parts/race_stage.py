@@ -13,9 +13,9 @@ from mercury_ui.page.parts.stage import LiveStage
 from mercury_ui.page.plumbing.jobs import Jobs, Outcome
 from mercury_ui.page.plumbing.widgets import Updates, widget
 from mercury_ui.server import library
-from mercury_ui.views.charts.runs import chart_message, tokens_over_time
+from mercury_ui.views.charts.runs import tokens_over_time
 from mercury_ui.views.feed import replay
-from mercury_ui.views.messages import Update, message
+from mercury_ui.views.messages import Update, chart_message, message
 from mercury_ui.views.race import describe_race
 
 

@@ -21,8 +21,8 @@ from mercury_ui.page.plumbing.progress import wait_for_model
 from mercury_ui.page.plumbing.widgets import Updates, listen, widget
 from mercury_ui.server import library
 from mercury_ui.server.host import Host
-from mercury_ui.views.charts.runs import chart_message, clashes_by_value
-from mercury_ui.views.messages import Update, message
+from mercury_ui.views.charts.runs import clashes_by_value
+from mercury_ui.views.messages import Update, chart_message, message
 from mercury_ui.views.side_by_side import describe_plan, describe_results, describe_side_by_side
 
 

@@ -17,9 +17,9 @@ from mercury_ui.page.plumbing.jobs import Jobs, Outcome
 from mercury_ui.page.plumbing.widgets import Updates, widget
 from mercury_ui.server import library
 from mercury_ui.views.answer import describe_answer, describe_request
-from mercury_ui.views.charts.runs import chart_message, confidence_map, settled_per_step
+from mercury_ui.views.charts.runs import confidence_map, settled_per_step
 from mercury_ui.views.feed import LiveFeed, replay
-from mercury_ui.views.messages import Update, message
+from mercury_ui.views.messages import Update, chart_message, message
 
 # It yields each run as it starts, then its frames.
 RunWork = Callable[[Event], Work[Run | Frame]]

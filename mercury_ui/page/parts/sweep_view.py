@@ -23,9 +23,8 @@ from mercury_ui.page.plumbing.kept import PerTab
 from mercury_ui.page.plumbing.progress import wait_for_model
 from mercury_ui.page.plumbing.widgets import Updates, listen, widget
 from mercury_ui.server.host import Host
-from mercury_ui.views.charts.runs import chart_message
 from mercury_ui.views.charts.sweeps import sweep_charts
-from mercury_ui.views.messages import Update, message
+from mercury_ui.views.messages import Update, chart_message, message
 from mercury_ui.views.sweep import describe_sweep
 
 

@@ -1,6 +1,5 @@
 """Charts of a finished run. Their text and grid take the page's colours from page.css."""
 
-import json
 import math
 from collections import Counter
 from html import escape
@@ -12,7 +11,6 @@ from engine import Run
 from engine.core.frames import Canvas, Check
 from engine.measure.race.result import Race
 from engine.measure.side_by_side import SideBySide
-from mercury_ui.views.messages import message
 
 VIOLET, TEAL, AMBER, GREY = "#8b7cf6", "#14b8a6", "#f0a830", "#8891a5"
 LEGEND = {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0}
@@ -29,11 +27,6 @@ _CHECK_STYLES: dict[Check, tuple[str, str, str]] = {
     "lenient": ("Kept leniently", AMBER, "."),
     "unchecked": ("Unchecked", VIOLET, "/"),
 }
-
-
-def chart_message(*charts: go.Figure) -> str:
-    """What `assets/page/charts.js` draws. With no chart, it hides."""
-    return message(charts=[json.loads(chart.to_json()) for chart in charts])
 
 
 def token_label(run: Run, id_: int) -> str:

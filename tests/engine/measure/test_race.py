@@ -28,10 +28,20 @@ def test_lanes_are_warmed_up_then_run_in_turn(tiny, monkeypatch):
     passes = []
     dictate(monkeypatch, tiny, "abcdefghijklmnop", on_pass=passes.append)
     race, items = raced(tiny, tiny)
-    assert items == [race.diffusion, *race.diffusion.frames, race.baseline, *race.baseline.frames]
-    assert len(passes) == 4 + 4 + race.diffusion.forward_passes + 12
+    assert items == [item for lane in race.lanes for item in (lane, *lane.frames)]
+    assert [lane.with_lookups for lane in race.lanes] == [False, False, True]
+    assert len(passes) == 3 * 4 + race.diffusion.forward_passes + 12 + 12
     assert race.identical
     assert "the same weights, left to right, with a KV cache" in race.explanations()[-1]
+
+
+def test_with_three_lanes_the_headline_gives_both_leads_and_is_green_only_over_both(tiny):
+    race, _ = raced(tiny, tiny)
+    race.diffusion.seconds, race.baseline.seconds, race.third.seconds = 100, 200, 80
+    assert "2.00× as fast as plain left to right, and 0.80× as fast as" in race.verdict()
+    assert not race.won
+    race.third.seconds = 110
+    assert race.won
 
 
 @pytest.mark.parametrize(

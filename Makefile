@@ -3,7 +3,7 @@ BIN := .venv/bin
 # A test process for each core, with one thread each: more would only wait for one another.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: run test test-quick lint
+.PHONY: run test test-quick test-windows test-arm lint
 
 run: .venv/installed
 	$(BIN)/python app.py $(ARGS)
@@ -15,19 +15,21 @@ test: .venv/installed-dev
 test-quick: .venv/installed-dev
 	$(PYTEST) -m "not slow" $(ARGS)
 
+# Other platforms' builds, emulated on Debian.
+test-windows:
+	.ci/windows $(ARGS)
+
+test-arm:
+	.ci/arm $(ARGS)
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	npx --yes oxlint@1.99.0 assets/page assets/player
 
-# A failed install leaves no marker, and --clear lets another PYTHON start afresh.
 .venv/installed: requirements.txt
-	@$(PYTHON) scripts/install.py check
-	$(PYTHON) -m venv $(if $(wildcard $@),,--clear) .venv
-	$(BIN)/python scripts/install.py torch
-	$(BIN)/python -m pip install --no-compile -r requirements.txt
-	touch $@
+	$(PYTHON) scripts/install.py .venv
 
 # The browser tests use the system's Chromium, or else Playwright's own.
 .venv/installed-dev: .venv/installed requirements-dev.txt

@@ -34,9 +34,7 @@ def record(page: Page, url: str, output: Path) -> None:
     page.set_default_timeout(300_000)  # the model may still be loading
     page.goto(f"{url}/?mode=writing")
     page.wait_for_selector("#footnote p")
-    # The first answer loads the chart library, which would stall the recording on a small machine.
-    _generate(page)
-    page.wait_for_timeout(2000)
+    page.wait_for_timeout(1000)
     session.on("Page.screencastFrame", keep)
     session.send("Page.startScreencast", {"format": "png"})
     _generate(page)

@@ -1,47 +1,93 @@
-"""The steps of `make run` that come before pip. It must run on any Python 3, with no packages."""
+"""Makes the environment that `make run` and run.cmd start the app in: `install.py FOLDER`.
+
+It must run on any Python 3.9 or newer, with no packages.
+"""
 
 from __future__ import annotations
 
+import os
 import platform
 import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
-_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
+_REQUIREMENTS = Path(__file__).parents[1] / "requirements.txt"
+_OLDEST_PYTHON, _NEWEST_PYTHON = (3, 11), (3, 14)  # for which PyTorch has wheels
+_TORCH_INDEXES = "https://download.pytorch.org/whl"
 
 
-def unsupported(version: tuple[int, ...], system: str, machine: str, release: str) -> str | None:
-    """Why PyTorch has no wheel for this machine. `release` is macOS's, or Linux's C library."""
-    if not (3, 11) <= version[:2] <= (3, 14):
-        found = ".".join(map(str, version[:2]))
-        return f"Python 3.11 to 3.14 is needed, not {found}. Try: make run PYTHON=python3.12"
+def unsupported(system: str, machine: str, release: str) -> str | None:
+    """Why PyTorch has no wheel for this machine.
+
+    `release` is that of macOS, the C library of Linux, or the banner of Python on Windows.
+    """
     if system == "Darwin" and machine != "arm64":
         return "PyTorch has no build for Intel Macs, nor for an Intel Python under Rosetta."
     if system == "Darwin" and int(release.split(".")[0] or 99) < 14:
         return f"PyTorch needs macOS 14 or newer, not {release}."
-    if system == "Windows" and machine.lower() == "arm64":
+    if system == "Windows" and "ARM64" in release:
         return "PyTorch has no build for Windows on Arm. Use an x64 Python."
     if system == "Linux" and release != "glibc":
         return "PyTorch needs glibc, which Alpine lacks. Use another distribution, such as Debian."
     return None
 
 
-def install_cpu_torch() -> None:
-    """On Linux, PyPI's torch brings 2.8 GB of CUDA, which is of no use without an NVIDIA card."""
-    if platform.system() != "Linux" or shutil.which("nvidia-smi"):
+def torch_index(system: str, has_nvidia_card: bool) -> str | None:
+    """Where the right build of PyTorch is, unless that is PyPI.
+
+    PyPI's build brings 2.8 GB of CUDA on Linux, card or no card, and has none on Windows.
+    """
+    build = {("Linux", False): "cpu", ("Windows", True): "cu130"}.get((system, has_nvidia_card))
+    return build and f"{_TORCH_INDEXES}/{build}"
+
+
+def create_environment(folder: Path) -> None:
+    """If PyTorch does not support this Python, uv finds another one, or downloads one."""
+    if _OLDEST_PYTHON <= sys.version_info[:2] <= _NEWEST_PYTHON:
+        _run(sys.executable, "-m", "venv", "--clear", folder)
         return
-    requirements = (Path(__file__).parents[1] / "requirements.txt").read_text(encoding="utf-8")
-    command = [sys.executable, "-m", "pip", "install", "--no-compile", "--no-deps"]
-    command += [*re.findall(r"^torch==\S+", requirements, re.MULTILINE), "--index-url", _CPU_INDEX]
-    if subprocess.run([*command, "--retries", "0", "--timeout", "10"], check=False).returncode:
-        print("PyTorch's CPU index cannot be reached, so its larger build comes from PyPI.")
+    wanted = ">={}.{},<={}.{}.99".format(*_OLDEST_PYTHON, *_NEWEST_PYTHON)
+    print(f"PyTorch has no build for Python {platform.python_version()}. Looking for another.")
+    with tempfile.TemporaryDirectory() as tools:
+        _run(sys.executable, "-m", "venv", tools)
+        _run(_python_in(Path(tools)), "-m", "pip", "install", "--quiet", "uv>=0.8")
+        options = ["--no-project", "--clear", "--seed", "--python", wanted]
+        _run(_python_in(Path(tools)), "-m", "uv", "venv", *options, folder)
+
+
+def install(folder: Path) -> None:
+    """Does nothing if the folder is up to date. A failed install leaves no marker."""
+    marker, wanted = folder / "installed", _REQUIREMENTS.read_bytes()
+    if marker.exists() and marker.read_bytes() == wanted:
+        marker.touch()  # for make
+        return
+    if not marker.exists():
+        create_environment(folder)
+    pip = [str(_python_in(folder)), "-m", "pip", "install", "--no-compile"]
+    if index := torch_index(platform.system(), bool(shutil.which("nvidia-smi"))):
+        torch = re.findall(r"^torch==\S+", wanted.decode(), re.MULTILINE)
+        options = ["--no-deps", "--index-url", index, "--retries", "0", "--timeout", "10"]
+        if subprocess.run([*pip, *torch, *options], check=False).returncode:
+            print(f"{index} cannot be reached, so PyTorch comes from PyPI.")
+    _run(*pip, "-r", _REQUIREMENTS)
+    marker.write_bytes(wanted)
+
+
+def _python_in(folder: Path) -> Path:
+    return folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def _run(*command: str | Path) -> None:
+    if subprocess.run(command, check=False).returncode:
+        sys.exit("The install failed: the cause is above. Run it again to go on from there.")
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["torch"]:
-        install_cpu_torch()
-    else:
-        release = platform.mac_ver()[0] or platform.libc_ver()[0]
-        sys.exit(unsupported(sys.version_info[:2], platform.system(), platform.machine(), release))
+    # On Windows an Arm machine can run an x64 Python, and only its banner says which it is.
+    release = platform.mac_ver()[0] or platform.libc_ver()[0] or sys.version
+    if reason := unsupported(platform.system(), platform.machine(), release):
+        sys.exit(reason)
+    install(Path(sys.argv[1]))

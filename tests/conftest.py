@@ -6,6 +6,7 @@ from hypothesis import settings
 
 import engine
 from engine.core.files import cache_folder
+from engine.runtime import decoder
 from mercury_ui.server.notices import NOTICES
 from tests.tiny import (
     write_adapter,
@@ -22,6 +23,8 @@ if not torch.cuda.is_available():
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+# A real model's plan, and so its passes, must not depend on how busy the machine is.
+decoder.count_cheap_rows = lambda run_pass: 4
 
 
 @pytest.fixture(scope="session", autouse=True)

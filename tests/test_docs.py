@@ -16,7 +16,9 @@ from tests.serving import serve
 
 ROOT = Path(__file__).parents[1]
 DOCS = "".join(path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
-COMMANDS = sorted(re.findall(r"^\S*python app\.py (.*)", DOCS.replace("\\\n", ""), re.MULTILINE))
+COMMANDS = sorted(
+    re.findall(r"^[\w./]*python app\.py (.*)", DOCS.replace("\\\n", ""), re.MULTILINE)
+)
 SLOW = ("convert", "bench", "--")  # they train, time or serve
 
 

@@ -79,14 +79,13 @@ def test_real_answers_and_the_page_from_any_folder(wheel, builtin, tmp_path):
 @pytest.mark.parametrize(
     ("machine", "complaint"),
     [
-        (((3, 11), "Linux", "x86_64", "glibc"), None),
-        (((3, 14), "Darwin", "arm64", "15.1"), None),
-        (((3, 15), "Linux", "x86_64", "glibc"), "not 3.15"),
-        (((3, 9), "Linux", "x86_64", "glibc"), "PYTHON=python3.12"),
-        (((3, 12), "Darwin", "x86_64", "15.1"), "Intel Macs"),
-        (((3, 12), "Darwin", "arm64", "13.6"), "macOS 14"),
-        (((3, 12), "Windows", "ARM64", ""), "Windows on Arm"),
-        (((3, 12), "Linux", "x86_64", ""), "Alpine"),
+        (("Linux", "aarch64", "glibc"), None),
+        (("Darwin", "arm64", "15.1"), None),
+        (("Windows", "ARM64", "3.13.1 [MSC v.1942 64 bit (AMD64)]"), None),
+        (("Darwin", "x86_64", "15.1"), "Intel Macs"),
+        (("Darwin", "arm64", "13.6"), "macOS 14"),
+        (("Windows", "ARM64", "3.13.1 [MSC v.1942 64 bit (ARM64)]"), "Windows on Arm"),
+        (("Linux", "x86_64", "3.12.1 [GCC 13.2.1]"), "Alpine"),
     ],
 )
 def test_a_machine_that_pytorch_does_not_serve_is_named(machine, complaint):
@@ -94,12 +93,23 @@ def test_a_machine_that_pytorch_does_not_serve_is_named(machine, complaint):
     assert complaint in found if complaint else found is None
 
 
-@pytest.mark.parametrize(("card", "installs"), [(None, 1), ("/usr/bin/nvidia-smi", 0)])
-def test_the_cpu_build_is_tried_only_without_a_card(monkeypatch, card, installs):
-    commands = []
-    monkeypatch.setattr(install.platform, "system", lambda: "Linux")
+@pytest.mark.parametrize(
+    ("system", "card", "build"),
+    [
+        ("Linux", None, "cpu"),
+        ("Linux", "smi", None),
+        ("Windows", "smi", "cu130"),
+        ("Windows", None, None),
+        ("Darwin", None, None),
+    ],
+)
+def test_each_machine_gets_its_build_of_torch_once(monkeypatch, tmp_path, system, card, build):
+    commands, done = [], subprocess.CompletedProcess([], 0)
+    monkeypatch.setattr(install.platform, "system", lambda: system)
     monkeypatch.setattr(install.shutil, "which", lambda _: card)
-    failed = subprocess.CompletedProcess([], 1)
-    monkeypatch.setattr(install.subprocess, "run", lambda c, check: commands.append(c) or failed)
-    install.install_cpu_torch()
-    assert ["torch==2.13.0" in command for command in commands] == [True] * installs
+    monkeypatch.setattr(install.subprocess, "run", lambda c, check: commands.append(c) or done)
+    install.install(tmp_path)
+    install.install(tmp_path)
+    indexes = [c[c.index("--index-url") + 1] for c in commands if "torch==2.13.0" in c]
+    assert [index.rpartition("/")[2] for index in indexes] == [build] * bool(build)
+    assert sum("-r" in command for command in commands) == 1

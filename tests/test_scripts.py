@@ -37,12 +37,12 @@ WITHOUT_A_BROWSER = [
     ("measure_writing --model {masked} --judge {chat} --limit 2 --seeds 2", " of 4, out of order"),
     ("measure_routing {data}/gsm8k/test.jsonl", "test.jsonl: 100.0% of 1 caught, {'math': 1}"),
     ("measure_clashes sudoku --count 2 --steps 81", "sudoku, 81 steps: 0.0 of 51.0 clash"),
-    ("measure_extraction {out}/forms.jsonl --model {extract}", "all 100.0% of 1, choices 100.0%"),
+    ("measure_extraction {out}/forms.jsonl --model {extract}", "absent 100.0% of 1, all 100.0%"),
     ("record_tour --folder {out} --topics 1", "race: <Race: Diffusion solved it"),
 ]
 WITH_A_BROWSER = [
     ("measure_page --rounds 1 --model {chat}", "after the first: median"),
-    ("measure_load --requests 12 --clients 3 --words 60 --model {chat}", "still queued: 0"),
+    ("measure_load --requests 8 --clients 3 --words 60 --model {chat}", "still queued: 0"),
 ]
 
 
@@ -58,7 +58,7 @@ def run_script(terse, tiny_masked_adapter, tiny_extraction_adapter, tmp_path, mo
         "data/mbpp/sanitized-mbpp.json": [{"task_id": 11, "prompt": "Add."}],
         "data/gsm8k/test.jsonl": {"question": "1 + 1?", "answer": "#### 2"},
         "data/mt_bench/question.jsonl": {"turns": ["Hello."]},
-        "forms.jsonl": {"prompt": "Hi", "answer": {"tone*: calm|calm": "calm"}},
+        "forms.jsonl": {"prompt": "Hi", "answer": {"count: number": None}},
         "scenes.json": [
             {"name": "race", "model": "sudoku", "prompt": NEARLY_FULL, "baseline": ""},
             {"name": "steps", "model": "sudoku", "prompt": NEARLY_FULL, "varies": "steps"},

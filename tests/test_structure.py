@@ -17,6 +17,7 @@ from engine.uses import RUN_KINDS, USES
 from mercury_ui.api.schema import ChatRequest
 from mercury_ui.cli.parser import build_parser
 from mercury_ui.page.layout import build_page
+from mercury_ui.page.plumbing.open_tabs import OpenTabs
 from mercury_ui.server.host import Host
 from mercury_ui.server.worker import Worker
 
@@ -111,7 +112,7 @@ def test_the_engine_prints_only_to_speak_to_its_own_child_processes():
 
 def test_flags_api_fields_controls_and_sweep_options_agree_with_the_declarations(tiny):
     with Worker() as worker:
-        blocks = build_page(Host(tiny, worker), "chat").blocks.values()
+        blocks = build_page(Host(tiny, worker), "chat", OpenTabs()).blocks.values()
     controls = {getattr(block, "elem_id", None): block for block in blocks}
     parser = build_parser()
     for name, setting in SETTINGS.items():

@@ -25,8 +25,8 @@ CASES = Path(__file__).parent / "cases"
 FIXTURES = Path(__file__).parent / "fixtures"
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_cuda)]
-needs_avx2 = pytest.mark.skipif(
-    not choose_placement("cpu", "int8").uses_own_int8, reason="needs AVX2"
+needs_kernels = pytest.mark.skipif(
+    not choose_placement("cpu", "int8").uses_own_int8, reason="needs AVX2 or NEON"
 )
 needs_amx = pytest.mark.skipif(not cpu_has_amx(), reason="needs AMX")
 TUNABLE_SHAPE = {

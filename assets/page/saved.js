@@ -5,6 +5,8 @@ import { create, toolButton } from "./dom.js";
 export function mount(root, trigger) {
   root.className = "saved-list";
   return ({ entries, older, search }) => {
+    // The answer to an earlier event may arrive last, and list what is no longer searched for.
+    if (search !== document.querySelector("#saved-search input").value) return trigger("refresh");
     root.replaceChildren(...entries.map((entry) => row(entry, trigger)));
     if (older) root.append(toolButton(`Show older (${older})`, () => trigger("older")));
     if (!entries.length) root.append(create("p", "", search ? "Nothing holds those words." : "Whatever you generate is kept here, on this machine."));

@@ -11,7 +11,7 @@ from engine.models.hub import Report, is_folder, is_on_disk, model_config
 from engine.models.model import Model
 from engine.models.trained.adapter_files import adapter_folder, read_description
 from engine.runtime.device import Placement, choose_placement
-from engine.runtime.residence import require_fit
+from engine.runtime.residence import place_with_room
 from engine.uses.chat import BUILTIN
 
 # Diffusion models that look like one of our families but are not, by the start of `model_type`.
@@ -69,7 +69,7 @@ def open_model(
     if family not in (None, *FAMILY_NAMES):
         raise PlaygroundError(f"Family {family!r} is unknown. Choose {', '.join(FAMILY_NAMES)}.")
     if not is_downloaded(name) and (entry := find_entry(name)):
-        require_fit(name, entry.size, placement)
+        placement = place_with_room(name, entry.size, placement)
     source = find_model(name, report)
     _refuse_relatives(source)
     kind = _named_family(source, family) if family else _detected_family(source)
@@ -77,8 +77,7 @@ def open_model(
         raise PlaygroundError(f"{name} is not a causal model. Choose one that writes in order.")
     if baseline is False and kind.refusal:
         raise kind.refusal(source)
-    require_fit(name, kind.size(source), kind.runs_in(placement))
-    return kind.open(source, placement)
+    return kind.open(source, place_with_room(name, kind.size(source), placement, kind.runs_in))
 
 
 def _refuse_relatives(source: ModelSource) -> None:

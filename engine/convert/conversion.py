@@ -3,6 +3,7 @@
 import math
 import shlex
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from engine.actions.loading import find_model
@@ -11,7 +12,7 @@ from engine.convert.extraction.conversion import train_extraction_adapter
 from engine.convert.masked.conversion import EXAMPLES_FILE, train_masked_adapter
 from engine.convert.sudoku import train_sudoku
 from engine.convert.training.job import Conversion, TrainingProgress
-from engine.core.errors import PlaygroundError, explain_out_of_memory
+from engine.core.errors import OutOfMemoryError, PlaygroundError, explain_out_of_memory, notices
 from engine.core.files import check_writable
 from engine.core.prompts import read_tasks
 from engine.core.settings import LOSSES
@@ -26,7 +27,12 @@ from engine.models.trained.adapter_files import (
     read_description,
 )
 from engine.models.trained.sudoku_files import SUDOKU_TYPE, SUDOKU_WEIGHTS
-from engine.runtime.device import choose_training_placement, keeping_freed_memory
+from engine.runtime.device import (
+    Placement,
+    choose_training_placement,
+    keeping_freed_memory,
+    return_freed_memory,
+)
 from engine.uses.extraction import BUILTIN_EXTRACT
 from engine.uses.gaps import MASKED_BASE
 
@@ -82,8 +88,19 @@ def convert(
         train = train_extraction_adapter
     elif fields:
         raise PlaygroundError(f"--fields is for training {BUILTIN_EXTRACT}. Leave it out.")
-    with explain_out_of_memory("training", _MEMORY_REMEDY), keeping_freed_memory():
-        return train(base, conversion)
+
+    def train_in(placement: Placement) -> Training:
+        with explain_out_of_memory("training", _MEMORY_REMEDY), keeping_freed_memory():
+            return train(base, replace(conversion, placement=placement))
+
+    try:
+        return train_in(placement)
+    except OutOfMemoryError:
+        if device != "auto" or placement.device.type == "cpu":
+            raise
+    notices.warning("The GPU has no room for this training, so the CPU goes on with it.")
+    return_freed_memory()
+    return train_in(choose_training_placement("cpu"))
 
 
 def _refuse_foreign_files(output: Path, model_type: str) -> None:

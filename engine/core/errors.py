@@ -15,6 +15,8 @@ _OUT_OF_MEMORY_PHRASES = (
     "cannot allocate memory",
     "not enough memory",
     "bad_alloc",
+    "paging file is too small",  # Windows
+    "os error 1455",  # the same, in any language
 )
 
 
@@ -38,6 +40,10 @@ class ContextError(PlaygroundError):
     """The text does not fit the model's context."""
 
 
+class OutOfMemoryError(PlaygroundError):
+    """A device's memory ran out."""
+
+
 class NotFiniteError(PlaygroundError):
     """A pass gave logits that are not numbers."""
 
@@ -50,10 +56,10 @@ def explain_out_of_memory(activity: str, remedy: str) -> Iterator[None]:
     """Torch reports exhausted CPU and MPS memory as a plain RuntimeError, so match on its words."""
     try:
         yield
-    except (MemoryError, RuntimeError) as error:
+    except (MemoryError, RuntimeError, OSError) as error:
         words = str(error).lower()
         if isinstance(error, MemoryError) or any(p in words for p in _OUT_OF_MEMORY_PHRASES):
-            raise PlaygroundError(f"Ran out of memory while {activity}. {remedy}") from error
+            raise OutOfMemoryError(f"Ran out of memory while {activity}. {remedy}") from error
         raise
 
 

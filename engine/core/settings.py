@@ -320,6 +320,18 @@ class Settings:
         command_line_only=True,
     )
 
+    cheap_rows: int | None = _setting(
+        None,  # as timed on this machine
+        "Cheap rows",
+        "Below full steps, the rows that a verified pass is planned for, which shape the text. "
+        "Give a saved run's, to repeat it on another machine.",
+        int,
+        least=1,
+        most=64,
+        samplers=VERIFYING_SAMPLERS,
+        command_line_only=True,
+    )
+
     def __post_init__(self) -> None:
         for name, setting in SETTINGS.items():
             setting.validate(getattr(self, name))

@@ -47,9 +47,13 @@ class Predictor:
         cache: PromptCache | None,
     ) -> None:
         self.prompt_ids = prompt_ids
-        self.cheap_rows = decoder.cheap_rows
         self._decoder, self._lora = decoder, lora
         self._known = cache or PromptCache()
+
+    @property
+    def cheap_rows(self) -> int:
+        """The decoder's. The first to ask may wait while it is timed."""
+        return self._decoder.cheap_rows
 
     def prefill(self, size: int) -> bool:
         """Caches `size` more prompt tokens. False once only the first pass's own is left."""

@@ -169,7 +169,7 @@ def checked_form(fields: Iterable[FormField]) -> tuple[FormField, ...]:
                 f"The field {shown} has a name or label of over {LONGEST_NAME} characters. "
                 "Shorten it."
             )
-        if field.kind == "choice" and not 0 < len(field.labels) <= MOST_LABELS:
+        if field.kind == "choice" and not 1 < len(field.labels) <= MOST_LABELS:
             raise PlaygroundError(
                 f"The field {shown} has {len(field.labels):,} labels. Give it 2 to {MOST_LABELS}."
             )

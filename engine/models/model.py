@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from threading import Event
 from typing import Any, Generic
 
@@ -56,6 +57,10 @@ class Writer(ABC):
     def judge(self) -> Judge | None:
         """Itself as a scorer, if it can say how likely a text is."""
         return None
+
+    def rehearsal(self, run: Run) -> Run | None:
+        """What to start before this run is timed, so that it pays for no loading or set-up."""
+        return replace(run, frames=[], pieces=dict(run.pieces))
 
     def load(self, report: Report | None = None) -> None:  # noqa: B027 - a server is always ready
         """Gets ready to answer."""
@@ -127,6 +132,10 @@ class Model(Writer, Generic[Weights]):
     def suited(self, placement: Placement) -> Placement:
         """The nearest placement that this family can run in."""
         return placement
+
+    def planned(self, settings: Settings) -> Settings:
+        """These settings, with whatever of this machine would shape their text written in."""
+        return settings
 
     def batch_share(self, run: Run) -> float | None:
         """How much of a batch the run takes up, from 0 to 1. None if it is best run alone."""
@@ -218,20 +227,21 @@ class Model(Writer, Generic[Weights]):
     def load(self, report: Report | None = None) -> None:
         if not self.is_loaded:
             read = partial(self.read_weights, report or (lambda *_: None))
-            self.residence.load(read, self._try_a_pass, self.suited)
+            self.residence.load(read, self._try_passes, self.suited)
             self.identity = replace(self.identity, **self._place())
 
     def _place(self) -> dict[str, Any]:
         return {"device": device_name(self.device), "precision": self.placement.precision}
 
-    def _try_a_pass(self) -> None:
+    def _try_passes(self, count: int) -> None:
         """One pass shows a card that is too old, a missing operator, or an overflow."""
-        if self.placement.safer() or self.needs_warm_up:
-            settings = self.settings(max_tokens=_TRIAL_TOKENS, **self.traits.use.sample_settings)
-            prompt = [Message("user", self.traits.use.sample_prompt)]
+        if count > 1 or self.placement.safer() or self.needs_warm_up:
+            use, length = self.traits.use, _TRIAL_TOKENS * count
+            settings = self.settings(max_tokens=length, **use.sample_settings)
+            prompt = [Message("user", use.sample_prompt)]
             run = self.blank_run(prompt, settings, not self.samplers, (), False)
             with closing(alone(self.frames(run, Event()))) as frames:
-                next(frames)
+                list(islice(frames, count))
 
 
 def not_diffusion(name: str) -> PlaygroundError:

@@ -117,7 +117,9 @@ class RemoteModel(Writer):
         if not (endpoint.model or listed):
             raise PlaygroundError(f"{endpoint.name} lists no model. Name one: NAME=URL,MODEL.")
         self._model = endpoint.model or str(listed[0].id)
-        self._is_playground = any(getattr(m, "owned_by", None) == OWNER for m in listed or ())
+        owners = {getattr(own, "owned_by", None) for own in listed or ()}
+        self._is_playground = OWNER in owners
+        self._is_ollama = "library" in owners or host.endswith(":11434")
         self.identity = ModelIdentity(
             name=endpoint.name,
             family="remote",
@@ -165,6 +167,15 @@ class RemoteModel(Writer):
         )
 
     @override
+    def rehearsal(self, run: Run) -> Run | None:
+        """Ollama loads its model at the first request, and again after five idle minutes.
+
+        It is woken with another prompt, as it would cache this one. Other servers may charge.
+        """
+        greeting, brief = [Message("user", "Hi")], replace(run.settings, max_tokens=1, fields=None)
+        return self.blank_run(greeting, brief, True, (), False) if self._is_ollama else None
+
+    @override
     def frames(self, run: Run, cancel: Event, cache: PromptCache | None = None) -> Work[Frame]:
         assert isinstance(run, RemoteRun)
         yield Network.WAITING
@@ -186,7 +197,8 @@ class RemoteModel(Writer):
             raise self._explain(error, bool(run.frames)) from None  # the cause may quote the key
         if cancel.is_set() and not reader.reason:
             return
-        if reader.reasoned and not run.text and reader.reason == "length":
+        has_no_answer = reader.reasoned and not run.text and reader.reason == "length"
+        if has_no_answer and run.settings.max_tokens > 1:  # a rehearsal wants none
             raise PlaygroundError(
                 f"The model on {self._endpoint.name} spent all of the answer length on reasoning, "
                 "and wrote no answer. Raise the answer length (max tokens)."

@@ -1,8 +1,10 @@
 """A lean Llama/Qwen stack with explicit positions and attention mask."""
 
+import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -10,8 +12,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from engine.runtime.cache import Cache
+from engine.runtime.device import device_name
 from engine.runtime.linear import Linear
 from engine.runtime.lora import Lora
+from engine.runtime.timings import count_cheap_rows, remembered
+
+_FEWEST_TIMED_WEIGHTS = 10**7  # with fewer, a pass costs only what it takes to start one
 
 
 @dataclass(frozen=True)
@@ -80,10 +86,23 @@ class Decoder:
         """The name of what runs its passes, for the benchmark."""
         return "plain PyTorch"
 
-    @property
+    @cached_property
     def cheap_rows(self) -> int:
         """How many rows a pass can hold before their arithmetic outlasts reading the weights."""
-        return 16
+        matrices = [matrix for layer in self.layers for matrix in layer.projections.values()]
+        weights = sum(matrix.shape.numel() for matrix in matrices)
+        if weights < _FEWEST_TIMED_WEIGHTS:
+            return 16
+
+        def run_pass(rows: int) -> None:
+            with torch.inference_mode(), self.pass_context():
+                cache.length = 0
+                self.logits(self.read(range(rows), cache)).max().item()  # it waits for a GPU
+
+        cache, kind = self.new_cache(), f"{type(matrices[0]).__name__}, {self.dtype}"
+        place = f"{self.path} on {device_name(self.device)}, with {os.cpu_count()} cores"
+        question = f"How many rows are cheap for {weights} weights ({kind}) in {place}?"
+        return remembered(question, lambda: count_cheap_rows(run_pass))
 
     @property
     def shares_passes(self) -> bool:

@@ -7,13 +7,13 @@ import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import psutil
 import torch
 
-from engine.core.errors import PlaygroundError
+from engine.core.errors import PlaygroundError, first_line, notices
 from engine.core.settings import PRECISIONS
 
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # from malloc.h
@@ -26,6 +26,7 @@ class Placement:
 
     device: torch.device
     precision: str
+    is_automatic: bool = field(default=False, compare=False)  # the user named no device
 
     @property
     def dtype(self) -> torch.dtype:
@@ -46,22 +47,19 @@ class Placement:
         """Whether bitsandbytes quantises it."""
         return self.precision not in _FLOAT_TYPES and not self.uses_own_int8
 
-    @property
-    def is_supported(self) -> bool:
-        """Whether it can run at all.
-
-        On an Apple GPU, the quantising library's kernels are remote code.
-        """
-        return not (self.uses_library and self.device.type == "mps")
-
     def safer(self) -> list["Placement"]:
-        """What to try, in order, if a model does not run like this."""
-        wider = [Placement(self.device, "float32")] if self.dtype != torch.float32 else []
-        return wider + ([choose_placement("cpu")] if self.device.type != "cpu" else [])
+        """What to try, in order, if a model does not run like this.
+
+        bfloat16 has float32's range in float16's room, and some models overflow float16.
+        """
+        is_gpu = self.device.type != "cpu"
+        wider = ["bfloat16"] * (is_gpu and self.dtype == torch.float16)
+        wider += ["float32"] * (self.dtype != torch.float32)
+        return [Placement(self.device, own) for own in wider] + [choose_placement("cpu")] * is_gpu
 
     def for_transformers(self) -> "Placement":
         """The nearest placement that transformers can run: float32 in place of our int8."""
-        return Placement(self.device, "float32") if self.uses_own_int8 else self
+        return replace(self, precision="float32") if self.uses_own_int8 else self
 
 
 def choose_placement(device: str = "auto", precision: str = "auto") -> Placement:
@@ -69,12 +67,8 @@ def choose_placement(device: str = "auto", precision: str = "auto") -> Placement
     chosen = _choose_device(device)
     if precision not in PRECISIONS:
         raise PlaygroundError(f"Unknown precision {precision!r}. Choose {', '.join(PRECISIONS)}.")
-    placement = Placement(chosen, _fast_precision(chosen) if precision == "auto" else precision)
-    if not placement.is_supported:
-        raise PlaygroundError(
-            f"{precision} does not run on an Apple GPU. Use --precision auto or --device cpu."
-        )
-    return placement
+    precision = _fast_precision(chosen) if precision == "auto" else precision
+    return Placement(chosen, precision, is_automatic=device == "auto")
 
 
 def choose_training_placement(device: str = "auto", precision: str = "auto") -> Placement:
@@ -85,10 +79,24 @@ def choose_training_placement(device: str = "auto", precision: str = "auto") -> 
     if placement.uses_library:
         raise PlaygroundError(f"Training cannot use {precision} here. Use --precision auto.")
     if placement.precision == "float16":
-        return Placement(placement.device, "float32")
+        placement = Placement(placement.device, "float32")
+    if placement.device.type != "cpu" and (cause := trial_failure(placement)):
+        notices.warning(f"The GPU cannot train ({cause}), so the CPU does.")
+        return choose_training_placement("cpu")
     if precision == "auto" and placement.device.type == "cpu" and cpu_has_amx():
         return Placement(placement.device, "bfloat16")
     return placement
+
+
+def trial_failure(placement: Placement) -> str | None:
+    """Why a small product and its gradient fail there, as on a card that is too old, or full."""
+    try:
+        with torch.enable_grad():
+            ones = torch.ones(64, 64, device=placement.device, dtype=placement.dtype)
+            (gradient,) = torch.autograd.grad((ones.requires_grad_() @ ones).sum(), ones)
+        return None if bool((gradient == 128).all()) else "a trial product came out wrong"
+    except RuntimeError as error:
+        return first_line(error)[:160]
 
 
 def _choose_device(name: str) -> torch.device:
@@ -103,7 +111,7 @@ def _choose_device(name: str) -> torch.device:
     if missing_cuda or (kind == "mps" and not torch.backends.mps.is_available()):
         raise PlaygroundError(
             f"PyTorch finds no {name} device. Use --device auto, or install a PyTorch build "
-            "for your GPU (see the README)."
+            "for your GPU (see docs/platforms.md)."
         )
     return torch.device(name)
 
@@ -126,7 +134,18 @@ def _cpu_has_bfloat16() -> bool:
 
 
 def _cpu_has_int8() -> bool:
-    return cpu_has_vnni() or torch.cpu._is_avx2_supported()
+    return bool(int8_instructions())
+
+
+def int8_instructions() -> str:
+    """The instructions that our kernels would use here. It is empty if the processor has none."""
+    if torch.cpu.get_capabilities().get("dot"):
+        return "NEON"
+    if cpu_has_vnni():
+        return "AVX-512 VNNI"
+    if torch.backends.cpu.get_cpu_capability() == "AVX512":
+        return "AVX-512"
+    return "AVX2" if torch.cpu._is_avx2_supported() else ""
 
 
 def cpu_has_vnni() -> bool:
@@ -241,7 +260,7 @@ def unusable_gpu_notice() -> str | None:
     if not listed.stdout.strip():
         return None
     remedy = (
-        "this PyTorch was built without CUDA. Install the CUDA build as the README shows"
+        "this PyTorch was built without CUDA. Install the CUDA build, as docs/platforms.md shows"
         if torch.version.cuda is None
         else f"PyTorch cannot reach it. Check that the driver supports CUDA {torch.version.cuda} "
         "and that CUDA_VISIBLE_DEVICES does not hide it"

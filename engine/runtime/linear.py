@@ -14,6 +14,9 @@ _EXACT_GRADIENTS = 32  # of the head's, in a row
 _WIDE_INPUTS = 1024  # the narrower built-in models lose little without stronger smoothing
 _SPIKY_ROWS = 4
 _MOST_ROW_ERROR = 0.05
+# On an M1 or M2, a product that sums 32,767 terms can be silently wrong (PyTorch issue 193487).
+# The gradient through the head sums one for each token of the vocabulary.
+_MISCOUNTS_LONG_SUMS, _SAFE_SUM = ("mps",), 16384
 
 
 class Linear:
@@ -26,6 +29,8 @@ class Linear:
 
     def __call__(self, x: Tensor) -> Tensor:
         """From [..., inputs] to [..., outputs]."""
+        if x.requires_grad and x.device.type in _MISCOUNTS_LONG_SUMS and self.bias is None:
+            return torch.cat([F.linear(x, own) for own in self.weight.split(_SAFE_SUM)], -1)
         return F.linear(x, self.weight, self.bias)
 
 

@@ -36,9 +36,24 @@ def free_bytes(device: torch.device) -> dict[torch.device, int]:
     return {device: min(psutil.virtual_memory().available, _room_in_container())}
 
 
+def total_bytes(device: torch.device) -> int:
+    """The most that `free_bytes` could come to, with every other program closed."""
+    if device.type == "cuda":
+        return sum(torch.cuda.get_device_properties(own).total_memory for own in free_bytes(device))
+    if device.type == "mps":
+        return torch.mps.recommended_max_memory()
+    return min(psutil.virtual_memory().total, _room_in_container())
+
+
 def _free_on_gpu(index: int) -> int:
     reusable = torch.cuda.memory_reserved(index) - torch.cuda.memory_allocated(index)
-    return torch.cuda.mem_get_info(index)[0] + reusable
+    if torch.cuda.get_device_properties(index).is_integrated:
+        # A DGX Spark or a Jetson shares the system's memory, and CUDA counts cached files as used.
+        return psutil.virtual_memory().available + reusable
+    try:
+        return torch.cuda.mem_get_info(index)[0] + reusable
+    except RuntimeError:  # asking takes memory too, and another program may hold it all
+        return 0
 
 
 def _room_in_container() -> int:

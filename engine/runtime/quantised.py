@@ -1,4 +1,4 @@
-"""int8 and int4 matrices from bitsandbytes, for CPUs and CUDA."""
+"""int8 and int4 matrices from bitsandbytes, for any device."""
 
 import logging
 import sys
@@ -19,16 +19,19 @@ _OUTLIER = 6.0
 @cache
 def _library() -> Any:
     """On some CPUs bitsandbytes would fetch a kernel from the hub and run it. We run no remote
-    code, so it is imported without the `kernels` package in sight, and uses its own."""
+    code, so it is imported without the `kernels` package in sight, and uses its own.
+
+    For an Apple GPU it looks again at each model's first pass, so there the package stays hidden.
+    """
     logging.getLogger("bitsandbytes").setLevel(logging.ERROR)
     hidden = sys.modules.get("kernels")
     sys.modules["kernels"] = None  # type: ignore[assignment]
     try:
         return import_module("bitsandbytes")
     finally:
-        del sys.modules["kernels"]
-        if hidden:
-            sys.modules["kernels"] = hidden
+        if not torch.backends.mps.is_available():
+            del sys.modules["kernels"]
+            sys.modules |= {"kernels": hidden} if hidden else {}
 
 
 class LibraryLinear(Linear):

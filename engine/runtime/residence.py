@@ -1,5 +1,6 @@
 """Where a model's weights live: loading them, making room, and falling back to a safer place."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
 from weakref import WeakSet
@@ -8,16 +9,22 @@ import torch
 
 from engine.core.errors import (
     NotFiniteError,
+    OutOfMemoryError,
     PlaygroundError,
     explain_out_of_memory,
     first_line,
     notices,
 )
 from engine.core.identity import ModelSize
-from engine.runtime.device import Placement, device_name, return_freed_memory
-from engine.runtime.memory import free_bytes, needed_bytes, weight_bytes
+from engine.runtime.device import Placement, choose_placement, device_name, return_freed_memory
+from engine.runtime.memory import free_bytes, needed_bytes, total_bytes, weight_bytes
+from engine.runtime.timings import least_seconds, remembered
 
 Weights = TypeVar("Weights")
+
+LARGE = 2e9  # parameters: beyond this, any GPU that holds a model beats the CPU
+_TIMED_PASSES = 6
+_CAUSES: dict[type, str] = {NotFiniteError: "its numbers overflowed", OutOfMemoryError: "no room"}
 
 _loaded: "WeakSet[Residence[Any]]" = WeakSet()
 
@@ -33,12 +40,17 @@ class Residence(Generic[Weights]):
     def load(
         self,
         read: Callable[[], Weights],
-        try_out: Callable[[], None],
+        try_out: Callable[[int], None],
         suited: Callable[[Placement], Placement],
     ) -> None:
-        """If reading or trying the weights fails, it moves to the next safer place that suits."""
+        """If reading or trying the weights fails, it moves to the next safer place that suits.
+
+        `try_out` runs as many passes as it is given.
+        """
         if self._retired:
             raise PlaygroundError(f"The model was switched away from {self.name}. Try again.")
+        if self.placement.is_automatic and self.placement.device.type == "mps":
+            self.placement = self._quicker(suited(choose_placement("cpu")), read, try_out)
         device, needed = self.placement.device, needed_bytes(self.size, self.placement)
         for other in _neighbours_on(device):
             if sum(free_bytes(device).values()) < needed:
@@ -49,14 +61,39 @@ class Residence(Generic[Weights]):
                 break
             except (RuntimeError, NotFiniteError) as error:
                 self._fall_back(error, map(suited, self.placement.safer()))
+            except OutOfMemoryError as error:  # another program took the room after we had looked
+                can_move = self.placement.is_automatic and self.placement.device.type != "cpu"
+                self._fall_back(error, [suited(choose_placement("cpu"))] * can_move)
         _loaded.add(self)
 
-    def _read_and_try(self, read: Callable[[], Weights], try_out: Callable[[], None]) -> None:
+    def _quicker(
+        self, on_cpu: Placement, read: Callable[[], Weights], try_out: Callable[[int], None]
+    ) -> Placement:
+        """An Apple GPU is slow to start each operation, so our kernels may beat it."""
+        on_gpu = self.placement
+        if self.size.parameters > LARGE or not fits(self.size, on_cpu):
+            return on_gpu
+
+        def seconds(placement: Placement) -> float:
+            self.placement = placement
+            try:
+                self._read_and_try(read, try_out)
+                return least_seconds([lambda: try_out(_TIMED_PASSES)], repeats=3)[0]
+            except (RuntimeError, NotFiniteError, OutOfMemoryError):
+                return math.inf
+            finally:
+                self.unload()
+
+        question = f"Is the CPU quicker than {on_gpu.precision} on the GPU for {self.name}?"
+        is_quicker = remembered(question, lambda: seconds(on_cpu) < seconds(on_gpu))
+        return on_cpu if is_quicker else on_gpu
+
+    def _read_and_try(self, read: Callable[[], Weights], try_out: Callable[[int], None]) -> None:
         remedy = "Close other programs, or choose a smaller model or --precision."
         try:
             with explain_out_of_memory(f"loading {self.name}", remedy), torch.no_grad():
                 self.weights = read()
-            try_out()
+            try_out(1)
         except BaseException:
             self.weights = None
             raise
@@ -68,7 +105,7 @@ class Residence(Generic[Weights]):
         if not (safer := next((choice for choice in choices if fits(self.size, choice)), None)):
             raise error
         old, self.placement = self.placement, safer
-        cause = "its numbers overflowed" if isinstance(error, NotFiniteError) else first_line(error)
+        cause = _CAUSES.get(type(error)) or first_line(error)
         notices.warning(
             f"{self.name} did not run on {device_name(old.device)} in {old.precision} "
             f"({cause[:160]}), so it runs on {device_name(safer.device)} in {safer.precision}."
@@ -102,17 +139,35 @@ def fits(size: ModelSize, placement: Placement) -> bool:
     return needed_bytes(size, placement) <= room_for_a_model(placement.device)
 
 
-def require_fit(name: str, size: ModelSize, placement: Placement) -> None:
-    """Refuses a model that is too large, and names a precision that would fit."""
-    if fits(size, placement):
-        return
-    device = placement.device
+def place_with_room(
+    name: str,
+    size: ModelSize,
+    placement: Placement,
+    suited: Callable[[Placement], Placement] = lambda placement: placement,
+) -> Placement:
+    """This placement, or the CPU's if the GPU that we chose is too full.
+
+    A model that fits neither is refused, with a remedy that works. So is a large one that would
+    fit the GPU quantised, because on the CPU it would take minutes for an answer.
+    """
+    if fits(size, suited(placement)):
+        return placement
+    device, on_cpu = placement.device, choose_placement("cpu")
     quantised = (Placement(device, precision) for precision in ("int8", "int4"))
-    smaller = [p.precision for p in quantised if p.is_supported and fits(size, p)]
-    holder = "CPU" if device.type == "cpu" else "GPU"
-    remedy = f"Use --precision {smaller[0]}" if smaller else "Close other programs"
-    raise PlaygroundError(
-        f"{name} is too large: in {placement.precision} it needs about "
-        f"{needed_bytes(size, placement) / 1e9:,.1f} GB of memory, and the {holder} "
-        f"has {room_for_a_model(device) / 1e9:,.1f} GB free. {remedy}, or choose a smaller model."
+    smaller = [own.precision for own in quantised if fits(size, suited(own))]
+    holder, has_cpu_room = "CPU" if device.type == "cpu" else "GPU", fits(size, suited(on_cpu))
+    shortage = (
+        f"in {suited(placement).precision} it needs about "
+        f"{needed_bytes(size, suited(placement)) / 1e9:,.1f} GB of memory, and the {holder} "
+        f"has {room_for_a_model(device) / 1e9:,.1f} GB free"
     )
+    can_move = holder == "GPU" and has_cpu_room
+    if can_move and placement.is_automatic and not (smaller and size.parameters > LARGE):
+        notices.warning(f"{name} runs on the CPU: {shortage}.")
+        return on_cpu
+    least = needed_bytes(size, suited(placement))
+    remedies = [f"use --precision {own}" for own in smaller[:1]]
+    remedies += ["use --device cpu"] * can_move
+    remedies += ["close other programs"] * (not remedies and least <= total_bytes(device))
+    remedy = ", or ".join([*remedies, "choose a smaller model"])
+    raise PlaygroundError(f"{name} is too large: {shortage}. {remedy[0].upper()}{remedy[1:]}.")

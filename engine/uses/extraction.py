@@ -288,6 +288,7 @@ USE = EXTRACT = Use(
     },
     runs=(FormRun,),
     sample_prompt="Dear Ada, your 3 chairs will arrive on 4 May. Questions? Call 555-0199.",
+    sample_answer='"phone": "555-0199"',
     sample_settings={"fields": "name, product, quantity: number, delivery date, phone, email"},
     models=(
         replace(

@@ -18,6 +18,8 @@ PLAIN_MODERNBERT = CatalogueEntry(
 USE = GAPS = Use(
     name="gaps",
     place=4,
+    sample_prompt="The capital of Italy is Rome. The capital of France is",
+    sample_answer="Paris",
     modes={"gaps": PageMode("Fill gaps")},
     families=("modernbert", "masked-lm"),
     models=(PLAIN_MODERNBERT,),

@@ -165,7 +165,10 @@ USE = SUDOKU = Use(
         )
     },
     runs=(GridRun,),
-    sample_prompt="0" * CELLS,
+    sample_prompt=(
+        "400000507091407638060805090010042700300000200256703000004950000905360182603270004"
+    ),
+    sample_answer="438196527",
     models=(
         CatalogueEntry(
             "sudoku", "Sudoku", "", "sudoku", ModelSize(24e3, 0), 0,

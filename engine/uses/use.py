@@ -59,6 +59,7 @@ class Use:
     modes: Mapping[str, PageMode]
     runs: tuple[type[Run], ...] = (Run,)  # its kinds of canvas; the first is the usual one
     sample_prompt: str = "Describe the four seasons."  # to try a model and to time it with
+    sample_answer: str = "spring|summer|winter"  # a pattern that any working model's answer holds
     sample_settings: Mapping[str, Any] = field(default_factory=dict)
     families: tuple[str, ...] = ()  # where its canvas does not tell its runs from another use's
 

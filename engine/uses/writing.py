@@ -63,6 +63,8 @@ def _as_a_command(
 USE = WRITING = Use(
     name="writing",
     place=0,
+    sample_prompt="a dog in the snow",
+    sample_answer="dog|snow",
     modes={
         "writing": PageMode(
             "Short writing",

@@ -22,6 +22,8 @@ from mercury_ui.api.schema import (
 from mercury_ui.server.errors import ApiError
 
 _USUAL_TOKENS = 1024
+# Editors ask for 4,096 tokens as a ceiling. Every pass of LLaDA or Dream would read them all.
+_WIDEST_CANVAS = 1024
 _USUAL_GAP = 32
 _SHORTEST_LANDMARK = 3
 
@@ -145,6 +147,7 @@ def _fitted(model: Model, request: Request, run: Run, settings: Settings) -> Run
         return run
     usual = settings.max_tokens if model.sees_all else _USUAL_TOKENS  # there every pass pays for it
     room = model.context - len(run.prompt_ids) - len(run.prefix_ids)
+    room = min(room, _WIDEST_CANVAS) if model.sees_all else room
     length = min(_length_asked(request) or usual, room)
     return replace(run, settings=replace(settings, max_tokens=length))
 

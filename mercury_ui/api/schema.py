@@ -81,7 +81,7 @@ class Turn(_Strict):
     @classmethod
     def _join_parts(cls, content: Any) -> Any:
         if not isinstance(content, list):
-            return content
+            return "" if content is None else content
         for part in content:
             kind = part.get("type") if isinstance(part, dict) else None
             if kind != "text" or not isinstance(part.get("text"), str):

@@ -29,6 +29,7 @@ from engine.models.catalogue import CATALOGUE, FAMILY_NAMES
 from engine.uses import USE_OF_MODE
 from engine.uses.extraction import EXTRACT
 from mercury_ui import __version__
+from mercury_ui.cli.proxies import mend_proxy_settings
 
 _DEFAULTS: dict[str, Any] = {
     "model": None,
@@ -230,6 +231,11 @@ def build_parser() -> argparse.ArgumentParser:
     check.add_argument("--prompt", default="", help="the question, to test solutions against")
     check.add_argument("--json", action="store_true", help="print one JSON object a finding")
 
+    doctor = commands.add_parser("doctor", help="check this machine, for a bug report")
+    doctor.add_argument("--json", action="store_true", help="print one JSON object a check")
+    doctor.add_argument("--model", default=argparse.SUPPRESS, help="default: all that are here")
+    _add_hardware_flags(doctor)
+
     convert = commands.add_parser("convert", help="train a diffusion adapter, or the Sudoku model")
     convert.add_argument(
         "--input", required=True, metavar="MODEL", help="a hub id, a folder, an adapter, or sudoku"
@@ -276,6 +282,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8", errors="replace")
     notices.addHandler(_TO_THE_TERMINAL)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    mend_proxy_settings(os.environ)
     try:
         arguments = build_parser().parse_args(argv, argparse.Namespace(**_DEFAULTS))
         _resolve_mode(arguments)

@@ -16,6 +16,7 @@ from engine.core.files import ASSETS
 from mercury_ui.api.routes import api_routes
 from mercury_ui.export.formats import export
 from mercury_ui.page.layout import build_page
+from mercury_ui.page.plumbing.open_tabs import OpenTabs
 from mercury_ui.page.plumbing.theme import ASSET_ROUTE, HEAD, THEME
 from mercury_ui.server import library
 from mercury_ui.server.access import Access, Guard
@@ -61,6 +62,8 @@ def create_app(host: Host, access: Access | None = None, mode: str | None = None
     app.include_router(api_routes(host))
     app.include_router(insight_routes(host))
     app.include_router(tour_routes())
+    open_tabs = OpenTabs()
+    app.include_router(open_tabs.routes)
 
     @app.get("/plotly.js")
     def plotly() -> Response:
@@ -88,7 +91,7 @@ def create_app(host: Host, access: Access | None = None, mode: str | None = None
     app.mount(ASSET_ROUTE, StaticFiles(directory=ASSETS))
     return gr.mount_gradio_app(
         app,
-        build_page(host, mode),
+        build_page(host, mode, open_tabs),
         "/",
         theme=THEME,
         head=HEAD,

@@ -24,6 +24,7 @@ from mercury_ui.page.plumbing.memory import (
     remember_selection,
     restored,
 )
+from mercury_ui.page.plumbing.open_tabs import SAY_GOODBYE, OpenTabs, QuietBlocks
 from mercury_ui.page.plumbing.widgets import (
     AT_ONCE,
     Updates,
@@ -48,20 +49,20 @@ from mercury_ui.views.tour import LIVE_EVENTS
 _UPLOAD_SECONDS = (3600, 3600)  # how often uploads are swept, and how old they may get
 
 
-def build_page(host: Host, mode: str | None) -> gr.Blocks:
+def build_page(host: Host, mode: str | None, open_tabs: OpenTabs) -> gr.Blocks:
     """Builds the Gradio page.
 
     `mode` is the one that the first tab opens in. With none, it opens on the tour.
     """
     if unusable := unusable_gpu_notice():
         notices.warning(unusable)
-    with gr.Blocks(
+    with QuietBlocks(
         title="Mercury Playground",
         analytics_enabled=False,
         fill_width=True,
         delete_cache=_UPLOAD_SECONDS,
     ) as blocks:
-        _Page(host, mode).connect(blocks)
+        _Page(host, mode).connect(blocks, open_tabs)
         drop_event_extras(blocks)
     return blocks
 
@@ -100,7 +101,7 @@ class _Page:
         self.forms = [part.form for part in (*self.studios, self.edit, self.compare)]
         self.built_for = self._traits()
 
-    def connect(self, blocks: gr.Blocks) -> None:
+    def connect(self, blocks: gr.Blocks, open_tabs: OpenTabs) -> None:
         playground, explore = self.playground, self.explore
         for tab in (own for own in self.tabs.children if isinstance(own, gr.Tab)):
             remember_selection("tab", tab)
@@ -126,7 +127,8 @@ class _Page:
         )
         playground.prepare_on([opened.then])
         self.conversation.restore_on(self.conversation_tab.select)
-        blocks.unload(self._leave)
+        open_tabs.on_close, name = self._leave, gr.Textbox(visible=False)
+        blocks.load(open_tabs.enter, None, name, **AT_ONCE).then(None, name, js=SAY_GOODBYE)
 
         to_first_tab = playground.form.inputs, [self.tabs, *playground.form.outputs]
         adopted = listen([explore.view.summary.adopt], self._adopt, *to_first_tab, explore.notice)

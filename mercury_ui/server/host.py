@@ -126,7 +126,8 @@ class Host:
 
     def placement(self, precision: str) -> Placement:
         """This server's device, at another precision."""
-        return choose_placement(str(self._placement.device), precision)
+        own = self._placement
+        return choose_placement("auto" if own.is_automatic else str(own.device), precision)
 
     def fetch(self, choice: Choice, report: Report) -> Model:
         """Downloads and checks a model, while the present ones go on working."""

@@ -9,6 +9,9 @@ from playwright.sync_api import expect
 
 import engine
 from engine import Settings
+from mercury_ui.page.plumbing.kept import PerTab
+from tests.browser.driver import Tab
+from tests.serving import wait_until
 
 LONG_TEXT = "The quick brown fox jumps over the lazy dog. " * 60
 
@@ -222,3 +225,20 @@ def test_a_phone_in_either_scheme(open_tab, dictate, scheme, motion, cores, anim
         assert 0 <= box["x"] < box["x"] + box["width"] <= 360
     background = tab.player.evaluate("node => getComputedStyle(node).backgroundColor")
     assert (int(re.search(r"\d+", background)[0]) < 128) == (scheme == "dark")
+
+
+def test_seven_tabs_of_one_browser_all_work_and_a_closed_one_is_forgotten(
+    open_tab, url, dictate, monkeypatch
+):
+    """A browser opens six connections to a host at most, so an idle tab must hold none."""
+    first, forgotten = open_tab(), []
+    monkeypatch.setattr(PerTab, "forget", lambda _, request: forgotten.append(request.session_hash))
+    for _ in range(6):
+        (page := first.page.context.new_page()).goto(f"{url}/?mode=chat")
+        last = Tab(page, None)
+    dictate("Seven.")
+    assert last.ask() == "Seven."
+    forgotten.clear()
+    last.page.goto("about:blank")
+    wait_until(lambda: forgotten)
+    assert first.ask() == "Seven."

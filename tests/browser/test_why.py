@@ -73,7 +73,7 @@ def test_real_code_is_noised_and_restored(open_tab, dictate):
     expect(marks).to_have_count(int(tab.figure("passes")))
     expect(tab.canvas.locator(".syntax-keyword").last).to_have_text("return")
     tab.part("noise", "input[type=range]").fill("1")
-    expect(tab.canvas.locator(".masked")).to_have_count(19)
+    expect(tab.canvas.locator(".masked")).to_have_count(18)
 
 
 def test_real_explore_opens_on_recordings_with_ones_own_prompt_a_click_away(open_tab):

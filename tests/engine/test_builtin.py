@@ -63,7 +63,7 @@ def test_the_adapter_saves_passes(builtin):
     [
         ("adapter", 11e6),
         ("large-adapter", 16e6),
-        ("masked-adapter", 14e6),
+        ("masked-adapter", 15e6),
         ("extraction-adapter", 8e6),
     ],
 )

@@ -34,7 +34,7 @@ from engine.uses.extraction import BUSINESS_TEXTS, EXTRACT, values_of
 from mercury_ui.cli import main
 from mercury_ui.export.formats import export
 from mercury_ui.page.parts.modes import examples_for
-from tests.tiny import DEVICES, needs_avx2
+from tests.tiny import DEVICES, needs_kernels
 
 FIELDS = "who, total: number, count: integer, late: boolean, mood: good|very bad"
 
@@ -160,7 +160,7 @@ def test_it_runs_on_each_device_as_on_the_cpu(tiny_extract, tiny_extraction_adap
     assert fill(model, "Al owes 12").text == fill(tiny_extract, "Al owes 12").text
 
 
-@needs_avx2
+@needs_kernels
 def test_the_tuned_reader_keeps_its_prompt_while_the_form_changes_size(tiny_extraction_adapter):
     encoder = engine.load_model(str(tiny_extraction_adapter), precision="int8").weights.encoder
     prompt, read = list(range(40)), encoder.reader(list(range(40)))

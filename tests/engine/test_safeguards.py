@@ -17,7 +17,6 @@ from engine.actions.languages import language_warning
 from engine.actions.loading import open_model
 from engine.actions.revision import continuation, rerun
 from engine.core.errors import ContextError, NotFiniteError
-from engine.core.identity import ModelSize
 from engine.decoding.sampling import penalised
 from engine.decoding.scheduler import alone
 from engine.decoding.verified.lookup import looping_ids
@@ -25,7 +24,6 @@ from engine.measure.race.result import Race
 from engine.measure.race.runner import new_race, open_baseline, run_race
 from engine.models.families.diffusion_gemma import ThoughtChannel
 from engine.runtime.device import Placement
-from engine.runtime.residence import require_fit
 from mercury_ui.views.race import race_table
 from tests.tiny import dictate
 
@@ -174,17 +172,6 @@ def test_a_precision_that_fails_its_trial_pass_falls_back_with_a_notice(
     model.load()
     assert engine.generate(model, "Hi", Settings(max_tokens=2)).model.precision == "float32"
     assert "did not run on CPU in float16" in caplog.text
-
-
-def test_a_gpu_falls_back_to_the_cpu_and_a_mac_is_never_advised_to_quantise(monkeypatch):
-    mac = Placement(torch.device("mps"), "float16")
-    assert [(p.device.type, p.dtype) for p in mac.safer()] == [
-        ("mps", torch.float32),
-        ("cpu", torch.float32),
-    ]
-    monkeypatch.setattr("engine.runtime.residence.room_for_a_model", lambda device: 11e9)
-    with pytest.raises(PlaygroundError, match="Close other programs, or choose a smaller"):
-        require_fit("big", ModelSize(8e9, 7e9), mac)
 
 
 def test_gemmas_thought_channel_is_not_part_of_the_answer(tiny):

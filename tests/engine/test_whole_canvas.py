@@ -32,7 +32,7 @@ from engine.uses import USES
 from engine.uses.writing import WRITING, story_topics
 from mercury_ui.cli import main
 from mercury_ui.export.formats import export
-from tests.tiny import DEVICES, needs_amx, needs_avx2
+from tests.tiny import DEVICES, needs_amx, needs_kernels
 
 
 def finish(model, run):
@@ -66,7 +66,7 @@ def test_our_encoder_gives_transformers_logits(tiny_encoder, device):
     assert relative_error(our_logits(model, ids), their_logits(tiny_encoder, ids)) < 1e-4
 
 
-@needs_avx2
+@needs_kernels
 @pytest.mark.parametrize("rows", [1, 23, 70])
 def test_the_kernels_agree_with_pytorch_behind_a_cached_request(
     tiny_masked_adapter, tiny_masked, rows
@@ -78,7 +78,7 @@ def test_the_kernels_agree_with_pytorch_behind_a_cached_request(
     assert relative_error(ours, plain) < 0.05
 
 
-@needs_avx2
+@needs_kernels
 def test_real_modernbert_in_int8_agrees_with_transformers(modernbert):
     text = (
         "She packed her [MASK] and walked to the station. The [MASK] was late, so she read a book."
@@ -239,7 +239,7 @@ def test_no_measured_topic_or_example_is_in_the_curriculum():
     "precision",
     [
         "float32",
-        pytest.param("int8", marks=needs_avx2),
+        pytest.param("int8", marks=needs_kernels),
         pytest.param("bfloat16", marks=needs_amx),
     ],
 )

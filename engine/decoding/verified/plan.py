@@ -74,7 +74,7 @@ class Planner:
         shapes the text, which must not depend on who else is being served."""
         cheap, settings = self._predictor.cheap_rows, self._settings
         if settings.steps_per_block < settings.block_length:
-            return max(cheap, _FEWEST_ROWS_ON_A_BUDGET)
+            return max(settings.cheap_rows or cheap, _FEWEST_ROWS_ON_A_BUDGET)
         return max(cheap // batch_size, 1)
 
     def _candidates(

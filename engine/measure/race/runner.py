@@ -103,11 +103,9 @@ def baseline_run(
 
 def warm_up(model: Writer, run: Run, cancel: Event | None = None) -> None:
     """Rehearses the run's first passes, so that no lane pays for loading or first-use set-up."""
-    if not run.has_passes:  # a server may charge, and would cache the prompt
-        return
-    rehearsal = replace(run, frames=[], pieces=dict(run.pieces))
-    with closing(denoise(model, rehearsal, cancel)) as frames:
-        list(islice(frames, _WARM_UP_PASSES))
+    if rehearsal := model.rehearsal(run):
+        with closing(denoise(model, rehearsal, cancel)) as frames:
+            list(islice(frames, _WARM_UP_PASSES))
 
 
 def run_race(model: Writer, rival: Rival, race: Race, cancel: Event) -> Work[Run | Frame]:

@@ -63,7 +63,8 @@ def _supervise(process: psutil.Popen, deadline: float) -> None:
         while process.poll() is None and time.monotonic() < deadline:
             with contextlib.suppress(psutil.NoSuchProcess):
                 family.update(process.children(recursive=True))
-                if process.memory_info().rss > MEMORY_BYTES:
+                # On Windows, a virtual environment's python.exe only launches the real one.
+                if sum(map(_resident_bytes, family)) > MEMORY_BYTES:
                     break
             time.sleep(0.02)
     finally:
@@ -71,3 +72,10 @@ def _supervise(process: psutil.Popen, deadline: float) -> None:
             with contextlib.suppress(psutil.NoSuchProcess):
                 member.kill()
         process.wait()
+
+
+def _resident_bytes(process: psutil.Process) -> int:
+    try:
+        return process.memory_info().rss
+    except psutil.NoSuchProcess:
+        return 0

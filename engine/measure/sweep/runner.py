@@ -35,6 +35,7 @@ def new_sweep(model: Model, rival: Rival, plan: SweepPlan) -> Sweep:
             trial_run(model, rival, plan, order)
         except PlaygroundError as error:
             raise PlaygroundError(f"Prompt {order.task + 1}: {error}") from error
+    plan = replace(plan, settings=model.planned(plan.settings))
     return Sweep(plan, model.identity, baseline=None if rival == Rival(model) else rival.identity)
 
 

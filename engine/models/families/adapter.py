@@ -13,7 +13,7 @@ from typing_extensions import override
 from engine.core.frames import Canvas, Token
 from engine.core.identity import ModelSize
 from engine.core.runs import Run
-from engine.core.settings import WIDE_LOOKAHEAD
+from engine.core.settings import WIDE_LOOKAHEAD, Settings
 from engine.decoding.baseline import BaselineLoop
 from engine.decoding.classic.loop import ClassicLoop
 from engine.decoding.denoiser import Denoiser, Vocabulary
@@ -98,9 +98,15 @@ class CausalModel(Model[CausalWeights]):
             return BaselineLoop(predictor, settings)
         if not settings.verifies:
             return ClassicLoop(WindowDenoiser(predictor, self.tokenizer, run), run)
+        if settings.steps_per_block < settings.block_length:
+            run.settings = self.planned(settings)
         kind, end_ids = VERIFYING_LOOPS[settings.sampler], self.tokenizer.end_ids
         banned = self.tokenizer.word_continuation_ids if 0 in run.edits.word_ends else ()
         return kind(predictor, self.picker, end_ids, run, banned)
+
+    @override
+    def planned(self, settings: Settings) -> Settings:
+        return replace(settings, cheap_rows=settings.cheap_rows or self.base.decoder.cheap_rows)
 
     def new_predictor(self, given_ids: Sequence[int], cache: PromptCache | None) -> Predictor:
         """What every loop of this model gets its logits from."""

@@ -5,13 +5,18 @@ import os
 import torch
 
 from engine.runtime.backend import Backend
-from engine.runtime.backends.cpu import X86Backend
+from engine.runtime.backends.cpu import CpuBackend
 from engine.runtime.backends.cuda import CudaBackend
 
 _PLAIN = Backend()
-_BY_DEVICE = {"cpu": X86Backend(), "cuda": CudaBackend()}
+_BY_DEVICE = {"cpu": CpuBackend(), "cuda": CudaBackend()}
 
 
 def backend_of(device: torch.device) -> Backend:
+    """The fastest that is allowed."""
+    return _BY_DEVICE.get(device.type, _PLAIN) if is_tuned() else _PLAIN
+
+
+def is_tuned() -> bool:
     """MERCURY_TUNED=0 turns all but plain PyTorch off."""
-    return _PLAIN if os.environ.get("MERCURY_TUNED") == "0" else _BY_DEVICE.get(device.type, _PLAIN)
+    return os.environ.get("MERCURY_TUNED") != "0"

@@ -60,7 +60,7 @@ class SavedRuns:
                     max_lines=1,
                     elem_id="saved-search",
                 )
-                events = ("choose", "again", "discard", "older", "rename")
+                events = ("choose", "again", "discard", "older", "rename", "refresh")
                 self._list = widget("page/saved", "saved-list", events)
             with gr.Column(min_width=0, elem_classes=["stage", "viewer"]):
                 self._stage = Stage(self.jobs, "saved-", "viewer")
@@ -82,7 +82,7 @@ class SavedRuns:
         listen([self._list.discard], self._discard, state, outputs, self._notice)
         listen([self._list.older], self._show_older, state, outputs, self._notice)
         listen([self._list.rename], self._rename, state, outputs, self._notice)
-        searched = [self._search.input]
+        searched = [self._search.input, self._list.refresh]
         listen(searched, self._refresh, state, [self._list], self._notice, only_latest=True)
         uploaded = {*state, self._upload}
         listen(

@@ -9,7 +9,7 @@ from engine import PlaygroundError, Settings
 from engine.core.frames import Token
 from engine.decoding.readings import DRAFT_COLUMN, read_out
 from engine.runtime.backends import backend_of
-from tests.tiny import needs_avx2
+from tests.tiny import needs_kernels
 
 
 def test_a_reading_by_hand():
@@ -26,7 +26,7 @@ def test_a_draft_outside_the_nucleus_falls_short_by_any_tolerance():
     assert reading.shortfall == math.inf
 
 
-@needs_avx2
+@needs_kernels
 @pytest.mark.parametrize("size", [64, 4096])
 @pytest.mark.parametrize("options", [{}, {"creativity": 1.5}, {"creativity": 1, "top_p": 0.5}])
 def test_the_kernel_reads_out_what_pytorch_does(monkeypatch, size, options):

@@ -3,11 +3,17 @@ import subprocess
 import pytest
 import torch
 
+import engine
 from engine import PlaygroundError
 from engine.runtime import device
 
 
-def pretend(monkeypatch, cuda=None, mps=False, bfloat16=False, vnni=False, avx2=False, amx=False):
+def pretend(
+    monkeypatch, cuda=None, mps=False, bfloat16=False, vnni=False, avx2=False, amx=False, dot=False
+):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"dot": dot})
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "DEFAULT")
+    monkeypatch.setattr(device, "trial_failure", lambda placement: None)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda is not None)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: int(cuda is not None))
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: cuda)
@@ -29,6 +35,7 @@ def pretend(monkeypatch, cuda=None, mps=False, bfloat16=False, vnni=False, avx2=
         ({"bfloat16": True}, "cpu", "bfloat16", "bfloat16"),
         ({"vnni": True}, "cpu", "int8", "int8"),
         ({"avx2": True}, "cpu", "int8", "int8"),
+        ({"dot": True}, "cpu", "int8", "int8"),
         ({}, "cpu", "float32", "float32"),
     ],
 )
@@ -55,3 +62,27 @@ def test_a_gpu_that_torch_cannot_use_is_pointed_out(monkeypatch):
     assert "RTX 4070), but this PyTorch was built without CUDA" in device.unusable_gpu_notice()
     pretend(monkeypatch, cuda=(8, 9))
     assert device.unusable_gpu_notice() is None
+
+
+def test_a_card_that_fails_a_trial_leaves_training_to_the_cpu(monkeypatch, caplog):
+    assert device.trial_failure(device.choose_placement("cpu")) is None
+    pretend(monkeypatch, cuda=(6, 1))
+    monkeypatch.setattr(device, "trial_failure", lambda placement: "no kernel image is available")
+    assert device.choose_training_placement().device.type == "cpu"
+    assert "cannot train (no kernel image is available)" in caplog.text
+
+
+def test_a_model_that_overflows_float16_tries_bfloat16_before_it_doubles_in_size():
+    safer = device.Placement(torch.device("mps"), "float16").safer()
+    assert [(own.device.type, own.precision) for own in safer[:2]] == [
+        ("mps", "bfloat16"),
+        ("mps", "float32"),
+    ]
+    assert safer[2].device.type == "cpu"
+
+
+def test_whichever_path_this_processor_takes_answers(tiny_adapter):
+    """Under emulation this also runs on an Arm core that lacks the dot product."""
+    model = engine.load_model(str(tiny_adapter), device="cpu")
+    assert (model.placement.precision == "int8") == bool(device.int8_instructions())
+    assert len(engine.generate(model, "Hi", engine.Settings(max_tokens=8)).output_ids) == 8

@@ -15,7 +15,7 @@ from engine.models.hub import model_folder
 from engine.runtime.device import choose_placement
 from engine.runtime.mapped import read_mapped, write_mapped
 from engine.uses.chat import BUILTIN_BASE
-from tests.tiny import TUNABLE_SHAPE, needs_avx2, write_base
+from tests.tiny import TUNABLE_SHAPE, needs_kernels, write_base
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def test_tensors_come_back_aligned_and_only_under_their_key(tmp_path):
     assert read_mapped(tmp_path / "file", "another") is None
 
 
-@needs_avx2
+@needs_kernels
 @pytest.mark.parametrize("kind", ["llama", "qwen2", "qwen3"])
 def test_a_second_start_maps_what_the_first_packed(tmp_path, builds, kind):
     base = write_base(tmp_path / "base", kind, spread=0.08, **TUNABLE_SHAPE)
@@ -51,7 +51,7 @@ def test_a_second_start_maps_what_the_first_packed(tmp_path, builds, kind):
     assert torch.cosine_similarity(first, logits_of(base, packed=False)).min() > 0.99
 
 
-@needs_avx2
+@needs_kernels
 @pytest.mark.parametrize(
     "tear",
     [
@@ -74,7 +74,7 @@ def test_a_torn_file_is_rebuilt(tmp_path, builds, tear):
     assert (len(builds), path.read_bytes()) == (2, whole)
 
 
-@needs_avx2
+@needs_kernels
 def test_changed_weights_replace_their_stale_file(tmp_path):
     base = write_base(tmp_path / "base", **TUNABLE_SHAPE)
     first, tensors = logits_of(base), load_file(base / "model.safetensors")
@@ -85,7 +85,7 @@ def test_changed_weights_replace_their_stale_file(tmp_path):
     assert len(list((cache_folder() / "weights").iterdir())) == 1
 
 
-@needs_avx2
+@needs_kernels
 def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path, caplog):
     cache_folder().mkdir()
     (cache_folder() / "weights").write_text("in the way")
@@ -98,7 +98,7 @@ def test_the_real_tokenizer_is_the_one_that_transformers_would_find(builtin):
     assert builtin.tokenizer.encode(text) == stock.encode(text)
 
 
-@needs_avx2
+@needs_kernels
 def test_a_real_cached_start_imports_no_slow_module_that_it_does_not_need(builtin):
     code = (
         "import json, sys; from mercury_ui.cli import main; "
@@ -106,5 +106,5 @@ def test_a_real_cached_start_imports_no_slow_module_that_it_does_not_need(builti
         "print(json.dumps(list(sys.modules)))"
     )
     output = subprocess.check_output([sys.executable, "-c", code], text=True)
-    slow = {"gradio", "sympy", "transformers.activations", "transformers.modeling_utils"}
+    slow = {"gradio", "matplotlib", "engine.checks.maths.values", "transformers.modeling_utils"}
     assert not slow & set(json.loads(output.splitlines()[-1]))

@@ -19,12 +19,13 @@ from engine.convert.drafter.trainer import DrafterTrainer
 from engine.models.causal_lm import load_causal_lm
 from engine.models.trained.adapter_files import read_description, read_lora
 from engine.runtime.backends import backend_of
+from engine.runtime.backends.cpu.target import AVX512, VNNI, WIDE_SUMS
 from engine.runtime.decoder import Window
-from engine.runtime.device import choose_placement, cpu_has_vnni
+from engine.runtime.device import choose_placement
 from engine.runtime.windows import rows_of, run_windows
-from tests.tiny import TUNABLE_SHAPE, needs_amx, needs_avx2, write_adapter, write_base
+from tests.tiny import TUNABLE_SHAPE, needs_amx, needs_kernels, write_adapter, write_base
 
-pytestmark = needs_avx2
+pytestmark = needs_kernels
 IDS = [(37 * n * n + n) % 250 for n in range(300)]
 
 
@@ -109,7 +110,7 @@ def test_training_on_the_kernels_follows_the_exact_gradient(folder, fast):
 def test_it_agrees_with_plain_pytorch(folder, tuned, monkeypatch):
     monkeypatch.setenv("MERCURY_TUNED", "0")
     plain = engine.load_model(folder, device="cpu", precision="int8")
-    if not cpu_has_vnni():
+    if not WIDE_SUMS:
         monkeypatch.setattr("engine.runtime.linear.quantise_rows", quantise_with_room)
     assert type(plain.base.decoder).__name__ == "Decoder"
 
@@ -157,8 +158,6 @@ def test_threads_share_the_work_without_changing_it(tuned, monkeypatch, threads)
 
 @pytest.mark.parametrize("instructions", ["avx512", "avx2"])
 def test_the_kernels_of_older_processors_are_right_too(instructions, monkeypatch):
-    from engine.runtime.backends.cpu.target import AVX512, VNNI
-
     if not {"avx512": VNNI, "avx2": AVX512}[instructions]:
         pytest.skip("this processor has nothing newer")
     monkeypatch.setenv("ATEN_CPU_CAPABILITY", instructions)

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -12,6 +13,9 @@ import engine
 from engine import PlaygroundError, Settings
 from engine.models.remote import Endpoint, RemoteModel
 from engine.uses.writing import WRITING
+from mercury_ui.api.orders import chat_orders
+from mercury_ui.api.schema import ChatRequest
+from tests.tiny import FIXTURES
 
 TOOL = {"type": "function", "function": {"name": "now", "parameters": {}}}
 HELLO = [{"role": "user", "content": "Hi"}]
@@ -28,6 +32,7 @@ STREAMS = {
         {"tools": [TOOL], "tool_choice": "auto", "parallel_tool_calls": True},
         {"max_tokens": 4096, "presence_penalty": 1.5, "extra_body": {"nextEdit": {}}},
         {"messages": [{"role": "user", "name": "ada", "content": "Hi"}]},
+        {"messages": [*HELLO, {"role": "assistant", "content": None}, *HELLO]},
         {"reasoning_effort": "xhigh", "extra_body": {"reasoning_summary": False}},
     ],
 )
@@ -35,6 +40,13 @@ def test_a_clients_defaults_get_an_answer(client, dictate, fields):
     dictate("Hey")
     reply = client.chat.completions.create(**{"model": "", "messages": HELLO} | fields)
     assert (reply.choices[0].message.content, reply.usage.unverified_tokens) == ("Hey", 0)
+
+
+def test_an_editors_ceiling_does_not_become_the_canvas_of_a_model_that_sees_it_all():
+    model = engine.load_model(str(FIXTURES / "llada"), device="cpu", precision="float32")
+    model.traits = replace(model.traits, context=8192)
+    (order,) = chat_orders(model, ChatRequest(model="", messages=HELLO, max_tokens=4096))
+    assert order.run.settings.max_tokens == 1024
 
 
 def test_a_demanded_call_is_refused_and_max_tokens_is_a_ceiling(client):

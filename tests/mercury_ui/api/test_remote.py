@@ -61,10 +61,11 @@ class Scripted(BaseHTTPRequestHandler):
     """The model's name says what goes wrong."""
 
     def do_GET(self):
-        self.reply(200, b'{"data": []}', "application/json")
+        self.reply(200, json.dumps({"data": self.server.models}).encode(), "application/json")
 
     def do_POST(self):
-        fault = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["model"]
+        self.server.bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        fault = self.server.bodies[-1]["model"]
         self.server.keys.append(key := self.headers["Authorization"])
         if fault.isdigit():
             return self.reply(
@@ -91,6 +92,7 @@ def scripted(monkeypatch):
     monkeypatch.setenv("MERCURY_KEY_FAR_AWAY", KEY)
     with ThreadingHTTPServer(("127.0.0.1", 0), Scripted) as server:
         server.keys, server.released = [], threading.Event()
+        server.models, server.bodies = [], []
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield server
@@ -140,6 +142,14 @@ def test_without_a_token_count_no_speed_is_made_up(scripted, tiny, monkeypatch):
     assert (race.finished, race.speedup, race.baseline.text) == (True, None, "So far")
     assert "no token count" in race.verdict()
     assert scripted.keys == ["Bearer none"]
+
+
+@pytest.mark.parametrize(("owner", "asked"), [("library", [1, 24]), ("openai", [24])])
+def test_only_ollama_is_woken_before_its_clock_starts(scripted, tiny, owner, asked):
+    scripted.models.append({"id": "uncounted", "owned_by": owner})
+    raced(tiny, RemoteModel(Endpoint("far-away", scripted.url)), "Why?")
+    assert [body["max_tokens"] for body in scripted.bodies] == asked
+    assert sum("Why?" in str(body) for body in scripted.bodies) == 1
 
 
 def test_stop_does_not_wait_for_a_silent_server(scripted):

@@ -18,9 +18,9 @@ from mercury_ui.api.orders import Order
 from mercury_ui.api.text import Snapshot, write
 from mercury_ui.server.worker import BatchShare, Worker
 from tests.serving import wait_until
-from tests.tiny import TUNABLE_SHAPE, needs_avx2, write_adapter, write_base
+from tests.tiny import TUNABLE_SHAPE, needs_kernels, write_adapter, write_base
 
-pytestmark = needs_avx2
+pytestmark = needs_kernels
 REQUESTS = [
     {},
     {"temperature": 0.8},

@@ -1,4 +1,4 @@
-"""The CPU backend, or tuned path: a whole int8 pass in compiled code, for AVX2 or AVX-512."""
+"""The CPU backend, or tuned path: a whole int8 pass in compiled code, for x86 or Arm."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,13 +16,13 @@ from engine.runtime.backends.cpu.amx import AmxLinear, amx_layers
 from engine.runtime.backends.cpu.target import PANEL, STRETCH, VARIANT
 from engine.runtime.compiled import import_kernels
 from engine.runtime.decoder import Decoder
-from engine.runtime.device import cpu_has_amx
+from engine.runtime.device import cpu_has_amx, int8_instructions
 from engine.runtime.encoder import Encoder
 from engine.runtime.linear import Int8Linear, Linear
 from engine.runtime.lora import Lora
 
 
-class X86Backend(Backend):
+class CpuBackend(Backend):
     """Whatever the kernels do not suit stays as it is."""
 
     @override
@@ -70,9 +70,21 @@ class X86Backend(Backend):
         return found
 
 
+def product_error() -> float:
+    """How far the kernels' product of two random matrices is from the exact one, as a share."""
+    _compile("kernels")
+    from engine.runtime.backends.cpu.matrices import THREADS, Packed
+
+    rows, matrix = torch.randn(141, 256, generator=torch.Generator().manual_seed(0)).split(
+        [13, 128]
+    )
+    exact, ours = rows @ matrix.t(), Packed.of(matrix, torch.ones(256)).times(rows, THREADS)
+    return float((ours - exact).norm() / exact.norm())
+
+
 @cache  # every pass asks, and a failure is announced once
 def _has_top_tokens() -> bool:
-    return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and _compiles("top_tokens")
+    return bool(int8_instructions()) and _compiles("top_tokens")
 
 
 def _compiles(module: str = "kernels") -> bool:

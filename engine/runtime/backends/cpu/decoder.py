@@ -22,7 +22,7 @@ from engine.runtime.backends.cpu.matrices import (
     room_for_int8s,
     run,
 )
-from engine.runtime.backends.cpu.target import BLOCK, CHEAP_ROWS, FLOAT_TILE, LANES, PANEL
+from engine.runtime.backends.cpu.target import BLOCK, FLOAT_TILE, LANES, PANEL
 from engine.runtime.cache import Cache
 from engine.runtime.decoder import Decoder, Rows
 from engine.runtime.device import one_torch_thread
@@ -75,11 +75,6 @@ class CpuDecoder(Decoder):
     @override
     def path(self) -> str:
         return "tuned kernels"
-
-    @property
-    @override
-    def cheap_rows(self) -> int:
-        return CHEAP_ROWS
 
     @property
     @override

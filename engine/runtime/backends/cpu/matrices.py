@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from engine.runtime.backends.cpu import kernels
-from engine.runtime.backends.cpu.target import BLOCK, BLOCK_BYTES, GROUP, PANEL
+from engine.runtime.backends.cpu.target import BLOCK, BLOCK_BYTES, GROUP, PANEL, WEIGHT_EXCESS
 from engine.runtime.linear import Linear, quantise_rows
 
 THREADS = min(torch.get_num_threads(), 12)  # by then memory is the limit
@@ -29,7 +29,7 @@ _YIELD_ADDRESS = ctypes.cast(_yield_core, ctypes.c_void_p).value
 class Packed(Linear):
     """An int8 matrix in the layout that the kernels read.
 
-    Its values are [panels, inputs / GROUP, PANEL, GROUP], raised by 128 to be unsigned.
+    Its values are [panels, inputs / GROUP, PANEL, GROUP], each raised by WEIGHT_EXCESS.
     """
 
     def __init__(
@@ -46,7 +46,11 @@ class Packed(Linear):
     ) -> "Packed":
         """Packs a quantised matrix [outputs, inputs]."""
         panels = int8s.view(-1, PANEL, int8s.shape[1] // GROUP, GROUP).transpose(1, 2)
-        weight = panels.contiguous().view(torch.uint8).bitwise_xor_(128)
+        weight = (
+            panels.clone(memory_format=torch.contiguous_format)
+            .view(torch.uint8)
+            .bitwise_xor_(WEIGHT_EXCESS)
+        )
         return cls(weight, scales, channel_scale, bias)
 
     @classmethod

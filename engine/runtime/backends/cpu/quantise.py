@@ -16,7 +16,7 @@ from engine.runtime.backends.cpu.simd import (
     store_shorts,
     total,
 )
-from engine.runtime.backends.cpu.target import AVX512, BLOCK, BLOCK_BYTES, LANES, VNNI
+from engine.runtime.backends.cpu.target import AVX512, BLOCK, BLOCK_BYTES, LANES, WIDE_SUMS
 
 
 @compiled
@@ -26,7 +26,7 @@ def row_bytes(size: int) -> int:
 
 
 @compiled
-def _quantise_for_vnni(
+def _quantise_in_full(
     row: int, channel_scale: int, size: int, factor: float, int8s: int, row_stats: int
 ) -> None:
     """Quantises `row` times `channel_scale`. `row_stats` gets its scale times `factor`, and sum."""
@@ -89,4 +89,5 @@ def _quantise_for_avx512(
     floats(row_stats)[0] = peak / 127 * factor
 
 
-quantise = _quantise_for_vnni if VNNI else _quantise_for_avx512 if AVX512 else _quantise_for_avx2
+_quantise_with_room = _quantise_for_avx512 if AVX512 else _quantise_for_avx2
+quantise = _quantise_in_full if WIDE_SUMS else _quantise_with_room

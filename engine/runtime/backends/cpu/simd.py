@@ -9,7 +9,7 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from engine.runtime.backends.cpu.target import LANES
+from engine.runtime.backends.cpu.target import LANES, NEON
 
 FLOATS, INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 VECTOR_NAME = f"v{LANES}f32"
@@ -201,7 +201,8 @@ def emit_prefetch(builder: Any, line: Any) -> None:
 @primitive(types.void())
 def pause(builder: Any) -> None:
     """Tells the processor that this thread is only waiting."""
-    call(builder, "llvm.x86.sse2.pause", ir.VoidType())
+    # Arm's own `yield` does nothing on most cores, and `isb` waits for a few dozen cycles.
+    builder.asm(ir.FunctionType(ir.VoidType(), []), "isb" if NEON else "pause", "", [], True)
 
 
 @primitive(types.void(types.int64))

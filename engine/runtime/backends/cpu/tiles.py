@@ -23,6 +23,7 @@ from engine.runtime.backends.cpu.target import (
     FLOAT_TILE,
     GROUP,
     LANES,
+    NEON,
     PANEL,
     TILE_ROWS,
     VNNI,
@@ -32,6 +33,7 @@ binding.initialize_native_asmparser()
 
 _INT32, _INT64, _FLOAT = ir.IntType(32), ir.IntType(64), ir.FloatType()
 _SHORTS = ir.VectorType(ir.IntType(16), 2 * LANES)
+_QUAD = ir.VectorType(_INT32, 4)  # one NEON register
 _VECTORS, _VECTOR_BYTES = PANEL // LANES, 4 * LANES
 
 
@@ -43,8 +45,8 @@ def _integers(count: int) -> Any:
 def int8_tile(builder: Any, weights: Any, rows: Any, output: Any) -> None:
     """Up to TILE_ROWS rows times one panel of a matrix.
 
-    weights: int8s [inputs / GROUP, PANEL, GROUP], each 128 too high; scales [PANEL]; inputs; and
-        how many bytes to advance the prefetch by, for each 4 inputs
+    weights: int8s [inputs / GROUP, PANEL, GROUP], plus WEIGHT_EXCESS; scales [PANEL]; inputs;
+        and how many bytes to advance the prefetch by, for each 4 inputs
     rows: int8s; bytes between rows; (scale, sum of int8s) for each; how many
     output: floats; floats between rows; whether to add to them; where to prefetch from
     """
@@ -63,10 +65,12 @@ def _emit_int8_tile(builder: Any, count: int, weights: Any, rows: Any, output: A
     int8s, scales, inputs, prefetch_step = weights
     row_int8s, row_stride, row_stats, _ = rows
     target, target_stride, adds, ahead = output
-    sums = [[_variable(builder, INTS) for _ in range(_VECTORS)] for _ in range(count)]
+    register = _QUAD if NEON else INTS
+    across = PANEL // register.count
+    sums = [[_variable(builder, register) for _ in range(across)] for _ in range(count)]
     starts = [builder.add(row_int8s, builder.mul(row_stride, _INT64(r))) for r in range(count)]
-    emit_block = _emit_avx512_block if AVX512 else _emit_avx2_block
-    step, emit = (GROUP, _emit_group) if VNNI else (BLOCK, emit_block)
+    step = GROUP if VNNI else BLOCK
+    emit = _emit_group if VNNI else _emit_avx512_block if AVX512 else _emit_avx2_block
     with cgutils.for_range(builder, builder.udiv(inputs, _INT64(step))) as loop:
         lines = step * PANEL // 64
         line_step = builder.udiv(prefetch_step, _INT64(GROUP * PANEL // 64))
@@ -75,23 +79,31 @@ def _emit_int8_tile(builder: Any, count: int, weights: Any, rows: Any, output: A
             wanted = pointer(builder, ahead, ir.IntType(8), builder.mul(index, line_step))
             emit_prefetch(builder, wanted)
         here = builder.add(int8s, builder.mul(loop.index, _INT64(step * PANEL)))
-        columns = [
-            builder.load(pointer(builder, here, INTS, n, _VECTOR_BYTES), align=1)
-            for n in range(step // GROUP * _VECTORS)
-        ]
         offset = builder.mul(loop.index, _INT64(GROUP if VNNI else BLOCK_BYTES))
-        for start, row_sums in zip(starts, sums, strict=True):
-            emit(builder, columns, builder.add(start, offset), row_sums)
+        blocks = [builder.add(start, offset) for start in starts]
+        if NEON:
+            _emit_neon_block(builder, here, blocks, sums)
+        else:
+            columns = [
+                builder.load(pointer(builder, here, INTS, n, _VECTOR_BYTES), align=1)
+                for n in range(step // GROUP * _VECTORS)
+            ]
+            for block, row_sums in zip(blocks, sums, strict=True):
+                emit(builder, columns, block, row_sums)
 
     for row, row_sums in enumerate(sums):
         scale, row_sum = (
             builder.load(pointer(builder, row_stats, _FLOAT, 2 * row + n, 4)) for n in (0, 1)
         )
         excess = repeat(builder, builder.shl(builder.fptosi(row_sum, _INT32), _INT32(7)))
-        excess = excess if VNNI else INTS(None)  # else taken off block by block
+        excess = excess if VNNI else INTS(None)  # none, or taken off block by block
         start = builder.add(target, builder.mul(target_stride, _INT64(4 * row)))
-        for vector, slot in enumerate(row_sums):
-            exact = builder.sitofp(builder.sub(builder.load(slot), excess), FLOATS)
+        whole = [builder.load(slot) for slot in row_sums]
+        if NEON:
+            pairs = zip(whole[::2], whole[1::2], strict=True)
+            whole = [builder.shuffle_vector(*pair, INTS([*range(LANES)])) for pair in pairs]
+        for vector, own in enumerate(whole):
+            exact = builder.sitofp(builder.sub(own, excess), FLOATS)
             column_scale = builder.load(
                 pointer(builder, scales, FLOATS, vector, _VECTOR_BYTES), align=4
             )
@@ -102,6 +114,24 @@ def _emit_int8_tile(builder: Any, count: int, weights: Any, rows: Any, output: A
                     builder.store(builder.fadd(builder.load(place, align=4), value), place, align=4)
                 with setting:
                     builder.store(value, place, align=4)
+
+
+def _emit_neon_block(builder: Any, weights: Any, blocks: Any, sums: Any) -> None:
+    """Emits the products of one block of inputs, for all rows, with NEON's `sdot`.
+
+    A row's block fills one register, and each instruction picks a group out of it. As assembly it
+    compiles for any Arm core, where LLVM's own name for it aborts the process on an unknown one.
+    """
+    rows = [builder.load(pointer(builder, block, _QUAD), align=1) for block in blocks]
+    kind, across = ir.FunctionType(_QUAD, [_QUAD] * 3), len(sums[0])
+    for group in range(BLOCK // GROUP):
+        code = f".arch_extension dotprod\nsdot $0.4s, $2.16b, $3.4b[{group}]"
+        for index in range(across):
+            place = pointer(builder, weights, _QUAD, group * across + index, 16)
+            column = builder.load(place, align=1)
+            for row, row_sums in zip(rows, sums, strict=True):
+                operands = [builder.load(row_sums[index]), column, row]
+                builder.store(builder.asm(kind, code, "=w,0,w,w", operands, False), row_sums[index])
 
 
 def _emit_group(builder: Any, columns: Any, int8s: Any, sums: Any) -> None:

@@ -1,8 +1,11 @@
 """Sends each pass to the smallest recording that holds it, and any other to plain PyTorch."""
 
+import subprocess
+import sysconfig
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -88,7 +91,10 @@ class Recordings:
 
 def announce_fallback(lost: str, error: Exception) -> None:
     """Says which fast path was lost, and why."""
-    notices.warning(f"Running without {lost}, which is slower ({first_line(error)}).")
+    has_headers = (Path(sysconfig.get_path("include")) / "Python.h").exists()
+    lacks_headers = isinstance(error, subprocess.CalledProcessError) and not has_headers
+    remedy = " Triton needs Python's headers: install python3-dev." * lacks_headers
+    notices.warning(f"Running without {lost}, which is slower ({first_line(error)}).{remedy}")
 
 
 @dataclass(frozen=True)

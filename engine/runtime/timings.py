@@ -1,0 +1,60 @@
+"""What is quick on this machine. Each question is timed once, and its answer is remembered."""
+
+import json
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import torch
+
+from engine.core.errors import PlaygroundError
+from engine.core.files import cache_folder, write_atomically
+from engine.runtime.device import int8_instructions
+
+Answer = TypeVar("Answer", int, bool)
+
+ROW_COUNTS = (1, 2, 4, 7, 10, 16, 32)  # so few that noise seldom moves the answer
+_CHEAP = 1.5  # times the cost of a pass of one row
+
+
+def remembered(question: str, measure: Callable[[], Answer]) -> Answer:
+    """The answer that the cache folder has for this processor. Without one, it is measured."""
+    processor = torch.cpu.get_capabilities().get("cpu_name")
+    key = f"{processor}, {int8_instructions()}, torch {torch.__version__}: {question}"
+    if type(known := _answers().get(key)) in (int, bool):
+        return known
+    answer = measure()
+    with suppress(PlaygroundError):  # an unwritable folder costs a timing at each start
+        text = json.dumps(_answers() | {key: answer}, indent=1)
+        write_atomically(cache_folder() / "timings.json", text.encode())
+    return answer
+
+
+def _answers() -> dict[str, Any]:
+    try:
+        return dict(json.loads((cache_folder() / "timings.json").read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def least_seconds(tasks: Sequence[Callable[[], object]], repeats: int) -> list[float]:
+    """Each task's best time. They take turns, so a busy moment slows them alike."""
+    times: list[list[float]] = [[] for _ in tasks]
+    for _ in range(repeats):
+        for task, own in zip(tasks, times, strict=True):
+            start = time.perf_counter()
+            task()
+            own.append(time.perf_counter() - start)
+    return [min(own) for own in times]
+
+
+def count_cheap_rows(run_pass: Callable[[int], object]) -> int:
+    """The most rows that a pass can hold, and still cost little more than a pass of one."""
+    for fewer, more in pairwise(ROW_COUNTS):
+        one, many = least_seconds([partial(run_pass, 1), partial(run_pass, more)], repeats=7)
+        if many > _CHEAP * one:
+            return max(fewer, 2)  # with one, no draft would ever be verified
+    return ROW_COUNTS[-1]

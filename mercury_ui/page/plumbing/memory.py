@@ -6,11 +6,11 @@ from typing import Any
 
 import gradio as gr
 
-from mercury_ui.page.plumbing.theme import ASSET_ROUTE
+from mercury_ui.page.plumbing.theme import import_script
 
 Recalled = dict[str, Any]  # by slot
 
-_MODULE = f'(await import("{ASSET_ROUTE}/page/memory.js"))'
+_MODULE = f"(await {import_script('page/memory')})"
 RECALL_ALL = f"async () => {_MODULE}.recallAll()"
 
 

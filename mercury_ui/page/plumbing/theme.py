@@ -28,6 +28,15 @@ _STYLESHEETS = (
 HEAD = "".join(f'<link rel="stylesheet" href="{ASSET_ROUTE}/{name}.css">' for name in _STYLESHEETS)
 HEAD += f'<script type="module" src="{ASSET_ROUTE}/page/theme.js"></script>'
 
+
+def import_script(module: str) -> str:
+    """JavaScript that imports one of our scripts.
+
+    It names the origin, or Chromium may reuse that of another copy of the app, on another port.
+    """
+    return f'import(location.origin + "{ASSET_ROUTE}/{module}.js")'
+
+
 _COLOURS = {
     "body_background_fill": "var(--mp-page)",
     "body_text_color": "var(--mp-ink)",

@@ -10,7 +10,7 @@ from typing import Any
 import gradio as gr
 
 from engine import PlaygroundError
-from mercury_ui.page.plumbing.theme import ASSET_ROUTE
+from mercury_ui.page.plumbing.theme import import_script
 from mercury_ui.server.notices import NOTICES
 from mercury_ui.views.messages import Update, message
 
@@ -29,7 +29,7 @@ def widget(module: str, elem_id: str, events: tuple[str, ...] = (), value: str =
     """
     script = f"""
         // Gradio offers the events whose names it finds quoted here: {json.dumps(events)}
-        const ready = import("{ASSET_ROUTE}/{module}.js").then(
+        const ready = {import_script(module)}.then(
             (module) => module.mount(element.firstElementChild, trigger));
         const deliver = () => {{
             const text = props.value;

@@ -19,7 +19,7 @@ from engine.actions.revision import retry_settings, settings_on
 from engine.decoding.predictor import PromptCache
 from engine.uses.chat import CHAT
 from mercury_ui.page.parts.studio import Studio, Visit
-from mercury_ui.page.plumbing.theme import ASSET_ROUTE
+from mercury_ui.page.plumbing.theme import import_script
 from mercury_ui.page.plumbing.widgets import Updates, widget
 from mercury_ui.server import library
 from mercury_ui.server.host import Host
@@ -112,7 +112,7 @@ class Conversation(Studio):
 
     def restore_on(self, trigger: Callable[..., Any]) -> None:
         """Has the trigger, or a change in another browser tab, show the browser's conversation."""
-        script = f'async () => (await import("{ASSET_ROUTE}/page/transcript.js")).storedIds()'
+        script = f"async () => (await {import_script('page/transcript')}).storedIds()"
         reads = (own(None, None, self._ids, js=script) for own in (trigger, self._transcript.sync))
         self.on([read.then for read in reads], self._restore)
 

@@ -82,7 +82,7 @@ class SavedRuns:
         listen([self._list.discard], self._discard, state, outputs, self._notice)
         listen([self._list.older], self._show_older, state, outputs, self._notice)
         listen([self._list.rename], self._rename, state, outputs, self._notice)
-        searched = [self._search.input, self._list.refresh]
+        searched = [self._search.change, self._list.refresh]
         listen(searched, self._refresh, state, [self._list], self._notice, only_latest=True)
         uploaded = {*state, self._upload}
         listen(

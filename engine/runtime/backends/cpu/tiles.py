@@ -56,12 +56,13 @@ def int8_tile(builder: Any, weights: Any, rows: Any, output: Any) -> None:
     for count in range(1, TILE_ROWS + 1):
         switch.add_case(_INT64(count), block := builder.append_basic_block())
         builder.position_at_end(block)
-        _emit_int8_tile(builder, count, *unpacked)
+        emit_int8_tile(builder, count, *unpacked)
         builder.branch(done)
     builder.position_at_end(done)
 
 
-def _emit_int8_tile(builder: Any, count: int, weights: Any, rows: Any, output: Any) -> None:
+def emit_int8_tile(builder: Any, count: int, weights: Any, rows: Any, output: Any) -> None:
+    """Emits `int8_tile` for exactly `count` rows."""
     int8s, scales, inputs, prefetch_step = weights
     row_int8s, row_stride, row_stats, _ = rows
     target, target_stride, adds, ahead = output

@@ -1,11 +1,11 @@
 """What is quick on this machine. Each question is timed once, and its answer is remembered."""
 
 import json
+import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import pairwise
 from typing import Any, TypeVar
 
 import torch
@@ -16,8 +16,7 @@ from engine.runtime.device import int8_instructions
 
 Answer = TypeVar("Answer", int, bool)
 
-ROW_COUNTS = (1, 2, 4, 7, 10, 16, 32)  # so few that noise seldom moves the answer
-_CHEAP = 1.5  # times the cost of a pass of one row
+_ROW_COUNTS = (2, 4, 7, 10, 16, 32)  # so few that noise seldom moves the answer
 
 
 def remembered(question: str, measure: Callable[[], Answer]) -> Answer:
@@ -52,9 +51,10 @@ def least_seconds(tasks: Sequence[Callable[[], object]], repeats: int) -> list[f
 
 
 def count_cheap_rows(run_pass: Callable[[int], object]) -> int:
-    """The most rows that a pass can hold, and still cost little more than a pass of one."""
-    for fewer, more in pairwise(ROW_COUNTS):
-        one, many = least_seconds([partial(run_pass, 1), partial(run_pass, more)], repeats=7)
-        if many > _CHEAP * one:
-            return max(fewer, 2)  # with one, no draft would ever be verified
-    return ROW_COUNTS[-1]
+    """As many rows as do their arithmetic in half the time of a pass of one row.
+
+    That rule gives the counts that decoded fastest on processors with and without VNNI.
+    """
+    one, some, many = least_seconds([partial(run_pass, rows) for rows in (1, 16, 32)], repeats=4)
+    rows = one / 2 / max((many - some) / 16, 1e-9)
+    return min(_ROW_COUNTS, key=lambda count: abs(math.log(count / rows)))

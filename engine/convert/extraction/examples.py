@@ -12,6 +12,8 @@ from engine.forms.numerals import find_numerals
 
 _TEACHERS_SHARE = 0.03
 _STATED_SHARE = 0.45  # of the fields that a template leaves out, which get a line after all
+_IN_ORDER_SHARE = 0.2  # of choices. With more, the model learns that the first label is right.
+_READING_SHARE = 0.55  # of templates, whose fields cannot be found by matching words
 _PADDED_SHARE = 0.05  # of documents, which get paragraphs of filler
 _AS_NUMBER_SHARE = 0.3  # of the values that are one number, which are asked for as a number
 _MOST_UNIT_LETTERS = 8  # beside such a number, as in "40 dollars"
@@ -48,7 +50,8 @@ class FormExample:
 
 def from_template(generator: random.Random) -> FormExample:
     """A new document, and a form that asks for some of its facts and some that it lacks."""
-    document, facts = generator.choice(templates()).fill(generator)
+    files = "reading-*" if generator.random() < _READING_SHARE else "*"
+    document, facts = generator.choice(templates(files)).fill(generator)
     generator.shuffle(facts)
     present = [fact for fact in facts if fact.value is not None and not fact.field.labels]
     absent = [fact for fact in facts if fact.value is None and not fact.field.labels]
@@ -116,7 +119,7 @@ def _varied(document: str, facts: list[Fact], generator: random.Random) -> FormE
 
 def _with_labels_shuffled(fact: Fact, generator: random.Random) -> Fact:
     labels = fact.field.labels
-    if fact.field.kind != "choice" or generator.random() < 0.5:
+    if fact.field.kind != "choice" or generator.random() < _IN_ORDER_SHARE:
         return fact
     return Fact(
         replace(fact.field, labels=tuple(generator.sample(labels, len(labels)))), fact.value

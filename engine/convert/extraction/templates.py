@@ -97,11 +97,12 @@ def _choice(name: str, starred: list[str]) -> Fact:
 
 
 @cache
-def templates() -> list[Template]:
-    """Those that ship with the project."""
-    files = (path.read_text("utf-8") for path in sorted((_FOLDER / "templates").glob("*.txt")))
+def templates(files: str = "*") -> list[Template]:
+    """Those that ship with the project, from the files whose names match."""
+    paths = sorted((_FOLDER / "templates").glob(f"{files}.txt"))
     pattern = re.compile(r"^=== *([^\n]*)\n(.*)\n---\n(.*)", re.DOTALL)
-    parts = (part for text in files for part in re.split(r"^(?==== *\w)", text, flags=re.MULTILINE))
+    texts = (path.read_text("utf-8") for path in paths)
+    parts = (part for text in texts for part in re.split(r"^(?==== *\w)", text, flags=re.MULTILINE))
     return [Template(*found.groups()) for part in parts if (found := pattern.match(part))]
 
 

@@ -143,13 +143,16 @@ def test_a_long_sum_in_parts_gives_the_same_gradient(monkeypatch):
     assert torch.autograd.grad(logits.sum(), x)[0].tolist() == [[49152, 49152]]
 
 
-@pytest.mark.parametrize(("row_cost", "cheap"), [(0, 32), (0.05, 10), (0.15, 4), (2, 2)])
-def test_cheap_rows_follow_from_what_a_row_costs(monkeypatch, row_cost, cheap):
+@pytest.mark.parametrize(
+    ("milliseconds", "cheap"),
+    [((19, 45, 84), 4), ((16, 24, 37), 10), ((9, 9, 9), 32), ((9, 40, 80), 2)],
+)
+def test_cheap_rows_follow_from_what_a_row_costs(monkeypatch, milliseconds, cheap):
     clock = [0.0]
     monkeypatch.setattr(timings, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
 
     def run_pass(rows):
-        clock[0] += 1 + row_cost * (rows - 1)
+        clock[0] += milliseconds[rows // 16]
 
     assert timings.count_cheap_rows(run_pass) == cheap
 

@@ -16,10 +16,11 @@ from engine.convert.drafter.examples import ChatExample, write_chat_examples
 from engine.convert.drafter.objective import distillation_loss, draw_windows
 from engine.convert.drafter.recipe import DrafterRecipe
 from engine.convert.drafter.trainer import DrafterTrainer
+from engine.models import causal_lm
 from engine.models.causal_lm import load_causal_lm
 from engine.models.trained.adapter_files import read_description, read_lora
 from engine.runtime.backends import backend_of
-from engine.runtime.backends.cpu.target import AVX512, VNNI, WIDE_SUMS
+from engine.runtime.backends.cpu.target import AVX512, NEON, VNNI, WIDE_SUMS
 from engine.runtime.decoder import Window
 from engine.runtime.device import choose_placement
 from engine.runtime.windows import rows_of, run_windows
@@ -185,3 +186,18 @@ def test_real_answers_are_the_baselines_in_int8(builtin):
             engine.generate(builtin, prompt, settings, baseline=b) for b in (False, True)
         )
         assert ours.canvas().settled == theirs.canvas().settled  # confidences too
+
+
+@pytest.mark.skipif(not NEON, reason="the test above does this at full length")
+def test_real_weights_on_arm_in_the_time_that_emulation_allows(monkeypatch):
+    """Calibrating runs in floating point, which would take qemu half an hour on the whole text."""
+    whole = causal_lm.calibration_ids
+    monkeypatch.setattr(causal_lm, "calibration_ids", lambda tokenizer: whole(tokenizer)[:12])
+    model, settings = engine.load_model(device="cpu"), Settings(max_tokens=14, system="Be brief.")
+    ours, theirs = (
+        engine.generate(model, "What is the capital of France?", settings, baseline=baseline)
+        for baseline in (False, True)
+    )
+    assert (model.base.decoder.path, "Paris" in ours.text) == ("tuned kernels", True)
+    assert ours.canvas().settled == theirs.canvas().settled  # confidences too
+    assert ours.forward_passes < theirs.forward_passes

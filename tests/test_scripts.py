@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from scripts.serving import find_chromium, own_server
-from tests.tiny import dictate, write_adapter, write_base
+from tests.tiny import write_adapter, write_base
 
 ROOT = Path(__file__).parents[1]
 needs_chromium = pytest.mark.skipif(
@@ -89,7 +89,8 @@ def test_a_script_runs(run_script, line, wanted):
 
 def test_accuracy_counts_what_is_right(run_script, tiny, monkeypatch):
     for answer, count in (("It is 2.", 1), ("It is 3.", 0)):
-        dictate(monkeypatch, tiny, answer)
+        ids = [*tiny.tokenizer.encode(answer), min(tiny.tokenizer.end_ids)]
+        monkeypatch.setattr("engine.convert.training.teacher.complete", lambda *_, ids=ids: [ids])
         found = run_script("measure_accuracy {data} gsm8k --count 1 --model {chat}")
         assert f"{count} of 1 right" in found
 

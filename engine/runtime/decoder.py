@@ -1,6 +1,5 @@
 """A lean Llama/Qwen stack with explicit positions and attention mask."""
 
-import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, fields
@@ -100,7 +99,7 @@ class Decoder:
                 self.logits(self.read(range(rows), cache)).max().item()  # it waits for a GPU
 
         cache, kind = self.new_cache(), f"{type(matrices[0]).__name__}, {self.dtype}"
-        place = f"{self.path} on {device_name(self.device)}, with {os.cpu_count()} cores"
+        place = f"{self.path} on {device_name(self.device)}"
         question = f"How many rows are cheap for {weights} weights ({kind}) in {place}?"
         return remembered(question, lambda: count_cheap_rows(run_pass))
 

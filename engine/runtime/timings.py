@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -22,7 +23,8 @@ _ROW_COUNTS = (2, 4, 7, 10, 16, 32)  # so few that noise seldom moves the answer
 def remembered(question: str, measure: Callable[[], Answer]) -> Answer:
     """The answer that the cache folder has for this processor. Without one, it is measured."""
     processor = torch.cpu.get_capabilities().get("cpu_name")
-    key = f"{processor}, {int8_instructions()}, torch {torch.__version__}: {question}"
+    threads = os.environ.get("OMP_NUM_THREADS") or os.cpu_count()
+    key = f"{processor}, {int8_instructions()}, {threads} threads: {question}"
     if type(known := _answers().get(key)) in (int, bool):
         return known
     answer = measure()

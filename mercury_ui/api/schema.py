@@ -75,13 +75,13 @@ class Turn(_Strict):
     """One of a chat's messages."""
 
     role: Literal["system", "developer", "user", "assistant"]
-    content: str
+    content: str = ""  # clients send null for a turn in which the assistant only called a tool
 
     @field_validator("content", mode="before")
     @classmethod
     def _join_parts(cls, content: Any) -> Any:
         if not isinstance(content, list):
-            return "" if content is None else content
+            return content
         for part in content:
             kind = part.get("type") if isinstance(part, dict) else None
             if kind != "text" or not isinstance(part.get("text"), str):

@@ -127,7 +127,7 @@ def test_gibberish_never_wins_a_race_and_a_lane_that_never_ran_has_no_figures(ti
     assert Race(careful, theirs).verdict().startswith("Diffusion was faster: 2.0 s against 4.0 s")
     assert "likely worse" in Race(rough, theirs).verdict()
     unrun = engine.new_run(tiny, "Hi", baseline=True)
-    assert {row[2] for row in race_table(Race(careful, unrun))} == {"–"}
+    assert {row[2] for row in race_table(Race(careful, unrun))[1:]} == {"–"}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import itertools
 import math
 import random
+import shlex
 from functools import partial
 from types import SimpleNamespace
 
@@ -176,7 +177,7 @@ def test_convert_writes_an_adapter_that_loads_and_can_be_continued(tmp_path, kin
     base, output = str(write_base(tmp_path / "base", kind)), tmp_path / "adapter"
     training = convert(base, output, minutes=BRIEF)
     assert training.window_rows > 0
-    assert f"--input {base}" in training.command
+    assert f"--input {shlex.quote(base)}" in training.command
     assert engine.load_model(str(output)).identity.family == "adapter"
     convert(base, output, minutes=BRIEF)
     convert(str(output), tmp_path / "further", minutes=BRIEF)

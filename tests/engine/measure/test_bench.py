@@ -1,4 +1,5 @@
 import json
+import sys
 from contextlib import nullcontext
 
 import pytest
@@ -41,7 +42,7 @@ def test_the_command_times_transformers_too(tiny_adapter, tmp_path, capsys):
     ]
 
 
-def test_random_weights_have_the_shape_of_the_real_ones():
+def test_real_weights_have_the_shape_of_the_random_ones():
     real = model_config(BUILTIN_BASE)
     assert {key: real[key] for key in random_weights.BUILTIN_SHAPE} == random_weights.BUILTIN_SHAPE
 
@@ -77,6 +78,7 @@ def test_two_prompt_files_may_share_a_name(tiny_adapter, tmp_path, monkeypatch, 
     ("listed", "lacking"),
     [("SSE3", "AVX2 or AVX512,"), ("SSE3 AVX2", "AVX512,"), ("SSE3 AVX2 AVX512", None)],
 )
+@pytest.mark.skipif(sys.platform == "win32", reason="runs sh")
 def test_a_llama_cpp_without_the_processors_instructions_is_named(
     tmp_path, monkeypatch, caplog, listed, lacking
 ):

@@ -129,7 +129,7 @@ def test_texts_that_take_turns_and_outgrow_a_store_keep_their_rows(plain, graphe
     ],
 )
 def test_answers_are_those_of_plain_pytorch(plain, graphed, recorder, options, monkeypatch):
-    monkeypatch.setattr(type(plain.base.decoder), "cheap_rows", graphed.cheap_rows)
+    monkeypatch.setitem(vars(plain.base.decoder), "cheap_rows", graphed.cheap_rows)
 
     def answer():
         run = engine.new_run(plain, "Hello there", **options)

@@ -1,19 +1,20 @@
 """Packed weights in the cache folder, and the rest of what makes a start quick."""
 
+import gc
 import json
 import subprocess
 import sys
 
 import pytest
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load, save_file
 from transformers import AutoTokenizer
 
 from engine.core.files import cache_folder
 from engine.models import causal_lm
 from engine.models.hub import model_folder
+from engine.runtime.backends.cpu.mapped import read_mapped, write_mapped
 from engine.runtime.device import choose_placement
-from engine.runtime.mapped import read_mapped, write_mapped
 from engine.uses.chat import BUILTIN_BASE
 from tests.tiny import TUNABLE_SHAPE, needs_kernels, write_base
 
@@ -77,9 +78,10 @@ def test_a_torn_file_is_rebuilt(tmp_path, builds, tear):
 @needs_kernels
 def test_changed_weights_replace_their_stale_file(tmp_path):
     base = write_base(tmp_path / "base", **TUNABLE_SHAPE)
-    first, tensors = logits_of(base), load_file(base / "model.safetensors")
+    first, tensors = logits_of(base), load((base / "model.safetensors").read_bytes())
     tensors["model.norm.weight"] = -tensors["model.norm.weight"]  # the fingerprint stays the same
     save_file(tensors, base / "new")
+    gc.collect()  # Windows replaces no file that a model still has mapped
     (base / "new").replace(base / "model.safetensors")
     assert torch.allclose(logits_of(base), -first, atol=1e-3)
     assert len(list((cache_folder() / "weights").iterdir())) == 1

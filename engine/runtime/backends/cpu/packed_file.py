@@ -11,12 +11,12 @@ from torch import Tensor
 from engine.core.errors import PlaygroundError, notices
 from engine.core.files import cache_folder
 from engine.runtime.backends.cpu.decoder import CpuDecoder
+from engine.runtime.backends.cpu.mapped import read_mapped, write_mapped
 from engine.runtime.backends.cpu.matrices import Packed
 from engine.runtime.backends.cpu.target import VARIANT
 from engine.runtime.compiled import digest_of
 from engine.runtime.decoder import Decoder, Layer, Shape
 from engine.runtime.device import trim_heap
-from engine.runtime.mapped import read_mapped, write_mapped
 
 _PROJECTIONS = ("qkv", "out", "gate_up", "down")
 _MATRIX_PARTS = ("weight", "scales", "channel_scale", "bias")

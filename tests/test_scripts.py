@@ -113,4 +113,5 @@ def test_the_readmes_picture_is_recorded(run_script, tiny_masked_adapter, tmp_pa
 def test_no_documented_script_is_left_out():
     docs = "".join(path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md"))
     tested = {line.split()[0] for line, _ in WITHOUT_A_BROWSER + WITH_A_BROWSER}
-    assert set(re.findall(r"-m scripts\.(\w+)", docs)) == tested | {"draw_docs", "measure_accuracy"}
+    elsewhere = {"draw_docs", "measure_accuracy"}  # each has a test of its own
+    assert set(re.findall(r"-m scripts\.(\w+)", docs)) == tested | elsewhere

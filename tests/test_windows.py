@@ -65,11 +65,14 @@ def test_the_page_answers_saves_and_deletes_and_ctrl_c_stops_it(tmp_path):
     server = start("--port", "0", "--no-browser")
     url = next(found[0] for line in server.stdout if (found := re.search(r"http://\S+", line)))
     with sync_playwright() as playwright:
-        page = launch_chromium(playwright).new_page(reduced_motion="reduce")
+        page = launch_chromium(playwright).new_page(
+            reduced_motion="reduce", permissions=["clipboard-read", "clipboard-write"]
+        )
         page.set_default_timeout(PATIENCE_MS)
         page.goto(f"{url}/?mode=chat")
         tab = Tab(page, None)
-        assert "Paris" in tab.ask("What is the capital of France? 🙂")
+        assert "Paris" in tab.ask("What is the capital of France?")
+        assert tab.ask("Good morning 🙂")
         assert download(tab, tab.answer, "GIF", tmp_path).read_bytes().startswith(b"GIF")
         entries = Tab(page, "Saved").part("list", "article")
         expect(entries.first).to_contain_text("🙂")
@@ -77,9 +80,8 @@ def test_the_page_answers_saves_and_deletes_and_ctrl_c_stops_it(tmp_path):
         entries.first.get_by_role("button", name="Delete").click()
         entries.first.get_by_role("button", name="Delete for good?").click()
         expect(entries).to_have_count(count - 1)
-    port = int(url.rpartition(":")[2])
-    listeners = {own.pid for own in psutil.net_connections() if own.laddr.port == port}
-    for process in map(psutil.Process, filter(None, listeners)):
-        if "python" in process.name():
-            process.send_signal(signal.SIGINT)  # Wine hands it on as Ctrl-C
+    # Wine hands the signal on as Ctrl-C. The larger of the two Pythons is not the launcher.
+    pythons = (own for own in psutil.process_iter() if own.name() == "python.exe")
+    ours = (own for own in pythons if own.cwd() == str(CHECKOUT))
+    max(ours, key=lambda own: own.memory_info().rss).send_signal(signal.SIGINT)
     assert server.wait(60) == 130

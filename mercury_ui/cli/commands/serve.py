@@ -45,6 +45,8 @@ def run(arguments: Namespace) -> int:
     # Gradio reads these when it is imported.
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ.setdefault("GRADIO_TEMP_DIR", str(cache_folder() / "uploads"))
+    # At each event Gradio asks matplotlib for its backend, which would load a desktop toolkit.
+    os.environ["MPLBACKEND"] = "agg"
     from mercury_ui.page.app import create_app
     from mercury_ui.page.parts.modes import FIRST_TAB_MODES
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 
@@ -25,8 +25,9 @@ def remembered(question: str, measure: Callable[[], Answer]) -> Answer:
     processor = torch.cpu.get_capabilities().get("cpu_name")
     threads = os.environ.get("OMP_NUM_THREADS") or os.cpu_count()
     key = f"{processor}, {int8_instructions()}, {threads} threads: {question}"
-    if type(known := _answers().get(key)) in (int, bool):
-        return known
+    known: Any = _answers().get(key)
+    if type(known) in (int, bool):
+        return cast(Answer, known)
     answer = measure()
     with suppress(PlaygroundError):  # an unwritable folder costs a timing at each start
         text = json.dumps(_answers() | {key: answer}, indent=1)

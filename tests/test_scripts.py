@@ -8,8 +8,11 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 from PIL import Image
 
+from engine.models.trained.adapter_files import read_adapter_tensors, read_description, save_adapter
+from engine.runtime.lora import Lora
 from scripts.serving import find_chromium, own_server
 from tests.tiny import write_adapter, write_base
 
@@ -95,6 +98,17 @@ def test_accuracy_counts_what_is_right(run_script, tiny, monkeypatch):
         assert f"{count} of 1 right" in found
 
 
+def test_an_adapter_averaged_with_three_times_itself_is_doubled(
+    run_script, tiny_extraction_adapter, tmp_path
+):
+    tensors = read_adapter_tensors(tiny_extraction_adapter)
+    tripled = Lora({name: 3 * tensor for name, tensor in tensors.items()})
+    save_adapter(tmp_path, tripled, read_description(tiny_extraction_adapter))
+    run_script("average_adapters {extract} {out} --output {out}/mean")
+    for name, mean in read_adapter_tensors(tmp_path / "mean").items():
+        assert torch.allclose(mean, 2 * tensors[name], atol=0.05)
+
+
 @pytest.mark.slow
 @needs_chromium
 @pytest.mark.parametrize(("line", "wanted"), WITH_A_BROWSER)
@@ -113,5 +127,5 @@ def test_the_readmes_picture_is_recorded(run_script, tiny_masked_adapter, tmp_pa
 def test_no_documented_script_is_left_out():
     docs = "".join(path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md"))
     tested = {line.split()[0] for line, _ in WITHOUT_A_BROWSER + WITH_A_BROWSER}
-    elsewhere = {"draw_docs", "measure_accuracy"}  # each has a test of its own
+    elsewhere = {"average_adapters", "draw_docs", "measure_accuracy"}  # with tests of their own
     assert set(re.findall(r"-m scripts\.(\w+)", docs)) == tested | elsewhere

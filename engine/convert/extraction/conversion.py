@@ -34,7 +34,7 @@ from engine.runtime.lora import Lora
 EXTRACTION_DEFAULTS = {
     "sampler": "threshold",
     "threshold": 0.9,
-    "steps": 3,
+    "steps": 2,
     "max_tokens": 16,
     "block_length": 16,
 }

@@ -114,7 +114,12 @@ class ValueMaker:
         return re.sub("[^a-z]", "", self._brand().lower()) + ending
 
     def _path(self) -> str:
-        return f"/{self._fake().uri_path()}" * (self._random.random() < 0.6)
+        """Some are far longer than a field's first masks, and teach it to ask for more."""
+        fake, code = self._fake(), self._code(self._random.choice(("####", "?#?#??", "##-###")))
+        folders = f"/{fake.uri_path()}"
+        deep = f"{folders}/{code}/{fake.slug()}"
+        query = f"?{fake.word()}={fake.word()}&{fake.word()}={self._code('##')}"
+        return self._random.choice(("", "", folders, folders, deep, folders + query, deep + query))
 
     def _email(self) -> str:
         first, *_, last = re.sub(

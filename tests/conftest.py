@@ -1,4 +1,6 @@
+import gc
 import os
+from contextlib import suppress
 
 import pytest
 import torch
@@ -29,9 +31,13 @@ decoder.count_cheap_rows = lambda run_pass: 4
 
 @pytest.fixture(scope="session", autouse=True)
 def packed_weights(tmp_path_factory):
-    """Fixtures that outlive a test keep theirs here."""
-    cache = tmp_path_factory.mktemp("cache")
-    (cache / "weights").mkdir()
+    """All test processes share them, and start with links to those that the app has packed."""
+    own = tmp_path_factory.getbasetemp()
+    cache = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache"
+    (cache / "weights").mkdir(parents=True, exist_ok=True)
+    for packed in (cache_folder() / "weights").glob("*.packed"):
+        with suppress(FileExistsError):
+            (cache / "weights" / packed.name).symlink_to(packed)
     os.environ["MERCURY_CACHE"] = str(cache)
     return cache / "weights"
 
@@ -122,3 +128,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.name.startswith("test_real_") or downloads & set(item.fixturenames):
             item.add_marker("slow")
+
+
+def pytest_collection_finish():
+    """Each full garbage collection would otherwise walk all of torch and Gradio."""
+    gc.freeze()

@@ -31,6 +31,8 @@ def walk_the_tour(page):
             shown = tour.locator(".canvas").nth(-1 if scene.side_by_side else 0).text_content()
             assert run.layout == "form" or shown.replace("\n", "") == run.text.replace("\n", "")
             expect(tour.locator("input.scrubber")).to_be_in_viewport()
+            if run.layout == "form":
+                expect(tour.locator(".canvas .field").last).to_be_in_viewport(ratio=0.9)
             lanes = len(scene.race.lanes) if scene.race else 4 * bool(scene.side_by_side)
             expect(tour.locator(".lane:visible")).to_have_count(lanes)
         page.keyboard.press("PageDown" if number % 2 else "ArrowRight")

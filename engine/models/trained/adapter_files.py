@@ -24,7 +24,7 @@ from engine.runtime.decoder import Decoder
 from engine.runtime.lora import MASK_EMBEDDING, Lora
 
 FORMAT = "mercury-playground-adapter"
-VERSION = 4  # version 1 had no picker, 2 no kind, and 3 neither defaults nor 8-bit updates
+VERSION = 4  # version 1 had no picker, 2 no kind, and 3 neither defaults nor narrow numbers
 DESCRIPTION_FILE = "adapter.json"
 WEIGHTS_FILE = "adapter.safetensors"
 _PICKER = "picker."
@@ -158,8 +158,11 @@ def read_lora(folder: Path, description: Description, base: CausalLm) -> Lora:
 
 
 def picker_extras(picker: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """A picker's tensors, under the names that they are stored by."""
-    return {_PICKER + name: tensor for name, tensor in picker.items()}
+    """A picker's tensors as they are stored. Its ids start at -1, and take 16 bits if they fit."""
+    stored = dict(picker)
+    if stored and (ids := stored[TRAINING_ANSWERS] + 1).max() < 2**16:
+        stored[TRAINING_ANSWERS] = ids.to(torch.uint16)
+    return {_PICKER + name: tensor for name, tensor in stored.items()}
 
 
 def picker_tensors(folder: Path) -> dict[str, Tensor]:
@@ -186,6 +189,6 @@ def read_adapter_tensors(folder: Path) -> dict[str, Tensor]:
         tensors = safetensors.torch.load((folder / WEIGHTS_FILE).read_bytes())
         for name in [name for name, tensor in tensors.items() if tensor.dtype == torch.int8]:
             tensors[name] = (tensors[name] * tensors.pop(name + _SCALES)).bfloat16()
-        return tensors
+        return {name: t.int() - 1 if t.dtype == torch.uint16 else t for name, t in tensors.items()}
     except (OSError, SafetensorError, KeyError, RuntimeError) as error:
         raise damaged_adapter(folder) from error

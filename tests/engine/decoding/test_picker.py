@@ -17,7 +17,12 @@ from engine.decoding.verified.drafts import Guess, draft_after
 from engine.decoding.verified.ngrams import NGrams
 from engine.decoding.verified.picker import Picker
 from engine.decoding.verified.picker_kernels import LONGEST
-from engine.models.trained.adapter_files import picker_extras, read_description, save_adapter
+from engine.models.trained.adapter_files import (
+    picker_extras,
+    picker_tensors,
+    read_description,
+    save_adapter,
+)
 from engine.runtime.decoder import Window
 
 RECIPE = DrafterRecipe(least_picker_guesses=100)
@@ -152,3 +157,12 @@ def test_a_known_answer_is_copied_but_a_wrong_copy_never_settles(
     assert len(run.frames[0].settled) == 25  # 24 copies, before any window has guessed
     assert len(answer(truth, 8).frames[0].settled) == 25
     assert answer([*truth[:2], *[263] * 30], 32).output_ids == truth
+
+
+@pytest.mark.parametrize("largest", [65_534, 65_535, 151_000])
+def test_its_ids_are_stored_exactly_whether_or_not_they_fit_16_bits(
+    tiny, tiny_adapter, tmp_path, largest
+):
+    extras = picker_extras({"phrases": torch.tensor([-1, 0, largest], dtype=torch.int32)})
+    save_adapter(tmp_path, tiny.lora, read_description(tiny_adapter), extras)
+    assert picker_tensors(tmp_path)["phrases"].tolist() == [-1, 0, largest]

@@ -29,7 +29,10 @@ def record(scene: dict[str, Any]) -> Saved:
     model, prompt = _load(scene["model"]), scene["prompt"]
     settings = model.settings(**scene.get("settings", {}))
     if "baseline" in scene:
-        return engine.race(model, prompt, settings, baseline_model=scene["baseline"])
+        # One race can meet a busy moment, so the tour gets the median of three.
+        rival = scene["baseline"]
+        races = [engine.race(model, prompt, settings, baseline_model=rival) for _ in range(3)]
+        return sorted(races, key=lambda race: race.speedup or 0)[1]
     if "varies" in scene:
         side_by_side = new_side_by_side(model, prompt, settings, scene["varies"])
         list(alone(run_side_by_side(model, side_by_side, Event())))

@@ -5,6 +5,7 @@ import os
 import re
 import runpy
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -44,8 +45,8 @@ WITHOUT_A_BROWSER = [
     ("record_tour --folder {out} --topics 1", "race: <Race: Diffusion solved it"),
 ]
 WITH_A_BROWSER = [
-    ("measure_page --rounds 1 --model {chat}", "after the first: median"),
-    ("measure_load --requests 8 --clients 3 --words 60 --model {chat}", "still queued: 0"),
+    ("measure_page --rounds 1", "after the first: median"),
+    ("measure_load --requests 8 --clients 3 --words 60", "still queued: 0"),
 ]
 
 
@@ -53,6 +54,17 @@ WITH_A_BROWSER = [
 def terse(tmp_path_factory):
     base = write_base(tmp_path_factory.mktemp("base"), num_hidden_layers=1)
     return write_adapter(tmp_path_factory.mktemp("adapter"), base)
+
+
+@pytest.fixture(scope="module")
+def curt_server(tmp_path_factory):
+    """A server whose model ends its answers early, since every tenth token is an end token."""
+    base = write_base(tmp_path_factory.mktemp("base"), eos_token_id=list(range(0, 250, 10)))
+    adapter = write_adapter(tmp_path_factory.mktemp("adapter"), base)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MERCURY_DATA", str(tmp_path_factory.mktemp("data")))
+        with own_server(str(adapter)) as server:
+            yield adapter, server
 
 
 @pytest.fixture
@@ -112,8 +124,10 @@ def test_an_adapter_averaged_with_three_times_itself_is_doubled(
 @pytest.mark.slow
 @needs_chromium
 @pytest.mark.parametrize(("line", "wanted"), WITH_A_BROWSER)
-def test_a_script_that_drives_a_browser_runs(run_script, line, wanted):
-    assert wanted in run_script(line)
+def test_a_script_that_drives_a_browser_runs(run_script, curt_server, monkeypatch, line, wanted):
+    adapter, server = curt_server
+    monkeypatch.setattr("scripts.serving.own_server", lambda _: nullcontext(server))
+    assert wanted in run_script(f"{line} --model {adapter}")
 
 
 @pytest.mark.slow

@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# A test process for each core, with one thread each: more would only wait for one another.
-# Huge pages spare them most page faults as they load models.
+# Huge pages mean fewer page faults while a model loads.
 HUGE_PAGES := THP_MEM_ALLOC_ENABLE=1 GLIBC_TUNABLES=glibc.malloc.hugetlb=1
+# A test process for each core, with one thread each: more would only wait for one another.
 PYTEST := OMP_NUM_THREADS=1 $(HUGE_PAGES) $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
 .PHONY: run test test-quick test-windows test-arm lint

@@ -36,7 +36,7 @@ def packed_weights(tmp_path_factory):
     cache = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache"
     (cache / "weights").mkdir(parents=True, exist_ok=True)
     for packed in (cache_folder() / "weights").glob("*.packed"):
-        with suppress(FileExistsError):
+        with suppress(OSError):  # another process was first, or Windows allows no link
             (cache / "weights" / packed.name).symlink_to(packed)
     os.environ["MERCURY_CACHE"] = str(cache)
     return cache / "weights"

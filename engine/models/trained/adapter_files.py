@@ -24,7 +24,7 @@ from engine.runtime.decoder import Decoder
 from engine.runtime.lora import MASK_EMBEDDING, Lora
 
 FORMAT = "mercury-playground-adapter"
-VERSION = 4  # version 1 had no picker, 2 no kind, and 3 neither defaults nor narrow numbers
+VERSION = 4  # version 1 had no picker, 2 no kind, and 3 no defaults, 8-bit updates or 16-bit ids
 DESCRIPTION_FILE = "adapter.json"
 WEIGHTS_FILE = "adapter.safetensors"
 _PICKER = "picker."
@@ -158,7 +158,10 @@ def read_lora(folder: Path, description: Description, base: CausalLm) -> Lora:
 
 
 def picker_extras(picker: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """A picker's tensors as they are stored. Its ids start at -1, and take 16 bits if they fit."""
+    """A picker's tensors as they are stored.
+
+    Its ids take 16 unsigned bits if they fit. One is added first, since -1 separates its answers.
+    """
     stored = dict(picker)
     if stored and (ids := stored[TRAINING_ANSWERS] + 1).max() < 2**16:
         stored[TRAINING_ANSWERS] = ids.to(torch.uint16)
@@ -184,7 +187,7 @@ def read_picker(folder: Path, vocabulary: int) -> Picker | None:
 
 
 def read_adapter_tensors(folder: Path) -> dict[str, Tensor]:
-    """All that the weights file holds."""
+    """All that the weights file holds, with 8-bit updates and 16-bit ids turned back."""
     try:
         tensors = safetensors.torch.load((folder / WEIGHTS_FILE).read_bytes())
         for name in [name for name, tensor in tensors.items() if tensor.dtype == torch.int8]:

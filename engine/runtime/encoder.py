@@ -123,6 +123,10 @@ class Encoder:
 
         return read
 
+    def read_batch(self, texts: Sequence[Sequence[int]]) -> list[Tensor]:
+        """The hidden states [rows, width] of each text. No text sees another."""
+        return [self.reader([])(ids) for ids in texts]
+
     def head_features(self, hidden: Tensor) -> Tensor:
         """What the output layer reads: a token's logit is this times its embedding, plus a bias."""
         return self.norm(F.gelu(self.head_dense(hidden)), self.head_norm)

@@ -32,7 +32,7 @@ def passes(name: str, prompts: Prompts) -> None:
     model = engine.load_model(name)
     variants: dict[str, Callable[[], AbstractContextManager[object]]] = {
         "as it is": nullcontext,
-        "without lookups": lambda: patch("engine.decoding.verified.plan.look_up", lambda *_: ()),
+        "without lookups": lambda: patch("engine.uses.chat.verified.plan.look_up", lambda *_: ()),
         "without the picker": lambda: patch.object(type(model), "picker", None),
     }
 

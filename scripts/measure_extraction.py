@@ -11,10 +11,10 @@ import engine
 from engine import Model, Run
 from engine.core.prompts import Task, read_tasks
 from engine.decoding.scheduler import alone
-from engine.forms.answers import marks
-from engine.forms.fields import known_values
 from engine.measure.race.runner import new_race, open_baseline, run_race
-from engine.uses.extraction import BUILTIN_EXTRACT, BUSINESS_TEXTS, EXTRACT, values_of
+from engine.uses.extract import BUILTIN_EXTRACT, BUSINESS_TEXTS, EXTRACT, values_of
+from engine.uses.extract.answers import marks
+from engine.uses.extract.fields import known_values
 
 _SHORT = range(45, 76)  # tokens, of the documents that are raced
 

@@ -43,7 +43,7 @@ _ENTRANTS = {bench.OURS: False, bench.BASELINE: True}
 def _reading_with(model: Model, function: Any) -> Iterator[None]:
     with (
         patch.dict(vars(model.weights.base.decoder), cheap_rows=CHEAP_ROWS),
-        patch("engine.decoding.verified.loop.read_out", function),
+        patch("engine.uses.chat.verified.loop.read_out", function),
         patch("engine.decoding.baseline.read_out", function),
     ):
         yield

@@ -5,10 +5,10 @@ import random
 from collections import Counter
 from pathlib import Path
 
-from engine.convert.masked.curriculum import curriculum
 from engine.core.prompts import read_tasks
-from engine.uses.routing import better_mode
 from engine.uses.writing import story_topics
+from engine.uses.writing.routing import better_mode
+from engine.uses.writing.training.curriculum import curriculum
 
 
 def main() -> None:

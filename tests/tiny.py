@@ -9,17 +9,17 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-from engine.convert.drafter.recipe import DrafterRecipe
-from engine.convert.drafter.trainer import new_lora
-from engine.convert.extraction.conversion import EXTRACTION_DEFAULTS
 from engine.models.causal_lm import load_causal_lm
 from engine.models.encoder_weights import encoder_checkpoint
 from engine.models.tokenizer import Tokenizer as OurTokenizer
 from engine.models.trained.adapter_files import WRITING_DEFAULTS, Description, save_adapter
-from engine.models.trained.extraction_adapter import extraction_adapter_shapes
-from engine.models.trained.masked_adapter import MaskedAdapter, masked_adapter_shapes
 from engine.runtime.device import choose_placement, cpu_has_amx
 from engine.runtime.lora import Lora
+from engine.uses.chat.training.recipe import DrafterRecipe
+from engine.uses.chat.training.trainer import new_lora
+from engine.uses.extract.adapter import extraction_adapter_shapes
+from engine.uses.extract.training.conversion import EXTRACTION_DEFAULTS
+from engine.uses.writing.adapter import MaskedAdapter, masked_adapter_shapes
 
 CASES = Path(__file__).parent / "cases"
 FIXTURES = Path(__file__).parent / "fixtures"

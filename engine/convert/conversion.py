@@ -7,16 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from engine.actions.loading import find_model
-from engine.convert.drafter.conversion import train_drafter
-from engine.convert.extraction.conversion import train_extraction_adapter
-from engine.convert.masked.conversion import EXAMPLES_FILE, train_masked_adapter
-from engine.convert.sudoku import train_sudoku
 from engine.convert.training.job import Conversion, TrainingProgress
 from engine.core.errors import OutOfMemoryError, PlaygroundError, explain_out_of_memory, notices
 from engine.core.files import check_writable
 from engine.core.prompts import read_tasks
 from engine.core.settings import LOSSES
-from engine.forms.fields import field_names
 from engine.models.encoder_weights import ENCODER_TYPE
 from engine.models.hub import is_folder
 from engine.models.trained.adapter_files import (
@@ -26,15 +21,20 @@ from engine.models.trained.adapter_files import (
     adapter_folder,
     read_description,
 )
-from engine.models.trained.sudoku_files import SUDOKU_TYPE, SUDOKU_WEIGHTS
 from engine.runtime.device import (
     Placement,
     choose_training_placement,
     keeping_freed_memory,
     return_freed_memory,
 )
-from engine.uses.extraction import BUILTIN_EXTRACT
+from engine.uses.chat.training.conversion import train_drafter
+from engine.uses.extract import BUILTIN_EXTRACT
+from engine.uses.extract.fields import field_names
+from engine.uses.extract.training.conversion import train_extraction_adapter
 from engine.uses.gaps import MASKED_BASE
+from engine.uses.sudoku.files import SUDOKU_TYPE, SUDOKU_WEIGHTS
+from engine.uses.sudoku.training.conversion import train_sudoku
+from engine.uses.writing.training.conversion import EXAMPLES_FILE, train_masked_adapter
 
 _MEMORY_REMEDY = "Close other programs, or choose a smaller model. The same command resumes."
 

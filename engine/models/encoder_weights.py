@@ -85,7 +85,7 @@ def load_encoder(
     """Reads the weights, with the `merged` adapter added into them so that it costs no time."""
     encoder = _build_encoder(checkpoint, placement, report, merged)
     if placement.uses_own_int8:  # int8 matrices take their scales from the first text they see
-        sample = (ASSETS / "writing" / "calibration.txt").read_text(encoding="utf-8")
+        sample = (ASSETS / "encoder-calibration.txt").read_text(encoding="utf-8")
         request, text = sample.strip().split("\n", 1)
         ids, mask = tokenizer.encode_plain(text), tokenizer.mask_id or 0
         # None of the first third is masked, then every other token, then all.

@@ -7,9 +7,8 @@ from engine.actions.editing import fill_blanks
 from engine.actions.revision import fresh_seed
 from engine.core.runs import MOST_BLANKS
 from engine.core.settings import LARGEST_SEED, auto_steps, quality_steps
-from engine.forms.fields import format_form
-from engine.uses.extraction import BUILTIN_EXTRACT
-from mercury_ui.api.json_schema import FormSchema, read_schema
+from engine.uses.extract import BUILTIN_EXTRACT
+from engine.uses.extract.fields import format_form
 from mercury_ui.api.schema import (
     EFFORT_LEVELS,
     FORMATS,
@@ -20,6 +19,7 @@ from mercury_ui.api.schema import (
     TextRequest,
 )
 from mercury_ui.server.errors import ApiError
+from mercury_ui.uses.extract.json_schema import FormSchema, read_schema
 
 _USUAL_TOKENS = 1024
 # Editors ask for 4,096 tokens as a ceiling. Every pass of LLaDA or Dream would read them all.

@@ -27,7 +27,7 @@ from engine.measure.sweep.plan import (
 from engine.measure.sweep.prompt_sets import PROMPT_SETS
 from engine.models.catalogue import CATALOGUE, FAMILY_NAMES
 from engine.uses import USE_OF_MODE
-from engine.uses.extraction import EXTRACT
+from engine.uses.extract import EXTRACT
 from mercury_ui import __version__
 from mercury_ui.cli.proxies import mend_proxy_settings
 

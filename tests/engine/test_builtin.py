@@ -61,10 +61,10 @@ def test_the_adapter_saves_passes(builtin):
 @pytest.mark.parametrize(
     ("folder", "most"),
     [
-        ("adapter", 11e6),
-        ("large-adapter", 16e6),
-        ("masked-adapter", 15e6),
-        ("extraction-adapter", 8e6),
+        ("uses/chat/adapter", 11e6),
+        ("uses/chat/large-adapter", 16e6),
+        ("uses/writing/adapter", 15e6),
+        ("uses/extract/adapter", 8e6),
     ],
 )
 def test_the_adapters_are_small_enough_for_plain_git(folder, most):
@@ -73,7 +73,7 @@ def test_the_adapters_are_small_enough_for_plain_git(folder, most):
 
 def test_the_large_adapter_has_a_pinned_base_and_a_picker():
     assert location_of("builtin-large") in PINNED_REVISIONS
-    assert read_picker(ASSETS / "large-adapter", 49152)
+    assert read_picker(ASSETS / "uses/chat/large-adapter", 49152)
 
 
 def test_the_large_model_writes_its_baselines_text_in_fewer_passes():

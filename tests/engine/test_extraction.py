@@ -19,18 +19,18 @@ import engine
 from engine import PlaygroundError
 from engine.actions.revision import continuation
 from engine.convert.conversion import convert
-from engine.convert.extraction.examples import ExampleMix, FormExample
-from engine.convert.extraction.templates import Template, filler, templates
-from engine.convert.extraction.trainer import ExtractionRecipe
 from engine.core.prompts import read_tasks
-from engine.decoding.form.layout import FormLayout
-from engine.decoding.form.loop import FormLoop
-from engine.decoding.form.pointer import ValueScores
 from engine.decoding.scheduler import alone
-from engine.forms.answers import marks
-from engine.forms.fields import FieldState, known_values, parse_form
 from engine.measure.race.runner import new_race, open_baseline, run_race
-from engine.uses.extraction import BUSINESS_TEXTS, EXTRACT, values_of
+from engine.uses.extract import BUSINESS_TEXTS, EXTRACT, values_of
+from engine.uses.extract.answers import marks
+from engine.uses.extract.fields import FieldState, known_values, parse_form
+from engine.uses.extract.layout import FormLayout
+from engine.uses.extract.loop import FormLoop
+from engine.uses.extract.pointer import ValueScores
+from engine.uses.extract.training.examples import ExampleMix, FormExample
+from engine.uses.extract.training.templates import Template, filler, templates
+from engine.uses.extract.training.trainer import ExtractionRecipe
 from mercury_ui.cli import main
 from mercury_ui.export.formats import export
 from mercury_ui.page.parts.modes import examples_for

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine import PlaygroundError
-from engine.forms.answers import marks, read_answer
-from engine.forms.fields import FormField, format_form, known_values, parse_form
-from engine.forms.numerals import find_numerals
+from engine.uses.extract.answers import marks, read_answer
+from engine.uses.extract.fields import FormField, format_form, known_values, parse_form
+from engine.uses.extract.numerals import find_numerals
 
 
 def test_a_form_by_hand():

@@ -11,11 +11,11 @@ import torch
 import engine
 from engine import PlaygroundError, Settings
 from engine.convert.conversion import convert
-from engine.convert.drafter.examples import ChatExample
-from engine.convert.drafter.picking import fit_picker
-from engine.convert.drafter.recipe import DrafterRecipe
 from engine.core.files import write_atomically
-from engine.decoding.verified.picker import TRAINING_ANSWERS
+from engine.uses.chat.training.examples import ChatExample
+from engine.uses.chat.training.picking import fit_picker
+from engine.uses.chat.training.recipe import DrafterRecipe
+from engine.uses.chat.verified.picker import TRAINING_ANSWERS
 from mercury_ui.cli import main
 from mercury_ui.cli.commands.terminal import figures_line
 from tests.tiny import CASES, FIXTURES

@@ -1,7 +1,7 @@
 import pytest
 
-from engine.uses.routing import better_mode
 from engine.uses.writing import story_topics
+from engine.uses.writing.routing import better_mode
 from mercury_ui.page.parts.modes import examples_for
 
 

@@ -19,11 +19,11 @@ from engine.actions.revision import continuation, rerun
 from engine.core.errors import ContextError, NotFiniteError
 from engine.decoding.sampling import penalised
 from engine.decoding.scheduler import alone
-from engine.decoding.verified.lookup import looping_ids
 from engine.measure.race.result import Race
 from engine.measure.race.runner import new_race, open_baseline, run_race
 from engine.models.families.diffusion_gemma import ThoughtChannel
 from engine.runtime.device import Placement
+from engine.uses.chat.verified.lookup import looping_ids
 from mercury_ui.views.race import race_table
 from tests.tiny import dictate
 

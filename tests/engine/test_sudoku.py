@@ -15,9 +15,9 @@ from engine.core.files import ASSETS
 from engine.core.prompts import read_tasks
 from engine.decoding.scheduler import alone
 from engine.measure.race.runner import new_race, open_baseline, run_race
-from engine.sudoku.grid import conflicts, format_grid, is_solved, read_grid, read_puzzle
-from engine.sudoku.solver import new_puzzle, solutions
 from engine.uses.sudoku import SUDOKU, puzzles
+from engine.uses.sudoku.grid import conflicts, format_grid, is_solved, read_grid, read_puzzle
+from engine.uses.sudoku.solver import new_puzzle, solutions
 from mercury_ui.cli import main
 from mercury_ui.export.formats import export
 from tests.tiny import CASES
@@ -102,7 +102,7 @@ def test_the_command_solves_a_puzzle_and_says_when_there_are_several_solutions(c
 
 
 def test_the_shipped_network_is_small_and_needs_its_order(sudoku):
-    assert sum(path.stat().st_size for path in (ASSETS / "sudoku").iterdir()) < 5e6
+    assert sum(path.stat().st_size for path in (ASSETS / "uses/sudoku/model").iterdir()) < 5e6
     tasks = puzzles(30, 25)
     runs = [engine.generate(sudoku, task.prompt) for task in tasks]
     in_order = [engine.generate(sudoku, task.prompt, baseline=True) for task in tasks]

@@ -16,9 +16,6 @@ from engine import Message, PlaygroundError, Settings, Token
 from engine.actions.editing import fill_blanks, parse_blanks, renoise
 from engine.actions.revision import continuation, rerun
 from engine.convert.conversion import convert
-from engine.convert.masked import conversion
-from engine.convert.masked.curriculum import curriculum
-from engine.convert.masked.examples import WritingExample, keeps_to_request, tidy
 from engine.core.files import ASSETS
 from engine.core.schedules import SCHEDULES
 from engine.core.settings import CLASSIC_SAMPLERS
@@ -30,6 +27,9 @@ from engine.models.hub import model_folder
 from engine.models.trained.adapter_files import read_description
 from engine.uses import USES
 from engine.uses.writing import WRITING, story_topics
+from engine.uses.writing.training import conversion
+from engine.uses.writing.training.curriculum import curriculum
+from engine.uses.writing.training.examples import WritingExample, keeps_to_request, tidy
 from mercury_ui.cli import main
 from mercury_ui.export.formats import export
 from tests.tiny import DEVICES, needs_amx, needs_kernels
@@ -269,7 +269,7 @@ def test_convert_trains_a_whole_canvas_adapter_that_loads_and_can_be_continued(
 
 
 def test_real_stories_name_their_topics_and_form_out_of_order(builtin_masked):
-    assert sum(path.stat().st_size for path in (ASSETS / "masked-adapter").iterdir()) <= 30e6
+    assert sum(path.stat().st_size for path in (ASSETS / "uses/writing/adapter").iterdir()) <= 30e6
     tasks = story_topics("test")[:6]
     runs = [engine.generate(builtin_masked, task.prompt) for task in tasks]
     assert sum(t.answer in run.text.lower() for t, run in zip(tasks, runs, strict=True)) >= 5

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from engine.checks.maths.lexer import lex
 from engine.core.prompts import Task
-from engine.forms.numerals import find_numerals
+from engine.uses.extract.numerals import find_numerals
 
 Mark = Literal["wrong", "in doubt", "right"]
 

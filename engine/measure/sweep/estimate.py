@@ -8,9 +8,9 @@ from statistics import median
 
 from engine.actions.generation import denoise, new_run
 from engine.core.settings import WIDE_LOOKAHEAD
-from engine.decoding.verified.plan import NEAR
 from engine.measure.sweep.plan import BASELINE, SweepPlan, TrialKey, usual_tokens
 from engine.models.model import Model
+from engine.uses.chat.verified.plan import NEAR
 
 _TIMED_PASSES = 6
 _VERIFIED_RATE = 2.0  # tokens a pass that an estimate assumes for `verified`

@@ -10,8 +10,6 @@ from engine.core.errors import PlaygroundError
 from engine.core.runs import Run
 from engine.decoding.classic.repeats import repetition, word_repetition
 from engine.decoding.scheduler import Work
-from engine.forms.answers import marks
-from engine.forms.fields import known_values
 from engine.measure.race.runner import Rival, baseline_run, warm_up
 from engine.measure.sweep import quality
 from engine.measure.sweep.accuracy import mark, names
@@ -19,7 +17,9 @@ from engine.measure.sweep.code_tests import passes_tests
 from engine.measure.sweep.plan import BASELINE, Cell, Sweep, SweepPlan, Trial, TrialKey
 from engine.models.judge import Judge
 from engine.models.model import Model, Writer
-from engine.uses.extraction import values_of
+from engine.uses.extract import values_of
+from engine.uses.extract.answers import marks
+from engine.uses.extract.fields import known_values
 from engine.uses.use import Use
 
 _KEPT_TOKENS = 12_000  # of answers whose frames are kept: about 20 MB at most

@@ -1,4 +1,4 @@
-"""One module for each kind of model. Each lists its own under `FAMILIES`, and is found here."""
+"""The kinds of model. A module here, or a use's `family.py`, lists its kinds under `FAMILIES`."""
 
 from functools import cache
 from importlib import import_module
@@ -6,13 +6,17 @@ from pkgutil import iter_modules
 
 from engine.models.catalogue import FAMILY_NAMES
 from engine.models.families.family import Family
+from engine.uses import USES
 
 
 @cache
 def families() -> dict[str, Family]:
     """Every family by name: those of the catalogue in its order, and then plain causal models."""
-    modules = [import_module(f"{__name__}.{found.name}") for found in iter_modules(__path__)]
+    names = [f"engine.uses.{name}.family" for name in USES]
+    names += [f"{__name__}.{module.name}" for module in iter_modules(__path__)]
     found = {
-        family.name: family for module in modules for family in getattr(module, "FAMILIES", ())
+        family.name: family
+        for name in names
+        for family in getattr(import_module(name), "FAMILIES", ())
     }
     return {name: found[name] for name in FAMILY_NAMES} | found

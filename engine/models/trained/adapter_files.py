@@ -16,12 +16,12 @@ from engine.core.documents import decode_fields, read_fields
 from engine.core.errors import PlaygroundError
 from engine.core.files import ASSETS, write_atomically
 from engine.core.settings import Settings
-from engine.decoding.verified.picker import TRAINING_ANSWERS, Picker, picker_shapes
 from engine.models.catalogue import CATALOGUE
 from engine.models.causal_lm import CausalLm
 from engine.models.hub import is_folder
 from engine.runtime.decoder import Decoder
 from engine.runtime.lora import MASK_EMBEDDING, Lora
+from engine.uses.chat.verified.picker import TRAINING_ANSWERS, Picker, picker_shapes
 
 FORMAT = "mercury-playground-adapter"
 VERSION = 4  # version 1 had no picker, 2 no kind, and 3 no defaults, 8-bit updates or 16-bit ids
@@ -35,7 +35,7 @@ WRITING_DEFAULTS = {
     **{"steps": 16, "creativity": 0.1, "remask": 0.95, "repeat_penalty": 2.0},
     **{"order_noise": 3.0, "spacing": 3},
 }
-BUILTIN_ADAPTER = ASSETS / "adapter"
+BUILTIN_ADAPTER = ASSETS / "uses" / "chat" / "adapter"
 
 
 @dataclass(frozen=True)

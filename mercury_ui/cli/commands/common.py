@@ -14,12 +14,12 @@ from engine.core.files import check_writable
 from engine.core.modes import MODES
 from engine.core.prompts import Task, read_tasks
 from engine.core.settings import SETTINGS
-from engine.forms.fields import field_names
 from engine.measure.race.runner import Rival, open_baseline
 from engine.models.model import Writer
 from engine.models.remote import Endpoint, RemoteModel, parse_endpoint
 from engine.runtime.device import choose_placement
 from engine.uses.chat import BUILTIN
+from engine.uses.extract.fields import field_names
 
 Prepared = TypeVar("Prepared")
 

@@ -10,13 +10,13 @@ from functools import partial
 import engine
 from engine import PlaygroundError, Run, Settings
 from engine.actions.languages import language_warning
-from engine.actions.tables import TableRow, table_csv
 from engine.checks.answer import check_run
 from engine.core.files import check_writable, write_atomically
 from engine.core.prompts import Task
 from engine.measure.race.result import word_diff
 from engine.models.model import Writer
-from engine.uses.extraction import BUILTIN_EXTRACT
+from engine.uses.extract import BUILTIN_EXTRACT
+from engine.uses.extract.tables import TableRow, table_csv
 from mercury_ui.cli.commands import common
 from mercury_ui.cli.commands.terminal import animate, figures_line, finding_line, printable
 

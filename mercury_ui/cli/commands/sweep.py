@@ -11,7 +11,6 @@ from engine.core.files import check_writable, write_atomically
 from engine.core.prompts import PromptFile, Task, read_prompt_file
 from engine.core.settings import SWEEPABLE
 from engine.decoding.scheduler import alone
-from engine.forms.fields import field_names
 from engine.measure.saved import encode_saved
 from engine.measure.sweep.estimate import describe_estimate, measure_pass_times
 from engine.measure.sweep.journal import Journal
@@ -35,6 +34,7 @@ from engine.measure.sweep.recommendation import Recommendation, recommend
 from engine.measure.sweep.runner import new_sweep, run_sweep
 from engine.measure.sweep.spreadsheet import sweep_csv
 from engine.uses.chat import CHAT
+from engine.uses.extract.fields import field_names
 from engine.uses.use import Use
 from mercury_ui.cli.commands import common
 from mercury_ui.cli.commands.terminal import printable, table_lines

@@ -18,8 +18,8 @@ from engine.core.settings import (
     WIDE_LOOKAHEAD,
     quality_steps,
 )
-from engine.forms.fields import EXAMPLE_FIELDS
 from engine.uses import PAGE_MODES, USE_OF_MODE
+from engine.uses.extract.fields import EXAMPLE_FIELDS
 from engine.uses.use import Traits
 from mercury_ui.page.parts.modes import mode_defaults
 from mercury_ui.page.plumbing.widgets import AT_ONCE, widget

@@ -13,7 +13,6 @@ from anyio import to_thread
 from engine import PlaygroundError
 from engine.core.prompts import PromptFile, Task, read_prompt_file
 from engine.core.settings import SWEEPABLE
-from engine.forms.fields import EXAMPLE_FIELDS, field_names
 from engine.measure.sweep.estimate import describe_estimate
 from engine.measure.sweep.plan import (
     DEFAULT_SEEDS,
@@ -36,6 +35,7 @@ from engine.measure.sweep.prompt_sets import (
 from engine.measure.sweep.runner import new_sweep, run_sweep
 from engine.uses import PAGE_MODES, USES
 from engine.uses.chat import CHAT
+from engine.uses.extract.fields import EXAMPLE_FIELDS, field_names
 from engine.uses.use import Use
 from mercury_ui.page.parts.baseline_box import BaselineBox
 from mercury_ui.page.parts.request_form import RequestForm

@@ -13,11 +13,11 @@ from mercury_ui.page.parts.model_list import stronger_model
 from mercury_ui.page.parts.modes import FIRST_TAB_MODES, mode_defaults
 from mercury_ui.page.parts.side_by_side_stage import SideBySideStage
 from mercury_ui.page.parts.studio import Studio
-from mercury_ui.page.parts.table_panel import TablePanel
 from mercury_ui.page.plumbing.memory import Recalled
 from mercury_ui.page.plumbing.widgets import AT_ONCE, Updates, listen, widget
 from mercury_ui.server.host import Host
 from mercury_ui.server.tours import STOCK
+from mercury_ui.uses.extract.table_panel import TablePanel
 from mercury_ui.views.messages import Update, message
 from mercury_ui.views.tour import LIVE_EVENTS
 

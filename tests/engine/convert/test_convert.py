@@ -11,16 +11,6 @@ import torch
 import engine
 from engine import PlaygroundError, Settings
 from engine.convert.conversion import convert
-from engine.convert.drafter.examples import ChatExample, write_chat_examples
-from engine.convert.drafter.objective import (
-    Target,
-    draw_windows,
-    held_out_accuracy,
-    list_targets,
-    score_entropy_loss,
-)
-from engine.convert.drafter.recipe import DrafterRecipe
-from engine.convert.drafter.trainer import DrafterTrainer, groups_of_like_work, new_lora
 from engine.convert.training.job import ExampleFile, split_examples
 from engine.convert.training.muon import Muon, orthogonalised
 from engine.models.causal_lm import load_causal_lm
@@ -28,6 +18,16 @@ from engine.models.trained.adapter_files import picker_tensors, read_description
 from engine.runtime.decoder import Window
 from engine.runtime.device import choose_placement
 from engine.runtime.windows import run_windows
+from engine.uses.chat.training.examples import ChatExample, write_chat_examples
+from engine.uses.chat.training.objective import (
+    Target,
+    draw_windows,
+    held_out_accuracy,
+    list_targets,
+    score_entropy_loss,
+)
+from engine.uses.chat.training.recipe import DrafterRecipe
+from engine.uses.chat.training.trainer import DrafterTrainer, groups_of_like_work, new_lora
 from mercury_ui.cli import main
 from tests.tiny import write_base
 
@@ -152,7 +152,7 @@ def test_slow_evaluations_are_made_less_often(tiny_base, tmp_path, monkeypatch):
     monkeypatch.setattr(DrafterTrainer, "step", step)
     monkeypatch.setattr(DrafterTrainer, "evaluate", evaluate)
     recipe = partial(DrafterRecipe, writing_share=0, longest_answer=8)
-    monkeypatch.setattr("engine.convert.drafter.conversion.DrafterRecipe", recipe)
+    monkeypatch.setattr("engine.uses.chat.training.conversion.DrafterRecipe", recipe)
     convert(str(tiny_base), tmp_path / "out", minutes=100)
     assert evaluated == [1, 68, 100]  # two minutes are 3% of 67
 
@@ -187,7 +187,7 @@ def test_convert_writes_an_adapter_that_loads_and_can_be_continued(tmp_path, kin
 def test_a_long_conversion_fits_a_picker_and_a_short_one_keeps_it(tiny_base, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(
-            "engine.convert.drafter.conversion.DrafterRecipe",
+            "engine.uses.chat.training.conversion.DrafterRecipe",
             partial(DrafterRecipe, least_picker_guesses=10),
         )
         convert(str(tiny_base), tmp_path, minutes=BRIEF)
@@ -200,7 +200,7 @@ def test_a_long_conversion_fits_a_picker_and_a_short_one_keeps_it(tiny_base, tmp
 def test_an_interrupted_conversion_resumes(tiny_base, tmp_path, monkeypatch):
     reached = []
     monkeypatch.setattr(
-        "engine.convert.drafter.conversion.DrafterRecipe",
+        "engine.uses.chat.training.conversion.DrafterRecipe",
         partial(DrafterRecipe, rows_per_step=30, writing_batch=8, longest_answer=24),
     )
 
@@ -212,7 +212,7 @@ def test_an_interrupted_conversion_resumes(tiny_base, tmp_path, monkeypatch):
     # Each look at the clock costs a second, whatever the machine's speed.
     clock = SimpleNamespace(monotonic=itertools.count().__next__)
     monkeypatch.setattr("engine.convert.training.job.time", clock)
-    monkeypatch.setattr("engine.convert.drafter.examples.time", clock)
+    monkeypatch.setattr("engine.uses.chat.training.examples.time", clock)
     monkeypatch.setattr("engine.convert.training.teacher.time", clock)
     with pytest.raises(KeyboardInterrupt):
         convert(str(tiny_base), tmp_path / "out", minutes=2.5, on_progress=interrupt)

@@ -8,15 +8,7 @@ from hypothesis import strategies as st
 
 import engine
 from engine import PlaygroundError, Settings
-from engine.convert.drafter.examples import ChatExample
-from engine.convert.drafter.objective import distillation_loss
-from engine.convert.drafter.picking import fit_picker
-from engine.convert.drafter.recipe import DrafterRecipe
 from engine.decoding.readings import read_out
-from engine.decoding.verified.drafts import Guess, draft_after
-from engine.decoding.verified.ngrams import NGrams
-from engine.decoding.verified.picker import Picker
-from engine.decoding.verified.picker_kernels import LONGEST
 from engine.models.trained.adapter_files import (
     picker_extras,
     picker_tensors,
@@ -24,6 +16,14 @@ from engine.models.trained.adapter_files import (
     save_adapter,
 )
 from engine.runtime.decoder import Window
+from engine.uses.chat.training.examples import ChatExample
+from engine.uses.chat.training.objective import distillation_loss
+from engine.uses.chat.training.picking import fit_picker
+from engine.uses.chat.training.recipe import DrafterRecipe
+from engine.uses.chat.verified.drafts import Guess, draft_after
+from engine.uses.chat.verified.ngrams import NGrams
+from engine.uses.chat.verified.picker import Picker
+from engine.uses.chat.verified.picker_kernels import LONGEST
 
 RECIPE = DrafterRecipe(least_picker_guesses=100)
 answers = st.lists(st.integers(0, 2), max_size=12)

@@ -12,12 +12,12 @@ from engine import Settings
 from engine.core.schedules import SCHEDULES, cosine, linear
 from engine.decoding.classic.samplers import MaskGuesses, ScheduleStep, pick
 from engine.decoding.readings import read_out
-from engine.decoding.verified.budget import Budget
-from engine.decoding.verified.drafts import Guess, draft_after
-from engine.decoding.verified.lookup import look_up, prompt_matches
-from engine.decoding.verified.loop import accept_drafts
-from engine.decoding.verified.ngrams import NGrams
-from engine.decoding.verified.plan import window_widths, worth_verifying
+from engine.uses.chat.verified.budget import Budget
+from engine.uses.chat.verified.drafts import Guess, draft_after
+from engine.uses.chat.verified.lookup import look_up, prompt_matches
+from engine.uses.chat.verified.loop import accept_drafts
+from engine.uses.chat.verified.ngrams import NGrams
+from engine.uses.chat.verified.plan import window_widths, worth_verifying
 
 # Highest top probability, widest margin and lowest entropy each single out another row.
 PROBABILITIES = torch.tensor(

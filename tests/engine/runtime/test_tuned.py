@@ -12,10 +12,6 @@ from hypothesis import strategies as st
 
 import engine
 from engine import Settings
-from engine.convert.drafter.examples import ChatExample, write_chat_examples
-from engine.convert.drafter.objective import distillation_loss, draw_windows
-from engine.convert.drafter.recipe import DrafterRecipe
-from engine.convert.drafter.trainer import DrafterTrainer
 from engine.models import causal_lm
 from engine.models.causal_lm import load_causal_lm
 from engine.models.trained.adapter_files import read_description, read_lora
@@ -24,6 +20,10 @@ from engine.runtime.backends.cpu.target import AVX512, NEON, VNNI, WIDE_SUMS
 from engine.runtime.decoder import Window
 from engine.runtime.device import choose_placement
 from engine.runtime.windows import rows_of, run_windows
+from engine.uses.chat.training.examples import ChatExample, write_chat_examples
+from engine.uses.chat.training.objective import distillation_loss, draw_windows
+from engine.uses.chat.training.recipe import DrafterRecipe
+from engine.uses.chat.training.trainer import DrafterTrainer
 from tests.tiny import TUNABLE_SHAPE, needs_amx, needs_kernels, write_adapter, write_base
 
 pytestmark = needs_kernels

@@ -9,9 +9,9 @@ import openai
 import pytest
 from pydantic import BaseModel, Field, create_model
 
-from engine.forms.fields import format_form
-from engine.uses.extraction import EXTRACT
-from mercury_ui.api.json_schema import read_schema
+from engine.uses.extract import EXTRACT
+from engine.uses.extract.fields import format_form
+from mercury_ui.uses.extract.json_schema import read_schema
 
 
 class Team(enum.Enum):

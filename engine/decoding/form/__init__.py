@@ -1,1 +1,0 @@
-"""Fills a form from a document: masked diffusion whose tokens point into that document."""

@@ -1,1 +1,0 @@
-"""Forms: their fields, and the values that those can take. It imports no torch."""

@@ -1,1 +1,0 @@
-"""Sudoku: a solver that makes and judges puzzles, and the network that fills them."""

@@ -1,0 +1,1 @@
+"""What each use adds to the page, the API and the command line."""

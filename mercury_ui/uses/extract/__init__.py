@@ -1,0 +1,1 @@
+"""Extract in the page, the API and the command line."""

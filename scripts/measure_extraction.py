@@ -10,7 +10,7 @@ from threading import Event
 import engine
 from engine import Model, Run
 from engine.core.prompts import Task, read_tasks
-from engine.decoding.scheduler import alone
+from engine.decoding.scheduler import run_inline
 from engine.measure.race.runner import new_race, open_baseline, run_race
 from engine.uses.extract import BUILTIN_EXTRACT, BUSINESS_TEXTS, EXTRACT, values_of
 from engine.uses.extract.answers import marks
@@ -43,7 +43,7 @@ def race(model: Model, tasks: Sequence[Task], baseline: str) -> str:
     for task in tasks:
         settings = EXTRACT.settings_for_task(task, model.traits.defaults)
         races.append(new_race(model, rival, task.prompt, settings))
-        list(alone(run_race(model, rival, races[-1], Event())))
+        list(run_inline(run_race(model, rival, races[-1], Event())))
     ours, theirs = [own.diffusion for own in races], [own.baseline for own in races]
     low, lead, high = quantiles(own.speedup or 0 for own in races)
     waits = [median(run.seconds for run in runs) for runs in (ours, theirs)]

@@ -6,7 +6,7 @@ from threading import Event
 import engine
 from engine import Model, Run, Settings
 from engine.actions.revision import first_fault, is_mended, repair, repair_settings
-from engine.decoding.scheduler import alone
+from engine.decoding.scheduler import run_inline
 from scripts.public_prompts import data_parser, public_tasks
 
 
@@ -34,7 +34,7 @@ def main() -> None:
         broken = engine.generate(model, task.prompt, settings)
         if first_fault(broken) is None:
             continue
-        items = list(alone(repair(model, broken, Event(), count(1).__next__)))
+        items = list(run_inline(repair(model, broken, Event(), count(1).__next__)))
         attempts = [item for item in items if isinstance(item, Run)]
         passes = sum(attempt.forward_passes for attempt in attempts)
         results.append((is_mended(attempts[-1]), regenerates(model, broken, passes), passes))

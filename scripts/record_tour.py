@@ -11,7 +11,7 @@ from typing import Any
 import engine
 from engine import Run
 from engine.core.files import write_atomically
-from engine.decoding.scheduler import alone
+from engine.decoding.scheduler import run_inline
 from engine.measure.bench.table import hardware
 from engine.measure.experiments import new_side_by_side, run_side_by_side
 from engine.measure.insights import measure_clashes
@@ -35,7 +35,7 @@ def record(scene: dict[str, Any]) -> Saved:
         return sorted(races, key=lambda race: race.speedup or 0)[1]
     if "varies" in scene:
         side_by_side = new_side_by_side(model, prompt, settings, scene["varies"])
-        list(alone(run_side_by_side(model, side_by_side, Event())))
+        list(run_inline(run_side_by_side(model, side_by_side, Event())))
         for run in side_by_side.runs:
             list(measure_clashes(model, run))
         return side_by_side

@@ -125,7 +125,9 @@ def write_masked_adapter(folder, base_folder):
     description = Description(
         str(base_folder), checkpoint.fingerprint, 2, 128, [], "masked", WRITING_DEFAULTS
     )
-    MaskedAdapter(lora, torch.tensor(letters).unique()).save(folder, description)
+    save_adapter(
+        folder, lora, description, MaskedAdapter(lora, torch.tensor(letters).unique()).extras
+    )
     return folder
 
 

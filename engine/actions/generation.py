@@ -15,12 +15,12 @@ from engine.core.modes import MODES
 from engine.core.runs import Run
 from engine.core.settings import Settings
 from engine.decoding.predictor import PromptCache
-from engine.decoding.scheduler import Work, alone
-from engine.models.model import Model, Writer
+from engine.decoding.scheduler import Work, run_inline
+from engine.models.model import Model, Responder
 
 
 def new_run(
-    model: Writer,
+    model: Responder,
     prompt: str | Sequence[Message],
     settings: Settings | None = None,
     *,
@@ -48,7 +48,9 @@ def prompt_messages(messages: Sequence[Message], settings: Settings) -> list[Mes
     return [Message("system", system), *messages]
 
 
-def decode(model: Writer, run: Run, cancel: Event, cache: PromptCache | None = None) -> Work[Frame]:
+def decode(
+    model: Responder, run: Run, cancel: Event, cache: PromptCache | None = None
+) -> Work[Frame]:
     """`denoise`, as work for a scheduler: it leaves the passes to whoever iterates over it."""
     if run.finish_reason:
         raise PlaygroundError("This run has started already. Make another with new_run().")
@@ -74,18 +76,18 @@ def decode(model: Writer, run: Run, cancel: Event, cache: PromptCache | None = N
 
 
 def denoise(
-    model: Writer, run: Run, cancel: Event | None = None, *, cache: PromptCache | None = None
+    model: Responder, run: Run, cancel: Event | None = None, *, cache: PromptCache | None = None
 ) -> Generator[Frame, None, None]:
     """Yields a frame a pass, and records each in `run`.
 
     Setting `cancel`, closing the generator or an error leaves a whole run, marked cancelled.
     Runs that share a `cache`, one after another, do not prefill their common start again.
     """
-    return alone(decode(model, run, cancel or Event(), cache))
+    return run_inline(decode(model, run, cancel or Event(), cache))
 
 
 def generate(
-    model: Writer,
+    model: Responder,
     prompt: str | Sequence[Message],
     settings: Settings | None = None,
     *,
@@ -99,7 +101,7 @@ def generate(
 
 
 def decode_from_start(
-    model: Writer, run: Run, cancel: Event, cache: PromptCache | None = None
+    model: Responder, run: Run, cancel: Event, cache: PromptCache | None = None
 ) -> Work[Run | Frame]:
     """All that a player needs: the run, any frames that it has already, and then the new ones."""
     yield run
@@ -107,7 +109,7 @@ def decode_from_start(
     yield from decode(model, run, cancel, cache)
 
 
-def decode_quietly(model: Writer, run: Run, cancel: Event) -> Work[Any]:
+def decode_quietly(model: Responder, run: Run, cancel: Event) -> Work[Any]:
     """`decode`, for work whose reader wants none of the frames."""
     with closing(decode(model, run, cancel)) as items:
         yield from (item for item in items if not isinstance(item, Frame))

@@ -1,8 +1,8 @@
 """The scheduler's step, after nano-vllm's: each loop asks for rows, and one pass runs them all.
 
 Whatever decodes is a generator. It yields its `Decoding` whenever that needs a step, and its
-results in between. A server gathers the decodings of many such generators into one `step`; `alone`
-steps them one at a time.
+results in between. A server gathers the decodings of many such generators into one `step`;
+`run_inline` steps them one at a time.
 """
 
 from abc import ABC, abstractmethod
@@ -132,7 +132,7 @@ def drive(
                 yield replace(frame, memory_bytes=memory_in_use(device))
 
 
-def alone(work: Work[Item]) -> Generator[Item, None, None]:
+def run_inline(work: Work[Item]) -> Generator[Item, None, None]:
     """The work's results. Its steps run on the caller's thread."""
     with closing(work):
         for item in work:
@@ -140,3 +140,6 @@ def alone(work: Work[Item]) -> Generator[Item, None, None]:
                 step([item])
             elif not isinstance(item, Network):
                 yield item
+
+
+alone = run_inline

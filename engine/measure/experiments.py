@@ -10,7 +10,7 @@ from engine.core.messages import Message
 from engine.core.prompts import Task
 from engine.core.runs import Run
 from engine.core.settings import Settings
-from engine.decoding.scheduler import Work, alone
+from engine.decoding.scheduler import Work, run_inline
 from engine.measure.race.result import Race
 from engine.measure.race.runner import new_race, open_baseline, run_race, warm_up
 from engine.measure.side_by_side import SideBySide, variations
@@ -30,7 +30,7 @@ def race(
     """What `compare` does: diffusion answers, and then the baseline."""
     rival = open_baseline(model, baseline_model, model.placement)
     found = new_race(model, rival, prompt, settings or model.settings())
-    list(alone(run_race(model, rival, found, Event())))
+    list(run_inline(run_race(model, rival, found, Event())))
     return found
 
 
@@ -59,13 +59,13 @@ def sweep(
     )
     rival = open_baseline(model, baseline_model, model.placement)
     found = new_sweep(model, rival, plan)
-    list(alone(run_sweep(model, rival, found, Event())))
+    list(run_inline(run_sweep(model, rival, found, Event())))
     return found
 
 
 def new_side_by_side(model: Model, prompt: str, settings: Settings, varies: str) -> SideBySide:
     """Its runs have no frames yet. Bad input fails here."""
-    settings = model.traits.fitted(settings)
+    settings = model.traits.with_fixed_lengths(settings)
     changes = variations(model.traits, settings, varies)
     return SideBySide(varies, [new_run(model, prompt, replace(settings, **own)) for own in changes])
 

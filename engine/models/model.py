@@ -20,7 +20,7 @@ from engine.core.runs import Run
 from engine.core.settings import Settings
 from engine.decoding.denoiser import Vocabulary
 from engine.decoding.predictor import PromptCache
-from engine.decoding.scheduler import Loop, Work, alone, drive
+from engine.decoding.scheduler import Loop, Work, drive, run_inline
 from engine.models.hub import Report
 from engine.models.judge import Judge
 from engine.models.prompting import PromptEncoder
@@ -36,7 +36,7 @@ Probe = Callable[[Canvas, Token], float]
 _TRIAL_TOKENS = 8
 
 
-class Writer(ABC):
+class Responder(ABC):
     """Whatever can answer a prompt: a model on this machine, or one on another server."""
 
     identity: ModelIdentity
@@ -81,7 +81,7 @@ class Writer(ABC):
         """Decodes `run`, and sets its finish reason."""
 
 
-class Model(Writer, Generic[Weights]):
+class Model(Responder, Generic[Weights]):
     """A model on this machine. Each family subclasses it, and says how it decodes in `new_loop`."""
 
     tokenizer: Tokenizer
@@ -89,7 +89,7 @@ class Model(Writer, Generic[Weights]):
     sees_all = False  # every position of the canvas, to the right too
     needs_warm_up = False  # its first pass loads kernels, which no answer's clock should count
     prompt_shares_a_block = False
-    chooser: Writer | None = None  # picks among its canvases, in a best-of-N run
+    chooser: Responder | None = None  # picks among its canvases, in a best-of-N run
 
     def __init__(
         self, traits: Traits, size: ModelSize, placement: Placement, **identity: Any
@@ -129,11 +129,11 @@ class Model(Writer, Generic[Weights]):
         """A context manager to hold while running a pass and sampling from it."""
         return nullcontext()
 
-    def suited(self, placement: Placement) -> Placement:
+    def nearest_placement(self, placement: Placement) -> Placement:
         """The nearest placement that this family can run in."""
         return placement
 
-    def planned(self, settings: Settings) -> Settings:
+    def with_machine_settings(self, settings: Settings) -> Settings:
         """These settings, with whatever of this machine would shape their text written in."""
         return settings
 
@@ -227,7 +227,7 @@ class Model(Writer, Generic[Weights]):
     def load(self, report: Report | None = None) -> None:
         if not self.is_loaded:
             read = partial(self.read_weights, report or (lambda *_: None))
-            self.residence.load(read, self._try_passes, self.suited)
+            self.residence.load(read, self._try_passes, self.nearest_placement)
             self.identity = replace(self.identity, **self._place())
 
     def _place(self) -> dict[str, Any]:
@@ -240,7 +240,7 @@ class Model(Writer, Generic[Weights]):
             settings = self.settings(max_tokens=length, **use.sample_settings)
             prompt = [Message("user", use.sample_prompt)]
             run = self.blank_run(prompt, settings, not self.samplers, (), False)
-            with closing(alone(self.frames(run, Event()))) as frames:
+            with closing(run_inline(self.frames(run, Event()))) as frames:
                 list(islice(frames, count))
 
 

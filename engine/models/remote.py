@@ -22,7 +22,7 @@ from engine.core.settings import ENDPOINT_TIMEOUT, Settings
 from engine.decoding.predictor import PromptCache
 from engine.decoding.relay import relay
 from engine.decoding.scheduler import Network, Work
-from engine.models.model import Writer
+from engine.models.model import Responder
 from engine.models.remote_stream import StreamReader
 from engine.uses.chat import CHAT, RemoteRun
 
@@ -86,7 +86,7 @@ def _is_direct(host: str) -> bool:
     return bool(re.fullmatch(r"localhost|127(\.\d+){3}|::1", name) or proxy_bypass(name))
 
 
-class RemoteModel(Writer):
+class RemoteModel(Responder):
     """Asks another server."""
 
     def __init__(self, endpoint: Endpoint) -> None:

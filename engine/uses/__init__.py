@@ -1,7 +1,10 @@
 """What models are for. Each module with a `USE` declares one, and is found here."""
 
+from functools import cache
 from importlib import import_module
+from pathlib import Path
 from pkgutil import iter_modules
+from typing import Any
 
 from engine.core.identity import ModelIdentity
 from engine.core.runs import Run
@@ -25,3 +28,17 @@ def use_of(identity: ModelIdentity) -> Use:
     """What the model that made a saved run is for."""
     fitting = [use for use in USES.values() if use.made(identity)]
     return max(fitting, key=lambda use: bool(use.families))  # a family says more than a canvas
+
+
+@cache
+def uses_with(module: str, package: str = __name__) -> tuple[Use, ...]:
+    """The uses whose folder in `package` has this module. Nothing is imported to find out."""
+    root = Path(import_module(package).__path__[0])
+    file = f"{module.replace('.', '/')}.py"
+    return tuple(use for use in USES.values() if (root / use.name / file).is_file())
+
+
+def plug_ins(module: str, package: str = __name__) -> dict[Use, Any]:
+    """Imports this module from each use that has one. docs/architecture.md lists them."""
+    having = uses_with(module, package)
+    return {use: import_module(f"{package}.{use.name}.{module}") for use in having}

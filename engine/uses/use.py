@@ -37,7 +37,7 @@ class PageMode:
     # For a prompt that its model would turn to nonsense: a better mode, and what the prompt is.
     redirect: Callable[[str], tuple[str, str] | None] = lambda prompt: None
     # Buttons that each make up a new prompt. They take the place of the examples.
-    dealers: Mapping[str, Callable[[], str]] = field(default_factory=dict)
+    prompt_makers: Mapping[str, Callable[[], str]] = field(default_factory=dict)
     # A script in assets/page to type the prompt in, and what it is told of the prompt's text.
     editor: tuple[str, Callable[[str], dict[str, Any]]] | None = None
 
@@ -146,18 +146,20 @@ class Traits:
 
     def settings(self, **changes: Any) -> Settings:
         """The defaults, with these changes. With one block, the usual steps follow its length."""
-        settings = self.fitted(replace(self.defaults, **changes))
+        settings = self.with_fixed_lengths(replace(self.defaults, **changes))
         if not self.use.has_one_block or "steps" in changes:
             return settings
         steps = self.defaults.steps_per_block * settings.max_tokens / self.defaults.max_tokens
         return replace(settings, steps=math.ceil(steps))
 
-    def fitted(self, settings: Settings) -> Settings:
+    def with_fixed_lengths(self, settings: Settings) -> Settings:
         """These settings, with the lengths that this model fixes."""
         if not self.use.has_one_block:
             return settings
         length = self.longest_answer if self.use.has_fixed_length else settings.max_tokens
         return replace(settings, max_tokens=length, block_length=min(length, LONGEST_BLOCK))
+
+    fitted = with_fixed_lengths
 
     def check(self, settings: Settings) -> None:
         """Refuses a sampler or a setting that this model lacks."""

@@ -56,7 +56,9 @@ def chat_orders(model: Model, request: ChatRequest) -> list[Order]:
         settings = replace(settings, fields=format_form(schema.form))
     if len(messages) > 1 and messages[0].role == "system" and messages[0].content:
         settings = replace(settings, system=messages.pop(0).content)  # so that `format` adds to it
-    run = _fitted(model, request, new_run(model, messages, _probe(model, settings)), settings)
+    run = _with_answer_length(
+        model, request, new_run(model, messages, _probe(model, settings)), settings
+    )
     return _choices(request, Order(run, tuple(request.stop), len(run.prompt_ids), schema=schema))
 
 
@@ -78,7 +80,9 @@ def _text_order(model: Model, request: TextRequest, prompt: str, settings: Setti
     suffix, stops = request.suffix, tuple(request.stop)
     if not suffix:
         probe = new_run(model, prompt, _probe(model, settings), raw=True)
-        return Order(_fitted(model, request, probe, settings), stops, len(probe.prompt_ids))
+        return Order(
+            _with_answer_length(model, request, probe, settings), stops, len(probe.prompt_ids)
+        )
     if model.sees_all or not model.traits.use.chats:
         gap = _gap_length(model, request)
         run = fill_blanks(model, [prompt, gap, suffix], "", settings)
@@ -97,7 +101,7 @@ def _text_order(model: Model, request: TextRequest, prompt: str, settings: Setti
         landmark = suffix
     led = suffix[: suffix.index(landmark) + len(landmark)]
     stops += (led, landmark.strip() or landmark, "\n```")
-    run = _fitted(model, request, probe, settings)
+    run = _with_answer_length(model, request, probe, settings)
     return Order(run, stops, len(run.prompt_ids + prefix), skipped=prompt[len(kept) :])
 
 
@@ -141,7 +145,7 @@ def _probe(model: Model, settings: Settings) -> Settings:
     return settings if model.traits.use.has_one_block else replace(settings, max_tokens=1)
 
 
-def _fitted(model: Model, request: Request, run: Run, settings: Settings) -> Run:
+def _with_answer_length(model: Model, request: Request, run: Run, settings: Settings) -> Run:
     """The length asked for is a ceiling: the answer takes no more than the context leaves."""
     if model.traits.use.has_one_block:
         return run

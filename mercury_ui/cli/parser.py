@@ -26,8 +26,7 @@ from engine.measure.sweep.plan import (
 )
 from engine.measure.sweep.prompt_sets import PROMPT_SETS
 from engine.models.catalogue import CATALOGUE, FAMILY_NAMES
-from engine.uses import USE_OF_MODE
-from engine.uses.extract import EXTRACT
+from engine.uses import USE_OF_MODE, uses_with
 from mercury_ui import __version__
 from mercury_ui.cli.proxies import mend_proxy_settings
 
@@ -244,9 +243,9 @@ def build_parser() -> argparse.ArgumentParser:
     convert.add_argument("--prompts", type=Path, metavar="FILE", help="questions to train on too")
     convert.add_argument(
         "--mode",
-        choices=[EXTRACT.name],
+        choices=[use.name for use in uses_with("training.conversion")],
         default=argparse.SUPPRESS,
-        help="teach ModernBERT to fill forms, and not to write",
+        help="what to train it for, where the model can learn several things",
     )
     convert.add_argument("--fields", help="the form of the labelled documents in --prompts")
     convert.add_argument("--minutes", type=float, default=60.0, help="default: %(default)g")

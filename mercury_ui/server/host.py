@@ -17,7 +17,7 @@ from engine.measure.race.runner import Rival, baseline_choice, open_baseline
 from engine.measure.sweep.estimate import measure_pass_times
 from engine.models.catalogue import find_entry
 from engine.models.hub import Report, is_folder, is_on_disk
-from engine.models.model import Writer
+from engine.models.model import Responder
 from engine.models.remote import Endpoint, RemoteModel
 from engine.runtime.device import Placement, choose_placement
 from engine.uses import USES
@@ -173,22 +173,22 @@ class Host:
             self._remotes[name] = RemoteModel(self.endpoints[name])
         return self._remotes[name]
 
-    def rival(self, writer: Writer, name: str, report: Report) -> Rival:
-        """The baseline for `writer`: an endpoint, a hub id, a folder, or the default if empty."""
+    def rival(self, responder: Responder, name: str, report: Report) -> Rival:
+        """The baseline of this name: an endpoint, a hub id, a folder, or the default if empty."""
         if name in self.endpoints:
             return Rival(self.remote(name))
         if "://" in name:
             raise PlaygroundError("The page takes no URL. Start the app with --endpoint NAME=URL.")
-        wanted, with_lookups = baseline_choice(writer, name)
+        wanted, with_lookups = baseline_choice(responder, name)
         if wanted in (BUILTIN, BUILTIN_BASE) and self.traits(CHAT).name == BUILTIN:  # it is here
             return Rival(self._wait_for(CHAT, report), with_lookups)
-        key = writer.identity.name, name
+        key = responder.identity.name, name
         if self._rival and self._rival[0] == key:
             return self._rival[1]
         if wanted != SAME:
             self._permit(wanted)
-        rival = open_baseline(writer, name, self._placement, report)
-        if rival.writer is not writer:
+        rival = open_baseline(responder, name, self._placement, report)
+        if rival.model is not responder:
             self._rival = key, rival  # the last one's weights go once no race refers to it
         return rival
 

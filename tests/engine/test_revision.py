@@ -7,7 +7,7 @@ from engine import Message, PlaygroundError, Run, Settings
 from engine.actions.conversation import next_turn
 from engine.actions.revision import continuation, is_mended, repair, retry_settings
 from engine.decoding.predictor import PromptCache
-from engine.decoding.scheduler import alone
+from engine.decoding.scheduler import run_inline
 from tests.tiny import dictate
 
 BROKEN = "```py\na = 1\nb = 2\nc = = 3\n```"
@@ -18,7 +18,7 @@ def attempts_at(tiny, monkeypatch, *endings):
     broken = engine.generate(tiny, "Hi", Settings(sampler="confidence", steps=4))
     remaining = iter(endings)
     dictate(monkeypatch, tiny, lambda _: next(remaining))
-    items = alone(repair(tiny, broken, threading.Event(), iter([7, 8, 9]).__next__))
+    items = run_inline(repair(tiny, broken, threading.Event(), iter([7, 8, 9]).__next__))
     return [item for item in items if isinstance(item, Run)]
 
 
@@ -42,7 +42,7 @@ def test_code_that_is_broken_cut_off_or_gone_is_not_mended(tiny, monkeypatch):
 def test_sound_code_has_nothing_to_repair(tiny, monkeypatch):
     dictate(monkeypatch, tiny, "```py\na = 1\n```")
     with pytest.raises(PlaygroundError, match="no syntax error"):
-        next(alone(repair(tiny, engine.generate(tiny, "Hi"), threading.Event())))
+        next(run_inline(repair(tiny, engine.generate(tiny, "Hi"), threading.Event())))
 
 
 def test_continuing_gives_the_answer_that_was_cut_off(tiny, tmp_path):

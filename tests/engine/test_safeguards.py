@@ -18,7 +18,7 @@ from engine.actions.loading import open_model
 from engine.actions.revision import continuation, rerun
 from engine.core.errors import ContextError, NotFiniteError
 from engine.decoding.sampling import penalised
-from engine.decoding.scheduler import alone
+from engine.decoding.scheduler import run_inline
 from engine.measure.race.result import Race
 from engine.measure.race.runner import new_race, open_baseline, run_race
 from engine.models.families.diffusion_gemma import ThoughtChannel
@@ -93,7 +93,7 @@ def test_with_penalties_verified_text_is_still_the_baselines(tiny, penalties):
     settings = replace(plain, presence_penalty=penalties[0], frequency_penalty=penalties[1])
     rival = open_baseline(tiny, "lookup", tiny.placement)
     race = new_race(tiny, rival, "Hi", settings)
-    list(alone(run_race(tiny, rival, race, threading.Event())))
+    list(run_inline(run_race(tiny, rival, race, threading.Event())))
     theirs = engine.generate(tiny, "Hi", settings, baseline=True).output_ids
     assert race.diffusion.output_ids == race.baseline.output_ids == theirs
     assert theirs != engine.generate(tiny, "Hi", plain).output_ids
@@ -103,7 +103,7 @@ def test_the_lookup_baseline_settles_several_tokens_a_pass_with_no_drafts(tiny, 
     dictate(monkeypatch, tiny, "one two three four " * 3)
     rival = open_baseline(tiny, "lookup", tiny.placement)
     race = new_race(tiny, rival, "Hi", Settings())
-    list(alone(run_race(tiny, rival, race, threading.Event())))
+    list(run_inline(run_race(tiny, rival, race, threading.Event())))
     assert race.identical
     assert race.baseline.tokens_per_pass > 1.5
     assert not any(frame.drafted or frame.guesses for frame in race.baseline.frames)

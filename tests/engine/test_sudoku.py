@@ -13,7 +13,7 @@ from engine.actions.revision import rerun
 from engine.convert.conversion import convert
 from engine.core.files import ASSETS
 from engine.core.prompts import read_tasks
-from engine.decoding.scheduler import alone
+from engine.decoding.scheduler import run_inline
 from engine.measure.race.runner import new_race, open_baseline, run_race
 from engine.uses.sudoku import SUDOKU, puzzles
 from engine.uses.sudoku.grid import conflicts, format_grid, is_solved, read_grid, read_puzzle
@@ -134,7 +134,7 @@ def test_every_sampler_keeps_the_givens_and_the_budget(sudoku, tmp_path, sampler
 def test_a_race_says_what_it_isolates(sudoku):
     rival = open_baseline(sudoku, "", sudoku.placement)
     race = new_race(sudoku, rival, LINE, sudoku.traits.defaults)
-    list(alone(run_race(sudoku, rival, race, threading.Event())))
+    list(run_inline(run_race(sudoku, rival, race, threading.Event())))
     assert "Reading order solved it in 41 passes" in race.verdict()
     assert "not a model that was trained left to right" in race.explanations()[0]
     assert export(race, ".gif").startswith(b"GIF")

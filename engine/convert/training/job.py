@@ -3,7 +3,7 @@
 import hashlib
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Generic
@@ -13,9 +13,9 @@ import torch
 from engine.convert.training.trainer import ExampleT, Recipe, Trainer
 from engine.core.errors import PlaygroundError
 from engine.core.files import append, cache_folder, whole_lines
-from engine.core.prompts import Task
+from engine.core.prompts import Task, read_tasks
 from engine.core.settings import LOSSES
-from engine.models.trained.adapter_files import Training
+from engine.models.trained.adapter_files import DESCRIPTION_FILE, WEIGHTS_FILE, Training
 from engine.runtime.device import Placement, device_name
 
 _CHECKPOINT_SECONDS = 60.0
@@ -47,7 +47,7 @@ class Conversion:
     earlier: Path | None  # a trained folder to continue from
     minutes: float
     tasks: Sequence[Task]  # from --prompts
-    fields: str | None  # their form
+    options: Mapping[str, Any]  # from the flags that a use adds to `convert`
     loss: str
     placement: Placement
     on_progress: Callable[[TrainingProgress], None]
@@ -63,6 +63,19 @@ class Conversion:
             raise PlaygroundError("--loss is for converting a chat model. Leave it out.")
 
 
+@dataclass(frozen=True, kw_only=True)
+class TrainingMethod:
+    """How a use trains its model. Its `training/conversion.py` declares one as `METHOD`."""
+
+    train: Callable[[str, Conversion], Training]  # from the base model's name
+    model_type: str | None  # of the base's config.json; None takes those that no other use names
+    adapter_kind: str | None = None  # as adapter.json records it
+    needs_mode: bool = False  # a new adapter is of this kind only if --mode names the use
+    options: tuple[str, ...] = ()  # the names of the flags that its `cli.py` adds to `convert`
+    files: tuple[str, ...] = (DESCRIPTION_FILE, WEIGHTS_FILE)  # that it writes, description first
+    read_prompts: Callable[[Path, Mapping[str, Any]], list[Task]] = lambda path, _: read_tasks(path)
+
+
 class ExampleFile(Generic[ExampleT]):
     """Append-only JSON Lines, so a kill costs one batch at most."""
 
@@ -72,7 +85,7 @@ class ExampleFile(Generic[ExampleT]):
 
     def add(self, examples: Sequence[Any]) -> None:
         """Appends dataclasses."""
-        append(self.path, "".join(json.dumps(asdict(own)) + "\n" for own in examples).encode())
+        append(self.path, "".join(json.dumps(asdict(item)) + "\n" for item in examples).encode())
         self.examples += examples
 
 

@@ -161,7 +161,7 @@ def _optimisers_for(parameters: dict[str, Tensor], recipe: Recipe) -> list[Optim
     return [muon, adamw([(name, tensor) for name, tensor in named if name not in updates])]
 
 
-def side_by_side(
+def parallel_map(
     workers: int, work: Callable[[Piece], Result], pieces: Sequence[Piece]
 ) -> Iterator[Result]:
     """Does the work on threads. Results keep their order, so sums over them are repeatable."""
@@ -170,3 +170,6 @@ def side_by_side(
         return
     with ThreadPoolExecutor(workers) as pool:
         yield from pool.map(work, pieces)
+
+
+side_by_side = parallel_map

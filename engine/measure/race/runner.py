@@ -18,7 +18,7 @@ from engine.decoding.scheduler import Work
 from engine.measure.race.result import Race
 from engine.models.catalogue import find_entry
 from engine.models.hub import Report
-from engine.models.model import Writer
+from engine.models.model import Responder
 from engine.runtime.device import Placement
 from engine.uses.chat import BUILTIN, BUILTIN_BASE
 from engine.uses.use import LOOKUP, SAME
@@ -30,17 +30,17 @@ _WARM_UP_PASSES = 4
 class Rival:
     """Who writes the baseline, and how."""
 
-    writer: Writer
+    model: Responder
     with_lookups: bool = False
 
     @property
     def identity(self) -> ModelIdentity:
-        """The writer's, under the name `lookup` if it uses lookups."""
-        own = self.writer.identity
-        return replace(own, name=LOOKUP) if self.with_lookups else own
+        """The model's, under the name `lookup` if it uses lookups."""
+        identity = self.model.identity
+        return replace(identity, name=LOOKUP) if self.with_lookups else identity
 
 
-def baseline_choice(model: Writer, name: str) -> tuple[str, bool]:
+def baseline_choice(model: Responder, name: str) -> tuple[str, bool]:
     """The model that the baseline of this name stands for, and whether that looks up drafts."""
     use, entry = model.traits.use, find_entry(model.identity.name)
     if name == LOOKUP and use.baseline_looks_up:
@@ -50,15 +50,15 @@ def baseline_choice(model: Writer, name: str) -> tuple[str, bool]:
             f"{model.identity.name} has no {LOOKUP} baseline. Only a chat model with an adapter "
             "has one."
         )
-    own_names = (LOOKUP, model.identity.name, model.identity.base_model)
-    if model.writes_left_to_right and (name in own_names or not (name or use.baseline)):
+    its_names = (LOOKUP, model.identity.name, model.identity.base_model)
+    if model.writes_left_to_right and (name in its_names or not (name or use.baseline)):
         return SAME, name == LOOKUP
     usual = use.baseline or (entry and entry.baseline) or BUILTIN_BASE
     return name or usual, use.baseline_looks_up and not name
 
 
 def open_baseline(
-    model: Writer, name: str, placement: Placement, report: Report | None = None
+    model: Responder, name: str, placement: Placement, report: Report | None = None
 ) -> Rival:
     """Opens the baseline of this name, or the model's usual one if the name is empty.
 
@@ -76,14 +76,14 @@ def open_baseline(
 
 
 def new_race(
-    model: Writer, rival: Rival, prompt: str | Sequence[Message], settings: Settings
+    model: Responder, rival: Rival, prompt: str | Sequence[Message], settings: Settings
 ) -> Race:
     """Makes a race whose runs have no frames yet. Bad input fails here."""
     diffusion = new_run(model, prompt, settings)
     settings = diffusion.settings
     try:
         baseline, third = baseline_run(model, rival, prompt, settings), None
-        if rival.writer is model and model.has_lookups:
+        if rival.model is model and model.has_lookups:
             third = baseline_run(model, Rival(model, not rival.with_lookups), prompt, settings)
         return Race(diffusion, baseline, third)
     except PlaygroundError as error:
@@ -91,25 +91,25 @@ def new_race(
 
 
 def baseline_run(
-    model: Writer, rival: Rival, prompt: str | Sequence[Message], settings: Settings
+    model: Responder, rival: Rival, prompt: str | Sequence[Message], settings: Settings
 ) -> Run:
     """The run in which `rival` answers, left to right, what `model` is asked."""
     messages = [Message("user", prompt)] if isinstance(prompt, str) else prompt
-    if rival.writer.traits.use.chats:
+    if rival.model.traits.use.chats:
         messages, settings = model.traits.use.ask_chat_model(messages, settings)
-    run = new_run(rival.writer, messages, settings, baseline=True)
+    run = new_run(rival.model, messages, settings, baseline=True)
     return replace(run, with_lookups=rival.with_lookups)
 
 
-def warm_up(model: Writer, run: Run, cancel: Event | None = None) -> None:
+def warm_up(model: Responder, run: Run, cancel: Event | None = None) -> None:
     """Rehearses the run's first passes, so that no lane pays for loading or first-use set-up."""
     if rehearsal := model.rehearsal(run):
         with closing(denoise(model, rehearsal, cancel)) as frames:
             list(islice(frames, _WARM_UP_PASSES))
 
 
-def run_race(model: Writer, rival: Rival, race: Race, cancel: Event) -> Work[Run | Frame]:
+def run_race(model: Responder, rival: Rival, race: Race, cancel: Event) -> Work[Run | Frame]:
     """Yields each lane's run as it starts, then its frames."""
-    for writer, run in zip((model, rival.writer, model), race.lanes, strict=False):
-        warm_up(writer, run, cancel)
-        yield from decode_from_start(writer, run, cancel)
+    for responder, run in zip((model, rival.model, model), race.lanes, strict=False):
+        warm_up(responder, run, cancel)
+        yield from decode_from_start(responder, run, cancel)

@@ -16,7 +16,7 @@ from engine.measure.sweep.accuracy import mark, names
 from engine.measure.sweep.code_tests import passes_tests
 from engine.measure.sweep.plan import BASELINE, Cell, Sweep, SweepPlan, Trial, TrialKey
 from engine.models.judge import Judge
-from engine.models.model import Model, Writer
+from engine.models.model import Model, Responder
 from engine.uses.extract import values_of
 from engine.uses.extract.answers import marks
 from engine.uses.extract.fields import known_values
@@ -35,7 +35,7 @@ def new_sweep(model: Model, rival: Rival, plan: SweepPlan) -> Sweep:
             trial_run(model, rival, plan, order)
         except PlaygroundError as error:
             raise PlaygroundError(f"Prompt {order.task + 1}: {error}") from error
-    plan = replace(plan, settings=model.planned(plan.settings))
+    plan = replace(plan, settings=model.with_machine_settings(plan.settings))
     return Sweep(plan, model.identity, baseline=None if rival == Rival(model) else rival.identity)
 
 
@@ -46,20 +46,20 @@ def run_sweep(model: Model, rival: Rival, sweep: Sweep, cancel: Event) -> Work[T
     # On a whole canvas, every pass guesses every mask, and so its frames are far larger.
     size = plan.settings.max_tokens * (8 if model.traits.use.has_one_block else 1)
     kept_tasks = max(1, _KEPT_TOKENS // (cells * size))
-    judge = rival.writer.judge or model.judge
-    rival.writer.load()
+    judge = rival.model.judge or model.judge
+    rival.model.load()
     model.load()
-    in_turn = not rival.writer.is_loaded
-    warm: list[Writer] = []
+    in_turn = not rival.model.is_loaded
+    warm: list[Responder] = []
     for orders in _batches(sweep.remaining(), in_turn):
         runs = {}
         for order in sorted(orders, key=_is_baseline):
-            writer = rival.writer if _is_baseline(order) else model
+            responder = rival.model if _is_baseline(order) else model
             runs[order] = trial_run(model, rival, plan, order)
-            if writer not in warm or not writer.is_loaded:
-                warm_up(writer, runs[order], cancel)
-                warm.append(writer)
-            yield from decode_quietly(writer, runs[order], cancel)
+            if responder not in warm or not responder.is_loaded:
+                warm_up(responder, runs[order], cancel)
+                warm.append(responder)
+            yield from decode_quietly(responder, runs[order], cancel)
             if runs[order].finish_reason == "cancelled":
                 return
         for order in orders:

@@ -6,17 +6,15 @@ from pkgutil import iter_modules
 
 from engine.models.catalogue import FAMILY_NAMES
 from engine.models.families.family import Family
-from engine.uses import USES
+from engine.uses import plug_ins
 
 
 @cache
 def families() -> dict[str, Family]:
     """Every family by name: those of the catalogue in its order, and then plain causal models."""
-    names = [f"engine.uses.{name}.family" for name in USES]
-    names += [f"{__name__}.{module.name}" for module in iter_modules(__path__)]
+    modules = [import_module(f"{__name__}.{found.name}") for found in iter_modules(__path__)]
+    modules += plug_ins("family").values()
     found = {
-        family.name: family
-        for name in names
-        for family in getattr(import_module(name), "FAMILIES", ())
+        family.name: family for module in modules for family in getattr(module, "FAMILIES", ())
     }
     return {name: found[name] for name in FAMILY_NAMES} | found

@@ -75,7 +75,7 @@ class TransformersModel(Model["transformers.PreTrainedModel"]):
         return ModelSize(total, min(sum(linear.weight.numel() for linear in linears), total))
 
     @override
-    def suited(self, placement: Placement) -> Placement:
+    def nearest_placement(self, placement: Placement) -> Placement:
         return placement.for_transformers()
 
     @override

@@ -99,13 +99,13 @@ class CausalModel(Model[CausalWeights]):
         if not settings.verifies:
             return ClassicLoop(WindowDenoiser(predictor, self.tokenizer, run), run)
         if settings.steps_per_block < settings.block_length:
-            run.settings = self.planned(settings)
+            run.settings = self.with_machine_settings(settings)
         kind, end_ids = VERIFYING_LOOPS[settings.sampler], self.tokenizer.end_ids
         banned = self.tokenizer.word_continuation_ids if 0 in run.edits.word_ends else ()
         return kind(predictor, self.picker, end_ids, run, banned)
 
     @override
-    def planned(self, settings: Settings) -> Settings:
+    def with_machine_settings(self, settings: Settings) -> Settings:
         return replace(settings, cheap_rows=settings.cheap_rows or self.base.decoder.cheap_rows)
 
     def new_predictor(self, given_ids: Sequence[int], cache: PromptCache | None) -> Predictor:

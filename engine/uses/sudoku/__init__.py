@@ -160,7 +160,9 @@ USE = SUDOKU = Use(
             "Or paste one",
             "81 characters or nine lines, with 0 or a dot for a blank",
             "Only the network fills cells. It cannot search, so hard puzzles often beat it.",
-            dealers={f"New {name}": partial(_fresh_puzzle, n) for name, n in DIFFICULTIES.items()},
+            prompt_makers={
+                f"New {name}": partial(_fresh_puzzle, n) for name, n in DIFFICULTIES.items()
+            },
             editor=("puzzle", _describe_puzzle),
         )
     },

@@ -70,7 +70,7 @@ class SudokuModel(Model[SudokuNetwork]):
         return Digits()
 
     @override
-    def suited(self, placement: Placement) -> Placement:
+    def nearest_placement(self, placement: Placement) -> Placement:
         return _in_float32(placement)
 
     @override
@@ -104,7 +104,7 @@ class SudokuModel(Model[SudokuNetwork]):
             )
         return GridRun(
             messages=messages[-1:],
-            settings=self.traits.fitted(settings),
+            settings=self.traits.with_fixed_lengths(settings),
             model=self.identity,
             baseline=baseline,
             prompt_ids=list(puzzle),

@@ -9,12 +9,10 @@ from torch import Tensor
 
 from engine.models.encoder_weights import encoder_lora_shapes
 from engine.models.trained.adapter_files import (
-    Description,
     damaged_adapter,
     read_adapter_tensors,
     read_description,
     require_own_base,
-    save_adapter,
 )
 from engine.models.weights import Checkpoint
 from engine.runtime.lora import Lora
@@ -43,9 +41,10 @@ class MaskedAdapter:
         """A copy without the low-rank updates, for when they have been merged into the weights."""
         return MaskedAdapter(Lora({CRITIC: self.lora.tensors[CRITIC]}), self.vocabulary)
 
-    def save(self, folder: Path, description: Description) -> None:
-        """Writes it as an adapter folder."""
-        save_adapter(folder, self.lora, description, {_VOCABULARY: self.vocabulary.int().cpu()})
+    @property
+    def extras(self) -> dict[str, Tensor]:
+        """What its file holds beside the trained tensors."""
+        return {_VOCABULARY: self.vocabulary.int().cpu()}
 
 
 def masked_adapter_shapes(config: Any, rank: int) -> dict[str, tuple[int, ...]]:

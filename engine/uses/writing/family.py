@@ -81,7 +81,9 @@ class WholeCanvasModel(ModernBert):
                 f"{self.identity.name} writes at most {longest} tokens, not {length:,}. Lower the "
                 "answer length (max tokens), or choose a chat model."
             )
-        run = super().blank_run(messages, self.traits.fitted(settings), baseline, prefix_ids, raw)
+        run = super().blank_run(
+            messages, self.traits.with_fixed_lengths(settings), baseline, prefix_ids, raw
+        )
         self.prompts.refuse_if_huge(*(getattr(settings, name) or "" for name in GOALS))
         pinned = goal_pins(settings, self.tokenizer.encode_plain)
         pieces = {id_: self.tokenizer.piece(id_) for id_ in pinned.values()}

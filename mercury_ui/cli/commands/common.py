@@ -15,7 +15,7 @@ from engine.core.modes import MODES
 from engine.core.prompts import Task, read_tasks
 from engine.core.settings import SETTINGS
 from engine.measure.race.runner import Rival, open_baseline
-from engine.models.model import Writer
+from engine.models.model import Responder
 from engine.models.remote import Endpoint, RemoteModel, parse_endpoint
 from engine.runtime.device import choose_placement
 from engine.uses.chat import BUILTIN
@@ -24,7 +24,7 @@ from engine.uses.extract.fields import field_names
 Prepared = TypeVar("Prepared")
 
 
-def settings_from(arguments: Namespace, model: Writer | None = None) -> Settings:
+def settings_from(arguments: Namespace, model: Responder | None = None) -> Settings:
     """The settings that the flags give.
 
     With no model, it serves to find a bad flag before one is loaded.
@@ -63,13 +63,13 @@ def model_from(arguments: Namespace, baseline: bool = False) -> Model:
     return model
 
 
-def writer_from(arguments: Namespace, baseline: bool = False) -> Writer:
+def responder_from(arguments: Namespace, baseline: bool = False) -> Responder:
     """The model or the endpoint that --model names."""
     endpoint = endpoints_from(arguments).get(arguments.model)
     return RemoteModel(endpoint) if endpoint else model_from(arguments, baseline)
 
 
-def rival_from(arguments: Namespace, model: Writer) -> Rival:
+def rival_from(arguments: Namespace, model: Responder) -> Rival:
     """The baseline that the flags name."""
     if endpoint := endpoints_from(arguments).get(arguments.baseline_model):
         return Rival(RemoteModel(endpoint))
@@ -79,7 +79,7 @@ def rival_from(arguments: Namespace, model: Writer) -> Rival:
 
 def each_task(
     arguments: Namespace,
-    model: Writer,
+    model: Responder,
     tasks: list[Task],
     prepare: Callable[[str, Settings], Prepared],
 ) -> Iterator[tuple[Prepared, Path | None]]:

@@ -8,7 +8,7 @@ from functools import partial
 from engine import Run
 from engine.checks.answer import check_run
 from engine.core.files import write_atomically
-from engine.decoding.scheduler import alone
+from engine.decoding.scheduler import run_inline
 from engine.measure.race.result import Race, word_diff
 from engine.measure.race.runner import new_race, run_race
 from engine.measure.saved import encode_saved
@@ -22,14 +22,14 @@ _DIFF_MARKS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
 def run(arguments: Namespace) -> int:
     """Runs the command, and returns its exit code."""
     tasks = common.tasks_from(arguments)
-    model = common.writer_from(arguments)
+    model = common.responder_from(arguments)
     rival = common.rival_from(arguments, model)
     prepare = partial(new_race, model, rival)
     with common.cancel_on_interrupt() as cancel:
         for race, path in common.each_task(arguments, model, tasks, prepare):
             # Nothing is drawn while a lane runs: drawing would be timed too.
             try:
-                for item in alone(run_race(model, rival, race, cancel)):
+                for item in run_inline(run_race(model, rival, race, cancel)):
                     if isinstance(item, Run) and sys.stderr.isatty():
                         print("Baseline…" if item.baseline else "Diffusion…", file=sys.stderr)
             finally:  # a lane that fails keeps what it had written

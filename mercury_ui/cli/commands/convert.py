@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn
 from rich.progress import Progress as ProgressBar
 
-from engine.convert.conversion import convert
+from engine.convert.conversion import convert, methods
 from engine.convert.training.job import TrainingProgress
 
 
@@ -35,12 +35,14 @@ def run(arguments: Namespace) -> int:
             arguments.output,
             minutes=arguments.minutes,
             prompts=arguments.prompts,
-            fields=arguments.fields,
-            extracts=bool(arguments.page_mode),
+            mode=arguments.page_mode,
             loss=arguments.loss,
             device=arguments.device,
             precision=arguments.precision,
             on_progress=show,
+            **{
+                name: getattr(arguments, name) for way in methods().values() for name in way.options
+            },
         )
     except KeyboardInterrupt:
         print("Stopped. The same command resumes from the last checkpoint.", file=sys.stderr)

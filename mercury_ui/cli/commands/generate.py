@@ -14,7 +14,7 @@ from engine.checks.answer import check_run
 from engine.core.files import check_writable, write_atomically
 from engine.core.prompts import Task
 from engine.measure.race.result import word_diff
-from engine.models.model import Writer
+from engine.models.model import Responder
 from engine.uses.extract import BUILTIN_EXTRACT
 from engine.uses.extract.tables import TableRow, table_csv
 from mercury_ui.cli.commands import common
@@ -26,7 +26,7 @@ def run(arguments: Namespace) -> int:
     tasks = common.tasks_from(arguments)
     if arguments.csv:
         check_writable(arguments.csv)
-    model = common.writer_from(arguments, arguments.baseline)
+    model = common.responder_from(arguments, arguments.baseline)
     if arguments.csv and not model.traits.has_setting("fields"):
         raise PlaygroundError(
             f"--csv is a table of fields. Leave it out, or choose {BUILTIN_EXTRACT}."
@@ -43,7 +43,7 @@ def run(arguments: Namespace) -> int:
 
 def answer_each(
     arguments: Namespace,
-    model: Writer,
+    model: Responder,
     tasks: list[Task],
     prepare: Callable[[str, Settings], Run],
     on_answer: Callable[[Run], None] = lambda run: None,

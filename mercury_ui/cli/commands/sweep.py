@@ -10,7 +10,7 @@ from engine import Model, PlaygroundError
 from engine.core.files import check_writable, write_atomically
 from engine.core.prompts import PromptFile, Task, read_prompt_file
 from engine.core.settings import SWEEPABLE
-from engine.decoding.scheduler import alone
+from engine.decoding.scheduler import run_inline
 from engine.measure.saved import encode_saved
 from engine.measure.sweep.estimate import describe_estimate, measure_pass_times
 from engine.measure.sweep.journal import Journal
@@ -69,7 +69,7 @@ def run(arguments: Namespace) -> int:
     _say(describe_estimate(plan, sweep.remaining(), measure_pass_times(model)))
     try:
         with common.cancel_on_interrupt() as cancel:
-            for trial in alone(run_sweep(model, rival, sweep, cancel)):
+            for trial in run_inline(run_sweep(model, rival, sweep, cancel)):
                 journal.add(trial)
                 cell = trial.order.cell
                 what = f"{cell.series}, {cell.steps} steps" if cell.steps else cell.sampler

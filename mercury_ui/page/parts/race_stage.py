@@ -8,7 +8,7 @@ from typing_extensions import override
 
 from engine.measure.race.result import Race
 from engine.measure.race.runner import Rival, run_race
-from engine.models.model import Writer
+from engine.models.model import Responder
 from mercury_ui.page.parts.stage import LiveStage
 from mercury_ui.page.plumbing.jobs import Jobs, Outcome
 from mercury_ui.page.plumbing.widgets import Updates, widget
@@ -34,7 +34,7 @@ class RaceStage(LiveStage):
         self.outputs = [self.player, self._card, self._charts, self._cost, self._headline]
 
     async def race(
-        self, request: gr.Request, model: Writer, rival: Rival, race: Race, notice: gr.HTML
+        self, request: gr.Request, model: Responder, rival: Rival, race: Race, notice: gr.HTML
     ) -> Updates:
         """Runs both lanes in turn, and then replays them on one clock."""
         outcome, work = Outcome(), partial(run_race, model, rival, race)

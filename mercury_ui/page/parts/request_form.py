@@ -67,8 +67,8 @@ class RequestForm:
         self.chips: dict[gr.Button, Example] = {}
         for name in [examples] if examples else self.modes:
             with gr.Row(elem_classes=["chips", *([] if examples else ["by-mode", f"in-{name}"])]):
-                if not examples and (dealers := PAGE_MODES[name].dealers):
-                    self._build_dealers(dealers)
+                if not examples and (prompt_makers := PAGE_MODES[name].prompt_makers):
+                    self._build_prompt_makers(prompt_makers)
                     continue
                 for label, example in examples_for(name).items():
                     self.chips[gr.Button(label, size="sm", min_width=0)] = example
@@ -186,11 +186,11 @@ class RequestForm:
         usual = {"value": text, "label": own.prompt_label, "placeholder": own.placeholder}
         return usual | self._box_options
 
-    def _build_dealers(self, dealers: Mapping[str, Callable[[], str]]) -> None:
-        for label, deal in dealers.items():
+    def _build_prompt_makers(self, prompt_makers: Mapping[str, Callable[[], str]]) -> None:
+        for label, make_prompt in prompt_makers.items():
             elem_id = self._prefix + label.lower().replace(" ", "-")
             button = gr.Button(label, size="sm", min_width=0, elem_id=elem_id)
-            self.starts.append(button.click(deal, None, self.prompt, **AT_ONCE).then)
+            self.starts.append(button.click(make_prompt, None, self.prompt, **AT_ONCE).then)
 
 
 def _describe_prompt(own_mode: str, mode: str, text: str | None) -> Any:

@@ -14,7 +14,7 @@ from engine.actions.generation import decode_from_start
 from engine.actions.languages import language_warning
 from engine.actions.revision import REPAIR_TRIES, continuation, is_mended, repair
 from engine.decoding.predictor import PromptCache
-from engine.models.model import Writer
+from engine.models.model import Responder
 from engine.uses import use_of
 from engine.uses.chat import CHAT
 from engine.uses.use import Use
@@ -141,7 +141,7 @@ class Studio:
 
     async def answer(
         self,
-        model: Writer,
+        model: Responder,
         run: Run,
         visit: Visit,
         index: int,

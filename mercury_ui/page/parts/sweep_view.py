@@ -13,7 +13,7 @@ from engine.measure.sweep.plan import BASELINE, Sweep, TrialKey
 from engine.measure.sweep.points import QUALITIES
 from engine.measure.sweep.recommendation import recommend
 from engine.measure.sweep.runner import trial_run
-from engine.models.model import Writer
+from engine.models.model import Responder
 from engine.uses import use_of
 from engine.uses.chat import BUILTIN
 from engine.uses.use import LOOKUP, SAME
@@ -123,7 +123,7 @@ class SweepView:
             yield {self._notice: message(error=outcome.problem, plain=note)}
         yield await to_thread.run_sync(lambda: self._stage.result(run, keep=False))
 
-    def _made_again(self, sweep: Sweep, order: TrialKey) -> tuple[Writer, Run]:
+    def _made_again(self, sweep: Sweep, order: TrialKey) -> tuple[Responder, Run]:
         """A blank run for a trial, on the models that made it."""
         model, theirs = self._host.models[use_of(sweep.model)], sweep.baseline
         is_baseline, name = order.cell.sampler == BASELINE, theirs.name if theirs else SAME
@@ -135,4 +135,4 @@ class SweepView:
                 "use here. Choose the sweep's first prompt."
             )
         rival = self._host.rival(model, name, lambda *_: None) if is_baseline else Rival(model)
-        return rival.writer, trial_run(model, rival, sweep.plan, order)
+        return rival.model, trial_run(model, rival, sweep.plan, order)

@@ -7,7 +7,7 @@ import gradio as gr
 from anyio import to_thread
 
 from engine.measure.race.runner import new_race
-from engine.models.model import Writer
+from engine.models.model import Responder
 from mercury_ui.page.parts.baseline_box import BaselineBox
 from mercury_ui.page.parts.modes import FIRST_TAB_MODES
 from mercury_ui.page.parts.race_stage import RaceStage
@@ -71,7 +71,7 @@ class Compare:
     async def _race(self, values: Update, request: gr.Request) -> Updates:
         """All that can be refused comes first, so that a refusal leaves a running race alone."""
         host, settings = self._host, self.form.controls.read(values)
-        model: Writer
+        model: Responder
         if values[self._lane] in host.endpoints:
             model = await to_thread.run_sync(host.remote, values[self._lane])
         else:

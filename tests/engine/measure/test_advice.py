@@ -10,7 +10,7 @@ import pytest
 from engine import Settings
 from engine.core.identity import ModelIdentity
 from engine.core.prompts import Task, read_prompt_file
-from engine.decoding.scheduler import alone
+from engine.decoding.scheduler import run_inline
 from engine.measure.race.runner import Rival
 from engine.measure.sweep.accuracy import mark
 from engine.measure.sweep.plan import BASELINE, MARKED_TOKENS, Sweep, SweepPlan, Trial
@@ -85,7 +85,9 @@ def test_every_setting_is_marked_on_the_same_questions_with_room_to_answer(tiny,
     def counts(marked_tokens):
         short = Settings(max_tokens=30)
         plan = SweepPlan(tasks, short, (32,), (0,), ("verified",), 1, marked_tokens=marked_tokens)
-        trials = alone(run_sweep(tiny, Rival(tiny), new_sweep(tiny, Rival(tiny), plan), Event()))
+        trials = run_inline(
+            run_sweep(tiny, Rival(tiny), new_sweep(tiny, Rival(tiny), plan), Event())
+        )
         return {point.counts["accuracy"] for point in summarise(list(trials))}
 
     assert counts(0) == {"(0 of 3, or up to 1 with those in doubt)"}

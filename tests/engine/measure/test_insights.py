@@ -13,7 +13,7 @@ from engine import Frame, Message, PlaygroundError, Settings, Token
 from engine.actions.restoring import noise
 from engine.core.identity import ModelIdentity
 from engine.core.insights import Clash, Influence
-from engine.decoding.scheduler import alone
+from engine.decoding.scheduler import run_inline
 from engine.measure.experiments import new_side_by_side, run_side_by_side
 from engine.measure.insights import (
     find_clashes,
@@ -116,7 +116,7 @@ def test_insights_join_the_saved_file_and_only_its_own_model_is_asked(tiny_maske
 def test_side_by_side_varies_one_setting(tiny_masked, tmp_path, varies, values):
     settings = tiny_masked.settings(max_tokens=12, seed=3, best_of=4)
     found = new_side_by_side(tiny_masked, "a fox", settings, varies)
-    list(alone(run_side_by_side(tiny_masked, found, Event())))
+    list(run_inline(run_side_by_side(tiny_masked, found, Event())))
     wanted = [replace(settings, best_of=1, **{varies: value}) for value in values]
     assert [run.text for run in found.runs] == [
         engine.generate(tiny_masked, "a fox", own).text for own in wanted

@@ -8,20 +8,20 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Config, GPT2LM
 
 import engine
 from engine import PlaygroundError, Settings
-from engine.decoding.scheduler import alone
+from engine.decoding.scheduler import run_inline
 from engine.measure.race.result import Race, word_diff
 from engine.measure.race.runner import Rival, new_race, open_baseline, run_race
 from tests.tiny import FIXTURES, dictate, make_room_for_one, write_base
 
 
 def load_baseline(model, name):
-    return open_baseline(model, name, model.placement).writer
+    return open_baseline(model, name, model.placement).model
 
 
 def raced(model, rival, **options):
     rival = Rival(rival)
     race = new_race(model, rival, "Hi there", Settings(max_tokens=12, **options))
-    return race, list(alone(run_race(model, rival, race, threading.Event())))
+    return race, list(run_inline(run_race(model, rival, race, threading.Event())))
 
 
 def test_lanes_are_warmed_up_then_run_in_turn(tiny, monkeypatch):
@@ -143,7 +143,7 @@ def test_models_that_do_not_fit_together_are_loaded_in_turn(tmp_path, monkeypatc
     race = new_race(model, Rival(rival), "Hi", model.settings(max_tokens=4))
     loaded = [
         (model.is_loaded, rival.is_loaded)
-        for _ in alone(run_race(model, Rival(rival), race, threading.Event()))
+        for _ in run_inline(run_race(model, Rival(rival), race, threading.Event()))
     ]
     assert loaded == [(True, False)] * 5 + [(False, True)] * 5
     assert race.finished

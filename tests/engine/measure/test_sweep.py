@@ -13,7 +13,7 @@ import engine
 from engine import PlaygroundError, Settings
 from engine.core.prompts import Task, read_tasks
 from engine.decoding.classic.repeats import repetition
-from engine.decoding.scheduler import alone
+from engine.decoding.scheduler import run_inline
 from engine.measure.race.runner import Rival
 from engine.measure.sweep import quality
 from engine.measure.sweep.code_tests import passes_tests
@@ -66,11 +66,11 @@ def test_perplexity_is_transformers_loss(tiny, tiny_base):
 def test_a_sweep_skips_seeds_that_would_repeat_and_keeps_what_is_done(tiny):
     sweep, cancel = Sweep(plan(creativities=(0.0, 0.7), seeds=2), tiny.identity), threading.Event()
     assert len(sweep.remaining()) == 3 + 3 * 2
-    for _ in alone(run_sweep(tiny, Rival(tiny), sweep, cancel)):
+    for _ in run_inline(run_sweep(tiny, Rival(tiny), sweep, cancel)):
         if len(sweep.trials) == 4:
             cancel.set()
     assert len(sweep.trials) == 4
-    list(alone(run_sweep(tiny, Rival(tiny), sweep, threading.Event())))
+    list(run_inline(run_sweep(tiny, Rival(tiny), sweep, threading.Event())))
     assert [t.order for t in sweep.trials] == sweep.plan.orders()
     assert {t.agreement for t in sweep.trials if t.order.cell.steps == 32} == {1.0}
     assert all(t.agreement < 1 for t in sweep.trials if t.order.cell.steps == 2)
@@ -166,7 +166,7 @@ def test_options_are_swept_and_a_single_value_is_shared_with_the_baseline(tiny):
             t.run.settings.end_last,
             t.run.settings.top_p,
         )
-        for t in alone(run_sweep(tiny, Rival(tiny), sweep, threading.Event()))
+        for t in run_inline(run_sweep(tiny, Rival(tiny), sweep, threading.Event()))
     }
     assert used["cooling=1 end_last=off"] == (1, False, 0.5)
     assert used["cooling=0 end_last=on"] == (0, True, 0.5)
@@ -185,7 +185,7 @@ def test_another_family_is_scored_by_its_baseline_even_in_turn(tiny_base, monkey
         sweep = new_sweep(model, Rival(rival), replace(plan(), samplers=("confidence",)))
         return [
             (t.text, t.log_perplexity)
-            for t in alone(run_sweep(model, Rival(rival), sweep, threading.Event()))
+            for t in run_inline(run_sweep(model, Rival(rival), sweep, threading.Event()))
         ]
 
     together = scores()

@@ -13,7 +13,7 @@ import pytest
 
 import engine
 from engine import PlaygroundError, Settings
-from engine.decoding.scheduler import alone
+from engine.decoding.scheduler import run_inline
 from engine.measure.bench.gguf_file import write_gguf
 from engine.measure.race.runner import Rival, new_race, run_race
 from engine.measure.saved import open_saved
@@ -29,7 +29,7 @@ KEY = "sk-very-secret-1234"
 def raced(model, rival, prompt="Hi", **settings):
     rival = Rival(rival)
     race = new_race(model, rival, prompt, Settings(**{"max_tokens": 24} | settings))
-    list(alone(run_race(model, rival, race, threading.Event())))
+    list(run_inline(run_race(model, rival, race, threading.Event())))
     return race
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from torch import Tensor
 
-from engine.convert.training.job import Conversion, TrainingJob, split_examples
+from engine.convert.training.job import Conversion, TrainingJob, TrainingMethod, split_examples
 from engine.core.errors import PlaygroundError
 from engine.models.causal_lm import load_causal_lm
 from engine.models.trained.adapter_files import (
@@ -69,3 +69,6 @@ def train_drafter(base_name: str, conversion: Conversion) -> Training:
     save_adapter(conversion.output, trainer.lora, description, picker_extras(picker))
     job.finish()
     return training
+
+
+METHOD = TrainingMethod(train=train_drafter, model_type=None, adapter_kind="drafter")

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from typing_extensions import override
 
-from engine.convert.training.trainer import Trainer, side_by_side
+from engine.convert.training.trainer import Trainer, parallel_map
 from engine.models.trained.adapter_files import lora_shapes
 from engine.runtime.decoder import Decoder, Window
 from engine.runtime.lora import MASK_EMBEDDING, Lora
@@ -91,7 +91,7 @@ class DrafterTrainer(Trainer[ChatExample]):
                 lessons.append(_draw_lesson(number, examples[number], recipe, generator))
                 rows += lessons[-1].rows
         lessons.sort(key=lambda lesson: -lesson.rows)  # so that the workers end together
-        results = side_by_side(self.decoder.workers, self._learn, lessons)
+        results = parallel_map(self.decoder.workers, self._learn, lessons)
         self.update(self._noting_guesses(lessons, results), share_done)
         tally.window_rows += rows
 

@@ -1,30 +1,23 @@
 """Trains the extraction adapter, on made-up documents and on the user's labelled ones."""
 
-from dataclasses import replace
 from functools import cache
 
-import torch
-
-from engine.convert.training.job import Conversion, TrainingJob, split_examples
+from engine.convert.training.encoder import EncoderTraining
+from engine.convert.training.job import Conversion, TrainingMethod, split_examples
 from engine.core.errors import PlaygroundError, notices
-from engine.core.prompts import Task
+from engine.core.prompts import Task, read_tasks
 from engine.models.causal_lm import load_causal_lm
-from engine.models.encoder_weights import encoder_checkpoint, load_encoder
-from engine.models.hub import model_folder
+from engine.models.encoder_weights import ENCODER_TYPE
 from engine.models.tokenizer import Tokenizer
 from engine.models.trained.adapter_files import (
-    Description,
     Training,
-    read_description,
-    save_adapter,
 )
-from engine.runtime.backends import backend_of
 from engine.runtime.lora import Lora
 from engine.uses.extract.adapter import (
     extraction_adapter_shapes,
     read_extraction_adapter,
 )
-from engine.uses.extract.fields import LONGEST_DOCUMENT, known_values
+from engine.uses.extract.fields import LONGEST_DOCUMENT, field_names, known_values
 from engine.uses.extract.layout import FormLayout
 from engine.uses.extract.training.examples import FormExample
 from engine.uses.extract.training.teacher import write_documents
@@ -38,45 +31,27 @@ EXTRACTION_DEFAULTS = {
     "max_tokens": 16,
     "block_length": 16,
 }
+_KIND = "extraction"
 _HELD_OUT = 80
 _MOST_UNFOUND = 0.05  # of a file's values; more than that, and it is labelled in another way
 
 
 def train_extraction_adapter(base_name: str, conversion: Conversion) -> Training:
     """Trains one for this masked LM, and saves it. The user's documents are not saved with it."""
-    conversion.refuse_other_loss()
-    folder = model_folder(base_name)
-    checkpoint, tokenizer = encoder_checkpoint(folder, base_name), Tokenizer(folder)
-    own = _labelled_examples(conversion, tokenizer)
-    recipe, fingerprint = ExtractionRecipe(), checkpoint.fingerprint
-    if earlier := conversion.earlier:
-        description = read_description(earlier)
-        lora = read_extraction_adapter(earlier, checkpoint, base_name)
-        recipe = replace(
-            recipe.for_further_training(), rank=description.rank, seed=len(description.trainings)
-        )
+    setup = EncoderTraining(
+        base_name, conversion, ExtractionRecipe(), FormExample,
+        kind=_KIND, window=LONGEST_DOCUMENT, defaults=EXTRACTION_DEFAULTS,
+    )  # fmt: skip
+    recipe, job, tokenizer = setup.recipe, setup.job, setup.tokenizer
+    labelled = _labelled_examples(conversion, tokenizer)
+    if conversion.earlier:
+        lora = read_extraction_adapter(conversion.earlier, setup.checkpoint, base_name)
     else:
-        description = Description(
-            base_name,
-            fingerprint,
-            recipe.rank,
-            LONGEST_DOCUMENT,
-            [],
-            "extraction",
-            EXTRACTION_DEFAULTS,
-        )
-        lora = Lora.untrained(
-            extraction_adapter_shapes(checkpoint.config, recipe.rank), recipe.seed
-        )
+        shapes = extraction_adapter_shapes(setup.checkpoint.config, recipe.rank)
+        lora = Lora.untrained(shapes, recipe.seed)
 
-    job = TrainingJob(
-        conversion, recipe, FormExample, f"forms-{fingerprint}", description.trainings
-    )
-    with torch.no_grad():
-        encoder = load_encoder(checkpoint, tokenizer, conversion.placement, lambda *_: None)
-    encoder = backend_of(encoder.device).encoder(encoder, "training")
     teacher = cache(lambda: load_causal_lm(recipe.teacher, conversion.placement, packed=True))
-    with encoder.pass_context():
+    with setup.encoder() as encoder:
         job.start(trainer := ExtractionTrainer(encoder, tokenizer, lora, recipe))
         if recipe.writing_share:
             job.write(
@@ -87,17 +62,21 @@ def train_extraction_adapter(base_name: str, conversion: Conversion) -> Training
             )
             teacher.cache_clear()
         # The user's own documents say most about how well it will serve them.
-        learnt, held_out = split_examples(own or job.file.examples, _HELD_OUT)
-        learnt += job.file.examples if own else []
+        learnt, held_out = split_examples(labelled or job.file.examples, _HELD_OUT)
+        learnt += job.file.examples if labelled else []
         training = job.train(0, (learnt, held_out))
-    trainings = [*description.trainings, training]
-    save_adapter(
-        conversion.output,
-        trainer.lora,
-        replace(description, base_model=base_name, trainings=trainings),
-    )
-    job.finish()
+    setup.save(trainer.lora, training)
     return training
+
+
+METHOD = TrainingMethod(
+    train=train_extraction_adapter,
+    model_type=ENCODER_TYPE,
+    adapter_kind=_KIND,
+    needs_mode=True,
+    options=("fields",),
+    read_prompts=lambda path, options: read_tasks(path, field_names(options.get("fields"))),
+)
 
 
 def _labelled_examples(conversion: Conversion, tokenizer: Tokenizer) -> list[FormExample]:
@@ -106,7 +85,9 @@ def _labelled_examples(conversion: Conversion, tokenizer: Tokenizer) -> list[For
     for number, task in enumerate(conversion.tasks, 1):
         place = f"Document {number:,}"
         try:
-            examples.append(example := _example_of(task, conversion.fields, tokenizer))
+            examples.append(
+                example := _example_of(task, conversion.options.get("fields"), tokenizer)
+            )
         except PlaygroundError as error:
             raise PlaygroundError(f"{place}: {error}") from error
         layout = FormLayout(tokenizer, example.document, example.form)

@@ -9,11 +9,12 @@ import torch.nn.functional as F
 from torch import Tensor
 from typing_extensions import override
 
-from engine.convert.training.job import Conversion, TrainingJob
+from engine.convert.training.job import Conversion, TrainingJob, TrainingMethod
 from engine.convert.training.trainer import Recipe, Trainer
 from engine.core.errors import PlaygroundError
 from engine.models.trained.adapter_files import Training
 from engine.uses.sudoku.files import (
+    SUDOKU_TYPE,
     SUDOKU_WEIGHTS,
     SudokuConfig,
     read_sudoku,
@@ -137,3 +138,8 @@ def train_sudoku(source: str, conversion: Conversion) -> Training:
     save_sudoku(output, network, replace(config, trainings=[*config.trainings, training]))
     job.finish()
     return training
+
+
+METHOD = TrainingMethod(
+    train=train_sudoku, model_type=SUDOKU_TYPE, files=("config.json", SUDOKU_WEIGHTS)
+)

@@ -3,26 +3,24 @@
 import json
 import lzma
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 
 import torch
 
-from engine.convert.training.job import Conversion, TrainingJob
+from engine.convert.training.encoder import EncoderTraining
+from engine.convert.training.job import Conversion, TrainingMethod
 from engine.core.errors import PlaygroundError
 from engine.core.files import write_atomically
 from engine.models.causal_lm import CausalLm, load_causal_lm
-from engine.models.encoder_weights import encoder_checkpoint, load_encoder
-from engine.models.hub import model_folder
-from engine.models.tokenizer import Tokenizer
+from engine.models.encoder_weights import ENCODER_TYPE
 from engine.models.trained.adapter_files import (
+    DESCRIPTION_FILE,
+    WEIGHTS_FILE,
     WRITING_DEFAULTS,
-    Description,
     Training,
-    read_description,
 )
-from engine.runtime.backends import backend_of
 from engine.runtime.lora import Lora
 from engine.uses.writing.adapter import (
     MaskedAdapter,
@@ -34,57 +32,44 @@ from engine.uses.writing.training.trainer import MaskedRecipe, MaskedTrainer
 
 # The curriculum's examples travel with the adapter, so that training can go on anywhere.
 EXAMPLES_FILE = "examples.jsonl.xz"
+_KIND = "masked"
 
 
 def train_masked_adapter(base_name: str, conversion: Conversion) -> Training:
     """Trains a whole-canvas adapter for this masked LM, and saves it."""
-    conversion.refuse_other_loss()
-    folder = model_folder(base_name)
-    checkpoint, tokenizer = encoder_checkpoint(folder, base_name), Tokenizer(folder)
-    recipe, fingerprint = MaskedRecipe(), checkpoint.fingerprint
+    recipe = MaskedRecipe()
+    setup = EncoderTraining(
+        base_name, conversion, recipe, WritingExample,
+        kind=_KIND, window=recipe.longest_canvas, defaults=WRITING_DEFAULTS,
+    )  # fmt: skip
+    recipe, job = setup.recipe, setup.job
     if earlier := conversion.earlier:
-        description, adapter = (
-            read_description(earlier),
-            read_masked_adapter(earlier, checkpoint, base_name),
-        )
-        recipe = replace(
-            recipe.for_further_training(), rank=description.rank, seed=len(description.trainings)
-        )
-    else:
-        description = Description(
-            base_name,
-            fingerprint,
-            recipe.rank,
-            recipe.longest_canvas,
-            [],
-            "masked",
-            WRITING_DEFAULTS,
-        )
-        lora = Lora.untrained(masked_adapter_shapes(checkpoint.config, recipe.rank), recipe.seed)
-        adapter = MaskedAdapter(lora, torch.empty(0, dtype=torch.int64))
-
-    job = TrainingJob(conversion, recipe, WritingExample, fingerprint, description.trainings)
-    if earlier:
+        adapter = read_masked_adapter(earlier, setup.checkpoint, base_name)
         known = set(job.file.examples)
         job.file.add([example for example in _read_examples(earlier) if example not in known])
-    with torch.no_grad():
-        encoder = load_encoder(checkpoint, tokenizer, conversion.placement, lambda *_: None)
-    encoder = backend_of(encoder.device).encoder(encoder, "training")
-    with encoder.pass_context():
-        job.start(trainer := MaskedTrainer(encoder, tokenizer, adapter, recipe))
+    else:
+        shapes = masked_adapter_shapes(setup.checkpoint.config, recipe.rank)
+        adapter = MaskedAdapter(Lora.untrained(shapes, recipe.seed), torch.empty(0).long())
+
+    with setup.encoder() as encoder:
+        job.start(trainer := MaskedTrainer(encoder, setup.tokenizer, adapter, recipe))
         job.write(_Teacher(recipe, conversion, job.file.examples), recipe.teacher)
         training = job.train(trainer.widen_vocabulary(job.file.examples))
 
-    own = set(conversion.prompts)  # an adapter is shared, so they and their texts stay out of it
-    kept = (example for example in job.file.examples if example.request not in own)
+    private = set(conversion.prompts)  # an adapter gets shared, so the user's texts stay out of it
+    kept = (example for example in job.file.examples if example.request not in private)
     lines = "".join(json.dumps(asdict(example)) + "\n" for example in kept)
     write_atomically(conversion.output / EXAMPLES_FILE, lzma.compress(lines.encode()))
-    trainings = [*description.trainings, training]
-    trainer.adapter.save(
-        conversion.output, replace(description, base_model=base_name, trainings=trainings)
-    )
-    job.finish()
+    setup.save(trainer.adapter.lora, training, trainer.adapter.extras)
     return training
+
+
+METHOD = TrainingMethod(
+    train=train_masked_adapter,
+    model_type=ENCODER_TYPE,
+    adapter_kind=_KIND,
+    files=(DESCRIPTION_FILE, WEIGHTS_FILE, EXAMPLES_FILE),
+)
 
 
 class _Teacher:
@@ -95,7 +80,7 @@ class _Teacher:
     ) -> None:
         self._recipe, self._placement, self._known = recipe, conversion.placement, known
         asked = {example.request for example in known}
-        self._requests = [own for own in dict.fromkeys(conversion.prompts) if own not in asked]
+        self._requests = [text for text in dict.fromkeys(conversion.prompts) if text not in asked]
         self._batches = 0
 
     @cached_property

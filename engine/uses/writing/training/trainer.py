@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from typing_extensions import override
 
-from engine.convert.training.trainer import Recipe, Trainer, side_by_side
+from engine.convert.training.trainer import Recipe, Trainer, parallel_map
 from engine.models.encoder_weights import encode_request
 from engine.models.tokenizer import Tokenizer
 from engine.runtime.encoder import Encoder
@@ -112,7 +112,7 @@ class MaskedTrainer(Trainer[WritingExample]):
         def learn(batch: _Batch) -> list[Tensor]:
             return self.gradients(self._loss(batch) / masks)
 
-        self.update(side_by_side(self._encoder.workers, learn, batches), share_done)
+        self.update(parallel_map(self._encoder.workers, learn, batches), share_done)
         self.tally.window_rows += masks
         self.tally.examples_seen += texts
 

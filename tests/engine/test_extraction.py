@@ -20,7 +20,7 @@ from engine import PlaygroundError
 from engine.actions.revision import continuation
 from engine.convert.conversion import convert
 from engine.core.prompts import read_tasks
-from engine.decoding.scheduler import alone
+from engine.decoding.scheduler import run_inline
 from engine.measure.race.runner import new_race, open_baseline, run_race
 from engine.uses.extract import BUSINESS_TEXTS, EXTRACT, values_of
 from engine.uses.extract.answers import marks
@@ -128,7 +128,7 @@ def test_a_saved_form_opens_exports_and_a_stopped_one_goes_on(tiny_extract, tmp_
 def test_the_baseline_same_settles_one_token_a_pass_in_reading_order(tiny_extract):
     rival = open_baseline(tiny_extract, "same", tiny_extract.placement)
     race = new_race(tiny_extract, rival, "Al owes 12", tiny_extract.settings(fields=FIELDS))
-    list(alone(run_race(tiny_extract, rival, race, Event())))
+    list(run_inline(run_race(tiny_extract, rival, race, Event())))
     fields = [token.position % 5 for frame in race.baseline.frames for (token,) in [frame.settled]]
     assert (fields, {*fields}) == (sorted(fields), {0, 1, 2, 3, 4})
     assert race.speedup == race.baseline.seconds / race.diffusion.seconds

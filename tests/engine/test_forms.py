@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from engine import PlaygroundError
 from engine.uses.extract.answers import marks, read_answer
 from engine.uses.extract.fields import FormField, format_form, known_values, parse_form
-from engine.uses.extract.numerals import find_numerals
 
 
 def test_a_form_by_hand():
@@ -44,22 +43,6 @@ def test_any_names_survive_being_written_out(names):
 def test_a_bad_form_names_the_cause(written, complaint):
     with pytest.raises(PlaygroundError, match=complaint):
         parse_form(written)
-
-
-@pytest.mark.parametrize(
-    ("text", "values"),
-    [
-        ("$1,240.50 or 1.240,50 € or 1'240.50 or 1 240,50", [1240.5] * 4),
-        ("₹1,20,000; 12,50; 1.000.000; .5", [120000, 12.5, 1000000, 0.5]),
-        ("-$20, −4, $-3, pages 3-5", [-20, -4, -3, 3, 5]),
-        ("£2.5m, 5m of rope, 40k, 1.2 million, 3kg", [2500000, 5, 40000, 1200000, 3]),
-        ("Twenty-five, two hundred and six, a dozen, half a dozen", [25, 206, 12, 6]),
-        ("three thousand four hundred, someone, sixteen", [3400, 16]),
-        ("version 1.2.3", []),
-    ],
-)
-def test_numbers_as_people_write_them(text, values):
-    assert list(find_numerals(text).values()) == values
 
 
 def test_known_values_take_their_fields_kinds():

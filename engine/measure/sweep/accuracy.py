@@ -10,8 +10,8 @@ from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from engine.checks.maths.lexer import lex
+from engine.checks.numerals import find_numerals
 from engine.core.prompts import Task
-from engine.uses.extract.numerals import find_numerals
 
 Mark = Literal["wrong", "in doubt", "right"]
 

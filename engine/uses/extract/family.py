@@ -67,7 +67,7 @@ class Extractor(OnModernBert[ExtractorWeights]):
         layout = self._lay_out(messages[-1].content, settings)
         return FormRun(
             messages=messages[-1:],
-            settings=self.traits.fitted(settings),
+            settings=self.traits.with_fixed_lengths(settings),
             model=self.identity,
             baseline=baseline,
             prompt_ids=layout.prompt_ids,

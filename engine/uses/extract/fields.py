@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal, cast
 
+from engine.checks.numerals import find_numerals
 from engine.core.errors import PlaygroundError
-from engine.uses.extract.numerals import find_numerals
 
 MOST_FIELDS = 24
 MOST_LABELS = 24

@@ -17,8 +17,8 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from engine.checks.numerals import find_numerals
 from engine.uses.extract.fields import FieldState, FormField
-from engine.uses.extract.numerals import find_numerals
 
 # A value starts and ends with a whole word, a whole number or a sign.
 _WORD = re.compile(r"\d+(?:[.,]\d+)*|(?:[^\W\d_]|[\u0300-\u036f])+|\S")

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from engine.checks.numerals import find_numerals
 from engine.uses.extract.fields import MOST_FIELDS, FormField, Value, format_form, parse_form
-from engine.uses.extract.numerals import find_numerals
 from engine.uses.extract.training.statements import stated
 from engine.uses.extract.training.templates import Fact, filler, templates
 

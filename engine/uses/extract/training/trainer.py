@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from typing_extensions import override
 
-from engine.convert.training.trainer import Recipe, Trainer, side_by_side
+from engine.convert.training.trainer import Recipe, Trainer, parallel_map
 from engine.models.tokenizer import Tokenizer
 from engine.runtime.encoder import Encoder
 from engine.runtime.lora import Lora
@@ -76,7 +76,7 @@ class ExtractionTrainer(Trainer[FormExample]):
         def learn(form: _Form) -> list[Tensor]:
             return self.gradients(self._loss(form) / fields)
 
-        self.update(side_by_side(self._encoder.workers, learn, forms), share_done)
+        self.update(parallel_map(self._encoder.workers, learn, forms), share_done)
         self.tally.window_rows += fields
         self.tally.examples_seen += len(forms)
 
@@ -94,7 +94,7 @@ class ExtractionTrainer(Trainer[FormExample]):
             ]
 
         found = [
-            mark for own in side_by_side(self._encoder.workers, marks, held_out) for mark in own
+            mark for own in parallel_map(self._encoder.workers, marks, held_out) for mark in own
         ]
         return [round(sum(found) / max(len(found), 1), 3)]
 

@@ -8,7 +8,7 @@ from functools import cache
 
 from faker import Faker
 
-from engine.uses.extract.numerals import SMALL_NUMBERS
+from engine.checks.numerals import SMALL_NUMBERS
 
 _ENGLISH = ("en_US", "en_US", "en_GB", "en_GB", "en_IN", "en_AU", "en_CA", "en_IE", "en_NZ")
 _OTHERS = ("de_DE", "fr_FR", "es_MX", "it_IT", "pt_BR", "nl_NL", "pl_PL", "sv_SE", "tr_TR", "yo_NG")

@@ -28,7 +28,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	npx --yes oxlint@1.99.0 assets/page assets/player
+	npx --yes oxlint@1.99.0 assets/page assets/player assets/uses
 
 .venv/installed: requirements.txt
 	$(PYTHON) scripts/install.py .venv

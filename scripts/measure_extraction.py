@@ -15,6 +15,7 @@ from engine.measure.race.runner import new_race, open_baseline, run_race
 from engine.uses.extract import BUILTIN_EXTRACT, BUSINESS_TEXTS, EXTRACT, values_of
 from engine.uses.extract.answers import marks
 from engine.uses.extract.fields import known_values
+from engine.uses.extract.tables import TableRow
 
 _SHORT = range(45, 76)  # tokens, of the documents that are raced
 
@@ -25,7 +26,7 @@ def describe(tasks: Sequence[Task], runs: Sequence[Run], show_mistakes: bool = F
     for task, run in zip(tasks, runs, strict=True):
         known = known_values(task.answer)
         values = values_of(run, list(known))
-        unsure = {own["name"] for own in run.table(run) if own["unsure"]}
+        unsure = set(TableRow.of(run).unsure)
         for field, is_right in marks(values, known).items():
             kind = "absent" if known[field] is None else "choices" if field.labels else "values"
             for name in ("all", kind, *["marked unsure"] * (field.name in unsure)):

@@ -18,8 +18,9 @@ from engine.measure.insights import measure_clashes
 from engine.measure.race.runner import warm_up
 from engine.measure.saved import Saved, encode_saved
 from engine.measure.sweep.plan import Sweep
-from engine.measure.sweep.prompt_sets import prompt_set, usual_set
-from mercury_ui.views.tour import TOUR
+from engine.runtime.device import choose_placement
+from engine.uses.writing import WRITING
+from mercury_ui.views.tour import TOUR, stock_scenes
 
 _load = cache(engine.load_model)
 
@@ -43,27 +44,28 @@ def record(scene: dict[str, Any]) -> Saved:
     return engine.generate(model, prompt, settings)
 
 
-def record_sweep(name: str, topics: int) -> Sweep:
+def record_sweep(name: str) -> Sweep:
     """It keeps no frames, since the page makes any of its answers again from the seed."""
     model = _load(name)
-    sweep = engine.sweep(model, prompt_set(usual_set(model.traits.use))[:topics], seeds=1)
+    sweep = engine.sweep(model, seeds=1)
     return replace(sweep, trials=[replace(trial, run=None) for trial in sweep.trials])
 
 
 def main() -> None:
-    """Writes the recordings beside `scenes.json`, and prints each for reading."""
+    """Writes each recording beside its `scenes.json`, and prints it for reading."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--folder", type=Path, default=TOUR)
-    parser.add_argument("--topics", type=int, default=8, help="of the sweep; 0 keeps the old one")
-    folder, topics = vars(parser.parse_args()).values()
-    scenes = [own for own in json.loads((folder / "scenes.json").read_bytes()) if "model" in own]
-    recordings = {scene["name"]: record(scene) for scene in scenes}
-    recordings |= {"sweep": record_sweep(scenes[0]["model"], topics)} if topics else {}
-    for name, saved in recordings.items():
-        write_atomically(folder / f"{name}.json", encode_saved(saved))
-        print(f"{name}: {saved.text if isinstance(saved, Run) else saved}")
-    machine = {"hardware": hardware(_load(scenes[0]["model"]).device)}
-    write_atomically(folder / "hardware.json", f"{json.dumps(machine)}\n".encode())
+    parser.add_argument("names", nargs="*", help="of the scenes to record, or sweep (default: all)")
+    parser.add_argument("--folder", type=Path, help="to write them all to, in place of assets/")
+    names, folder = vars(parser.parse_args()).values()
+    scenes = [scene for scene in stock_scenes() if not names or scene["name"] in names]
+    recordings = {scene["path"]: record(scene) for scene in scenes}
+    if not names or "sweep" in names:
+        recordings[TOUR / "sweep.json"] = record_sweep(WRITING.shipped.name)
+    for path, saved in recordings.items():
+        write_atomically((folder or path.parent) / path.name, encode_saved(saved))
+        print(f"{path.stem}: {saved.text if isinstance(saved, Run) else saved}")
+    machine = {"hardware": hardware(choose_placement().device)}
+    write_atomically((folder or TOUR) / "hardware.json", f"{json.dumps(machine)}\n".encode())
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ WITHOUT_A_BROWSER = [
     ("measure_routing {data}/gsm8k/test.jsonl", "test.jsonl: 100.0% of 1 caught, {'math': 1}"),
     ("measure_clashes sudoku --count 2 --steps 81", "sudoku, 81 steps: 0.0 of 51.0 clash"),
     ("measure_extraction {out}/forms.jsonl --model {extract}", "absent 100.0% of 1, all 100.0%"),
-    ("record_tour --folder {out} --topics 1", "race: <Race: Diffusion solved it"),
+    ("record_tour sudoku --folder {out}", "sudoku: <Race: <Run of sudoku: 51 tokens"),
 ]
 WITH_A_BROWSER = [
     ("measure_page --rounds 1", "after the first: median"),
@@ -74,10 +74,6 @@ def run_script(terse, tiny_masked_adapter, tiny_extraction_adapter, tmp_path, mo
         "data/gsm8k/test.jsonl": {"question": "1 + 1?", "answer": "#### 2"},
         "data/mt_bench/question.jsonl": {"turns": ["Hello."]},
         "forms.jsonl": {"prompt": "Hi", "answer": {"count: number": None}},
-        "scenes.json": [
-            {"name": "race", "model": "sudoku", "prompt": NEARLY_FULL, "baseline": ""},
-            {"name": "steps", "model": "sudoku", "prompt": NEARLY_FULL, "varies": "steps"},
-        ],
     }
     for name, content in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

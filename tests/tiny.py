@@ -12,13 +12,14 @@ from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFa
 from engine.models.causal_lm import load_causal_lm
 from engine.models.encoder_weights import encoder_checkpoint
 from engine.models.tokenizer import Tokenizer as OurTokenizer
-from engine.models.trained.adapter_files import WRITING_DEFAULTS, Description, save_adapter
+from engine.models.trained.adapter_files import Description, save_adapter
 from engine.runtime.device import choose_placement, cpu_has_amx
 from engine.runtime.lora import Lora
 from engine.uses.chat.training.recipe import DrafterRecipe
 from engine.uses.chat.training.trainer import new_lora
 from engine.uses.extract.adapter import extraction_adapter_shapes
 from engine.uses.extract.training.conversion import EXTRACTION_DEFAULTS
+from engine.uses.writing import WRITING_DEFAULTS
 from engine.uses.writing.adapter import MaskedAdapter, masked_adapter_shapes
 
 CASES = Path(__file__).parent / "cases"

@@ -1,8 +1,8 @@
 // The card under a player: the finished answer, its checks, and what can be done next.
 
+import { layouts } from "../uses/layouts.js";
 import { copyButton, create, downloadLinks, keepingFocus, markedWords, showVerdict, toolButton } from "./dom.js";
 import { richText } from "./rich-text.js";
-import { fieldsTable } from "./table.js";
 
 const SIGNS = { ok: "✓", error: "✗", unchecked: "?" };
 const ACTIONS = { repair: "Repair", extend: "Continue", revise: "Edit", noise: "Noise and restore" };
@@ -13,7 +13,7 @@ export function mount(root, trigger) {
   const receive = (answer) => keepingFocus(root, () => draw(answer), player);
 
   function draw(answer) {
-    const { html, source, by, fields, verdict, request, remark, note, diff, maths, repair, actions = [], title = "Answer" } = answer;
+    const { html, source, by, body, verdict, request, remark, note, diff, maths, repair, actions = [], title = "Answer" } = answer;
     root.toggleAttribute("data-empty", html === undefined);
     root.replaceChildren();
     if (html === undefined) return;
@@ -29,7 +29,7 @@ export function mount(root, trigger) {
     if (verdict) showVerdict(card.appendChild(create("p", `summary verdict ${verdict.level}`, verdict.text)), verdict.level);
     if (remark) card.append(create("p", "remark", remark));
     if (note && diff) card.append(create("p", "note leading", note));
-    card.append(fields?.length ? fieldsTable(fields) : richText(html));
+    card.append(body ? layouts[body.layout].answer(body) : richText(html));
     if (diff?.some(([mark]) => mark !== "same")) card.appendChild(create("section", "restored")).append(create("h4", "", "Against the original"), markedWords(diff));
     if (note && !diff) card.append(create("p", "note", note));
     if (maths.length) card.append(mathsList(maths));

@@ -5,10 +5,11 @@ import { create } from "./dom.js";
 export function mount(root) {
   const tab = root.closest(".moded");
   const isFirstTab = tab.classList.contains("playground");
-  return ({ mode, about, chats, layout, slots }) => {
+  return ({ mode, about, chats, layout, wide, slots }) => {
     const before = tab.dataset.mode;
     Object.assign(tab.dataset, { mode, layout, slots });
     tab.toggleAttribute("data-chats", chats);
+    tab.toggleAttribute("data-wide", wide);
     for (const row of tab.querySelectorAll(".by-mode")) row.toggleAttribute("data-shown", row.matches(`.in-${mode}`));
     root.toggleAttribute("data-empty", !about);
     root.replaceChildren(create("details", "footnote"));

@@ -4,7 +4,7 @@
 
 import { create } from "../page/dom.js";
 import { cellTexts, tokenName, visible } from "./glyphs.js";
-import { clashingCells, continuesWord, fitToTile } from "./tiles.js";
+import { continuesWord, fitToTile } from "./tiles.js";
 
 const SLOTS_AHEAD = 32; // blank slots drawn beyond the front
 const SLOT_LETTERS = 6.4; // letters that fit a slot at full size
@@ -24,12 +24,14 @@ export class CanvasView {
   /** `kind` names the layout. */
   drawBlank(slots = SLOTS_AHEAD, kind = "masks") {
     this.element.dataset.kind = kind;
+    this.element.toggleAttribute("data-tiles", kind === "whole");
     this.drawn = [];
     this.element.replaceChildren();
     this.resize(slots);
   }
 
-  draw(timeline, step, cells) {
+  /** `clashing` has the positions that break a rule. */
+  draw(timeline, step, cells, clashing = new Set()) {
     const gap = cells.findIndex((cell) => cell.state !== "settled");
     const front = gap < 0 ? cells.length : gap;
     const live = cells.findLastIndex((cell) => cell.token) + 1;
@@ -37,7 +39,6 @@ export class CanvasView {
     const slots = Math.min(timeline.offset + timeline.settings.max_tokens, Math.max(live, front + SLOTS_AHEAD));
     const size = timeline.offset + timeline.settings.max_tokens;
     this.resize(timeline.fixedCanvas ? size : finished || timeline.baseline || timeline.chunked ? front : slots);
-    const clashing = timeline.layout === "grid" ? clashingCells(cells) : new Set();
 
     const ownStep = timeline.ownStep(step);
     const texts = cellTexts(cells, timeline.pieces);

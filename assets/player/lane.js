@@ -1,9 +1,9 @@
 // One run on screen: its canvas, its figures and its status.
 
+import { layouts } from "../uses/layouts.js";
 import { Candidates } from "./candidates.js";
 import { CanvasView } from "./canvas.js";
 import { drawFigures } from "./figures.js";
-import { FormView } from "./form.js";
 import { Insights } from "./insights.js";
 import { Inspector } from "./inspector.js";
 import { Timeline } from "./timeline.js";
@@ -15,7 +15,7 @@ export class Lane {
     this.root = root;
     const canvas = root.querySelector(".canvas");
     this.canvas = new CanvasView(canvas);
-    this.form = new FormView(canvas, root.querySelector(".source"));
+    this.views = {}; // by layout, each made when it is first wanted
     this.insights = new Insights(this, canvas);
     this.inspector = new Inspector(root.querySelector(".inspector"), canvas, this.insights);
     this.candidates = new Candidates(root.querySelector(".candidates"), () => this.redraw());
@@ -26,7 +26,8 @@ export class Lane {
   drawBlank(slots, layout = "masks", drawing = undefined) {
     this.root.querySelector(".screen").dataset.layout = layout;
     this.canvas.drawBlank(slots, layout);
-    this.view = layout === "form" ? this.form : this.canvas;
+    const View = layouts[layout]?.View;
+    this.view = View ? (this.views[layout] ??= new View(this.canvas, this.root.querySelector(".source"))) : this.canvas;
     this.view.start?.(drawing);
   }
 
@@ -34,7 +35,7 @@ export class Lane {
   take(event) {
     if (event.start) {
       this.run = event.run;
-      this.timeline = new Timeline(event.start);
+      this.timeline = new (layouts[event.start.layout]?.Timeline ?? Timeline)(event.start);
       this.insights.start();
       this.root.toggleAttribute("data-remote", this.timeline.chunked);
       this.root.toggleAttribute("data-restores", event.start.restores);

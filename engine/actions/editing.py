@@ -156,7 +156,7 @@ def _is_open_ended(run: Run) -> bool:
 
 
 def _require_text(model: Model) -> None:
-    if not model.traits.use.edits_text:
+    if not model.traits.use.is_editable:
         raise PlaygroundError(f"{model.identity.name} does not write text. Choose another model.")
 
 

@@ -49,9 +49,19 @@ def prompt_messages(messages: Sequence[Message], settings: Settings) -> list[Mes
 
 
 def decode(
-    model: Responder, run: Run, cancel: Event, cache: PromptCache | None = None
-) -> Work[Frame]:
-    """`denoise`, as work for a scheduler: it leaves the passes to whoever iterates over it."""
+    model: Responder,
+    run: Run,
+    cancel: Event,
+    cache: PromptCache | None = None,
+    *,
+    from_start: bool = False,
+) -> Work[Any]:
+    """`denoise`, as work for a scheduler: it leaves the passes to whoever iterates over it.
+
+    With `from_start` it first yields what a player needs: the run, and any frames that it has.
+    """
+    if from_start:
+        yield from [run, *run.frames]
     if run.finish_reason:
         raise PlaygroundError("This run has started already. Make another with new_run().")
     started = time.perf_counter() - run.seconds
@@ -98,15 +108,6 @@ def generate(
     for _ in denoise(model, run):
         pass
     return run
-
-
-def decode_from_start(
-    model: Responder, run: Run, cancel: Event, cache: PromptCache | None = None
-) -> Work[Run | Frame]:
-    """All that a player needs: the run, any frames that it has already, and then the new ones."""
-    yield run
-    yield from list(run.frames)
-    yield from decode(model, run, cancel, cache)
 
 
 def decode_quietly(model: Responder, run: Run, cancel: Event) -> Work[Any]:

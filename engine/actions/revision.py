@@ -1,12 +1,12 @@
 """New runs made from a finished one: continue it, try it again, or repair its code."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from threading import Event
 
 from engine.actions.editing import refill
-from engine.actions.generation import decode_from_start, new_run
+from engine.actions.generation import decode, new_run
 from engine.actions.restoring import noise
 from engine.checks.answer import check_run
 from engine.checks.base.blocks import find_code
@@ -18,7 +18,7 @@ from engine.core.runs import Edits, Run
 from engine.core.settings import Settings
 from engine.decoding.scheduler import Work
 from engine.models.model import Model
-from engine.uses import use_of
+from engine.uses import plug_ins, use_of
 
 REPAIR_TRIES = 3
 _RETRY_CREATIVITY = 0.7
@@ -77,8 +77,8 @@ def _reopened(run: Run, settings: Settings) -> Run:
 def _starting_with(model: Model, run: Run, kept: list[int], settings: Settings, raw: bool) -> Run:
     """A new run whose answer starts with `kept`, the first of `run.answer_ids`."""
     offset, settled = len(run.prefix_ids), run.canvas().settled.items()
-    own = [offset + at for at, token in settled if token.check in ("lenient", "unchecked")]
-    unverified = sorted(at for at in [*run.edits.unverified_prefix, *own] if at < len(kept))
+    doubted = [offset + at for at, token in settled if token.check in ("lenient", "unchecked")]
+    unverified = sorted(at for at in [*run.edits.unverified_prefix, *doubted] if at < len(kept))
     new = new_run(model, run.messages, settings, prefix_ids=_ids_for(model, run, kept), raw=raw)
     return replace(new, edits=Edits(unverified_prefix=unverified))
 
@@ -99,7 +99,7 @@ def rerun(model: Model, run: Run) -> Run:
     if noised := run.edits.noised:
         share = len(noised) / len(model.tokenizer.encode_plain(run.original))
         return noise(model, run.original.join(run.fences), min(share, 1), settings)
-    if run.pinned and use_of(run.model).edits_text and not settings.has_goal:  # or they are given
+    if run.pinned and use_of(run.model).is_editable and not settings.has_goal:  # or they are given
         return refill(model, run, settings)
     prefix = model.tokenizer.encode_plain(run.decode(run.prefix_ids)) if run.prefix_ids else []
     return new_run(
@@ -159,14 +159,22 @@ def repair(
     cancel: Event,
     next_seed: Callable[[], int] = fresh_seed,
     max_tokens: int = 1,
+    helpers: Sequence[Model] = (),
 ) -> Work[Run | Frame]:
     """Yields each attempt as it starts, then its frames. Stops at the first that is mended.
 
     An attempt may be as long as the broken answer was allowed to be, or `max_tokens` if more.
+    `helpers` go first. Each one's use has a `repair.py`, whose `first_attempt(model, broken)`
+    gives a blank run or None.
     """
     fault = first_fault(broken)
     if fault is None:
         raise PlaygroundError("This answer has no syntax error to repair.")
+    for helper in helpers:
+        if offered := plug_ins("repair")[helper.traits.use].first_attempt(helper, broken):
+            yield from decode(helper, offered, cancel, from_start=True)
+            if cancel.is_set() or is_mended(offered):
+                return
     block = next(b for b in reversed(find_code(broken.text)) if b.first_line <= fault.line)
     for attempt_index in range(REPAIR_TRIES):
         # A parser often notices a fault late, so each try starts a line earlier.
@@ -175,6 +183,6 @@ def repair(
         room = model.context - len(broken.prompt_ids) - len(_ids_for(model, broken, kept))
         settings = replace(settings, max_tokens=min(max(settings.max_tokens, max_tokens), room))
         attempt = _starting_with(model, broken, kept, settings, raw=False)
-        yield from decode_from_start(model, attempt, cancel)
+        yield from decode(model, attempt, cancel, from_start=True)
         if cancel.is_set() or is_mended(attempt):
             return

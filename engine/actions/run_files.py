@@ -10,12 +10,10 @@ from engine.core.documents import decode_fields, encode_document, read_fields
 from engine.core.files import write_atomically
 from engine.core.runs import Edits, Run
 from engine.core.settings import RETIRED
-from engine.uses import RUN_KINDS
+from engine.uses import RUN_KINDS, USES, upgrade_in_uses
 
 FORMAT = "mercury-playground-run"
-VERSION = 3  # a race and a sweep hold runs, and so have the same version
-
-_VERSION_1_CANVASES = {"diffusion-gemma": "random tokens", "remote": "chunks"}  # by family
+VERSION = 4  # a race and a sweep hold runs, and so have the same version
 
 
 def _canvas_kind(run: Any) -> str:
@@ -35,8 +33,7 @@ else:  # pydantic reads each run as the subclass that its canvas names
 
 def upgrade(saved: dict[str, Any]) -> dict[str, Any]:
     """One object of a saved run, race or sweep, as the newest version holds it."""
-    if "base_fingerprint" in saved:  # version 1 had no canvas, but its family told
-        saved.setdefault("canvas", _VERSION_1_CANVASES.get(str(saved.get("family")), "masks"))
+    if "base_fingerprint" in saved:
         tuned = (saved.get("device"), saved.get("precision")) == ("CPU", "int8")
         saved.setdefault("rounds_alike", tuned or saved.get("precision") == "float32")
     if "frames" in saved and "edits" not in saved and isinstance(saved.get("settings"), dict):
@@ -44,7 +41,10 @@ def upgrade(saved: dict[str, Any]) -> dict[str, Any]:
             part.name: saved[part.name] for part in fields(Edits) if part.name in saved
         }
         saved["retired_settings"] = {n: v for n in RETIRED if (v := saved["settings"].get(n))}
-    return saved
+    if "order" in saved:  # until version 3, a trial had a key for each use's score
+        names = (name for use in USES.values() for name in use.sweeps.scores)
+        saved["scores"] = {name: saved[name] for name in names if saved.get(name) is not None}
+    return upgrade_in_uses(saved)
 
 
 def encode_run(run: Run) -> bytes:

@@ -41,7 +41,7 @@ def check_answer(
 
 def check_run(run: Run, mode: str = "") -> list[Finding]:
     """The findings on a run's answer, in `mode` or else in the run's own."""
-    if not use_of(run.model).edits_text:  # it holds no text
+    if not use_of(run.model).writes_text:
         return []
     prompt, cut_off = run.messages[-1].content, run.finish_reason != "stop"
     is_open = _end_was_given(run) and not run.edits.noised  # a restored text had its true end

@@ -37,10 +37,10 @@ def read_fields(
 ) -> dict[str, Any]:
     """The file's keys, if it has one of these formats at a version that this release reads.
 
-    `upgrade` gets each object in the file, and returns it as the newest version would hold it.
+    `upgrade` gets each object of an older file, and returns it as the newest version holds it.
     """
     try:
-        fields = json.loads(read_text(path), object_hook=upgrade)
+        fields = json.loads(text := read_text(path))
     except (ValueError, RecursionError) as error:
         raise PlaygroundError(f"{path} is cut short or is not JSON. Use an intact copy.") from error
     if not isinstance(fields, dict) or str(fields.get("format")) not in newest_versions:
@@ -52,7 +52,8 @@ def read_fields(
             f"{path} has format version {fields.get('version')!r}, and this release reads up to "
             f"{newest}. Upgrade Mercury Playground."
         )
-    return fields
+    is_older = upgrade and fields["version"] < newest
+    return dict(json.loads(text, object_hook=upgrade)) if is_older else fields
 
 
 def decode_fields(kind: type[Document], fields: dict[str, Any], path: Path) -> Document:

@@ -17,7 +17,7 @@ class Clash:
 class Influence:
     """What masking some positions does to a token."""
 
-    positions: tuple[int, ...]  # one, or all of a form's value
+    positions: tuple[int, ...]  # one, or all those of a group that is guessed as one value
     without: float  # the token's probability then
 
 

@@ -50,22 +50,24 @@ def read_prompts(path: Path) -> list[str]:
     return [task.prompt for task in read_tasks(path)]
 
 
-def read_tasks(path: Path, fields: Collection[str] = ()) -> list[Task]:
+def read_tasks(path: Path, answer_columns: Collection[str] = ()) -> list[Task]:
     """The prompts, with any answers and tests."""
-    return read_prompt_file(path, fields).tasks
+    return read_prompt_file(path, answer_columns).tasks
 
 
-def read_prompt_file(path: Path, fields: Collection[str] = ()) -> PromptFile:
+def read_prompt_file(path: Path, answer_columns: Collection[str] = ()) -> PromptFile:
     """Reads any of the formats. A mistake is named by its line.
 
-    A column with the name of one of a form's `fields` holds that field's known values.
+    Any `answer_columns` that the file has make one answer together, as a JSON object.
     """
     items = _read_items(path)
     records = (item for _, item in items if isinstance(item, dict))
     names = list(dict.fromkeys(_key(name) for record in records for name in record if name))
     documents = [key for key in _DOCUMENT_KEYS if key in names and not {*names} & {*_PROMPT_KEYS}]
     prompt_keys = (*_PROMPT_KEYS, *documents[:1])
-    columns = {name: _key(name) for name in fields if _key(name) in {*names} - {*prompt_keys}}
+    columns = {
+        name: _key(name) for name in answer_columns if _key(name) in {*names} - {*prompt_keys}
+    }
     used = (*prompt_keys, *_OTHER_KEYS, *_answer_keys(names), *columns.values())
     tasks = [_task(item, f"{path}, {place}", prompt_keys, columns) for place, item in items]
     return PromptFile(tasks, [name for name in names if name not in used])
@@ -204,7 +206,7 @@ def _task(item: object, place: str, prompt_keys: Sequence[str], columns: Mapping
 
 
 def _accepted(answer: object) -> Sequence[str | None]:
-    """Each right answer as text. A form's values stay one JSON object."""
+    """Each right answer as text. An object stays JSON."""
     if isinstance(answer, dict) and isinstance(answer.get("text"), list):  # as SQuAD lists them
         answer = answer["text"]
     if isinstance(answer, list):

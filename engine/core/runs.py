@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from textwrap import shorten
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal
 
 from pydantic import with_config
 
@@ -19,13 +19,6 @@ MOST_BLANKS = 2 * LONGEST_BLOCK  # on a canvas with pinned text
 _SEED_STRIDE = 1_000_003  # between a run's canvases, so that runs with nearby seeds share none
 
 FinishReason = Literal["stop", "length", "cancelled"]
-
-
-class Verdict(NamedTuple):
-    """A judgement, in a few words."""
-
-    level: Literal["ok", "error", "unchecked"]
-    text: str
 
 
 @dataclass(frozen=True)
@@ -51,10 +44,10 @@ class Run(ShownInNotebooks):
     """One answer: what was asked, of which model, and a frame for each pass.
 
     This is text that grows until an end token. A use with another kind of canvas subclasses it.
+    What the front ends say of a run is in `mercury_ui.views.run`.
     """
 
     canvas_kind: ClassVar[str] = "masks"
-    layout: ClassVar[str] = "masks"  # how the player draws it
     has_fixed_canvas: ClassVar[bool] = False  # it is denoised all at once, and ends when it is full
     has_random_noise: ClassVar[bool] = False  # unsettled positions hold random tokens, not masks
     has_passes: ClassVar[bool] = True  # each frame is a pass, and holds the model's own tokens
@@ -84,7 +77,20 @@ class Run(ShownInNotebooks):
 
     def __post_init__(self) -> None:
         """A file's frames must add up to a canvas, since players trust them."""
+        self.validate_start()
         canvases, seconds = {n: self.blank_canvas(n) for n in range(self.candidates)}, 0.0
+        for frame in self.frames:
+            if frame.token_ids - self.pieces.keys():
+                raise ValueError("a token has no text")
+            canvas = canvases.get(frame.candidate)
+            is_in_time = seconds <= frame.seconds <= self.seconds
+            if not (canvas and self.can_follow(frame, canvas) and is_in_time):
+                raise ValueError("a frame does not follow from the one before")
+            canvas.apply(frame)
+            seconds = frame.seconds
+
+    def validate_start(self) -> None:
+        """Raises `ValueError` unless what it was given makes a blank canvas."""
         given = {*self.prefix_ids, *self.pinned.values(), *self.edits.noised.values()}
         if not self.messages or given - self.pieces.keys():
             raise ValueError("the prompt is missing, or a token has no text")
@@ -95,17 +101,9 @@ class Run(ShownInNotebooks):
             raise ValueError("a pinned token is off the canvas")
         if self.block_offset not in range(self.settings.block_length):
             raise ValueError("the first block is off the canvas")
-        for frame in self.frames:
-            if frame.token_ids - self.pieces.keys():
-                raise ValueError("a token has no text")
-            canvas = canvases.get(frame.candidate)
-            is_in_time = seconds <= frame.seconds <= self.seconds
-            if not (canvas and self._follows(frame, canvas) and is_in_time):
-                raise ValueError("a frame does not follow from the one before")
-            canvas.apply(frame)
-            seconds = frame.seconds
 
-    def _follows(self, frame: Frame, canvas: Canvas) -> bool:
+    def can_follow(self, frame: Frame, canvas: Canvas) -> bool:
+        """Whether a pass could have made this frame from this canvas."""
         reach = range(min(self.settings.max_tokens, canvas.front + 4 * LONGEST_BLOCK))
         return (
             all(token.position in reach for token in frame.tokens)
@@ -165,10 +163,6 @@ class Run(ShownInNotebooks):
         """Positions of one group are guessed as one value. In text, each is alone."""
         return position
 
-    def conflicts(self, canvas: Canvas) -> set[int]:
-        """The settled positions that break a rule of this kind of canvas."""
-        return set()
-
     # Best of N.
 
     @property
@@ -194,11 +188,13 @@ class Run(ShownInNotebooks):
             return self
         index = self.chosen if index is None else index
         seed = (self.settings.seed + index * _SEED_STRIDE) & LARGEST_SEED
-        own = [frame for frame in self.frames if frame.candidate == index and frame.score is None]
+        frames = [
+            frame for frame in self.frames if frame.candidate == index and frame.score is None
+        ]
         return replace(
             self,
             settings=replace(self.settings, best_of=1, seed=seed),
-            frames=[replace(frame, candidate=0) for frame in own],
+            frames=[replace(frame, candidate=0) for frame in frames],
             insights=Insights(),
         )
 
@@ -261,27 +257,7 @@ class Run(ShownInNotebooks):
         """The whole text as it would read now, where none of it is final until the run ends."""
         return None
 
-    def drawing(self) -> dict[str, Any]:
-        """What its layout in the player needs, beyond the frames."""
-        return {}
-
-    def table(self, writer: "Run") -> list[dict[str, Any]]:
-        """Where it asks for fields: those in the answer of `writer`, itself or its baseline."""
-        return []
-
-    # What is said of it.
-
-    @property
-    def title(self) -> str:
-        """What was asked."""
-        return self.messages[-1].content
-
-    @property
-    def method(self) -> str:
-        """How it was decoded, by its name in the field."""
-        if self.baseline:
-            return "Left to right" + ", with lookups" * self.with_lookups
-        return "Diffusion drafts, verified" if self.settings.verifies else "Masked diffusion"
+    # Figures.
 
     @property
     def is_verifiable(self) -> bool:
@@ -290,7 +266,7 @@ class Run(ShownInNotebooks):
 
     @property
     def solved(self) -> bool | None:
-        """For a puzzle: whether the answer is right."""
+        """Whether the answer is right, if this kind of run can tell by itself."""
         return None
 
     @property
@@ -302,53 +278,9 @@ class Run(ShownInNotebooks):
         ]
         return sum(marks) / len(marks) if marks else None
 
-    def note(self) -> str | None:
-        """What a reader must know, to take its answer and its figures rightly."""
-        if self.restored is not None:
-            masks = len(self.edits.noised)
-            return (
-                f"{round(self.restored * masks)} of {masks} masks ({self.restored:.0%}) came back "
-                "as they were. This restores and does not invent: the model sees the rest of the "
-                "text, and could not write it from nothing."
-            )
-        if len(self.scores) > 1:
-            return (
-                f"SmolLM2-360M chose canvas {self.chosen + 1} of {self.candidates}. The time and "
-                "the passes count them all, and the choosing."
-            )
-        return None
-
-    def verdict(self) -> Verdict | None:
-        """What its own rules say of the finished answer."""
-        return None
-
-    def remark(self) -> str | None:
-        """Whatever is unusual about how it ended."""
-        if self.finish_reason == "cancelled":
-            return "Stopped. This is the text that had settled."
-        if self.finish_reason == "length" and not self.pinned:
-            return f"Cut off at the answer length, {self.settings.max_tokens} tokens."
-        if not self.text.strip():
-            advice = "more steps" if self.settings.verifies else "ranking end tokens last"
-            return f"The model ended its answer without a word. Try {advice}, or another prompt."
-        is_verified = self.settings.verifies and not self.baseline
-        if is_verified and self.checks["unchecked"] > self.token_count / 3:
-            return "With so few steps, many tokens settled unchecked, and the text falls apart."
-        return None
-
     def lead_over(self, baseline: "Run") -> float:
         """How many times as fast it was. Answers differ in length, so it goes by the token."""
         return self.tokens_per_second / baseline.tokens_per_second
-
-    def race_verdict(self, baseline: "Run") -> Verdict | None:
-        """The headline of a finished race, where speed and text do not say enough."""
-        return None
-
-    def race_notes(self, baseline: "Run") -> list[str]:
-        """What a reader of its race must know, if the usual explanations do not apply."""
-        return []
-
-    # Figures.
 
     @property
     def forward_passes(self) -> int:
@@ -368,7 +300,11 @@ class Run(ShownInNotebooks):
     @property
     def token_count(self) -> int:
         """How many tokens the model wrote."""
-        return len(self.canvas().settled) - len(self.pinned)
+        return self.tokens_written(self.canvas())
+
+    def tokens_written(self, canvas: Canvas) -> int:
+        """How many tokens the model had written, when this was the canvas."""
+        return len(canvas.settled) - len(self.pinned)
 
     @property
     def tokens_per_pass(self) -> float:

@@ -1,15 +1,18 @@
 """How an answer is generated.
 
 Each setting and sampler is declared here, once. The command line's flags, the API's fields, the
-page's Advanced controls and a sweep's options are all made from these declarations.
+page's Advanced controls and a sweep's options are all made from these declarations. A use declares
+more in its `settings.toml`.
 """
 
 import dataclasses
 import math
+import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -69,7 +72,9 @@ class Setting:
     api_field: str = ""  # where the API has a field of its own for it, with rules of its own
     command_line_only: bool = False
     only_in: str = ""  # the model to choose for it, if only one of ours has it
-    is_goal: bool = False  # it pins text, and the page shows it beside the prompt
+    is_goal: bool = False  # it pins text that the answer must hold
+    beside_prompt: bool = False  # it is part of what is asked, so the page shows it by the prompt
+    placeholder: str = ""  # for its text box
 
     @cached_property
     def annotation(self) -> Any:
@@ -100,7 +105,7 @@ class Setting:
         if self.kind in (bool, str):
             return "on or off" if self.kind is bool else "some text"
         most = "up" if self.most is None else f"to {str(self.most).removesuffix('.0')}"
-        return f"a {'whole ' * (self.kind is int)}number from {self.least} {most}"
+        return f"a {'whole number' if self.kind is int else 'number'} from {self.least} {most}"
 
 
 def _setting(default: Any, label: str, help: str, kind: type | None = None, **rest: Any) -> Any:
@@ -108,7 +113,39 @@ def _setting(default: Any, label: str, help: str, kind: type | None = None, **re
     return field(default=default, metadata={"setting": declared})
 
 
+def _read_settings(path: Path) -> dict[str, Any]:
+    """Each table has a `Setting`'s keys, and a `default` unless it is optional text."""
+    tables = tomllib.loads(path.read_text(encoding="utf-8"))
+    return {
+        name: _setting(keys.pop("default"), is_extra=True, **keys)
+        if "default" in keys
+        else _setting(None, kind=str, is_extra=True, **keys)
+        for name, keys in tables.items()
+    }
+
+
+# They are data and not Python, because the uses' own modules need `Settings` to exist already.
+_FIELDS_BY_USE = {
+    path.parent.name: _read_settings(path)
+    for path in sorted(Path(__file__).parents[1].glob("uses/*/settings.toml"))
+}
+Class = TypeVar("Class", bound=type)
+
+
+def _with_the_settings_of_uses(cls: Class) -> Class:
+    """Adds a field for each. A use that names an existing setting only gives it other words."""
+    for declared in _FIELDS_BY_USE.values():
+        for name in [name for name in declared if name not in cls.__annotations__]:
+            setting = declared[name].metadata["setting"]
+            cls.__annotations__ |= {
+                name: setting.kind | None if setting.may_be_none else setting.kind
+            }
+            setattr(cls, name, declared[name])
+    return cls
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
+@_with_the_settings_of_uses
 class Settings:
     """The choices that shape one answer. A value out of range raises `PlaygroundError`."""
 
@@ -249,6 +286,7 @@ class Settings:
         "Begin with",
         "How the text must begin.",
         str,
+        placeholder="optional",
         is_extra=True,
         is_goal=True,
         only_in="builtin-masked",
@@ -258,6 +296,7 @@ class Settings:
         "End with",
         "How the text must end.",
         str,
+        placeholder="optional",
         is_extra=True,
         is_goal=True,
         only_in="builtin-masked",
@@ -268,18 +307,10 @@ class Settings:
         "Words that must appear, with commas between. They are spread out evenly, and "
         "lantern@12 puts one at token 12.",
         str,
+        placeholder="lantern, river@20",
         is_extra=True,
         is_goal=True,
         only_in="builtin-masked",
-    )
-    fields: str | None = _setting(
-        None,
-        "Fields",
-        "The form to fill, with commas between. After a colon, one may have its kind: number, "
-        "integer, boolean, or labels such as low|medium|high.",
-        str,
-        is_extra=True,
-        only_in="builtin-extract",
     )
     reasoning_effort: str = _setting(
         "instant",
@@ -332,9 +363,17 @@ class Settings:
         command_line_only=True,
     )
 
+    if TYPE_CHECKING:  # which cannot see the uses' settings
+
+        def __getattr__(self, name: str) -> Any: ...
+
     def __post_init__(self) -> None:
         for name, setting in SETTINGS.items():
             setting.validate(getattr(self, name))
+
+    def changed(self, **changes: Any) -> "Settings":
+        """A copy with these changes, which may be to a use's settings."""
+        return dataclasses.replace(self, **changes)
 
     @property
     def steps_per_block(self) -> int:
@@ -358,12 +397,16 @@ class Settings:
 
 
 SETTINGS: dict[str, Setting] = {
-    own.name: own.metadata["setting"] for own in dataclasses.fields(Settings)
+    part.name: part.metadata["setting"] for part in dataclasses.fields(Settings)
+}
+SETTINGS_BY_USE: dict[str, dict[str, Setting]] = {
+    use: {name: part.metadata["setting"] for name, part in declared.items()}
+    for use, declared in _FIELDS_BY_USE.items()
 }
 SWEEPABLE = {name: setting for name, setting in SETTINGS.items() if setting.sweep_example}
 GOALS = tuple(name for name, setting in SETTINGS.items() if setting.is_goal)
 
-BESIDE_PROMPT = (*GOALS, "fields")  # part of what is asked, so the page shows them by the prompt
+BESIDE_PROMPT = tuple(name for name, setting in SETTINGS.items() if setting.beside_prompt)
 RETIRED = ("refine",)  # settings that are gone, but that saved runs and sweeps may name
 
 _QUALITY_LEVEL = Setting(int, "Quality level", "", least=1, most=len(QUALITY_SHARES))

@@ -8,19 +8,15 @@ results in between. A server gathers the decodings of many such generators into 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum, auto
-from threading import Event
 from typing import Any, TypeVar
 
 import torch
 
 from engine.core.errors import PlaygroundError, explain_out_of_memory
 from engine.core.frames import Canvas, Frame, Token
-from engine.core.runs import Run
-from engine.decoding.denoiser import Vocabulary
 from engine.decoding.predictor import PassRequest, run_pass
-from engine.runtime.device import memory_in_use
 
 Item = TypeVar("Item")
 PassContext = Callable[[], AbstractContextManager[None]]
@@ -84,7 +80,7 @@ def step(decodings: Sequence[Decoding]) -> None:
     for decoding in decodings:
         decoding.outcome = None
     with torch.inference_mode(), decodings[0].pass_context():
-        for decoding in (own for own in decodings if not own.is_prefilled):
+        for decoding in (each for each in decodings if not each.is_prefilled):
             with _failing([decoding], "reading the prompt"):
                 decoding.is_prefilled = not decoding.loop.prefill(decoding.chunk_size)
             if not decoding.is_prefilled:
@@ -106,30 +102,6 @@ def _failing(decodings: Sequence[Decoding], activity: str) -> Iterator[None]:
     except Exception as error:
         for decoding in decodings:
             decoding.outcome = error
-
-
-def drive(
-    loop: Loop,
-    run: Run,
-    vocabulary: Vocabulary,
-    device: torch.device,
-    pass_context: PassContext,
-    cancel: Event,
-) -> Work[Frame]:
-    """Yields a frame for each pass. It notes in `run` each token's text, and why it ended."""
-    canvas = run.canvas()  # a continued run has frames already
-    decoding = Decoding(loop, canvas, run.settings.chunk_size, pass_context)
-    with closing(loop):
-        while not run.finish_reason and not cancel.is_set():
-            yield decoding
-            if isinstance(frame := decoding.outcome, Exception):
-                raise frame
-            if frame:
-                canvas.apply(frame)
-                for id_ in frame.token_ids - run.pieces.keys():
-                    run.pieces[id_] = vocabulary.piece(id_)
-                run.finish_reason = run.reason_to_finish(canvas, vocabulary.end_ids)
-                yield replace(frame, memory_bytes=memory_in_use(device))
 
 
 def run_inline(work: Work[Item]) -> Generator[Item, None, None]:

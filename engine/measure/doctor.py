@@ -159,7 +159,7 @@ def _model(name: str, placement: Placement, is_named: bool) -> Outcome:
     with patch.dict(os.environ, MERCURY_TUNED="0"):
         (theirs,) = _answers(open_model(name, replace(reference, is_automatic=False)), 1)
     gap = probability_gap(ours, theirs)
-    is_right = bool(re.search(model.traits.use.sample_answer, ours.text, re.IGNORECASE))
+    is_right = bool(re.search(model.traits.use.sample.answer, ours.text, re.IGNORECASE))
     verdict = "right" if is_right else f"wrong ({ours.text[:60]!r})"
     return is_right and gap < _MOST_PROBABILITY_GAP, (
         f"{ours.tokens_per_second:.0f} tokens a second on {ours.model.device} in "
@@ -172,11 +172,11 @@ def _answers(model: Model[Any], count: int) -> list[Run]:
     """Its answers to the sample prompt. It is unloaded afterwards, to make room for the next."""
     use = model.traits.use
     length = min(_TOKENS, model.traits.defaults.max_tokens) if use.takes_requests else 2
-    settings = model.settings(max_tokens=length, creativity=0.0, **use.sample_settings)
+    settings = model.settings(max_tokens=length, creativity=0.0, **use.sample.settings)
     try:
         baseline = not model.samplers
         return [
-            generate(model, use.sample_prompt, settings, baseline=baseline) for _ in range(count)
+            generate(model, use.sample.prompt, settings, baseline=baseline) for _ in range(count)
         ]
     finally:
         model.residence.retire()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from threading import Event
 
-from engine.actions.generation import decode_from_start, new_run
+from engine.actions.generation import decode, new_run
 from engine.core.frames import Frame
 from engine.core.messages import Message
 from engine.core.prompts import Task
@@ -51,7 +51,7 @@ def sweep(
     plan = SweepPlan(
         tuple(Task(prompt) if isinstance(prompt, str) else prompt for prompt in listed),
         own,
-        tuple(min(count, own.block_length) for count in steps or use.sweep_steps),
+        tuple(min(count, own.block_length) for count in steps or use.sweeps.steps),
         tuple(creativity or [own.creativity]),
         tuple([sampler] if isinstance(sampler, str) else sampler or [own.sampler]),
         seeds,
@@ -74,4 +74,4 @@ def run_side_by_side(model: Model, side_by_side: SideBySide, cancel: Event) -> W
     """One run after another, so that each is timed alone."""
     warm_up(model, side_by_side.runs[0], cancel)
     for run in side_by_side.runs:
-        yield from decode_from_start(model, run, cancel)
+        yield from decode(model, run, cancel, from_start=True)

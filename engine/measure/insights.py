@@ -111,7 +111,7 @@ def _probe(model: Model, run: Run) -> Probe:
 
 
 def _is_read_before(run: Run, mate: Token, token: Token, sees_right: bool) -> bool:
-    """Within one pass, a causal model reads on from token to token, and so does a form's value."""
+    """Within one pass, a causal model reads on from token to token, and so does a group."""
     is_same_value = run.group_of(mate.position) == run.group_of(token.position)
     return mate.position < token.position and (is_same_value or not sees_right)
 

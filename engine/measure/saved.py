@@ -30,16 +30,17 @@ def encode_saved(saved: Saved) -> bytes:
     return encode_document(saved, file_format, _VERSIONS[file_format])
 
 
-def encode_tour(own: tour.Tour) -> bytes:
+def encode_tour(saved: tour.Tour) -> bytes:
     """The bytes of its file."""
-    return encode_document(own, tour.FORMAT, tour.VERSION)
+    return encode_document(saved, tour.FORMAT, tour.VERSION)
 
 
 def open_saved_or_tour(path: Path) -> Saved | tour.Tour:
     """Reads a file of any of these formats."""
     fields = read_fields(path, _VERSIONS | {tour.FORMAT: tour.VERSION}, run_files.upgrade)
     found: Saved | tour.Tour = decode_fields(_KINDS.get(fields["format"], tour.Tour), fields, path)
-    return found.upgraded() if isinstance(found, sweeps.Sweep) else found
+    is_older = fields["version"] < run_files.VERSION
+    return found.upgraded() if isinstance(found, sweeps.Sweep) and is_older else found
 
 
 def open_saved(path: Path) -> Saved:

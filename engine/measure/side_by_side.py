@@ -15,7 +15,7 @@ from engine.uses import use_of
 from engine.uses.use import Traits
 
 FORMAT = "mercury-playground-side-by-side"
-VERSION = 1
+VERSION = 2
 VARIED = ("steps", "creativity", "sampler", "seed")
 
 _LANES = 4
@@ -51,12 +51,12 @@ class SideBySide(ShownInNotebooks):
         """A run's name among the others."""
         value = self.value(run)
         if self.varies == "steps":
-            return f"{value} step{'s' * (value != 1)}"
+            return "1 step" if value == 1 else f"{value} steps"
         return f"{self.varies} {value:g}" if isinstance(value, float) else f"{self.varies} {value}"
 
     def differences(self, run: Run) -> list[int]:
         """The run's positions that are not as in the careful one."""
-        if use_of(run.model).edits_text:  # a text may have shifted
+        if use_of(run.model).writes_text:  # a text may have shifted
             matcher = difflib.SequenceMatcher(None, self.careful.output_ids, run.output_ids, False)
             same = {at + n for _, at, size in matcher.get_matching_blocks() for n in range(size)}
             return sorted(set(range(len(run.output_ids))) - same)
@@ -78,7 +78,7 @@ def variations(traits: Traits, settings: Settings, varies: str) -> list[dict[str
     if varies not in VARIED:
         raise PlaygroundError(f"Only {', '.join(VARIED)} can be shown side by side.")
     values: dict[str, list[Any]] = {
-        "steps": [min(steps, settings.block_length) for steps in traits.use.compared_steps],
+        "steps": [min(steps, settings.block_length) for steps in traits.use.sweeps.compared_steps],
         "creativity": list(_CREATIVITIES),
         "sampler": [settings.sampler, *traits.samplers],
         "seed": [(settings.seed + number) & LARGEST_SEED for number in range(_LANES)],

@@ -12,7 +12,7 @@ from engine.measure.side_by_side import SideBySide
 from engine.measure.sweep.plan import Sweep
 
 FORMAT = "mercury-playground-tour"
-VERSION = 1
+VERSION = 2
 
 Recording = Run | Race | SideBySide | Sweep
 

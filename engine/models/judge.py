@@ -26,7 +26,7 @@ class Judge:
         """The answer's mean negative log-likelihood. None if the judge finds no token in it."""
         prompt, answer = run.prompt_ids, run.output_ids
         if not run.has_passes or run.model.base_model != self.base_model:
-            asked, _ = use_of(run.model).ask_chat_model(run.messages, run.settings)
+            asked, _ = use_of(run.model).baseline.ask(run.messages, run.settings)
             prompt = self.prompts.encode(asked)
             answer = self.prompts.tokenizer.encode_plain(run.text)[
                 : self.prompts.context - len(prompt)

@@ -20,12 +20,12 @@ from engine.core.runs import Run
 from engine.core.settings import Settings
 from engine.decoding.denoiser import Vocabulary
 from engine.decoding.predictor import PromptCache
-from engine.decoding.scheduler import Loop, Work, drive, run_inline
+from engine.decoding.scheduler import Decoding, Loop, Work, run_inline
 from engine.models.hub import Report
 from engine.models.judge import Judge
 from engine.models.prompting import PromptEncoder
 from engine.models.tokenizer import Tokenizer
-from engine.runtime.device import Placement, device_name
+from engine.runtime.device import Placement, device_name, memory_in_use
 from engine.runtime.residence import Residence, Weights
 from engine.uses import RUN_KINDS
 from engine.uses.use import Traits
@@ -192,8 +192,19 @@ class Model(Responder, Generic[Weights]):
 
     @override
     def frames(self, run: Run, cancel: Event, cache: PromptCache | None = None) -> Work[Frame]:
-        loop = self.new_loop(run, cancel, cache)
-        return drive(loop, run, self.vocabulary, self.device, self.pass_context, cancel)
+        canvas, vocabulary = run.canvas(), self.vocabulary  # a continued run has frames already
+        with closing(self.new_loop(run, cancel, cache)) as loop:
+            decoding = Decoding(loop, canvas, run.settings.chunk_size, self.pass_context)
+            while not run.finish_reason and not cancel.is_set():
+                yield decoding  # whoever iterates runs a step
+                if isinstance(frame := decoding.outcome, Exception):
+                    raise frame
+                if frame:
+                    canvas.apply(frame)
+                    for id_ in frame.token_ids - run.pieces.keys():
+                        run.pieces[id_] = vocabulary.piece(id_)
+                    run.finish_reason = run.reason_to_finish(canvas, vocabulary.end_ids)
+                    yield replace(frame, memory_bytes=memory_in_use(self.device))
 
     def probe(self, run: Run) -> Probe:
         """How to ask it about other canvases for the same prompt."""
@@ -237,8 +248,8 @@ class Model(Responder, Generic[Weights]):
         """One pass shows a card that is too old, a missing operator, or an overflow."""
         if count > 1 or self.placement.safer() or self.needs_warm_up:
             use, length = self.traits.use, _TRIAL_TOKENS * count
-            settings = self.settings(max_tokens=length, **use.sample_settings)
-            prompt = [Message("user", use.sample_prompt)]
+            settings = self.settings(max_tokens=length, **use.sample.settings)
+            prompt = [Message("user", use.sample.prompt)]
             run = self.blank_run(prompt, settings, not self.samplers, (), False)
             with closing(run_inline(self.frames(run, Event()))) as frames:
                 list(islice(frames, count))

@@ -18,7 +18,7 @@ from engine.core.frames import Frame
 from engine.core.identity import ModelIdentity
 from engine.core.messages import Message
 from engine.core.runs import Run
-from engine.core.settings import ENDPOINT_TIMEOUT, Settings
+from engine.core.settings import BESIDE_PROMPT, ENDPOINT_TIMEOUT, SETTINGS, Settings
 from engine.decoding.predictor import PromptCache
 from engine.decoding.relay import relay
 from engine.decoding.scheduler import Network, Work
@@ -156,8 +156,10 @@ class RemoteModel(Responder):
         raw: bool,
     ) -> Run:
         """A run with no frames yet. The server does the tokenising, so it has no ids."""
-        if settings.fields:
-            raise PlaygroundError("A server can only be the baseline of a form. Race it as that.")
+        for name in (name for name in BESIDE_PROMPT if getattr(settings, name)):
+            raise PlaygroundError(
+                f"A server takes no {SETTINGS[name].label.lower()}. Race it as the baseline."
+            )
         return RemoteRun(
             messages=messages,
             settings=settings,
@@ -172,7 +174,7 @@ class RemoteModel(Responder):
 
         It is woken with another prompt, as it would cache this one. Other servers may charge.
         """
-        greeting, brief = [Message("user", "Hi")], replace(run.settings, max_tokens=1, fields=None)
+        greeting, brief = [Message("user", "Hi")], replace(run.settings, max_tokens=1)
         return self.blank_run(greeting, brief, True, (), False) if self._is_ollama else None
 
     @override

@@ -1,4 +1,4 @@
-"""What models are for. Each module with a `USE` declares one, and is found here."""
+"""What models are for. Each folder declares one as its `USE`, and is found here."""
 
 from functools import cache
 from importlib import import_module
@@ -8,6 +8,7 @@ from typing import Any
 
 from engine.core.identity import ModelIdentity
 from engine.core.runs import Run
+from engine.core.settings import Settings
 from engine.uses.use import PageMode, Use
 
 _found = (
@@ -38,7 +39,20 @@ def uses_with(module: str, package: str = __name__) -> tuple[Use, ...]:
     return tuple(use for use in USES.values() if (root / use.name / file).is_file())
 
 
+@cache
 def plug_ins(module: str, package: str = __name__) -> dict[Use, Any]:
     """Imports this module from each use that has one. docs/architecture.md lists them."""
     having = uses_with(module, package)
     return {use: import_module(f"{package}.{use.name}.{module}") for use in having}
+
+
+def answer_columns(settings: Settings) -> list[str]:
+    """The columns of a prompt file that hold known answers, under these settings."""
+    return [name for use in USES.values() for name in use.answer_columns(settings)]
+
+
+def upgrade_in_uses(saved: dict[str, Any]) -> dict[str, Any]:
+    """Lets each use update one object of a file that an earlier release saved."""
+    for use in USES.values():
+        use.upgrade(saved)
+    return saved

@@ -1,11 +1,11 @@
-"""What a use of a model declares, and what a front end must know of a model to offer it."""
+"""What a use declares about itself. docs/architecture.md says how to add one."""
 
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from engine.core.errors import PlaygroundError
 from engine.core.files import ASSETS
@@ -13,7 +13,15 @@ from engine.core.identity import CatalogueEntry, ModelIdentity
 from engine.core.messages import Message
 from engine.core.prompts import Task
 from engine.core.runs import Run
-from engine.core.settings import CLASSIC_SAMPLERS, LONGEST_BLOCK, QUALITY_SHARES, SETTINGS, Settings
+from engine.core.settings import (
+    CLASSIC_SAMPLERS,
+    LONGEST_BLOCK,
+    QUALITY_SHARES,
+    SETTINGS,
+    SETTINGS_BY_USE,
+    Setting,
+    Settings,
+)
 
 LOOKUP = "lookup"  # a baseline: left to right, with the lookups that the verified sampler gets
 SAME = "same"  # a baseline: the model's own weights, left to right, one token a pass
@@ -25,7 +33,7 @@ _VERIFIED_SHARES = (14 / 32, 16 / 32, 18 / 32, 22 / 32, 1)
 
 @dataclass(frozen=True)
 class PageMode:
-    """One choice in a tab's mode switch. Its examples are in `assets/examples.json`."""
+    """One choice in a tab's mode switch. Its examples are in the use's `examples.json`."""
 
     label: str
     prompt_label: str = "Prompt"
@@ -38,7 +46,7 @@ class PageMode:
     redirect: Callable[[str], tuple[str, str] | None] = lambda prompt: None
     # Buttons that each make up a new prompt. They take the place of the examples.
     prompt_makers: Mapping[str, Callable[[], str]] = field(default_factory=dict)
-    # A script in assets/page to type the prompt in, and what it is told of the prompt's text.
+    # A script among the use's assets to type the prompt in, and what it is told of the text.
     editor: tuple[str, Callable[[str], dict[str, Any]]] | None = None
 
 
@@ -50,48 +58,102 @@ class PromptSet:
     tasks: Callable[[], list[Task]]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Which settings a model takes, and within what bounds."""
+
+    defaults: Settings
+    context: int  # the most tokens of prompt and answer together
+    samplers: tuple[str, ...] = CLASSIC_SAMPLERS  # none, if it can only be a baseline
+    extra_settings: tuple[str, ...] = ()  # those that most models lack, and it has
+    unused_settings: tuple[str, ...] = ()  # those that most models have, and it lacks
+    most_tokens: int | None = None  # of an answer; None is whatever the context leaves
+    has_fixed_length: bool = False  # the answer length is always `most_tokens`
+    preset_shares: tuple[float, ...] = QUALITY_SHARES  # levels 1 to 5, of the block length
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A request with which to try a model, and to time it."""
+
+    prompt: str
+    answer: str  # a pattern that any working model's answer holds
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline:
+    """What a use is raced against."""
+
+    model: str = ""  # with none, that is its own weights or its parent
+    looks_up: bool = False  # that model verifies looked-up tokens too
+    runs_both_ways: bool = False  # a third lane runs that model with lookups the other way
+    # The messages and settings with which a chat model is asked for the same thing.
+    ask: Callable[[Sequence[Message], Settings], tuple[Sequence[Message], Settings]] = (
+        lambda messages, settings: (messages, settings)
+    )
+    same_weights: str = "the same weights, left to right"  # what the baseline `same` is
+
+
+@dataclass(frozen=True)
+class Score:
+    """A share, or a yes or no, that says how well an answer did the use's job. More is better."""
+
+    label: str
+    meaning: str
+    # From a run (which may be a baseline's), its task and the sweep's settings. None: unknown.
+    of: Callable[[Run, Task, Settings], bool | float | None]
+    describe: Callable[[float], str]  # one answer's score, in a few words
+
+
+# The measures that any sweep can take. engine/measure/sweep/points.py says what each means.
+SharedMeasure = Literal[
+    "perplexity", "repetition", "word repetition", "agreement", "cut off", "parses", "accuracy",
+    "names answer",
+]  # fmt: skip
+TEXT_MEASURES: tuple[SharedMeasure, ...] = (
+    "perplexity", "repetition", "agreement", "cut off", "parses", "accuracy",
+)  # fmt: skip
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweeps:
+    """What is usually swept, and how the answers are marked."""
+
+    prompt_sets: Mapping[str, PromptSet] = field(default_factory=dict)  # the first is the usual one
+    steps: tuple[int, ...] = (2, 6, 10, 13, 16, 32)
+    compared_steps: tuple[int, ...] = (4, 8, 16, 32)  # side by side
+    measures: tuple[SharedMeasure, ...] = TEXT_MEASURES
+    scores: Mapping[str, Score] = field(default_factory=dict)  # the first is charted
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Use:
     """What a model is for. A server holds one model for each use."""
 
-    name: str
-    place: int  # among the page's modes
+    name: str  # of its folders
+    place: int  # among the page's modes, lowest first
     modes: Mapping[str, PageMode]
     runs: tuple[type[Run], ...] = (Run,)  # its kinds of canvas; the first is the usual one
-    sample_prompt: str = "Describe the four seasons."  # to try a model and to time it with
-    sample_answer: str = "spring|summer|winter"  # a pattern that any working model's answer holds
-    sample_settings: Mapping[str, Any] = field(default_factory=dict)
     families: tuple[str, ...] = ()  # where its canvas does not tell its runs from another use's
-
-    # The models that we ship. The first serves until another is chosen, and these are its traits.
-    models: tuple[CatalogueEntry, ...]
-    context: int
-    defaults: Settings | None = None  # None: its adapter brings them
-    samplers: tuple[str, ...] = CLASSIC_SAMPLERS
-    extra_settings: tuple[str, ...] = ()
-    unused_settings: tuple[str, ...] = ()  # those that most models have, and it lacks
+    models: tuple[CatalogueEntry, ...]  # that we ship; the first serves until another is chosen
+    limits: Limits  # of that first model
+    sample: Sample
+    baseline: Baseline = Baseline()
+    sweeps: Sweeps = field(default_factory=Sweeps)
 
     chats: bool = False  # it reads a conversation, and decides for itself where an answer ends
     takes_requests: bool = True  # otherwise there is only the text with its gaps, in the Edit tab
-    edits_text: bool = True
-    longest_answer: int | None = None  # None: whatever the context leaves
-    has_fixed_length: bool = False  # the canvas is always the longest answer
-    quality_shares: tuple[float, ...] = QUALITY_SHARES  # levels 1 to 5, of the block length
+    writes_text: bool = True  # its answer is prose or code, and not a set of values
+    is_editable: bool = True  # the Edit tab can mask parts of its answer, and fill them again
 
-    baseline: str = ""  # the model that it races. With none, that is its own weights or parent.
-    baseline_looks_up: bool = False
-    # The messages and settings with which a chat model is asked for the same thing.
-    ask_chat_model: Callable[[Sequence[Message], Settings], tuple[Sequence[Message], Settings]] = (
-        lambda messages, settings: (messages, settings)
-    )
-    own_baseline: str = "the same weights, left to right"
-
-    prompt_sets: Mapping[str, PromptSet] = field(default_factory=dict)  # the first is the usual one
-    regroup: Callable[[list[Task]], list[Task]] = list  # where a prompt may span a file's lines
+    # For a file of prompts: the columns that hold known answers, the prompts that its lines make,
+    # and the settings that one prompt brings with it.
+    answer_columns: Callable[[Settings], Sequence[str]] = lambda settings: ()
+    regroup: Callable[[list[Task]], list[Task]] = list
     settings_for_task: Callable[[Task, Settings], Settings] = lambda task, settings: settings
-    sweep_steps: tuple[int, ...] = (2, 6, 10, 13, 16, 32)
-    compared_steps: tuple[int, ...] = (4, 8, 16, 32)  # side by side
-    measures: tuple[str, ...] = ("perplexity", "repetition", "agreement", "cut off")
+    # Gets each JSON object in a file that an earlier release saved, and updates those it knows.
+    upgrade: Callable[[dict[str, Any]], None] = lambda saved: None
 
     def __repr__(self) -> str:
         return f"Use({self.name!r})"
@@ -104,11 +166,7 @@ class Use:
     @cached_property
     def shipped(self) -> "Traits":
         """The traits of the model that we ship for it, which need no download."""
-        entry = self.models[0]
-        defaults = self.defaults or Settings(
-            **json.loads((ASSETS / entry.asset / "adapter.json").read_bytes())["defaults"]
-        )
-        return Traits(entry.name, self, defaults, self.samplers, self.extra_settings, self.context)
+        return Traits(name=self.models[0].name, use=self, **vars(self.limits))
 
     def made(self, identity: ModelIdentity) -> bool:
         """Whether a saved run with this identity is of this use."""
@@ -117,32 +175,38 @@ class Use:
         return any(identity.canvas == kind.canvas_kind for kind in self.runs)
 
 
-@dataclass(frozen=True)
-class Traits:
-    """A model's defaults, and which settings it has."""
+def adapter_defaults(entry: CatalogueEntry) -> Settings:
+    """The settings that a shipped adapter is best run with."""
+    return Settings(**json.loads((ASSETS / entry.asset / "adapter.json").read_bytes())["defaults"])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits(Limits):
+    """One model's limits, with its name and its use. It makes and checks that model's settings."""
 
     name: str
     use: Use
-    defaults: Settings
-    samplers: tuple[str, ...]  # none, if it can only be a baseline
-    extra_settings: tuple[str, ...]  # those that most models lack
-    context: int  # the most tokens of prompt and answer together
 
     @property
     def quality_shares(self) -> tuple[float, ...]:
         """The steps of quality levels 1 to 5, as shares of the block length."""
-        return _VERIFIED_SHARES if self.defaults.verifies else self.use.quality_shares
+        return _VERIFIED_SHARES if self.defaults.verifies else self.preset_shares
 
     @property
     def longest_answer(self) -> int:
         """The most tokens that it writes, however short the prompt."""
-        return self.use.longest_answer or self.context
+        return self.most_tokens or self.context
 
     def has_setting(self, name: str) -> bool:
         """False for a setting that this model lacks."""
-        if name in self.use.unused_settings:
+        if name in self.unused_settings:
             return False
-        return not SETTINGS[name].is_extra or name in self.extra_settings
+        extras = (*self.extra_settings, *SETTINGS_BY_USE.get(self.use.name, ()))
+        return not SETTINGS[name].is_extra or name in extras
+
+    def declaration(self, name: str) -> Setting:
+        """A setting, in the words of this model's use."""
+        return SETTINGS_BY_USE.get(self.use.name, {}).get(name, SETTINGS[name])
 
     def settings(self, **changes: Any) -> Settings:
         """The defaults, with these changes. With one block, the usual steps follow its length."""
@@ -156,7 +220,7 @@ class Traits:
         """These settings, with the lengths that this model fixes."""
         if not self.use.has_one_block:
             return settings
-        length = self.longest_answer if self.use.has_fixed_length else settings.max_tokens
+        length = self.longest_answer if self.has_fixed_length else settings.max_tokens
         return replace(settings, max_tokens=length, block_length=min(length, LONGEST_BLOCK))
 
     fitted = with_fixed_lengths
@@ -169,13 +233,12 @@ class Traits:
                 f"{', '.join(self.samplers)}."
             )
         for key, setting in SETTINGS.items():
-            if getattr(settings, key) not in ("", getattr(_USUAL, key)) and not self.has_setting(
-                key
-            ):
-                lack = (
-                    "cannot write toward a goal"
-                    if setting.is_goal
-                    else f"has no {setting.label.lower()}"
-                )
-                other = f", or choose {setting.only_in}" * bool(setting.only_in)
-                raise PlaygroundError(f"{self.name} {lack}. Leave out {setting.label!r}{other}.")
+            if self.has_setting(key) or getattr(settings, key) in ("", getattr(_USUAL, key)):
+                continue
+            lack = (
+                "cannot write toward a goal"
+                if setting.is_goal
+                else f"has no {setting.label.lower()}"
+            )
+            other = f", or choose {setting.only_in}" if setting.only_in else ""
+            raise PlaygroundError(f"{self.name} {lack}. Leave out {setting.label!r}{other}.")

@@ -1,14 +1,14 @@
 """From a request to the runs that answer it. Bad input fails here, before the queue."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from engine import Message, Model, Run, Settings, new_run
 from engine.actions.editing import fill_blanks
 from engine.actions.revision import fresh_seed
 from engine.core.runs import MOST_BLANKS
 from engine.core.settings import LARGEST_SEED, auto_steps, quality_steps
-from engine.uses.extract import BUILTIN_EXTRACT
-from engine.uses.extract.fields import format_form
 from mercury_ui.api.schema import (
     EFFORT_LEVELS,
     FORMATS,
@@ -19,8 +19,10 @@ from mercury_ui.api.schema import (
     TextRequest,
 )
 from mercury_ui.server.errors import ApiError
-from mercury_ui.uses.extract.json_schema import FormSchema, read_schema
+from mercury_ui.uses import front_end_plug_ins
 
+# From an answer: the text that `response_format` allows, or else no text and a refusal.
+Conform = Callable[[str], tuple[str, str | None]]
 _USUAL_TOKENS = 1024
 # Editors ask for 4,096 tokens as a ceiling. Every pass of LLaDA or Dream would read them all.
 _WIDEST_CANVAS = 1024
@@ -38,28 +40,33 @@ class Order:
     echo: str = ""
     skipped: str = ""  # white space that ends the prompt, and that the model writes again
     gap: int | None = None  # the answer is only this many positions; the suffix follows
-    schema: FormSchema | None = None
+    conform: Conform | None = None
 
 
 def chat_orders(model: Model, request: ChatRequest) -> list[Order]:
     """One for each choice of a chat completion."""
     messages = [Message(t.role.replace("developer", "system"), t.content) for t in request.messages]
-    settings, schema = _settings(model, request), None
+    settings, conform = _settings(model, request), None
     if request.response_format:
-        if not model.traits.has_setting("fields"):
-            message = (
-                f"{model.identity.name} cannot keep to a response_format. Ask the model "
-                f"{BUILTIN_EXTRACT}, which fills a flat json_schema from a document."
-            )
-            raise ApiError(400, message, "response_format", "unsupported_parameter")
-        schema = read_schema(request.response_format)
-        settings = replace(settings, fields=format_form(schema.form))
+        settings, conform = _keep_to_format(model, request.response_format, settings)
     if len(messages) > 1 and messages[0].role == "system" and messages[0].content:
         settings = replace(settings, system=messages.pop(0).content)  # so that `format` adds to it
     run = _with_answer_length(
         model, request, new_run(model, messages, _probe(model, settings)), settings
     )
-    return _choices(request, Order(run, tuple(request.stop), len(run.prompt_ids), schema=schema))
+    return _choices(request, Order(run, tuple(request.stop), len(run.prompt_ids), conform=conform))
+
+
+def _keep_to_format(
+    model: Model, response_format: dict[str, Any], settings: Settings
+) -> tuple[Settings, Conform]:
+    """A use that can keep to a `response_format` has an `api.py`."""
+    able = front_end_plug_ins("api")
+    if plug_in := able.get(model.traits.use):
+        return plug_in.keep_to_format(response_format, settings)
+    advice = " ".join(plug_in.ADVICE for plug_in in able.values()) or "Leave it out."
+    message = f"{model.identity.name} cannot keep to a response_format. {advice}"
+    raise ApiError(400, message, "response_format", "unsupported_parameter")
 
 
 def text_orders(model: Model, request: TextRequest) -> list[Order]:

@@ -18,7 +18,7 @@ def _fields(
     standard = {
         "model": model.name,
         "messages": [{"role": role, "content": text} for role, text in [*turns, ("user", prompt)]],
-        **({} if model.use.has_fixed_length else {"max_tokens": settings.max_tokens}),
+        **({} if model.has_fixed_length else {"max_tokens": settings.max_tokens}),
         "temperature": settings.creativity,
         "seed": settings.seed,
     }

@@ -81,7 +81,7 @@ def _all_at_the_end(order: Order, preview: str) -> Snapshot:
     if not run.finish_reason:
         progress = len(run.frames) / ((run.settings.steps_per_block + 1) * run.candidates)
         return Snapshot(order.echo, order.echo + preview, progress, 0, 0, None)
-    text, refusal = order.schema.conformed(run.text) if order.schema else (run.text, None)
+    text, refusal = order.conform(run.text) if order.conform else (run.text, None)
     text = text if order.gap is None else run.decode(run.output_ids[: order.gap])
     text = order.echo + cut_at_stop(text.removeprefix(order.skipped), order.stops)[0]
     return Snapshot(text, text, 1.0, run.token_count, run.token_count, run.finish_reason, refusal)

@@ -17,20 +17,24 @@ from typing_extensions import override
 from engine import PlaygroundError, Settings
 from engine.core.errors import notices
 from engine.core.modes import MODES
-from engine.core.settings import ENDPOINT_TIMEOUT, LOSSES, PRECISIONS, SETTINGS, SWEEPABLE
+from engine.core.settings import ENDPOINT_TIMEOUT, LOSSES
 from engine.measure.sweep.plan import (
     BENCH_TOKENS,
-    DEFAULT_SEEDS,
-    DEFAULT_TOKENS,
-    SWEPT_AXES,
 )
-from engine.measure.sweep.prompt_sets import PROMPT_SETS
-from engine.models.catalogue import CATALOGUE, FAMILY_NAMES
 from engine.uses import USE_OF_MODE, uses_with
 from mercury_ui import __version__
+from mercury_ui.cli.flags import (
+    add_baseline_flags,
+    add_endpoint_flags,
+    add_hardware_flags,
+    add_model_flags,
+    add_run_flags,
+)
 from mercury_ui.cli.proxies import mend_proxy_settings
+from mercury_ui.uses import front_end_plug_ins
 
 _DEFAULTS: dict[str, Any] = {
+    "module": None,  # whose `run` does the command, where a use brings it
     "model": None,
     "family": None,
     "device": "auto",
@@ -55,98 +59,6 @@ class _Parser(argparse.ArgumentParser):
         raise PlaygroundError(f"{message}. See --help.")
 
 
-def _add_hardware_flags(parser: argparse.ArgumentParser) -> None:
-    # Suppressed defaults let a flag stand before the command's name as well as after it.
-    group = parser.add_argument_group("hardware", argument_default=argparse.SUPPRESS)
-    group.add_argument("--device", help="auto (the default), cpu, cuda, cuda:N or mps")
-    group.add_argument(
-        "--precision",
-        choices=PRECISIONS,
-        help="auto (the default) picks one that is fast on the device",
-    )
-
-
-def _add_model_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--model",
-        default=argparse.SUPPRESS,
-        help=f"{', '.join(CATALOGUE)}, a hub id or a folder (default: builtin)",
-    )
-    parser.add_argument(
-        "--family", choices=FAMILY_NAMES, default=argparse.SUPPRESS, help="default: detected"
-    )
-    parser.add_argument(
-        "--mode",
-        choices=[mode for mode, use in USE_OF_MODE.items() if use.takes_requests],
-        default=argparse.SUPPRESS,
-        help="chat (the default), code or math; the others choose their own models",
-    )
-    _add_hardware_flags(parser)
-
-
-def _add_endpoint_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group(
-        "other servers", argument_default=argparse.SUPPRESS
-    ).add_argument
-    add(
-        "--endpoint",
-        action="append",
-        metavar="NAME=URL[,MODEL]",
-        help="an OpenAI-compatible server, whose NAME then stands for a model; its key is read "
-        "from MERCURY_KEY_NAME",
-    )
-    add("--endpoint-timeout", type=float, metavar="SECONDS", help=f"default: {ENDPOINT_TIMEOUT:g}")
-
-
-def _add_baseline_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--baseline-model",
-        default="",
-        metavar="MODEL",
-        help="a causal model, an endpoint, same or lookup (default: one that suits the model)",
-    )
-    _add_endpoint_flags(parser)
-
-
-def _add_settings_flags(parser: argparse.ArgumentParser, swept: bool = False) -> None:
-    """A flag for each declared setting. In a sweep, those that it can vary take lists."""
-    about = "The defaults shown are the built-in model's. Other models bring their own."
-    add = parser.add_argument_group(
-        "settings", about, argument_default=argparse.SUPPRESS
-    ).add_argument
-    defaults = Settings(max_tokens=DEFAULT_TOKENS) if swept else Settings()
-    for name, setting in SETTINGS.items():
-        flag, default = f"--{name.replace('_', '-')}", getattr(defaults, name)
-        shown = "" if default is None or setting.kind is bool else f" Default: {default}."
-        text = setting.help.replace("%", "%%") + shown
-        if swept and (name in SWEPT_AXES or name in SWEEPABLE):
-            bare: dict[str, Any] = {"nargs": "?", "const": "on"} if setting.kind is bool else {}
-            example = SWEPT_AXES.get(name, setting.sweep_example).replace(" ", "")
-            add(
-                flag, dest=f"{name}_list", metavar="LIST", help=f"{text} Such as {example}.", **bare
-            )
-        elif setting.kind is bool:
-            add(flag, action="store_true", help=text)
-        elif name != "mode":  # it is among the model's flags, since the page takes it too
-            add(flag, type=setting.kind, choices=setting.choices or None, help=text)
-    if swept:
-        add("--seeds", type=int, default=DEFAULT_SEEDS, help="how many (default: %(default)s)")
-
-
-def _add_run_flags(parser: argparse.ArgumentParser, swept: bool = False) -> None:
-    source = parser.add_mutually_exclusive_group(required=not swept)
-    source.add_argument("prompt", nargs="?", metavar="PROMPT")
-    source.add_argument(
-        "--prompts", type=Path, metavar="FILE", help="text, CSV, Excel, JSON or JSON Lines"
-    )
-    if swept:
-        source.add_argument("--set", choices=PROMPT_SETS, help="default: one that suits the model")
-    parser.add_argument("--json", action="store_true", help="print one JSON object a line")
-    parser.add_argument("--save", type=Path, metavar="FILE", help="keep it all, as JSON")
-    _add_model_flags(parser)
-    _add_settings_flags(parser, swept)
-
-
 def build_parser() -> argparse.ArgumentParser:
     """Every command and flag."""
     parser = _Parser(
@@ -160,36 +72,37 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--allow-host", action="append", default=[], metavar="NAME", help="another host name"
     )
-    _add_model_flags(parser)
-    _add_endpoint_flags(parser)
+    add_model_flags(parser)
+    add_endpoint_flags(parser)
     commands = parser.add_subparsers(dest="command", title="commands")
 
     generate = commands.add_parser("generate", help="answer a prompt in the terminal")
     generate.add_argument("--baseline", action="store_true", help="decode left to right")
-    generate.add_argument("--csv", type=Path, metavar="FILE", help="write the fields as a table")
-    _add_endpoint_flags(generate)
-    _add_run_flags(generate)
+    add_endpoint_flags(generate)
+    add_run_flags(generate)
 
     edit = commands.add_parser("edit", help="fill each [mask] or [mask N] in a text")
     edit.add_argument("--instruction", default="", help="what the text is to be")
-    _add_run_flags(edit)
+    add_run_flags(edit)
 
-    restore = commands.add_parser("restore", help="mask a share of a text, and denoise it")
-    restore.add_argument(
-        "--noise", type=float, default=0.5, metavar="SHARE", help="default: %(default)s"
+    restore = commands.add_parser(
+        "restore", help="mask a share of a text, and denoise it", conflict_handler="resolve"
     )
-    _add_run_flags(restore)
+    add_run_flags(restore)
+    restore.add_argument(  # in place of any setting of that name
+        "--noise", dest="share", type=float, default=0.5, help="default: %(default)s"
+    )
 
     compare = commands.add_parser("compare", help="race diffusion against a baseline")
-    _add_baseline_flags(compare)
-    _add_run_flags(compare)
+    add_baseline_flags(compare)
+    add_run_flags(compare)
 
     sweep = commands.add_parser("sweep", help="measure speed and quality for each step count")
     sweep.add_argument("--limit", type=int, metavar="N", help="use only the first N prompts")
     sweep.add_argument("--csv", type=Path, metavar="FILE", help="write a row for each answer")
     sweep.add_argument("--run-tests", action="store_true", help="run the model's code; no sandbox")
-    _add_baseline_flags(sweep)
-    _add_run_flags(sweep, swept=True)
+    add_baseline_flags(sweep)
+    add_run_flags(sweep, swept=True)
 
     bench = commands.add_parser("bench", help="time diffusion against three ways of decoding")
     bench.add_argument(
@@ -212,7 +125,7 @@ def build_parser() -> argparse.ArgumentParser:
         ("--lookahead", Settings().lookahead),
     ):
         bench.add_argument(flag, type=int, default=usual, help="default: %(default)s")
-    _add_model_flags(bench)
+    add_model_flags(bench)
 
     export = commands.add_parser(
         "export", help="turn a saved run, race or sweep into HTML and more"
@@ -233,11 +146,14 @@ def build_parser() -> argparse.ArgumentParser:
     doctor = commands.add_parser("doctor", help="check this machine, for a bug report")
     doctor.add_argument("--json", action="store_true", help="print one JSON object a check")
     doctor.add_argument("--model", default=argparse.SUPPRESS, help="default: all that are here")
-    _add_hardware_flags(doctor)
+    add_hardware_flags(doctor)
 
-    convert = commands.add_parser("convert", help="train a diffusion adapter, or the Sudoku model")
+    convert = commands.add_parser("convert", help="train a diffusion adapter, or one of our models")
     convert.add_argument(
-        "--input", required=True, metavar="MODEL", help="a hub id, a folder, an adapter, or sudoku"
+        "--input",
+        required=True,
+        metavar="MODEL",
+        help="a hub id, a folder, an adapter, or our model's name",
     )
     convert.add_argument("--output", required=True, type=Path, metavar="DIR")
     convert.add_argument("--prompts", type=Path, metavar="FILE", help="questions to train on too")
@@ -247,10 +163,12 @@ def build_parser() -> argparse.ArgumentParser:
         default=argparse.SUPPRESS,
         help="what to train it for, where the model can learn several things",
     )
-    convert.add_argument("--fields", help="the form of the labelled documents in --prompts")
     convert.add_argument("--minutes", type=float, default=60.0, help="default: %(default)g")
     convert.add_argument("--loss", choices=LOSSES, default=LOSSES[0], help="default: %(default)s")
-    _add_hardware_flags(convert)
+    add_hardware_flags(convert)
+
+    for plug_in in front_end_plug_ins("cli").values():
+        plug_in.extend(commands)
     return parser
 
 
@@ -265,10 +183,10 @@ def _resolve_mode(arguments: argparse.Namespace) -> None:
 def _import_command(name: str) -> ModuleType:
     """Imports make many objects that live for ever, which the collector need never scan."""
     if "torch" in sys.modules:  # we are part of a larger program
-        return import_module(f"mercury_ui.cli.commands.{name}")
+        return import_module(name)
     gc.disable()
     try:
-        return import_module(f"mercury_ui.cli.commands.{name}")
+        return import_module(name)
     finally:
         gc.freeze()
         gc.enable()
@@ -285,7 +203,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         arguments = build_parser().parse_args(argv, argparse.Namespace(**_DEFAULTS))
         _resolve_mode(arguments)
-        command = _import_command(arguments.command or "serve")
+        usual = f"mercury_ui.cli.commands.{arguments.command or 'serve'}"
+        command = _import_command(arguments.module or usual)
         return int(command.run(arguments))
     except PlaygroundError as error:
         print("error:", *str(error).splitlines(), file=sys.stderr)

@@ -16,6 +16,7 @@ from matplotlib.ticker import FormatStrFormatter, MaxNLocator, NullFormatter, Pe
 
 from engine import PlaygroundError, Run
 from mercury_ui.views.charts.runs import token_label
+from mercury_ui.views.run import view_of
 
 # Text stays text in the file, and a dollar sign is no mathematics.
 _STYLE = {"svg.fonttype": "none", "text.parse_math": False, "font.size": 8}
@@ -51,9 +52,11 @@ def _run_figure(whole: Run) -> Figure:
     axes.set_axis_off()
     figure.set_size_inches((_BAND_LETTERS + 4) * _LETTER_INCHES, height := top * _ROW_INCHES)
     about = f"{run.model.name}: {run.token_count} tokens in {run.forward_passes} steps"
-    about += f", canvas {whole.chosen + 1} of {whole.candidates}" * (whole.candidates > 1)
-    about += ", of which this is the start" * (len(bands) > _MOST_BANDS)
-    title = " ".join(run.title.split())[:70]
+    if whole.candidates > 1:
+        about += f", canvas {whole.chosen + 1} of {whole.candidates}"
+    if len(bands) > _MOST_BANDS:
+        about += ", of which this is the start"
+    title = " ".join(view_of(run).title.split())[:70]
     axes.set_title(f"{about}. {title}", loc="left", fontsize=8, fontweight="bold")
     bar = figure.add_axes((0.035, -0.1 / height, 0.4, 0.08 / height))
     label = "The step at which a token settled. Grey italics are guesses."
@@ -66,11 +69,13 @@ def _bands(run: Run) -> Iterator[list[tuple[int | str, int]]]:
     """Each column is a position or a row's heading, with its width in letters."""
     canvas, band = run.canvas(), list[tuple[int | str, int]]()
     for heading, positions in run.rows(canvas):
-        columns: list[tuple[int | str, int]] = [(heading, len(heading[:30]) + 2)] * bool(heading)
+        columns: list[tuple[int | str, int]] = [(heading, len(heading[:30]) + 2)] if heading else []
         for position in positions:
             token = canvas.settled.get(position)
             letters = len(token_label(run, token.id)[:14]) if token else 0
-            columns.append((position, max(letters, 1 if run.layout == "grid" else 3) + 1))
+            columns.append(
+                (position, max(letters, 1 if view_of(run).has_one_letter_tokens else 3) + 1)
+            )
         for column in columns:
             if sum(width for _, width in [*band, column]) > _BAND_LETTERS:
                 yield band

@@ -17,11 +17,13 @@ from engine.measure.sweep.plan import Sweep
 from engine.measure.sweep.recommendation import recommend
 from engine.measure.tour import Tour
 from mercury_ui.export.fonts import bundled_font
+from mercury_ui.uses.assets import LAYOUTS_SCRIPT, layouts_script, use_stylesheets
 from mercury_ui.views.answer import describe_answer
 from mercury_ui.views.charts.sweeps import sweep_charts
 from mercury_ui.views.feed import replay
 from mercury_ui.views.messages import chart_message, message
 from mercury_ui.views.race import describe_race
+from mercury_ui.views.run import view_of
 from mercury_ui.views.side_by_side import describe_side_by_side
 from mercury_ui.views.sweep import describe_filmstrip, describe_sweep
 from mercury_ui.views.tour import describe_tour
@@ -49,7 +51,7 @@ def export_html(saved: Run | Race | SideBySide) -> bytes:
             ("page/race-card.js", message(**card)),
         ]
     return _document(
-        run.title, f"{_recorded_with(run.model)} · every frame is one real pass", parts
+        view_of(run).title, f"{_recorded_with(run.model)} · every frame is one real pass", parts
     )
 
 
@@ -110,13 +112,15 @@ def _collect(name: str, modules: dict[str, str]) -> None:
         return imported
 
     if name not in modules:
-        source = _IMPORT.sub(resolve, (ASSETS / name).read_text(encoding="utf-8"))
+        text = layouts_script() if name == LAYOUTS_SCRIPT else (ASSETS / name).read_text("utf-8")
+        source = _IMPORT.sub(resolve, text)
         modules[name] = _data_url("text/javascript", source.encode())
 
 
 def _styles() -> str:
     paths = [ASSETS / "page" / f"{name}.css" for name in _STYLESHEETS]
     paths += sorted((ASSETS / "player").glob("*.css"))
+    paths += [ASSETS / f"{name}.css" for name in use_stylesheets()]
     faces = [
         f'@font-face {{ font-family: "IBM Plex {family}"; font-weight: {weight}; '
         f"src: url({_data_url('font/woff2', bundled_font(family, style).read_bytes())}); }}"

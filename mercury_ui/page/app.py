@@ -24,6 +24,7 @@ from mercury_ui.server.host import Host
 from mercury_ui.server.insights import insight_routes
 from mercury_ui.server.notices import NOTICES
 from mercury_ui.server.tours import tour_routes
+from mercury_ui.uses.assets import LAYOUTS_SCRIPT, layouts_script
 
 # The browser fetches nothing from another host, whatever a model writes. Gradio needs eval.
 _CONTENT_POLICY = (
@@ -69,6 +70,10 @@ def create_app(host: Host, access: Access | None = None, mode: str | None = None
     def plotly() -> Response:
         headers = {"Cache-Control": "max-age=86400"}
         return Response(get_plotlyjs(), headers=headers, media_type="text/javascript")
+
+    @app.get(f"{ASSET_ROUTE}/{LAYOUTS_SCRIPT}")
+    def layouts() -> Response:
+        return Response(layouts_script(), media_type="text/javascript")
 
     @app.get("/health")
     async def health() -> Response:

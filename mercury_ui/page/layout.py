@@ -197,7 +197,7 @@ class _Page:
     def _leave(self, request: gr.Request) -> None:
         for keeper in (*self.studios, self.edit, self.explore, self.saved):
             keeper.leave(request)
-        for part in (self.compare, self.models, self.playground.table):
+        for part in [*self.playground.panels, self.compare, self.models]:
             part.jobs.stop(request)
 
     async def _adopt(self, values: Update, request: gr.Request) -> Updates:

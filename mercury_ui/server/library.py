@@ -16,6 +16,7 @@ from engine.measure.race.result import Race
 from engine.measure.saved import Saved, encode_saved, open_saved
 from engine.measure.side_by_side import SideBySide
 from engine.measure.sweep.plan import Sweep
+from mercury_ui.views.run import view_of
 
 ROUTE = "/saved"
 LISTED = 50
@@ -156,6 +157,6 @@ def _entry(path: Path, time: float) -> SavedEntry | None:
         else:
             kind, run = "Side by side", saved.careful
             detail = ", ".join(map(saved.label, saved.runs))
-        prompt, answer = run.title or run.text, run.text
+        prompt, answer = view_of(run).title or run.text, run.text
     searched = f"{prompt[:4000]} {answer[:4000]} ".casefold()
     return SavedEntry(path.stem, kind, prompt[:120], answer[:160], detail, time, searched)

@@ -7,8 +7,10 @@ from itertools import groupby
 from typing import Any
 
 from engine import Frame, PlaygroundError, Run
+from engine.uses import use_of
 from mercury_ui.views.live_code import Segment, parse_state, token_segments
 from mercury_ui.views.messages import message
+from mercury_ui.views.run import view_of
 
 Event = dict[str, Any]
 
@@ -42,7 +44,9 @@ class LiveFeed:
                 events += [feed.end() for feed in self._feeds[-1:]]
                 self._feeds.append(_RunFeed(run, can_ask=True))
                 title = self._title.format(len(self._feeds))
-                events.append(self._feeds[-1].start(title, self._renoised))
+                old = self._renoised  # another use's attempt starts from a canvas of its own
+                is_alike = old and use_of(old.model) is use_of(run.model)
+                events.append(self._feeds[-1].start(title, old if is_alike else None))
         return message(events=events)
 
     def close(self) -> str:
@@ -79,14 +83,14 @@ class _RunFeed:
 
     def start(self, title: str = "", renoised: Run | None = None) -> Event:
         """`renoised`: the answer whose tail this run takes back."""
-        run = self.run
+        run, view = self.run, view_of(self.run)
         header = {
             "settings": asdict(run.settings) | {"steps": run.settings.steps_per_block},
             "model": asdict(run.model),
             "baseline": run.baseline,
-            "method": run.method,
-            "layout": run.layout,
-            "drawing": run.drawing(),
+            "method": view.method,
+            "layout": view.layout,
+            "drawing": view.drawing(),
             "fixed_canvas": run.has_fixed_canvas,
             "has_passes": run.has_passes,
             "verifiable": run.is_verifiable,
@@ -99,7 +103,7 @@ class _RunFeed:
             "random_noise": run.has_random_noise,
             "renoised": renoised.answer_ids[len(run.prefix_ids) :] if renoised else [],
             "title": title,
-            "prompt": run.title[:300],
+            "prompt": view.title[:300],
             "unverified_kept": len(run.edits.unverified_prefix),
         }
         pieces = self._new_pieces(run, [*run.prefix_ids, *run.pinned.values()])
@@ -163,5 +167,5 @@ class _RunFeed:
         """Later text can restyle earlier text, as when a string closes."""
         before = self._sent_segments
         fenced = token_segments([self.run.fences[0].encode(), *self._pieces()])
-        self._sent_segments = now = {at - 1: own for at, own in fenced.items() if at}
+        self._sent_segments = now = {at - 1: parts for at, parts in fenced.items() if at}
         return {at: now.get(at, []) for at in now | before if now.get(at) != before.get(at)}

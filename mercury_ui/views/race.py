@@ -6,12 +6,13 @@ from engine import Run
 from engine.measure.race.result import Race, word_diff
 from engine.uses import use_of
 from mercury_ui.views.answer import describe_answer
+from mercury_ui.views.race_words import is_won, race_explanations, race_headline
 
 
 def race_table(race: Race) -> list[tuple[str, ...]]:
     """A header, and then each figure's name with its value in each lane."""
     lanes = list(map(_figures, race.lanes))
-    return [("", *race.names), *((name, *(own[name] for own in lanes)) for name in lanes[0])]
+    return [("", *race.names), *((name, *(lane[name] for lane in lanes)) for name in lanes[0])]
 
 
 def _figures(run: Run) -> dict[str, str]:
@@ -35,15 +36,15 @@ def describe_race(race: Race) -> dict[str, Any]:
     is_text = not race.diffusion.has_fixed_canvas
     is_comparable = is_text and race.finished and not race.identical
     return {
-        "headline": {"text": race.verdict(), "won": race.won},
+        "headline": {"text": race_headline(race), "won": is_won(race)},
         "identical": race.identical and race.finished,
-        "explanations": race.explanations(),
+        "explanations": race_explanations(race),
         "table": race_table(race),
         "diff": word_diff(race.baseline.text, race.diffusion.text) if is_comparable else None,
-        "answers": [describe_answer(run) | {"fields": race.diffusion.table(run)} for run in lanes],
+        "answers": [describe_answer(run, raced=race.diffusion) for run in lanes],
         "speeds": {
             name: run.tokens_per_second for name, run in zip(race.names, race.lanes, strict=True)
         }
-        if race.speedup and use_of(race.diffusion.model).edits_text
+        if race.speedup and use_of(race.diffusion.model).writes_text
         else None,
     }

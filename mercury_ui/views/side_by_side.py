@@ -9,6 +9,7 @@ from engine.measure.side_by_side import SideBySide
 from engine.uses import use_of
 from mercury_ui.views.answer import byline, describe_answer
 from mercury_ui.views.feed import replay
+from mercury_ui.views.run import view_of
 
 
 def describe_plan(side_by_side: SideBySide) -> dict[str, Any]:
@@ -24,7 +25,7 @@ def describe_plan(side_by_side: SideBySide) -> dict[str, Any]:
         "varies": side_by_side.varies,
         "labels": list(map(side_by_side.label, side_by_side.runs)),
         "about": ", ".join([byline(first.model), *shared.values()]),
-        "asked": first.title[:200],
+        "asked": view_of(first).title[:200],
     }
 
 
@@ -58,7 +59,7 @@ def _compared(side_by_side: SideBySide, run: Run) -> str:
     if run.text == careful.text:
         return f"The same as {side_by_side.label(careful)}"
     count = len({*map(run.group_of, side_by_side.differences(run))})
-    unit = "token" if use_of(run.model).edits_text else "value"
+    unit = "token" if use_of(run.model).writes_text else "value"
     differ = (
         f"{count} {unit}{' differs' if count == 1 else 's differ'}"
         if count

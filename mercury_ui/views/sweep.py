@@ -5,7 +5,7 @@ from typing import Any
 
 from engine.measure.race.result import word_diff
 from engine.measure.sweep.plan import BASELINE, Sweep, Trial
-from engine.measure.sweep.points import MEASURES, QUALITIES, most_varied_trials, summarise
+from engine.measure.sweep.points import MEASURES, QUALITIES, SCORES, most_varied_trials, summarise
 from engine.measure.sweep.recommendation import Recommendation, recommend
 from engine.uses import RUN_KINDS, use_of
 from engine.uses.use import LOOKUP
@@ -72,29 +72,29 @@ def describe_mark(sweep: Sweep, trial: Trial) -> str:
     """An answer's mark and what was expected, if it has one."""
     if trial.correct is None:
         return ""
-    if use_of(sweep.model).has_one_block:  # a story
+    if "names answer" in use_of(sweep.model).sweeps.measures:
         return "names its topic" if trial.correct else "does not name its topic"
     mark = "? in doubt" if trial.in_doubt else "✓ right" if trial.correct else "✗ wrong"
     expected = str(sweep.plan.tasks[trial.order.task].answer)[:60]
-    return f"{mark}{', cut off' * bool(trial.cut_off and not trial.correct)}, expected {expected}"
+    if trial.cut_off and not trial.correct:
+        mark += ", cut off"
+    return f"{mark}, expected {expected}"
 
 
 def _panel(sweep: Sweep, trial: Trial, reference: str) -> dict[str, Any]:
-    facts, diff = [f"{trial.passes} pass{'es' * (trial.passes != 1)}"], [("same", trial.text)]
+    facts = ["1 pass" if trial.passes == 1 else f"{trial.passes} passes"]
+    diff = [("same", trial.text)]
     if trial.agreement is not None:
         facts.append(f"{trial.agreement:.0%} agreement")
         diff = [part for part in word_diff(reference, trial.text) if part[0] != "removed"]
     facts += filter(None, [describe_mark(sweep, trial)])
-    if trial.solved is not None:
-        facts.append("solved" if trial.solved else "not solved")
-    if trial.fields_right is not None:
-        facts.append(f"{trial.fields_right:.0%} of fields right")
+    facts += [SCORES[name].describe(trial.scores[name]) for name in SCORES if name in trial.scores]
     return {"steps": trial.order.cell.steps, "facts": " · ".join(facts), "diff": diff}
 
 
 def _about_baseline(sweep: Sweep) -> str:
     if sweep.baseline is None:
-        return f"The baseline is {use_of(sweep.model).own_baseline}."
+        return f"The baseline is {use_of(sweep.model).baseline.same_weights}."
     if sweep.baseline.name == LOOKUP:
         base = sweep.baseline.base_model
         who = "the same weights" if base == sweep.model.base_model else f"{base}, another model"

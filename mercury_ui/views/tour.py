@@ -10,12 +10,13 @@ from engine.measure.saved import open_saved
 from engine.measure.side_by_side import SideBySide
 from engine.measure.sweep.plan import Sweep
 from engine.measure.tour import Scene, Tour
-from engine.uses import use_of
+from engine.uses import USES, use_of
 from mercury_ui.views.answer import byline, describe_answer
 from mercury_ui.views.charts.sweeps import sweep_charts
 from mercury_ui.views.feed import replay
 from mercury_ui.views.messages import chart_message
 from mercury_ui.views.race import describe_race
+from mercury_ui.views.run import view_of
 from mercury_ui.views.side_by_side import describe_side_by_side
 from mercury_ui.views.sweep import describe_sweep
 
@@ -23,21 +24,34 @@ TOUR = ASSETS / "tour"
 LIVE_EVENTS = ("live", "race", "compare")  # that "Try it live" sends
 
 
+def declared_scenes() -> list[dict[str, Any]]:
+    """What each use's `tour/scenes.json` asks for, with the `path` of each one's recording."""
+    files = (ASSETS / "uses" / name / "tour" / "scenes.json" for name in USES)
+    return [
+        scene | {"path": file.with_name(f"{scene['name']}.json")}
+        for file in files
+        if file.is_file()
+        for scene in json.loads(file.read_bytes())
+    ]
+
+
 def stock_scenes() -> list[dict[str, Any]]:
-    """What `scenes.json` asks for. The last makes points, and has no recording."""
-    return list(json.loads((TOUR / "scenes.json").read_bytes()))
+    """The same, in the order in which they play."""
+    return sorted(declared_scenes(), key=lambda scene: scene["place"])
 
 
 @cache
 def stock_tour() -> Tour:
-    """Its closing scene quotes the figures of its own recordings."""
-    *played, closing = stock_scenes()
-    recordings = {own["name"]: open_saved(TOUR / f"{own['name']}.json") for own in played}
+    """A scene may add a sentence to a point of the closing one, with its recording's figures."""
+    recordings = {scene["name"]: open_saved(scene["path"]) for scene in stock_scenes()}
     scenes = [
-        Scene.of(recordings[own["name"]], own["title"], own["caption"], _hardware())
-        for own in played
+        Scene.of(recordings[scene["name"]], scene["title"], scene["caption"], _hardware())
+        for scene in stock_scenes()
     ]
-    points = [(heading, text.format(**recordings)) for heading, text in closing["points"]]
+    closing, points = json.loads((TOUR / "closing.json").read_bytes()), []
+    for heading, text in closing["points"]:
+        added = [scene.get("closing", {}).get(heading) for scene in declared_scenes()]
+        points.append((heading, " ".join(filter(None, [*added, text])).format(**recordings)))
     scenes.append(Scene(title=closing["title"], caption=closing["caption"], points=points))
     return Tour("A tour of diffusion language models", scenes)
 
@@ -57,7 +71,7 @@ def _hardware() -> str:
 
 def describe_tour(tour: Tour) -> dict[str, Any]:
     """All that the tour's script needs."""
-    ending = [Scene(title="Conclusion", points=[("", tour.conclusion)])] * bool(tour.conclusion)
+    ending = [Scene(title="Conclusion", points=[("", tour.conclusion)])] if tour.conclusion else []
     return {"title": tour.title, "scenes": list(map(_describe, [*tour.scenes, *ending]))}
 
 
@@ -68,31 +82,34 @@ def _describe(scene: Scene) -> dict[str, Any]:
         model, card = scene.sweep.model, describe_sweep(scene.sweep)
         charts = json.loads(chart_message(*sweep_charts(scene.sweep)))
         parts = {"sweep": card | {"status": "Recorded"}, "charts": charts}
-        brief = [("", own) for own in (card["advice"] or {}).values()]
+        brief = [("", text) for text in (card["advice"] or {}).values()]
         return words | {"parts": parts, "brief": brief, "recorded": _label(scene, model)}
     if not (run := scene.lead):
         return words | {"parts": {}, "brief": scene.points}
     if scene.race:
         lanes, headline = scene.race.lanes, describe_race(scene.race)["headline"]
         parts, live = {"headline": headline, "race": json.loads(replay(lanes))}, "race"
-        brief = [("Result", headline["text"]), *((own.method, own.text) for own in lanes[:2])]
-    elif own := scene.side_by_side:
-        parts, live = {"side-by-side": describe_side_by_side(own)}, "compare"
-        brief = [(own.label(lane), lane.text) for lane in own.runs]
+        brief = [
+            ("Result", headline["text"]),
+            *((view_of(lane).method, lane.text) for lane in lanes[:2]),
+        ]
+    elif compared := scene.side_by_side:
+        parts, live = {"side-by-side": describe_side_by_side(compared)}, "compare"
+        brief = [(compared.label(lane), lane.text) for lane in compared.runs]
     else:
         parts, live = {"player": json.loads(replay([run])), "answer": describe_answer(run)}, "live"
         brief = [("Answer", run.text)]
     use, rival = use_of(run.model), scene.race and not scene.race.same_weights
     against = f" Against {byline(scene.race.baseline.model)}." if scene.race and rival else ""
     is_edit = (
-        run.raw or run.prefix_ids or (run.pinned and use.edits_text and not run.settings.has_goal)
+        run.raw or run.prefix_ids or (run.pinned and use.is_editable and not run.settings.has_goal)
     )
     return words | {
         "parts": parts,
         "brief": [("Asked", run.messages[-1].content), *brief],
-        "layout": run.layout,
+        "layout": view_of(run).layout,
         "recorded": _label(scene, run.model) + against,
-        "asked": run.title,
+        "asked": view_of(run).title,
         "live": live if use.takes_requests and not is_edit else None,
     }
 

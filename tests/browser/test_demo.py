@@ -13,6 +13,7 @@ from mercury_ui.cli import main
 from mercury_ui.page.app import create_app
 from mercury_ui.page.parts.modes import FIRST_TAB_MODES
 from mercury_ui.server import host as hosting
+from mercury_ui.views.run import view_of
 from mercury_ui.views.tour import stock_tour
 from tests.browser.driver import Tab, open_offline
 from tests.serving import serve
@@ -29,9 +30,11 @@ def walk_the_tour(page):
             expect(tour.locator(".recorded")).to_contain_text("A recording of a real run")
             tour.locator(".player").press("End")
             shown = tour.locator(".canvas").nth(-1 if scene.side_by_side else 0).text_content()
-            assert run.layout == "form" or shown.replace("\n", "") == run.text.replace("\n", "")
+            assert view_of(run).layout == "form" or shown.replace("\n", "") == run.text.replace(
+                "\n", ""
+            )
             expect(tour.locator("input.scrubber")).to_be_in_viewport()
-            if run.layout == "form":
+            if view_of(run).layout == "form":
                 expect(tour.locator(".canvas .field").last).to_be_in_viewport(ratio=0.9)
             lanes = len(scene.race.lanes) if scene.race else 4 * bool(scene.side_by_side)
             expect(tour.locator(".lane:visible")).to_have_count(lanes)

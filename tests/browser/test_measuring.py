@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from engine.measure.saved import open_saved
 from mercury_ui.server import library
+from mercury_ui.views.race_words import race_headline
 from tests.browser.driver import Tab, download, open_offline
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -29,7 +30,7 @@ def test_real_race(open_tab, browser, tmp_path):
     ours, theirs, with_lookups = race.lanes
     assert (theirs.with_lookups, with_lookups.with_lookups) == (False, True)
     assert ours.forward_passes < theirs.forward_passes == 32
-    expect(tab.part("headline")).to_have_text(race.verdict())
+    expect(tab.part("headline")).to_have_text(race_headline(race))
     expect(card).to_contain_text("the same weights, left to right")
     expect(card).to_contain_text("identical" if race.identical else "The answers differ")
     expect(tab.charts().locator(".scatterlayer .trace")).to_have_count(3)

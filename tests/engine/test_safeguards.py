@@ -25,6 +25,7 @@ from engine.models.families.diffusion_gemma import ThoughtChannel
 from engine.runtime.device import Placement
 from engine.uses.chat.verified.lookup import looping_ids
 from mercury_ui.views.race import race_table
+from mercury_ui.views.race_words import is_won, race_explanations, race_headline
 from tests.tiny import dictate
 
 
@@ -107,7 +108,7 @@ def test_the_lookup_baseline_settles_several_tokens_a_pass_with_no_drafts(tiny, 
     assert race.identical
     assert race.baseline.tokens_per_pass > 1.5
     assert not any(frame.drafted or frame.guesses for frame in race.baseline.frames)
-    assert "the same lookups" in race.explanations()[-1]
+    assert "the same lookups" in race_explanations(race)[-1]
 
 
 def test_unverified_tokens_start_no_loop(tiny, monkeypatch):
@@ -123,9 +124,11 @@ def test_gibberish_never_wins_a_race_and_a_lane_that_never_ran_has_no_figures(ti
     )
     theirs = engine.generate(tiny, "Hi", careful.settings, baseline=True)
     rough.seconds, careful.seconds, theirs.seconds = 1.0, 2.0, 4.0
-    assert (Race(careful, theirs).won, Race(rough, theirs).won) == (True, False)
-    assert Race(careful, theirs).verdict().startswith("Diffusion was faster: 2.0 s against 4.0 s")
-    assert "likely worse" in Race(rough, theirs).verdict()
+    assert (is_won(Race(careful, theirs)), is_won(Race(rough, theirs))) == (True, False)
+    assert race_headline(Race(careful, theirs)).startswith(
+        "Diffusion was faster: 2.0 s against 4.0 s"
+    )
+    assert "likely worse" in race_headline(Race(rough, theirs))
     unrun = engine.new_run(tiny, "Hi", baseline=True)
     assert {row[2] for row in race_table(Race(careful, unrun))[1:]} == {"–"}
 

@@ -20,6 +20,7 @@ from engine.uses.sudoku.grid import conflicts, format_grid, is_solved, read_grid
 from engine.uses.sudoku.solver import new_puzzle, solutions
 from mercury_ui.cli import main
 from mercury_ui.export.formats import export
+from mercury_ui.views.race_words import race_explanations, race_headline
 from tests.tiny import CASES
 
 PUZZLE, SOLUTION = new_puzzle(40, random.Random(0))
@@ -135,8 +136,8 @@ def test_a_race_says_what_it_isolates(sudoku):
     rival = open_baseline(sudoku, "", sudoku.placement)
     race = new_race(sudoku, rival, LINE, sudoku.traits.defaults)
     list(run_inline(run_race(sudoku, rival, race, threading.Event())))
-    assert "Reading order solved it in 41 passes" in race.verdict()
-    assert "not a model that was trained left to right" in race.explanations()[0]
+    assert "Reading order solved it in 41 passes" in race_headline(race)
+    assert "not a model that was trained left to right" in race_explanations(race)[0]
     assert export(race, ".gif").startswith(b"GIF")
 
 

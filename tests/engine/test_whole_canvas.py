@@ -218,7 +218,7 @@ def test_it_writes_around_given_words_for_a_request(tiny_masked):
     ],
 )
 def test_the_baseline_is_asked_for_the_same_thing(request_, asked):
-    assert WRITING.ask_chat_model([Message("user", request_)], None)[0] == [Message("user", asked)]
+    assert WRITING.baseline.ask([Message("user", request_)], None)[0] == [Message("user", asked)]
 
 
 def test_the_teachers_texts_are_tidied_and_filtered():

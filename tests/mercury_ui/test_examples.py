@@ -54,7 +54,7 @@ def test_real_the_conversations_examples_are_right_in_turn(builtin):
         turns.append(run)
 
 
-@pytest.mark.parametrize("number", range(len(stock_scenes()) - 1))
+@pytest.mark.parametrize("number", range(len(stock_scenes())))
 def test_each_recording_is_of_its_scene_at_todays_defaults(number):
     asked, scene = stock_scenes()[number], stock_tour().scenes[number]
     run = scene.lead

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from threading import Event
 
-from engine.actions.generation import decode_from_start, denoise, new_run
+from engine.actions.generation import decode, denoise, new_run
 from engine.actions.loading import is_downloaded, open_model
 from engine.core.errors import PlaygroundError
 from engine.core.frames import Frame
@@ -43,7 +43,7 @@ class Rival:
 def baseline_choice(model: Responder, name: str) -> tuple[str, bool]:
     """The model that the baseline of this name stands for, and whether that looks up drafts."""
     use, entry = model.traits.use, find_entry(model.identity.name)
-    if name == LOOKUP and use.baseline_looks_up:
+    if name == LOOKUP and use.baseline.looks_up:
         name = ""
     if name == LOOKUP and not model.has_lookups:
         raise PlaygroundError(
@@ -51,10 +51,10 @@ def baseline_choice(model: Responder, name: str) -> tuple[str, bool]:
             "has one."
         )
     its_names = (LOOKUP, model.identity.name, model.identity.base_model)
-    if model.writes_left_to_right and (name in its_names or not (name or use.baseline)):
+    if model.writes_left_to_right and (name in its_names or not (name or use.baseline.model)):
         return SAME, name == LOOKUP
-    usual = use.baseline or (entry and entry.baseline) or BUILTIN_BASE
-    return name or usual, use.baseline_looks_up and not name
+    usual = use.baseline.model or (entry and entry.baseline) or BUILTIN_BASE
+    return name or usual, use.baseline.looks_up and not name
 
 
 def open_baseline(
@@ -83,8 +83,10 @@ def new_race(
     settings = diffusion.settings
     try:
         baseline, third = baseline_run(model, rival, prompt, settings), None
-        if rival.model is model and model.has_lookups:
-            third = baseline_run(model, Rival(model, not rival.with_lookups), prompt, settings)
+        runs_both_ways = rival.model is model or model.traits.use.baseline.runs_both_ways
+        if runs_both_ways and rival.model.has_lookups:
+            other_way = Rival(rival.model, not rival.with_lookups)
+            third = baseline_run(model, other_way, prompt, settings)
         return Race(diffusion, baseline, third)
     except PlaygroundError as error:
         raise PlaygroundError(f"For the baseline {rival.identity.name}: {error}") from error
@@ -96,7 +98,7 @@ def baseline_run(
     """The run in which `rival` answers, left to right, what `model` is asked."""
     messages = [Message("user", prompt)] if isinstance(prompt, str) else prompt
     if rival.model.traits.use.chats:
-        messages, settings = model.traits.use.ask_chat_model(messages, settings)
+        messages, settings = model.traits.use.baseline.ask(messages, settings)
     run = new_run(rival.model, messages, settings, baseline=True)
     return replace(run, with_lookups=rival.with_lookups)
 
@@ -110,6 +112,6 @@ def warm_up(model: Responder, run: Run, cancel: Event | None = None) -> None:
 
 def run_race(model: Responder, rival: Rival, race: Race, cancel: Event) -> Work[Run | Frame]:
     """Yields each lane's run as it starts, then its frames."""
-    for responder, run in zip((model, rival.model, model), race.lanes, strict=False):
+    for responder, run in zip((model, rival.model, rival.model), race.lanes, strict=False):
         warm_up(responder, run, cancel)
-        yield from decode_from_start(responder, run, cancel)
+        yield from decode(responder, run, cancel, from_start=True)

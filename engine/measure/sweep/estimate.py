@@ -31,8 +31,8 @@ def measure_pass_times(model: Model) -> PassTimes:
 
     def timed(lookahead: int, baseline: bool = False) -> list[float]:
         use, length = model.traits.use, usual_tokens(model.traits)
-        settings = model.settings(lookahead=lookahead, max_tokens=length, **use.sample_settings)
-        run = new_run(model, use.sample_prompt, settings, baseline=baseline)
+        settings = model.settings(lookahead=lookahead, max_tokens=length, **use.sample.settings)
+        run = new_run(model, use.sample.prompt, settings, baseline=baseline)
         with closing(denoise(model, run)) as frames:
             return [0.0, *(frame.seconds for frame in islice(frames, _TIMED_PASSES))]
 

@@ -57,7 +57,7 @@ def with_options(settings: Settings, lists: Mapping[str, str]) -> tuple[Settings
 
 def usual_steps(traits: Traits) -> str:
     """The list of step counts that a sweep of this model starts from."""
-    return ", ".join(map(str, traits.use.sweep_steps))
+    return ", ".join(map(str, traits.use.sweeps.steps))
 
 
 def usual_tokens(traits: Traits) -> int:
@@ -197,16 +197,15 @@ class Trial:
     passes: int | None
     seconds: float
     log_perplexity: float | None  # None without a local baseline to score it
-    repetition: float | None  # None for a Sudoku
+    repetition: float | None  # None where the answer is no text
     agreement: float | None  # None where the baseline is not expected to agree
     parses: bool | None
     correct: bool | None
     tests_pass: bool | None
     run: AnyRun | None  # kept for a few prompts only, or the file would not stay small
     cut_off: bool | None = None  # at the answer length. Version 1 did not say
-    solved: bool | None = None  # for a Sudoku
     in_doubt: bool = False  # it is not counted as correct, but might be
-    fields_right: float | None = None  # for a form whose values are known
+    scores: dict[str, bool | float] = field(default_factory=dict)  # those that its use declares
 
 
 @with_config(JSON_RULES)
@@ -239,7 +238,7 @@ class Sweep(ShownInNotebooks):
             cell = replace(trial.order.cell, steps=min(trial.order.cell.steps, longest))
             order = replace(trial.order, cell=cell)
             is_unmarked = trial.cut_off and self.plan.tasks[order.task].answer and not trial.correct
-            is_wrong = is_unmarked and trial.fields_right is None
+            is_wrong = is_unmarked and not trial.scores
             trials[order] = replace(
                 trial, order=order, correct=False if is_wrong else trial.correct
             )

@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass, field
 from statistics import fmean, stdev
 
 from engine.measure.sweep.plan import BASELINE, Cell, Trial
+from engine.uses import USES
+from engine.uses.use import Score
 
 _LOOPING = 0.2  # more repetition than the least of any point
 
@@ -21,6 +23,15 @@ class Measure:
     higher_is_better: bool = True
 
 
+def _measure_of(name: str, score: Score) -> Measure:
+    return Measure(score.label, score.meaning, lambda trial: trial.scores.get(name))
+
+
+# What the uses declare. Each says whether a job was done, so they are charted against steps. The
+# columns of a use that is placed first come last, so that a new one moves none of the others.
+SCORES = {
+    name: score for use in reversed(USES.values()) for name, score in use.sweeps.scores.items()
+}
 SPEEDS = {
     "tokens_per_second": Measure(
         "Tokens a second", "", lambda t: t.tokens and t.tokens / t.seconds
@@ -65,16 +76,8 @@ QUALITIES = {
     "tests_pass": Measure(
         "Tests pass", "The share of answers that pass their tests.", lambda trial: trial.tests_pass
     ),
-    "solved": Measure(
-        "Solved", "The share of puzzles whose grid is full and breaks no rule.", lambda t: t.solved
-    ),
-    "fields_right": Measure(
-        "Fields right",
-        "The share of a form's fields that are exactly the known values, nulls included.",
-        lambda trial: trial.fields_right,
-    ),
+    **{name: _measure_of(name, score) for name, score in SCORES.items()},
 }
-BY_STEPS = ("solved", "fields_right")  # the job is done or not, so these are charted against steps
 MEASURES = {
     **SPEEDS,
     **QUALITIES,
@@ -134,17 +137,19 @@ def summarise(trials: Sequence[Trial]) -> list[Point]:
     for trial in list(trials):  # a running sweep adds to them
         by_cell[trial.order.cell].append(trial)
     points = []
-    for cell, own in sorted(by_cell.items(), key=lambda item: _rank(item[0])):
-        figures = {name: _figure(own, name, m) for name, m in MEASURES.items()}
-        counts = {name: count for name in QUALITIES if (count := _count(own, name))}
-        points.append(Point(cell, len(own), {name: f for name, f in figures.items() if f}, counts))
+    for cell, group in sorted(by_cell.items(), key=lambda item: _rank(item[0])):
+        figures = {name: _figure(group, name, m) for name, m in MEASURES.items()}
+        counts = {name: count for name in QUALITIES if (count := _count(group, name))}
+        points.append(
+            Point(cell, len(group), {name: f for name, f in figures.items() if f}, counts)
+        )
     return points
 
 
 def _count(trials: Sequence[Trial], name: str) -> str:
     marks = [bool(m) for m in map(MEASURES[name].of, trials) if isinstance(m, bool)]
     doubts = sum(trial.in_doubt for trial in trials) if name == "accuracy" else 0
-    most = f", or up to {sum(marks) + doubts} with those in doubt" * bool(doubts)
+    most = f", or up to {sum(marks) + doubts} with those in doubt" if doubts else ""
     return f"({sum(marks)} of {len(marks)}{most})" if marks else ""
 
 
@@ -176,7 +181,7 @@ def _figure(trials: Sequence[Trial], name: str, measure: Measure) -> Figure | No
 def usual_measure(points: Sequence[Point]) -> str:
     """The quality that a sweep is first charted by."""
     present = {name for point in points for name in point.figures} or {"perplexity"}
-    return next((name for name in (*BY_STEPS, "perplexity") if name in present), "agreement")
+    return next((name for name in (*SCORES, "perplexity") if name in present), "agreement")
 
 
 def pareto_front(points: Sequence[Point], measure: str) -> list[Point]:
@@ -206,8 +211,7 @@ def most_varied_trials(
         return min(
             abs((trial.log_perplexity or 0) - (other.log_perplexity or 0)) / spread
             + abs((trial.agreement or 0) - (other.agreement or 0))
-            + (trial.solved != other.solved)
-            + abs((trial.fields_right or 0) - (other.fields_right or 0))
+            + sum(abs(trial.scores.get(name, 0) - other.scores.get(name, 0)) for name in SCORES)
             for other in chosen
         )
 

@@ -10,12 +10,12 @@ from engine.uses.use import Use
 
 Item = TypeVar("Item")
 
-PROMPT_SETS = {name: own for use in USES.values() for name, own in use.prompt_sets.items()}
+PROMPT_SETS = {name: own for use in USES.values() for name, own in use.sweeps.prompt_sets.items()}
 
 
 def usual_set(use: Use) -> str:
     """The set that a sweep of such a model starts from."""
-    return next(iter(use.prompt_sets or CHAT.prompt_sets))
+    return next(iter(use.sweeps.prompt_sets or CHAT.sweeps.prompt_sets))
 
 
 def prompt_set(name: str) -> list[Task]:

@@ -12,7 +12,7 @@ from statistics import fmean
 
 from engine.core.settings import SAMPLERS
 from engine.measure.sweep.plan import BASELINE, Cell, Sweep, Trial
-from engine.measure.sweep.points import BY_STEPS, MEASURES, QUALITIES, values_by_task
+from engine.measure.sweep.points import MEASURES, QUALITIES, SCORES, values_by_task
 
 FEWEST_PROMPTS = 5  # with fewer, even a win on every prompt could be chance
 _CHANCE = 0.05  # a one-sided sign test must be this unlikely, or less
@@ -123,7 +123,7 @@ def _pair(ours: Sequence[Trial], theirs: Sequence[Trial]) -> dict[str, _Paired]:
 def _qualities(pair: dict[str, _Paired]) -> list[_Paired]:
     """Agreement counts only where nothing scores the text: a different answer may be as good."""
     judged = [pair[name] for name in QUALITIES if name in pair and name != "agreement"]
-    is_scored = any(name in pair for name in ("perplexity", *BY_STEPS))
+    is_scored = any(name in pair for name in ("perplexity", *SCORES))
     return judged if is_scored or "agreement" not in pair else [*judged, pair["agreement"]]
 
 

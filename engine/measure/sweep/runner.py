@@ -1,7 +1,6 @@
 """Runs a sweep's trials."""
 
 from dataclasses import replace
-from statistics import fmean
 from threading import Event
 
 from engine.actions.generation import decode_quietly, new_run
@@ -17,9 +16,6 @@ from engine.measure.sweep.code_tests import passes_tests
 from engine.measure.sweep.plan import BASELINE, Cell, Sweep, SweepPlan, Trial, TrialKey
 from engine.models.judge import Judge
 from engine.models.model import Model, Responder
-from engine.uses.extract import values_of
-from engine.uses.extract.answers import marks
-from engine.uses.extract.fields import known_values
 from engine.uses.use import Use
 
 _KEPT_TOKENS = 12_000  # of answers whose frames are kept: about 20 MB at most
@@ -104,35 +100,32 @@ def _score(
 ) -> Trial:
     """Takes the measures that the use declares."""
     task, text, cut_off = plan.tasks[order.task], run.text, run.finish_reason != "stop"
-    repeated = None
-    if "repetition" in use.measures and run.has_passes:
+    measures, repeated, marked = use.sweeps.measures, None, None
+    if "repetition" in measures and run.has_passes:
         repeated = repetition(run.output_ids)
-    elif {"repetition", "word repetition"} & set(use.measures):  # the lanes share no tokens
+    elif "repetition" in measures or "word repetition" in measures:  # the lanes share no tokens
         repeated = word_repetition(text)
-    known = known_values(task.answer, plan.settings.fields) if "fields" in use.measures else {}
-    marked = None
-    if task.answer and "fields" not in use.measures:  # a story's answer is a word that it must name
-        is_named = "right" if names(text, task.answer) else "wrong"
-        marked = is_named if use.has_one_block else mark(text, task, cut_off)
+    if task.answer and "accuracy" in measures:
+        marked = mark(text, task, cut_off)
+    elif task.answer and "names answer" in measures:
+        marked = "right" if names(text, task.answer) else "wrong"
+    scores = {name: score.of(run, task, plan.settings) for name, score in use.sweeps.scores.items()}
     return Trial(
         order=order,
         text=text,
         tokens=run.token_count or None,
         passes=run.forward_passes if run.has_passes else None,
         seconds=max(run.seconds, 1e-6),
-        log_perplexity=judge.log_perplexity(run)
-        if judge and "perplexity" in use.measures
-        else None,
+        log_perplexity=judge.log_perplexity(run) if judge and "perplexity" in measures else None,
         repetition=repeated,
-        agreement=quality.agreement(text, reference) if "agreement" in use.measures else None,
+        agreement=quality.agreement(text, reference) if "agreement" in measures else None,
         parses=quality.code_parses(text, cut_off, bool(find_code(reference)))
-        if use.edits_text
+        if "parses" in measures
         else None,
         correct=marked == "right" if marked else None,
         in_doubt=marked == "in doubt",
         tests_pass=passes_tests(text, task) if plan.run_tests and task.tests else None,
         run=run,
-        cut_off=cut_off if "cut off" in use.measures else None,
-        solved=run.solved,
-        fields_right=fmean(marks(values_of(run, list(known)), known).values()) if known else None,
+        cut_off=cut_off if "cut off" in measures else None,
+        scores={name: value for name, value in scores.items() if value is not None},
     )

@@ -30,7 +30,6 @@ from engine.runtime.backends import backend_of
 from engine.runtime.decoder import Decoder
 from engine.runtime.device import Placement
 from engine.uses.chat import CHAT
-from engine.uses.use import Traits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,13 +82,12 @@ class MaskedDecoder(Model[Decoder]):
         self.sees_all = spec.attention == "full"
         self.prompt_shares_a_block = spec.attention == "shared blocks"
         block_length = fields.get(spec.block_length_field) or spec.defaults.block_length
-        traits = Traits(
-            name,
+        traits = source.traits(
             CHAT,
-            replace(spec.defaults, block_length=block_length),
-            CLASSIC_SAMPLERS,
-            ("prefix_cache",) if self.sees_all else (),
-            min(config.max_position_embeddings, spec.context or 2**31),
+            defaults=replace(spec.defaults, block_length=block_length),
+            samplers=CLASSIC_SAMPLERS,
+            extra_settings=("prefix_cache",) if self.sees_all else (),
+            context=min(config.max_position_embeddings, spec.context or 2**31),
         )
         fingerprint = self._checkpoint.fingerprint
         super().__init__(

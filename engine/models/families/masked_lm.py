@@ -37,8 +37,9 @@ class MaskedLm(TransformersModel):
             raise PlaygroundError(f"{source.name} has no mask token or end token. Check --family.")
         self.mask_id, self.end_id = mask_id, end_id
         # One position is for the closing token, and RoBERTa counts positions from 2.
-        own = {"samplers": CLASSIC_SAMPLERS, "extra_settings": (), "context": self.context - 3}
-        self.traits = source.traits(GAPS, **own)
+        self.traits = source.traits(
+            GAPS, samplers=CLASSIC_SAMPLERS, extra_settings=(), context=self.context - 3
+        )
 
     @override
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:

@@ -1,1 +1,1 @@
-"""The files of what `convert` trains: adapters, and the Sudoku network."""
+"""The files of what `convert` trains."""

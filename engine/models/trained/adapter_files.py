@@ -21,6 +21,7 @@ from engine.models.causal_lm import CausalLm
 from engine.models.hub import is_folder
 from engine.runtime.decoder import Decoder
 from engine.runtime.lora import MASK_EMBEDDING, Lora
+from engine.uses import upgrade_in_uses
 from engine.uses.chat.verified.picker import TRAINING_ANSWERS, Picker, picker_shapes
 
 FORMAT = "mercury-playground-adapter"
@@ -29,12 +30,6 @@ DESCRIPTION_FILE = "adapter.json"
 WEIGHTS_FILE = "adapter.safetensors"
 _PICKER = "picker."
 _SCALES = ".scales"
-# What a whole-canvas adapter ran with before each carried its own, and what a new one starts with.
-WRITING_DEFAULTS = {
-    **{"sampler": "confidence", "schedule": "sine", "max_tokens": 48, "block_length": 48},
-    **{"steps": 16, "creativity": 0.1, "remask": 0.95, "repeat_penalty": 2.0},
-    **{"order_noise": 3.0, "spacing": 3},
-}
 BUILTIN_ADAPTER = ASSETS / "uses" / "chat" / "adapter"
 
 
@@ -62,9 +57,7 @@ class Description:
     rank: int
     window: int  # the widest it was trained on
     trainings: list[Training]
-    # "drafter": it drafts for a chat model. "masked": it lets a masked LM write a whole canvas.
-    # "extraction": it lets a masked LM fill a form from a document.
-    kind: str = "drafter"
+    kind: str = "drafter"  # tells which use it is for; this one drafts for a chat model
     defaults: dict[str, Any] = field(default_factory=dict)  # the settings that it is best run with
 
     def settings(self, folder: Path) -> Settings:
@@ -129,10 +122,7 @@ def _stored_form(name: str, tensor: Tensor) -> dict[str, Tensor]:
 def read_description(folder: Path) -> Description:
     """Reads `adapter.json`, of any version."""
     path = folder / DESCRIPTION_FILE
-    fields = read_fields(path, {FORMAT: VERSION})
-    if fields.get("kind") == "masked":
-        fields.setdefault("defaults", WRITING_DEFAULTS)
-    return decode_fields(Description, fields, path)
+    return decode_fields(Description, read_fields(path, {FORMAT: VERSION}, upgrade_in_uses), path)
 
 
 def require_own_base(folder: Path, description: Description, name: str, fingerprint: str) -> None:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from typing_extensions import override
 
@@ -13,7 +14,14 @@ from engine.core.modes import MODES
 from engine.core.prompts import Task
 from engine.core.runs import Run
 from engine.core.settings import LONGEST_BLOCK, SAMPLERS, Settings
-from engine.uses.use import PageMode, PromptSet, Use
+from engine.uses.use import (
+    Limits,
+    PageMode,
+    PromptSet,
+    Sample,
+    Sweeps,
+    Use,
+)
 
 BUILTIN = "builtin"
 BUILTIN_BASE = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -48,7 +56,7 @@ class RemoteRun(Run):
     has_canvases: bool = False
 
     @override
-    def _follows(self, frame: Frame, canvas: Canvas) -> bool:
+    def can_follow(self, frame: Frame, canvas: Canvas) -> bool:
         reach = range(self.most_words)
         is_in_reach = all(token.position in reach for token in frame.tokens)
         return is_in_reach and canvas.settled.keys() >= {*frame.taken_back}
@@ -58,32 +66,10 @@ class RemoteRun(Run):
         """A server's canvas may be longer than the answer that was asked for."""
         return min(self.settings.max_tokens, _LONGEST_ANSWER) + 2 * LONGEST_BLOCK
 
-    @override
-    def note(self) -> str | None:
-        if self.has_canvases:
-            return (
-                f"These are the canvases that {self.model.name} sent, with each one's new words "
-                "lit. A server tells no confidences, nor which words have settled."
-            )
-        if not self.baseline:
-            return f"{self.model.name} sent no canvases, so this shows its text as it arrived."
-        return None
-
-    @override
-    def remark(self) -> str | None:
-        if self.has_canvases and self.finish_reason == "cancelled":
-            return "Stopped. This is the last canvas that arrived, with any noise in it."
-        return super().remark() if self.finish_reason != "stop" else None
-
     @property
     @override
     def token_count(self) -> int:
         return self.reported_tokens or 0
-
-    @property
-    @override
-    def method(self) -> str:
-        return f"{'Baseline' if self.baseline else 'Diffusion'} on {self.model.name}"
 
     @override
     def summary(self) -> dict[str, object]:
@@ -93,12 +79,19 @@ class RemoteRun(Run):
 def _prompts(modes: tuple[str, ...] = tuple(MODES), each: int | None = None) -> list[Task]:
     listed = json.loads((ASSETS / "uses" / "chat" / "sweep-prompts.json").read_bytes())
     return [
-        Task(**own, mode=mode) for mode in listed if mode in modes for own in listed[mode][:each]
+        Task(**task, mode=mode) for mode in listed if mode in modes for task in listed[mode][:each]
     ]
 
 
 def _mode(name: str, label: str) -> PageMode:
     return PageMode(label, settings={"mode": name, "max_tokens": MODES[name].max_tokens})
+
+
+def _name_the_canvas(saved: dict[str, Any]) -> None:
+    """In version 1 a model's identity had no canvas, but its family told."""
+    if "base_fingerprint" in saved and "family" in saved:
+        kinds: dict[str, type[Run]] = {"diffusion-gemma": RandomNoiseRun, "remote": RemoteRun}
+        saved.setdefault("canvas", kinds.get(str(saved["family"]), Run).canvas_kind)
 
 
 USE = CHAT = Use(
@@ -122,15 +115,15 @@ USE = CHAT = Use(
             "can be wrong.",
         ),
     ),
-    context=8192,
-    defaults=Settings(),
-    samplers=tuple(SAMPLERS),
+    limits=Limits(defaults=Settings(), context=8192, samplers=tuple(SAMPLERS)),
+    sample=Sample("Describe the four seasons.", "spring|summer|winter"),
     chats=True,
-    prompt_sets={
+    upgrade=_name_the_canvas,
+    sweeps=Sweeps(prompt_sets={
         "mixed": PromptSet("Mixed set: two of each kind", partial(_prompts, each=2)),
         "quick": PromptSet("Quick set: code, maths, chat", partial(_prompts, each=1)),
         "code": PromptSet("Code set", partial(_prompts, ("code",))),
         "math": PromptSet("Maths set", partial(_prompts, ("math",))),
         "chat": PromptSet("Chat set", partial(_prompts, ("chat",))),
-    },
+    }),
 )  # fmt: skip

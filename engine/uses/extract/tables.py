@@ -14,6 +14,7 @@ from engine.core.settings import Settings
 from engine.decoding.scheduler import Work
 from engine.models.model import Model
 from engine.uses.extract.fields import Value
+from engine.uses.extract.run import FormRun
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,11 @@ class TableRow:
     @classmethod
     def of(cls, run: Run) -> "TableRow":
         """The row of a finished run."""
-        fields = run.table(run)
-        values = {own["name"]: own["value"] for own in fields}
+        assert isinstance(run, FormRun)
+        fields = run.filled()
+        values = {field.name: field.value for field in fields}
         return cls(
-            run.messages[-1].content, values, [own["name"] for own in fields if own["unsure"]]
+            run.messages[-1].content, values, [field.name for field in fields if field.unsure]
         )
 
 
@@ -59,11 +61,11 @@ def column_names(rows: Sequence[TableRow]) -> list[str]:
 def table_csv(rows: Sequence[TableRow]) -> bytes:
     """A column for each field. Null is an empty cell."""
     names = column_names(rows)
-    own = (
+    headings = (
         f"{name} (of the table)" if name in names else name
         for name in ("document", "unsure", "problem")
     )
-    document, *notes = own
+    document, *notes = headings
     cells = (
         [row.document, *map(_cell, map(row.values.get, names)), "; ".join(row.unsure), row.problem]
         for row in rows

@@ -3,7 +3,7 @@
 from engine.core.identity import CatalogueEntry, ModelSize
 from engine.core.settings import Settings
 from engine.uses.chat import BUILTIN_BASE
-from engine.uses.use import PageMode, Use
+from engine.uses.use import Limits, PageMode, Sample, Use
 
 MODERNBERT = "modernbert"
 MASKED_BASE = "answerdotai/ModernBERT-base"
@@ -18,13 +18,14 @@ PLAIN_MODERNBERT = CatalogueEntry(
 USE = GAPS = Use(
     name="gaps",
     place=4,
-    sample_prompt="The capital of Italy is Rome. The capital of France is",
-    sample_answer="Paris",
+    sample=Sample("The capital of Italy is Rome. The capital of France is", "Paris"),
     modes={"gaps": PageMode("Fill gaps")},
     families=("modernbert", "masked-lm"),
     models=(PLAIN_MODERNBERT,),
-    context=8191,
-    defaults=Settings(sampler="confidence", max_tokens=32),
-    extra_settings=GUIDANCE,
+    limits=Limits(
+        defaults=Settings(sampler="confidence", max_tokens=32),
+        context=8191,
+        extra_settings=GUIDANCE,
+    ),
     takes_requests=False,
 )

@@ -13,7 +13,7 @@ from engine.core.errors import PlaygroundError
 from engine.core.frames import Canvas
 from engine.core.identity import CatalogueEntry, ModelSize
 from engine.core.prompts import Task
-from engine.core.runs import Run, Verdict
+from engine.core.runs import Run
 from engine.core.settings import Settings
 from engine.uses.sudoku.grid import (
     CELLS,
@@ -24,8 +24,17 @@ from engine.uses.sudoku.grid import (
     read_grid,
     split_puzzles,
 )
-from engine.uses.sudoku.solver import DIFFICULTIES, new_puzzle, solutions
-from engine.uses.use import PageMode, PromptSet, Use
+from engine.uses.sudoku.solver import DIFFICULTIES, new_puzzle
+from engine.uses.use import (
+    Baseline,
+    Limits,
+    PageMode,
+    PromptSet,
+    Sample,
+    Score,
+    Sweeps,
+    Use,
+)
 
 _DIGITS = range(1, 10)
 
@@ -33,14 +42,15 @@ _DIGITS = range(1, 10)
 class GridRun(Run):
     """A Sudoku. Its givens are pinned."""
 
-    canvas_kind = layout = "grid"
+    canvas_kind = "grid"
     has_fixed_canvas = True
 
-    def __post_init__(self) -> None:
+    @override
+    def validate_start(self) -> None:
         sizes = {self.settings.max_tokens, len(self.prompt_ids)}
         if sizes != {CELLS} or {*self.pieces, *filter(None, self.prompt_ids)} - {*_DIGITS}:
             raise ValueError("the grid does not have 81 digits")
-        super().__post_init__()
+        super().validate_start()
 
     @property
     def grid(self) -> Grid:
@@ -51,8 +61,8 @@ class GridRun(Run):
     def rows(self, canvas: Canvas) -> list[tuple[str, Sequence[int]]]:
         return [("", range(start, start + 9)) for start in range(0, CELLS, 9)]
 
-    @override
     def conflicts(self, canvas: Canvas) -> set[int]:
+        """The settled cells that break a rule."""
         return _clashing(_grid_of(canvas))
 
     @property
@@ -66,46 +76,8 @@ class GridRun(Run):
 
     @property
     @override
-    def title(self) -> str:
-        return "A Sudoku"
-
-    @property
-    @override
-    def method(self) -> str:
-        return "Reading order" if self.baseline else super().method
-
-    @property
-    @override
     def solved(self) -> bool:
         return is_solved(self.grid)
-
-    @override
-    def verdict(self) -> Verdict | None:
-        if self.finish_reason != "stop":
-            return None
-        wrong = len(self.conflicts(self.canvas()))
-        failed = Verdict("error", f"✗ Not solved: {wrong} cells break a rule")
-        return Verdict("ok", "✓ Solved") if self.solved else failed
-
-    @override
-    def remark(self) -> str | None:
-        if self.finish_reason == "stop" and len(solutions(self.prompt_ids)) > 1:
-            return "This puzzle has several solutions, and any of them counts."
-        return super().remark()
-
-    @override
-    def race_verdict(self, baseline: Run) -> Verdict:
-        won = self.solved and (self.seconds < baseline.seconds or not baseline.solved)
-        text = f"Diffusion {_outcome(self)}. Reading order {_outcome(baseline)}."
-        return Verdict("ok" if won else "unchecked", text)
-
-    @override
-    def race_notes(self, baseline: Run) -> list[str]:
-        return [
-            "The baseline is the same weights, made to fill the first blank cell in each pass. "
-            "That isolates the effect of order: it is not a model that was trained left to "
-            "right. No solver, search or rule helps either lane."
-        ]
 
     @override
     def summary(self) -> dict[str, object]:
@@ -118,11 +90,6 @@ def _grid_of(canvas: Canvas) -> Grid:
 
 def _clashing(grid: Grid) -> set[int]:
     return {cell for pair in conflicts(grid) for cell in pair}
-
-
-def _outcome(run: Run) -> str:
-    passes = f"{run.forward_passes} pass{'es' * (run.forward_passes != 1)}"
-    return f"solved it in {passes}" if run.solved else f"failed, after {passes}"
 
 
 @cache
@@ -151,6 +118,13 @@ def _describe_puzzle(text: str) -> dict[str, Any]:
     return {"grid": grid, "clashes": sorted(_clashing(grid))}
 
 
+_SOLVED = Score(
+    "Solved",
+    "The share of puzzles whose grid is full and breaks no rule.",
+    lambda run, task, settings: run.solved,
+    lambda solved: "solved" if solved else "not solved",
+)
+
 USE = SUDOKU = Use(
     name="sudoku",
     place=3,
@@ -167,10 +141,10 @@ USE = SUDOKU = Use(
         )
     },
     runs=(GridRun,),
-    sample_prompt=(
-        "400000507091407638060805090010042700300000200256703000004950000905360182603270004"
+    sample=Sample(
+        "400000507091407638060805090010042700300000200256703000004950000905360182603270004",
+        "438196527",
     ),
-    sample_answer="438196527",
     models=(
         CatalogueEntry(
             "sudoku", "Sudoku", "", "sudoku", ModelSize(24e3, 0), 0,
@@ -180,25 +154,31 @@ USE = SUDOKU = Use(
             "own.",
         ),
     ),
-    context=2 * CELLS,
-    defaults=Settings(
-        sampler="threshold", threshold=0.999, schedule="cosine", max_tokens=CELLS,
-        block_length=CELLS, steps=12,
+    limits=Limits(
+        defaults=Settings(
+            sampler="threshold", threshold=0.999, schedule="cosine", max_tokens=CELLS,
+            block_length=CELLS, steps=12,
+        ),
+        context=2 * CELLS,
+        most_tokens=CELLS,
+        has_fixed_length=True,
+        preset_shares=(2 / CELLS, 4 / CELLS, 12 / CELLS, 24 / CELLS, 1),
     ),
-    edits_text=False,
-    longest_answer=CELLS,
-    has_fixed_length=True,
-    quality_shares=(2 / CELLS, 4 / CELLS, 12 / CELLS, 24 / CELLS, 1),
-    own_baseline="the same weights, filling one cell a pass in reading order",
-    prompt_sets={
-        f"sudoku-{name}": PromptSet(
-            f"{name.capitalize()} puzzles: {DIFFICULTIES[name]} givens",
-            partial(puzzles, DIFFICULTIES[name]),
-        )
-        for name in ("medium", "easy", "hard")
-    },
+    baseline=Baseline(same_weights="the same weights, filling one cell a pass in reading order"),
+    sweeps=Sweeps(
+        prompt_sets={
+            f"sudoku-{name}": PromptSet(
+                f"{name.capitalize()} puzzles: {DIFFICULTIES[name]} givens",
+                partial(puzzles, DIFFICULTIES[name]),
+            )
+            for name in ("medium", "easy", "hard")
+        },
+        steps=(1, 2, 3, 4, 6, 12),
+        compared_steps=(1, 2, 4, 12),
+        measures=("names answer",),
+        scores={"solved": _SOLVED},
+    ),
+    writes_text=False,
+    is_editable=False,
     regroup=_one_puzzle_each,
-    sweep_steps=(1, 2, 3, 4, 6, 12),
-    compared_steps=(1, 2, 4, 12),
-    measures=(),
 )  # fmt: skip

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from typing_extensions import override
 
@@ -15,10 +16,26 @@ from engine.core.runs import Run
 from engine.core.settings import GOALS, Settings
 from engine.uses.chat import BUILTIN_BASE
 from engine.uses.gaps import GUIDANCE, PLAIN_MODERNBERT
-from engine.uses.use import PageMode, PromptSet, Use
+from engine.uses.use import (
+    Baseline,
+    Limits,
+    PageMode,
+    PromptSet,
+    Sample,
+    Sweeps,
+    Use,
+    adapter_defaults,
+)
 from engine.uses.writing.routing import better_mode
 
 BUILTIN_MASKED = "builtin-masked"
+ADAPTER_KIND = "masked"
+# What a whole-canvas adapter ran with before each carried its own, and what a new one starts with.
+WRITING_DEFAULTS = {
+    **{"sampler": "confidence", "schedule": "sine", "max_tokens": 48, "block_length": 48},
+    **{"steps": 16, "creativity": 0.1, "remask": 0.95, "repeat_penalty": 2.0},
+    **{"order_noise": 3.0, "spacing": 3},
+}
 
 # A request that starts like this names its kind of text. Any other is a bare topic.
 _COMMAND = re.compile(r"(please |(write|tell|describe|thank|invite|compose|give|make)\b)", re.I)
@@ -32,7 +49,7 @@ _KIND = re.compile(
 class WholeCanvasRun(Run):
     """Text on a canvas of a fixed length."""
 
-    canvas_kind = layout = "whole"
+    canvas_kind = "whole"
     has_fixed_canvas = True
 
     @override
@@ -60,11 +77,27 @@ def _as_a_command(
     return [Message("user", request)], settings
 
 
+def _give_adapter_its_defaults(saved: dict[str, Any]) -> None:
+    """Before version 4, adapter.json held none."""
+    if saved.get("kind") == ADAPTER_KIND:
+        saved.setdefault("defaults", WRITING_DEFAULTS)
+
+
+_MODEL = replace(
+    PLAIN_MODERNBERT,
+    name=BUILTIN_MASKED,
+    title="Built-in masked",
+    family="masked-adapter",
+    about="ModernBERT with our adapter. It writes short pieces, all over the canvas.",
+    asset="uses/writing/adapter",
+    method="Masked diffusion over the whole canvas, in any order: ModernBERT (149 million "
+    "parameters) with our adapter.",
+)
+
 USE = WRITING = Use(
     name="writing",
     place=0,
-    sample_prompt="a dog in the snow",
-    sample_answer="dog|snow",
+    sample=Sample("a dog in the snow", "dog|snow"),
     modes={
         "writing": PageMode(
             "Short writing",
@@ -79,26 +112,20 @@ USE = WRITING = Use(
         )
     },
     runs=(WholeCanvasRun,),
-    models=(
-        replace(
-            PLAIN_MODERNBERT,
-            name=BUILTIN_MASKED,
-            title="Built-in masked",
-            family="masked-adapter",
-            about="ModernBERT with our adapter. It writes short pieces, all over the canvas.",
-            asset="uses/writing/adapter",
-            method="Masked diffusion over the whole canvas, in any order: ModernBERT (149 million "
-            "parameters) with our adapter.",
-        ),
+    models=(_MODEL,),
+    limits=Limits(
+        defaults=adapter_defaults(_MODEL),
+        context=512,  # ModernBERT could read more, but the adapter has seen only short requests
+        extra_settings=("remask", "best_of", *GUIDANCE, *GOALS),
+        most_tokens=128,
+        preset_shares=(1 / 6, 1 / 4, 1 / 3, 1 / 2, 1),
     ),
-    context=512,  # ModernBERT could read more, but the adapter has seen only short requests
-    extra_settings=("remask", "best_of", *GUIDANCE, *GOALS),
-    longest_answer=128,
-    quality_shares=(1 / 6, 1 / 4, 1 / 3, 1 / 2, 1),
-    baseline=BUILTIN_BASE,
-    ask_chat_model=_as_a_command,
-    prompt_sets={"stories": PromptSet("Eight story topics", lambda: story_topics("test")[:8])},
-    sweep_steps=(4, 8, 12, 16, 24, 48),
-    compared_steps=(2, 4, 8, 16),
-    measures=("perplexity", "word repetition", "cut off"),
+    baseline=Baseline(model=BUILTIN_BASE, ask=_as_a_command),
+    sweeps=Sweeps(
+        prompt_sets={"stories": PromptSet("Eight story topics", lambda: story_topics("test")[:8])},
+        steps=(4, 8, 12, 16, 24, 48),
+        compared_steps=(2, 4, 8, 16),
+        measures=("perplexity", "word repetition", "cut off", "parses", "names answer"),
+    ),
+    upgrade=_give_adapter_its_defaults,
 )

@@ -28,7 +28,7 @@ from engine.models.prompting import PromptEncoder
 from engine.models.tokenizer import Tokenizer
 from engine.runtime.encoder import Encoder
 from engine.uses.gaps.family import EncoderWeights, GapDenoiser, ModernBert
-from engine.uses.writing import WRITING
+from engine.uses.writing import ADAPTER_KIND, WRITING
 from engine.uses.writing.adapter import read_masked_adapter
 
 
@@ -130,7 +130,7 @@ def _spellings(tokenizer: Tokenizer, run: Run) -> set[int]:
 FAMILIES = (
     Family(
         "masked-adapter",
-        lambda source: source.adapter_kind == "masked",
+        lambda source: source.adapter_kind == ADAPTER_KIND,
         modernbert_size,
         WholeCanvasModel,
         needs_adapter=True,

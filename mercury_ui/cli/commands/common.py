@@ -18,8 +18,8 @@ from engine.measure.race.runner import Rival, open_baseline
 from engine.models.model import Responder
 from engine.models.remote import Endpoint, RemoteModel, parse_endpoint
 from engine.runtime.device import choose_placement
+from engine.uses import answer_columns
 from engine.uses.chat import BUILTIN
-from engine.uses.extract.fields import field_names
 
 Prepared = TypeVar("Prepared")
 
@@ -41,7 +41,7 @@ def tasks_from(arguments: Namespace) -> list[Task]:
 
     Also finds a bad setting or --save before the work that would be lost with it.
     """
-    names = field_names(settings_from(arguments).fields)
+    names = answer_columns(settings_from(arguments))
     if arguments.save:
         check_writable(arguments.save)
     return read_tasks(arguments.prompts, names) if arguments.prompts else [Task(arguments.prompt)]

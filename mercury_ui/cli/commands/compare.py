@@ -15,6 +15,7 @@ from engine.measure.saved import encode_saved
 from mercury_ui.cli.commands import common
 from mercury_ui.cli.commands.terminal import finding_line, printable, table_lines
 from mercury_ui.views.race import race_table
+from mercury_ui.views.race_words import race_explanations, race_headline
 
 _DIFF_MARKS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
 
@@ -52,4 +53,4 @@ def _report(race: Race) -> str:
     for name, lane in (("diffusion", race.diffusion), ("baseline", race.baseline)):
         lines += [f"{name}: {finding_line(finding)}" for finding in check_run(lane)]
     lines += ["", *table_lines(race_table(race)), ""]
-    return printable("\n".join([*lines, race.verdict(), *race.explanations()]))
+    return printable("\n".join([*lines, race_headline(race), *race_explanations(race)]))

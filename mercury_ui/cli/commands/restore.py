@@ -16,5 +16,5 @@ def run(arguments: Namespace) -> int:
         arguments,
         model,
         tasks,
-        lambda text, settings: noise(model, text, arguments.noise, settings),
+        lambda text, settings: noise(model, text, arguments.share, settings),
     )

@@ -33,8 +33,8 @@ from engine.measure.sweep.prompt_sets import (
 from engine.measure.sweep.recommendation import Recommendation, recommend
 from engine.measure.sweep.runner import new_sweep, run_sweep
 from engine.measure.sweep.spreadsheet import sweep_csv
+from engine.uses import answer_columns
 from engine.uses.chat import CHAT
-from engine.uses.extract.fields import field_names
 from engine.uses.use import Use
 from mercury_ui.cli.commands import common
 from mercury_ui.cli.commands.terminal import printable, table_lines
@@ -96,7 +96,9 @@ def _say(line: str) -> None:
 
 def _tasks(arguments: Namespace, use: Use) -> PromptFile:
     if arguments.prompts:
-        source = read_prompt_file(arguments.prompts, field_names(vars(arguments).get("fields")))
+        source = read_prompt_file(
+            arguments.prompts, answer_columns(common.settings_from(arguments))
+        )
         source = replace(source, tasks=use.regroup(source.tasks))
     elif arguments.prompt is None:
         source = PromptFile(prompt_set(arguments.set or usual_set(use)), [])

@@ -12,6 +12,7 @@ from rich.text import Text
 from engine import Frame, Run
 from engine.checks.base.findings import Finding
 from engine.core.frames import Canvas
+from mercury_ui.views.run import view_of
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -41,11 +42,11 @@ def animate(run: Run, frames: Iterator[Frame]) -> None:
 def draw_canvas(run: Run, canvas: Canvas) -> Text:
     """Settled text plain, drafts in brackets, and guesses dim."""
     lines, settled_text = [], codecs.getincrementaldecoder("utf-8")("ignore")
+    gap = " " if view_of(run).has_one_letter_tokens else ""
     for heading, positions in run.rows(canvas):
         lines.append(line := Text(printable(f"{heading}:") if heading else ""))
         for position in positions:
             if token := canvas.settled.get(position):
-                gap = " " * (run.layout == "grid")
                 line.append(gap + printable(settled_text.decode(run.pieces[token.id])))
                 continue
             settled_text.reset()
@@ -81,23 +82,14 @@ def finding_line(finding: Finding) -> str:
 
 def figures_line(run: Run) -> str:
     """A finished run's figures, on one line."""
-    tokens, checks = run.token_count, run.checks
+    tokens = run.token_count
     if not run.has_passes:
-        return f"{tokens or '?'} tokens in {run.seconds:.1f} s, with the network · {run.method}"
-    if run.solved is not None:
-        verdict = "solved" if run.solved else "not solved"
-    elif run.baseline:
-        verdict = "left to right"
-    elif not run.is_verifiable:
-        verdict = "masked diffusion"
-    elif run.unverified_tokens:
-        verdict = f"{checks['lenient']} lenient, {checks['unchecked']} unchecked"
-    else:
-        verdict = "same text as left to right" if run.model.rounds_alike else "every token verified"
-    verdict += " · approximate cache" if run.settings.prefix_cache else ""
+        method = view_of(run).method
+        return f"{tokens or '?'} tokens in {run.seconds:.1f} s, with the network · {method}"
+    outcome = view_of(run).outcome() + (" · approximate cache" if run.settings.prefix_cache else "")
     ending = {"length": " · cut off at --max-tokens", "cancelled": " · stopped"}
     return (
         f"{tokens} tokens in {run.forward_passes} of {run.pass_budget} passes · "
-        f"{run.tokens_per_pass:.2f} a pass · {run.tokens_per_second:.1f} a second · {verdict} · "
+        f"{run.tokens_per_pass:.2f} a pass · {run.tokens_per_second:.1f} a second · {outcome} · "
         f"{run.model.device}, {run.model.precision}{ending.get(run.finish_reason or '', '')}"
     )

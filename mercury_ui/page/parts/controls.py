@@ -19,7 +19,6 @@ from engine.core.settings import (
     quality_steps,
 )
 from engine.uses import PAGE_MODES, USE_OF_MODE
-from engine.uses.extract.fields import EXAMPLE_FIELDS
 from engine.uses.use import Traits
 from mercury_ui.page.parts.modes import mode_defaults
 from mercury_ui.page.plumbing.widgets import AT_ONCE, widget
@@ -30,7 +29,8 @@ from mercury_ui.views.messages import Update, message
 ADVANCED = [
     name
     for name, setting in SETTINGS.items()
-    if not setting.command_line_only and name not in ("steps", "creativity", "mode", *BESIDE_PROMPT)
+    if not setting.command_line_only
+    and name not in ("steps", "creativity", "mode", *GOALS, *BESIDE_PROMPT)
 ]
 _BY_SAMPLER = [name for name in ADVANCED if SETTINGS[name].samplers != tuple(SAMPLERS)]
 _HINTS = {
@@ -38,7 +38,8 @@ _HINTS = {
     "sampler": "".join(f" {name} {sampler.help}." for name, sampler in SAMPLERS.items()),
     "seed": " Leave it empty for a new one each time.",
 }
-_GOAL_HINTS = {"begin_with": "optional", "end_with": "optional", "pin": "lantern, river@20"}
+ASKED = (*GOALS, *BESIDE_PROMPT)  # the settings that are part of what is asked
+ASKED_TEXTS = [name for name in ASKED if SETTINGS[name].kind is str]
 # A mode shows those of these that its model has. The rest are behind one more fold.
 _FIRST = ("best_of", "sampler", "max_tokens", "seed", "system")
 _OTHER_IDS = {"compare-steps": "compare-step-count"}  # that one is the first tab's button
@@ -48,14 +49,15 @@ class Controls:
     """One control for each declared setting. They show whichever mode `mode` holds."""
 
     def __init__(self, prefix: str, host: Host, mode: gr.Radio, goals: bool = True) -> None:
-        """Builds the box for a form's fields, which belongs right under the prompt.
+        """Builds the controls that belong right under the prompt.
 
         `goals`: whether the tab offers a beginning, an ending and pinned words.
         """
         self._prefix, self._host, self._mode, self._has_goals = prefix, host, mode, goals
         self.fields: dict[str, Any] = {}
         self._start = self._options(mode.value)
-        self._add_control("fields")
+        for name in BESIDE_PROMPT:
+            self._add_control(name)
 
     def build(self, beside_steps: Callable[[], None]) -> None:
         """Builds the rest."""
@@ -92,8 +94,8 @@ class Controls:
     def _connect(self, careful: gr.Button, quick: gr.Button) -> None:
         fields, latest = self.fields, AT_ONCE | {"trigger_mode": "always_last"}
         steps, lengths = fields["steps"], [fields["block_length"], fields["max_tokens"]]
-        inputs, fitted = {self._mode, self._block, steps, *lengths}, [self._presets, self._block]
-        gr.on([own.input for own in lengths], self._fit_steps, inputs, [steps, *fitted], **latest)
+        inputs, presets = {self._mode, self._block, steps, *lengths}, [self._presets, self._block]
+        gr.on([box.input for box in lengths], self._fit_steps, inputs, [steps, *presets], **latest)
         steps.change(self._show_level, inputs, self._presets, **latest)
         careful.click(self._careful, inputs, [steps, fields["creativity"]], **AT_ONCE)
         quick.click(self._quick, inputs, [steps, fields["creativity"]], **AT_ONCE)
@@ -121,10 +123,10 @@ class Controls:
         options = self._options(mode, settings)
         for name, value in raw.items():
             options[name]["value"] = value
-        values = {name: own["value"] for name, own in options.items()}
+        values = {name: option["value"] for name, option in options.items()}
         block = self._block_length(mode, values["block_length"], values["max_tokens"])
         options["steps"]["maximum"] = max(block, 2)
-        return {self.fields[name]: gr.update(**own) for name, own in options.items()} | {
+        return {self.fields[name]: gr.update(**option) for name, option in options.items()} | {
             self._goal: gr.update(visible=self._offers(mode, "pin")),
             self._presets: self._marks(mode, values["steps"], block),
             self._block: block,
@@ -151,7 +153,7 @@ class Controls:
         chosen = self.raw_values(values, mode)
         if chosen["seed"] is None:
             chosen["seed"] = fresh_seed()
-        for name in chosen.keys() & {"system", *BESIDE_PROMPT}:
+        for name in chosen.keys() & {"system", *ASKED_TEXTS}:
             chosen[name] = (chosen[name] or "").strip() or None
         return self._traits(mode).settings(mode=self._defaults(mode).mode, **chosen)
 
@@ -165,7 +167,7 @@ class Controls:
         traits = self._traits(mode)
         unused = {
             "block_length": traits.use.has_one_block,
-            "max_tokens": traits.use.has_fixed_length,
+            "max_tokens": traits.has_fixed_length,
             "system": not traits.use.chats,
             "reasoning_effort": not (traits.use.chats and self._host.endpoints),
             **dict.fromkeys(GOALS, not self._has_goals),
@@ -183,8 +185,11 @@ class Controls:
                 "visible": self._offers(mode, name),
                 "interactive": settings.sampler in SETTINGS[name].samplers,
             }
-            for name in (*BESIDE_PROMPT, "steps", "creativity", *ADVANCED)
+            for name in (*ASKED, "steps", "creativity", *ADVANCED)
         }
+        for name in ASKED_TEXTS:  # two uses may have their own words for one setting
+            declared = self._traits(mode).declaration(name)
+            options[name] |= {"label": declared.label, "placeholder": declared.placeholder}
         options["steps"] |= {"value": settings.steps_per_block, "maximum": settings.block_length}
         options["seed"]["value"] = settings.seed if has_seed else None
         options["sampler"]["choices"] = self._traits(mode).samplers
@@ -208,10 +213,10 @@ class Controls:
         elif setting.kind is bool:
             control = gr.Checkbox(**options)
         elif setting.is_goal:
-            options.update(info=None, elem_classes=None, placeholder=_GOAL_HINTS[name])
+            options.update(info=None, elem_classes=None)
             control = gr.Textbox(max_lines=1, **options)
-        elif name in BESIDE_PROMPT:
-            control = gr.Textbox(lines=2, max_lines=4, placeholder=EXAMPLE_FIELDS, **options)
+        elif name in ASKED_TEXTS:
+            control = gr.Textbox(lines=2, max_lines=4, **options)
         elif setting.kind is str:
             control = gr.Textbox(lines=2, **options)
         elif most and most <= LONGEST_BLOCK:
@@ -225,7 +230,7 @@ class Controls:
         """The positions that share the steps. Either box may be half typed."""
         traits = self._traits(mode)
         if traits.use.has_one_block:
-            is_fixed = traits.use.has_fixed_length
+            is_fixed = traits.has_fixed_length
             block_length = traits.longest_answer if is_fixed else max_tokens
         return min(max(int(block_length or 1), 1), LONGEST_BLOCK)
 

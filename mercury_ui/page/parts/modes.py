@@ -25,7 +25,8 @@ class Example:
 @cache
 def examples_for(name: str) -> dict[str, Example]:
     """A mode's examples, or the conversation's, by label."""
-    listed = json.loads((ASSETS / "examples.json").read_bytes())[name]
+    files = (json.loads(path.read_bytes()) for path in ASSETS.glob("uses/*/examples.json"))
+    listed = next(by_mode[name] for by_mode in files if name in by_mode)
     return {label: Example(**fields) for label, fields in listed.items()}
 
 
@@ -40,8 +41,8 @@ def _first_example(name: str) -> Example:
 
 def mode_defaults(mode: str, traits: Traits, on_first_tab: bool = True) -> Settings:
     """The model's defaults, with the mode's own changes and those of its first example."""
-    own = PAGE_MODES[mode]
-    changes = own.settings | (own.first_tab if on_first_tab else {})
+    declared = PAGE_MODES[mode]
+    changes = declared.settings | (declared.first_tab if on_first_tab else {})
     return traits.settings(**changes | _first_example(mode).settings)
 
 

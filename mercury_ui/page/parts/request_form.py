@@ -9,15 +9,15 @@ from typing import Any
 import gradio as gr
 
 from engine import Settings
-from engine.core.settings import BESIDE_PROMPT
 from engine.uses import PAGE_MODES, USE_OF_MODE
 from engine.uses.use import Use
-from mercury_ui.page.parts.controls import Controls
+from mercury_ui.page.parts.controls import ASKED, ASKED_TEXTS, Controls
 from mercury_ui.page.parts.modes import Example, examples_for, first_prompt
 from mercury_ui.page.plumbing.memory import Recalled, remember_changes
 from mercury_ui.page.plumbing.widgets import AT_ONCE, widget
 from mercury_ui.server.host import Host
 from mercury_ui.views.messages import Update, message
+from mercury_ui.views.run import view_class
 
 
 @dataclass
@@ -59,7 +59,8 @@ class RequestForm:
         for name in self.modes:
             if editor := PAGE_MODES[name].editor:
                 with gr.Row(elem_classes=["by-mode", f"in-{name}"]):
-                    self._editors[name] = widget(f"page/{editor[0]}", self._prefix + editor[0])
+                    script = f"uses/{USE_OF_MODE[name].name}/{editor[0]}"
+                    self._editors[name] = widget(script, self._prefix + editor[0])
         box: dict[str, Any] = {"lines": 2, "max_lines": 6, **self._box(first, None)}
         self.prompt = gr.Textbox(elem_id=f"{self._prefix}prompt", **box)
         self.starts.append(self.prompt.submit)
@@ -78,11 +79,12 @@ class RequestForm:
     ) -> None:
         """Builds the settings, and connects the parts. `chips_fill`: examples fill the box."""
         self.controls.build(beside_steps)
-        filled = [self.prompt, *(self.controls.fields[name] for name in BESIDE_PROMPT)]
+        filled = [self.prompt, *(self.controls.fields[name] for name in ASKED)]
+        blank = {name: "" if name in ASKED_TEXTS else getattr(Settings(), name) for name in ASKED}
         for chip, example in self.chips.items() if chips_fill else ():
-            texts = [example.prompt, *(example.settings.get(name, "") for name in BESIDE_PROMPT)]
+            texts = [example.prompt, *(example.settings.get(name, blank[name]) for name in ASKED)]
             self.starts.append(chip.click(None, None, filled, js=f"() => {json.dumps(texts)}").then)
-        self.starts += [self.controls.fields[name].submit for name in BESIDE_PROMPT]
+        self.starts += [self.controls.fields[name].submit for name in ASKED_TEXTS]
         for name, editor in self._editors.items():  # it follows whatever is typed or pasted
             describe, typed = partial(_describe_prompt, name), [self.mode, self.prompt]
             self.prompt.change(describe, typed, editor, trigger_mode="always_last", **AT_ONCE)
@@ -177,7 +179,8 @@ class RequestForm:
             mode=mode,
             about=PAGE_MODES[mode].about if is_shipped and not self._examples else "",
             chats=use.chats,
-            layout=use.runs[0].layout,
+            layout=view_class(use.runs[0]).layout,
+            wide=view_class(use.runs[0]).is_wide,
             slots=use.shipped.defaults.max_tokens if use.has_one_block else Settings().block_length,
         )
 

@@ -10,12 +10,12 @@ from anyio import to_thread
 
 import engine
 from engine import PlaygroundError, Run, Settings
-from engine.actions.generation import decode_from_start
+from engine.actions.generation import decode
 from engine.actions.languages import language_warning
 from engine.actions.revision import REPAIR_TRIES, continuation, is_mended, repair
 from engine.decoding.predictor import PromptCache
 from engine.models.model import Responder
-from engine.uses import use_of
+from engine.uses import use_of, uses_with
 from engine.uses.chat import CHAT
 from engine.uses.use import Use
 from mercury_ui.page.parts.model_list import footnote
@@ -149,7 +149,7 @@ class Studio:
         info: str | None = None,
     ) -> Updates:
         """Denoises `run`, and keeps it as the visit's run number `index`."""
-        outcome, work = Outcome(), partial(decode_from_start, model, run, cache=self.cache)
+        outcome, work = Outcome(), partial(decode, model, run, from_start=True, cache=self.cache)
         info = " ".join(filter(None, [language_warning(run), info]))
         yield {self.notice: message(info=info)}
         yield self.stage.play(request, work, outcome)
@@ -181,10 +181,13 @@ class Studio:
     async def _repair(self, values: Update, request: gr.Request) -> Updates:
         visit, outcome = self.visit(values, request), Outcome()
         broken, length = visit.current(), self.form.controls.read(values).max_tokens
-        yield self.load_model(CHAT, request)
-        work = partial(repair, self.host.models[CHAT], broken, max_tokens=length)
+        for use in (*uses_with("repair"), CHAT):
+            yield self.load_model(use, request)
+        helpers = [self.host.models[use] for use in uses_with("repair")]
+        work = partial(repair, self.host.models[CHAT], broken, max_tokens=length, helpers=helpers)
+        tries = REPAIR_TRIES + len(helpers)
         yield self.stage.play(
-            request, work, outcome, LiveFeed(f"Repair, try {{}} of {REPAIR_TRIES}", broken)
+            request, work, outcome, LiveFeed(f"Repair, try {{}} of {tries}", broken)
         )
         if outcome.replaced:
             return

@@ -7,7 +7,7 @@ import gradio as gr
 from anyio import to_thread
 
 from engine import PlaygroundError, Run, Settings
-from engine.actions.generation import decode_from_start
+from engine.actions.generation import decode
 from engine.measure.race.runner import Rival
 from engine.measure.sweep.plan import BASELINE, Sweep, TrialKey
 from engine.measure.sweep.points import QUALITIES
@@ -112,7 +112,7 @@ class SweepView:
             )
             writer, run = await to_thread.run_sync(self._made_again, sweep, trial.order)
             yield self._stage.play(
-                request, partial(decode_from_start, writer, run), outcome := Outcome()
+                request, partial(decode, writer, run, from_start=True), outcome := Outcome()
             )
             if outcome.replaced:
                 return

@@ -2,6 +2,8 @@
 
 import gradio as gr
 
+from mercury_ui.uses.assets import use_stylesheets
+
 ASSET_ROUTE = "/mercury-assets"
 
 _STYLESHEETS = (
@@ -18,7 +20,7 @@ _STYLESHEETS = (
     "player/player",
     "player/canvas",
     "player/tiles",
-    "player/form",
+    *use_stylesheets(),
     "player/candidates",
     "player/race",
     "player/side-by-side",

@@ -9,7 +9,7 @@ from anyio import to_thread
 
 from engine import Model, PlaygroundError, Run
 from engine.actions.editing import Part, branch, fill_blanks, fills_between, parse_blanks, renoise
-from engine.actions.generation import decode_from_start
+from engine.actions.generation import decode
 from engine.actions.languages import language_warning
 from engine.actions.restoring import USUAL_NOISE, USUAL_STEPS, noise
 from engine.actions.revision import retry_settings
@@ -47,7 +47,7 @@ class Edit:
         self.jobs, self._drafts = Jobs(host.worker), PerTab(Draft)
         with gr.Column(elem_classes=["moded", "editing"]):
             uses = sorted(USES.values(), key=lambda use: use.takes_requests)
-            modes = [use.name for use in uses if use.edits_text]
+            modes = [use.name for use in uses if use.is_editable]
             self.form = RequestForm(host, "edit-", modes, modes[0])
             with gr.Row(elem_classes="studio"):
                 with gr.Column(scale=0, min_width=0, elem_classes="side"):
@@ -104,7 +104,7 @@ class Edit:
                 _TO_RESTORE, label="Any text or code", lines=4, max_lines=7, elem_id="edit-whole"
             )
             self._noise = gr.Slider(
-                0.05, 1, USUAL_NOISE, step=0.05, label="Noise", buttons=[], elem_id="edit-noise"
+                0.05, 1, USUAL_NOISE, step=0.05, label="Noise", buttons=[], elem_id="edit-share"
             )
         self._instruction = gr.Textbox(
             label="What the text is for",
@@ -223,7 +223,7 @@ class Edit:
         draft, outcome, settings = self._drafts[request], Outcome(), run.settings
         info = f"Denoised again with seed {settings.seed} at creativity {settings.creativity:g}."
         yield {self.notice: message(), self._board: message()}
-        yield self._stage.play(request, partial(decode_from_start, model, run), outcome)
+        yield self._stage.play(request, partial(decode, model, run, from_start=True), outcome)
         if outcome.replaced:
             return
         if run.finish_reason in ("stop", "length"):

@@ -10,9 +10,9 @@ from typing import Any
 import gradio as gr
 from anyio import to_thread
 
-from engine import PlaygroundError
+from engine import PlaygroundError, Settings
 from engine.core.prompts import PromptFile, Task, read_prompt_file
-from engine.core.settings import SWEEPABLE
+from engine.core.settings import BESIDE_PROMPT, SETTINGS, SWEEPABLE
 from engine.measure.sweep.estimate import describe_estimate
 from engine.measure.sweep.plan import (
     DEFAULT_SEEDS,
@@ -33,9 +33,8 @@ from engine.measure.sweep.prompt_sets import (
     usual_set,
 )
 from engine.measure.sweep.runner import new_sweep, run_sweep
-from engine.uses import PAGE_MODES, USES
+from engine.uses import PAGE_MODES, USES, answer_columns
 from engine.uses.chat import CHAT
-from engine.uses.extract.fields import EXAMPLE_FIELDS, field_names
 from engine.uses.use import Use
 from mercury_ui.page.parts.baseline_box import BaselineBox
 from mercury_ui.page.parts.request_form import RequestForm
@@ -63,7 +62,11 @@ class Explore:
         self._host = host
         self.jobs, self._opened = Jobs(host.worker), PerTab(list[bool])
         self.use = gr.Radio(
-            [(PAGE_MODES[name].label, name) for name, use in USES.items() if use.prompt_sets],
+            [
+                (PAGE_MODES[name].label, name)
+                for name, use in USES.items()
+                if use.sweeps.prompt_sets
+            ],
             value=CHAT.name,
             show_label=False,
             elem_id="explore-mode",
@@ -90,7 +93,7 @@ class Explore:
             self._prompt,
             self._path,
             self._limit,
-            self._fields,
+            *self._given.values(),
         ]
         fields += [self._steps, self._creativities, self._samplers, self._seeds, self._length]
         fields += self._options.values()
@@ -129,10 +132,11 @@ class Explore:
         """Has the recordings' buttons run the first tab's prompt."""
 
         async def plan_for_it(values: Update) -> Updates:
-            use, fields = form.use(values), form.controls.read(values).fields
+            use, settings = form.use(values), form.controls.read(values)
             plan = self.show_defaults(use)
             plan[self._source] |= {"value": "prompt"}
-            plan[self._fields] |= {"value": fields or ""}
+            for name, box in self._given.items():
+                plan[box] |= {"value": getattr(settings, name) or ""}
             yield plan | {self.use: use.name, self._prompt: form.text(values)}
 
         self._side_by_side.run_on([], self._host, form, self.notice, with_choices=True)
@@ -169,7 +173,7 @@ class Explore:
     def show_defaults(self, use: Use) -> Update:
         """The usual plan for the model that serves this use."""
         traits = self._host.traits(use)
-        sets = [(own.label, name) for name, own in use.prompt_sets.items()]
+        sets = [(own.label, name) for name, own in use.sweeps.prompt_sets.items()]
         length = traits.defaults.block_length
         span = "the whole canvas" if traits.use.has_one_block else f"each block of {length} tokens"
         return {
@@ -179,11 +183,14 @@ class Explore:
             self._samplers: gr.update(choices=traits.samplers, value=[traits.defaults.sampler]),
             self._length: gr.update(
                 value="" if use.chats else str(usual_tokens(traits)),
-                interactive=not use.has_fixed_length,
+                interactive=not traits.has_fixed_length,
             ),
             self._seeds: gr.update(value=1 if traits.use.has_one_block else DEFAULT_SEEDS),
             self._baseline.box: gr.update(value=""),
-            self._fields: gr.update(visible=traits.has_setting("fields")),
+            **{
+                box: gr.update(visible=traits.has_setting(name))
+                for name, box in self._given.items()
+            },
             **{
                 box: gr.update(value="", visible=traits.has_setting(name))
                 for name, box in self._options.items()
@@ -213,7 +220,7 @@ class Explore:
 
     def _build_plan(self) -> None:
         traits = self._host.traits(CHAT)
-        sets = [(own.label, name) for name, own in CHAT.prompt_sets.items()]
+        sets = [(own.label, name) for name, own in CHAT.sweeps.prompt_sets.items()]
         self._source = gr.Dropdown(
             sets + _OWN_SOURCES,
             label="Prompts",
@@ -228,13 +235,17 @@ class Explore:
             elem_id="explore-file",
         )
         self._path = gr.State()
-        self._fields = gr.Textbox(
-            label="Fields",
-            info="Unless the file's answers bring their own.",
-            placeholder=EXAMPLE_FIELDS,
-            visible=False,
-            elem_id="explore-form",
-        )
+        self._given = {
+            name: gr.Textbox(
+                label=SETTINGS[name].label,
+                info="Unless the file's answers bring their own.",
+                placeholder=SETTINGS[name].placeholder,
+                visible=False,
+                elem_id=f"explore-given-{name}",
+            )
+            for name in BESIDE_PROMPT
+            if SETTINGS[name].kind is str
+        }
         self._limit = gr.Number(10, label="Use its first", visible=False, elem_id="explore-limit")
         self._steps = gr.Textbox(
             usual_steps(traits),
@@ -291,15 +302,18 @@ class Explore:
             return prompt_set(source), ""
         if not values[self._path]:
             raise PlaygroundError("No file is chosen. Upload one, or choose a set.")
-        read = partial(read_prompt_file, fields=field_names(self._fields_of(values)))
+        columns = answer_columns(Settings(**self._given_settings(values)))
+        read = partial(read_prompt_file, answer_columns=columns)
         file: PromptFile = read_upload(read, Path(values[self._path]))
         file = replace(file, tasks=USES[values[self.use]].regroup(file.tasks))
         tasks = first_prompts(file.tasks, values[self._limit])
         return tasks, describe_selection(file, len(tasks))
 
-    def _fields_of(self, values: Update) -> str | None:
-        has_form = USES[values[self.use]].shipped.has_setting("fields")
-        return (has_form and (values[self._fields] or "").strip()) or None
+    def _given_settings(self, values: Update) -> dict[str, Any]:
+        """The settings that are part of what each prompt asks."""
+        traits = USES[values[self.use]].shipped
+        typed = {name: (values[box] or "").strip() for name, box in self._given.items()}
+        return {name: text for name, text in typed.items() if text and traits.has_setting(name)}
 
     def _plan(self, values: Update) -> tuple[SweepPlan, str]:
         tasks, note = self._prompts(values)
@@ -309,7 +323,7 @@ class Explore:
         length = int(typed) if typed.isdecimal() and len(typed) < 10 else typed or None
         own = traits.settings(
             max_tokens=usual_tokens(traits) if length is None else length,
-            fields=self._fields_of(values),
+            **self._given_settings(values),
         )
         settings, options = with_options(own, lists)
         plan = SweepPlan(

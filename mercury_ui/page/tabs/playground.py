@@ -17,7 +17,7 @@ from mercury_ui.page.plumbing.memory import Recalled
 from mercury_ui.page.plumbing.widgets import AT_ONCE, Updates, listen, widget
 from mercury_ui.server.host import Host
 from mercury_ui.server.tours import STOCK
-from mercury_ui.uses.extract.table_panel import TablePanel
+from mercury_ui.uses import front_end_plug_ins
 from mercury_ui.views.messages import Update, message
 from mercury_ui.views.tour import LIVE_EVENTS
 
@@ -58,7 +58,8 @@ class Playground(Studio):
         """A prompt that belongs in another mode is not run until the user has chosen."""
         mode = values[self.form.mode]
         use, better = USE_OF_MODE[mode], PAGE_MODES[mode].redirect(self.form.text(values))
-        if not (better and self.host.traits(use).name == use.shipped.name):
+        is_shipped = self.host.traits(use).name == use.shipped.name
+        if not (better and better[0] in PAGE_MODES and is_shipped):
             yield self.run(values, request)
             return
         info = f"This looks like {better[1]}. {PAGE_MODES[mode].label} would turn it to nonsense."
@@ -114,7 +115,8 @@ class Playground(Studio):
 
     @override
     def build_under_stage(self) -> None:
-        self.table = TablePanel(self.host, self.form)
+        plug_ins = front_end_plug_ins("panel").values()
+        self.panels: list[Any] = [plug_in.PANEL(self.host, self.form) for plug_in in plug_ins]
         self.offer = widget("page/offer", "offer", ("choose",))
         self.offer_notice = widget("page/notice", "offer-notice")
         api_panel(self.host, self.form, self.prefix)

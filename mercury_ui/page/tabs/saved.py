@@ -8,7 +8,7 @@ import gradio as gr
 from anyio import to_thread
 
 from engine import Model, PlaygroundError, Run
-from engine.actions.generation import decode_from_start
+from engine.actions.generation import decode
 from engine.actions.loading import is_downloaded
 from engine.actions.revision import rerun, settings_on
 from engine.measure.race.result import Race
@@ -197,7 +197,7 @@ class SavedRuns:
 
     async def _play(self, model: Model, run: Run, request: gr.Request) -> Updates:
         outcome = Outcome()
-        yield self._stage.play(request, partial(decode_from_start, model, run), outcome)
+        yield self._stage.play(request, partial(decode, model, run, from_start=True), outcome)
         if outcome.problem:
             yield {self._notice: message(error=outcome.problem)}
         if run.has_output and not outcome.replaced:

@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 
 from engine.measure.sweep.plan import Cell, Sweep
 from engine.measure.sweep.points import (
-    BY_STEPS,
     QUALITIES,
+    SCORES,
     Point,
     pareto_front,
     summarise,
@@ -45,7 +45,7 @@ def charted_as(
 ) -> tuple[str, bool]:
     """The quality and the x-axis that were chosen, or else those that suit these points."""
     measure = measure if measure and measure in QUALITIES else usual_measure(points)
-    return measure, measure in BY_STEPS if by_steps is None else by_steps
+    return measure, measure in SCORES if by_steps is None else by_steps
 
 
 def _charted_series(sweep: Sweep, advice: Recommendation | None) -> str:

@@ -11,6 +11,7 @@ from engine import PlaygroundError, Settings
 from engine.decoding.scheduler import run_inline
 from engine.measure.race.result import Race, word_diff
 from engine.measure.race.runner import Rival, new_race, open_baseline, run_race
+from mercury_ui.views.race_words import is_won, race_explanations, race_headline
 from tests.tiny import FIXTURES, dictate, make_room_for_one, write_base
 
 
@@ -32,16 +33,16 @@ def test_lanes_are_warmed_up_then_run_in_turn(tiny, monkeypatch):
     assert [lane.with_lookups for lane in race.lanes] == [False, False, True]
     assert len(passes) == 3 * 4 + race.diffusion.forward_passes + 12 + 12
     assert race.identical
-    assert "the same weights, left to right, with a KV cache" in race.explanations()[-1]
+    assert "the same weights, left to right, with a KV cache" in race_explanations(race)[-1]
 
 
 def test_with_three_lanes_the_headline_gives_both_leads_and_is_green_only_over_both(tiny):
     race, _ = raced(tiny, tiny)
     race.diffusion.seconds, race.baseline.seconds, race.third.seconds = 100, 200, 80
-    assert "2.00× as fast as plain left to right, and 0.80× as fast as" in race.verdict()
-    assert not race.won
+    assert "2.00× as fast as plain left to right, and 0.80× as fast as" in race_headline(race)
+    assert not is_won(race)
     race.third.seconds = 110
-    assert race.won
+    assert is_won(race)
 
 
 @pytest.mark.parametrize(
@@ -55,15 +56,15 @@ def test_with_three_lanes_the_headline_gives_both_leads_and_is_green_only_over_b
 def test_the_verdict_is_as_plain_either_way(tiny, seconds, verdict):
     race, _ = raced(tiny, tiny)
     timed = Race(replace(race.diffusion, seconds=seconds), replace(race.baseline, seconds=200))
-    assert verdict in timed.verdict()
+    assert verdict in race_headline(timed)
 
 
 def test_a_worse_answer_and_a_stopped_race_are_called_so(tiny):
     race, _ = raced(tiny, tiny, steps=1)
     assert not race.identical
-    assert "likely worse" in race.verdict()
+    assert "likely worse" in race_headline(race)
     stopped = Race(race.diffusion, replace(race.baseline, finish_reason="cancelled"))
-    assert (stopped.speedup, "no winner" in stopped.verdict()) == (None, True)
+    assert (stopped.speedup, "no winner" in race_headline(stopped)) == (None, True)
 
 
 def test_tokens_that_were_copied_are_not_credited_to_diffusion(tiny, monkeypatch):
@@ -89,7 +90,7 @@ def test_word_diff_by_hand():
 
 def test_another_llama_runs_on_our_runtime(tiny, tmp_path):
     race, _ = raced(tiny, load_baseline(tiny, str(write_base(tmp_path, seed=4))))
-    assert "another model, with a KV cache, on our runtime" in race.explanations()[-1]
+    assert "another model, with a KV cache, on our runtime" in race_explanations(race)[-1]
 
 
 def test_any_other_causal_model_writes_what_transformers_would(tiny, tmp_path):
@@ -108,7 +109,7 @@ def test_any_other_causal_model_writes_what_transformers_would(tiny, tmp_path):
     inputs = AutoTokenizer.from_pretrained(tmp_path)("Hi there", return_tensors="pt")
     expected = AutoModelForCausalLM.from_pretrained(tmp_path).generate(**inputs, max_new_tokens=12)
     assert race.baseline.prompt_ids + race.baseline.output_ids == expected[0].tolist()
-    assert "on transformers" in race.explanations()[-1]
+    assert "on transformers" in race_explanations(race)[-1]
     with pytest.raises(PlaygroundError, match=r"For the baseline .* context of 32"):
         new_race(tiny, Rival(rival), "Hi", Settings(max_tokens=100))
 

@@ -81,7 +81,7 @@ def test_the_default_sweeps_stay_near_1500_passes():
     for name, creativities in (("mixed", (0.0,)), ("quick", (0.0, 0.7))):
         tasks = tuple(prompt_set(name))
         default = SweepPlan(
-            tasks, settings, CHAT.sweep_steps, creativities, ("verified",), DEFAULT_SEEDS
+            tasks, settings, CHAT.sweeps.steps, creativities, ("verified",), DEFAULT_SEEDS
         )
         assert estimate(default, default.orders(), PassTimes(0, 1, 1, 1))[0] <= 1550
 

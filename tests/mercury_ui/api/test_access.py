@@ -10,7 +10,7 @@ from mercury_ui.server.host import Host
 from tests.serving import serve
 from tests.tiny import FIXTURES
 
-PAGE_ROUTES = ("/", "/config", "/saved/0123456789abcdef0123.json", "/mercury-assets/examples.json")
+PAGE_ROUTES = ("/", "/config", "/saved/0123456789abcdef0123.json", "/mercury-assets/page/dom.js")
 
 
 def test_another_host_needs_a_key_and_a_login_or_a_waiver(monkeypatch):

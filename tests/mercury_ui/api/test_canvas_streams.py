@@ -9,6 +9,7 @@ import pytest
 import engine
 from engine import Settings
 from engine.models.remote import Endpoint, RemoteModel
+from mercury_ui.views.run import view_of
 
 
 def chunk(content=None, finish=None, **more):
@@ -99,7 +100,7 @@ def test_a_server_without_canvases_works_and_is_not_asked_twice_for_what_it_refu
     remote = RemoteModel(Endpoint("big", server.url, "strict"))
     runs = [engine.generate(remote, "Hi", Settings(max_tokens=9)) for _ in range(2)]
     assert [run.text for run in runs] == ["The cat"] * 2
-    assert "sent no canvases" in runs[0].note()
+    assert "sent no canvases" in view_of(runs[0]).caveat()
     assert (len(server.bodies), server.bodies[-1]["max_completion_tokens"]) == (5, 9)
 
 

@@ -21,6 +21,7 @@ from engine.models.remote import Endpoint, RemoteModel, parse_endpoint
 from mercury_ui.cli import main
 from mercury_ui.export.formats import export
 from mercury_ui.views.race import race_table
+from mercury_ui.views.race_words import race_explanations, race_headline
 from tests.serving import wait_until
 
 KEY = "sk-very-secret-1234"
@@ -37,7 +38,7 @@ def test_our_own_server_can_be_either_lane(url, tiny):
     remote = RemoteModel(Endpoint("copy", f"{url}/v1"))
     race = raced(tiny, remote)
     assert (race.identical, race.baseline.token_count) == (True, 24)
-    assert any("includes the network" in line for line in race.explanations())
+    assert any("includes the network" in line for line in race_explanations(race))
     assert {name: theirs for name, _, theirs in race_table(race)}["Passes"] == "–"
     assert export(race, ".gif").startswith(b"GIF")
     rough = raced(remote, tiny, steps=2)
@@ -140,7 +141,7 @@ def test_without_a_token_count_no_speed_is_made_up(scripted, tiny, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     race = raced(tiny, RemoteModel(Endpoint("other", scripted.url, "uncounted")))
     assert (race.finished, race.speedup, race.baseline.text) == (True, None, "So far")
-    assert "no token count" in race.verdict()
+    assert "no token count" in race_headline(race)
     assert scripted.keys == ["Bearer none"]
 
 

@@ -18,10 +18,10 @@ from engine.models.encoder_weights import ENCODER_TYPE
 from engine.models.trained.adapter_files import (
     DESCRIPTION_FILE,
     WEIGHTS_FILE,
-    WRITING_DEFAULTS,
     Training,
 )
 from engine.runtime.lora import Lora
+from engine.uses.writing import ADAPTER_KIND, WRITING_DEFAULTS
 from engine.uses.writing.adapter import (
     MaskedAdapter,
     masked_adapter_shapes,
@@ -32,7 +32,6 @@ from engine.uses.writing.training.trainer import MaskedRecipe, MaskedTrainer
 
 # The curriculum's examples travel with the adapter, so that training can go on anywhere.
 EXAMPLES_FILE = "examples.jsonl.xz"
-_KIND = "masked"
 
 
 def train_masked_adapter(base_name: str, conversion: Conversion) -> Training:
@@ -40,7 +39,7 @@ def train_masked_adapter(base_name: str, conversion: Conversion) -> Training:
     recipe = MaskedRecipe()
     setup = EncoderTraining(
         base_name, conversion, recipe, WritingExample,
-        kind=_KIND, window=recipe.longest_canvas, defaults=WRITING_DEFAULTS,
+        kind=ADAPTER_KIND, window=recipe.longest_canvas, defaults=WRITING_DEFAULTS,
     )  # fmt: skip
     recipe, job = setup.recipe, setup.job
     if earlier := conversion.earlier:
@@ -67,7 +66,7 @@ def train_masked_adapter(base_name: str, conversion: Conversion) -> Training:
 METHOD = TrainingMethod(
     train=train_masked_adapter,
     model_type=ENCODER_TYPE,
-    adapter_kind=_KIND,
+    adapter_kind=ADAPTER_KIND,
     files=(DESCRIPTION_FILE, WEIGHTS_FILE, EXAMPLES_FILE),
 )
 

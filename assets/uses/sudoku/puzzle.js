@@ -1,6 +1,6 @@
 // A Sudoku grid to type into. The tab's prompt box holds the puzzle, and the two follow each other.
 
-import { create, toolButton } from "./dom.js";
+import { create, toolButton } from "../../page/dom.js";
 
 const MOVES = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -9, ArrowDown: 9 };
 

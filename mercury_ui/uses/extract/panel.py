@@ -11,7 +11,7 @@ from anyio import to_thread
 
 from engine import PlaygroundError
 from engine.core.prompts import read_tasks
-from engine.uses import USE_OF_MODE
+from engine.uses.extract import EXTRACT
 from engine.uses.extract.fields import parse_form
 from engine.uses.extract.tables import TableRow, column_names, fill_table, table_csv, table_jsonl
 from mercury_ui.page.parts.request_form import RequestForm
@@ -28,19 +28,18 @@ _SHOWN_LETTERS = 120
 
 
 class TablePanel:
-    """It shows in the modes whose models fill forms."""
+    """It stands under the first tab's player, in Extract's mode."""
 
     def __init__(self, host: Host, form: RequestForm) -> None:
         self._host, self._form, self.jobs = host, form, Jobs(host.worker)
-        modes = [mode for mode in form.modes if USE_OF_MODE[mode].shipped.has_setting("fields")]
-        with gr.Column(elem_classes=["table-panel", "by-mode", *(f"in-{mode}" for mode in modes)]):
+        with gr.Column(elem_classes=["table-panel", "by-mode", f"in-{EXTRACT.name}"]):
             with gr.Row(elem_classes="actions"):
                 self._upload = gr.UploadButton(
                     "Extract from a file of documents", min_width=0, scale=3, elem_id="table-upload"
                 )
                 stop = gr.Button("Stop", min_width=0, elem_id="table-stop")
             self._notice = widget("page/notice", "table-notice")
-            self._table = widget("page/table", "table")
+            self._table = widget("uses/extract/table", "table")
         self._path = gr.State()
         # Only an upload is checked by Gradio: the settings name their own faults better.
         uploaded = self._upload.upload(lambda path: path, self._upload, self._path, queue=False)
@@ -81,3 +80,6 @@ def _describe(rows: list[TableRow], total: int, status: str, **more: object) -> 
     ]
     counts = {"done": len(rows), "total": total, "refused": sum(bool(row.problem) for row in rows)}
     return message(status=status, columns=column_names(rows), rows=shown, **counts, **more)
+
+
+PANEL = TablePanel

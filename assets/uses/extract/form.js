@@ -1,15 +1,15 @@
 // A form beside its document. Each field is a row of slots, and a token is a place in the document.
 
-import { create } from "../page/dom.js";
-import { paint } from "./canvas.js";
-import { cellTexts, hexBytes } from "./glyphs.js";
+import { create } from "../../page/dom.js";
+import { paint } from "../../player/canvas.js";
+import { cellTexts, hexBytes } from "../../player/glyphs.js";
 
 const END = -1; // the id that closes a value; alone, it is null
 const BLANK_FORM = Array(5).fill({ name: "", slots: 6 });
 
 export class FormView {
   /** `source` is where the document is drawn. */
-  constructor(canvas, source) {
+  constructor({ element: canvas }, source) {
     Object.assign(this, { canvas, source, words: [], lit: [] });
     for (const type of ["pointerover", "focusin"]) {
       canvas.addEventListener(type, ({ target }) => this.light(target.closest(".field")?.dataset.field));

@@ -1,6 +1,6 @@
 // Filled forms as tables: one answer's fields, or a row for each document of a file.
 
-import { create } from "./dom.js";
+import { create } from "../../page/dom.js";
 
 const INTRODUCTION = "CSV, Excel or JSON Lines with a column “document”, or text with one document a line. It uses the fields on the left.";
 

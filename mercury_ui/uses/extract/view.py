@@ -1,0 +1,103 @@
+"""What is said of a filled form."""
+
+from typing import Any
+
+from typing_extensions import override
+
+from engine import Run
+from engine.uses.extract.run import FormRun
+from mercury_ui.views.run import Judgement, RunView
+
+
+class FormView(RunView[FormRun]):
+    """A form beside its document."""
+
+    layout = "form"
+    is_wide = True
+
+    @property
+    @override
+    def title(self) -> str:
+        return " ".join(super().title.split())
+
+    @property
+    @override
+    def method(self) -> str:
+        return "Same weights, a token a pass" if self.run.baseline else super().method
+
+    @override
+    def drawing(self) -> dict[str, Any]:
+        run = self.run
+        fields = [
+            {"name": field.name, "slots": field.slots, "quoted": field.kind in ("text", "choice")}
+            for field in run.form
+        ]
+        size, places = len(f" {run.messages[-1].content}".encode()), list[str]()
+        while size > 0 and len(places) in run.pieces:
+            places.append(run.pieces[len(places)].hex())
+            size -= len(run.pieces[len(places) - 1])
+        return {"fields": fields, "document": places}
+
+    @override
+    def answer_body(self, answer: Run) -> dict[str, Any] | None:
+        fields = self.run.fields_in(answer)
+        return {"fields": fields} if fields else None
+
+    @override
+    def judgement(self) -> Judgement | None:
+        if unsure := sum(field.unsure for field in self.run.filled()):
+            return Judgement("unchecked", f"? Unsure of {unsure} of {len(self.run.form)} fields")
+        return None
+
+    @override
+    def about_ending(self) -> str | None:
+        is_stopped = self.run.finish_reason == "cancelled"
+        return "Stopped. These are the fields that had settled." if is_stopped else None
+
+    @override
+    def terminal_lines(self) -> list[str]:
+        unsure = (field for field in self.run.filled() if field.unsure)
+        return [f"unsure: {field.name} ({field.confidence:.0%})" for field in unsure]
+
+    @override
+    def race_judgement(self, baseline: Run) -> Judgement:
+        run = self.run
+        pairs = zip(run.fields_in(run), run.fields_in(baseline), strict=True)
+        agreed = sum(ours["value"] == theirs.get("value", ...) for ours, theirs in pairs)
+        lead, count = run.lead_over(baseline), len(run.form)
+        agreement = f"all {count} fields" if agreed == count else f"{agreed} of {count} fields"
+        text = (
+            f"Diffusion filled the form in {run.seconds:.2f} s against {baseline.seconds:.2f} s: "
+            f"{lead:.1f} times as fast. The two agree on {agreement}"
+        )
+        is_win = agreed == count and lead > 1
+        ending = ", so read both." if agreed < count else "."
+        return Judgement("ok" if is_win else "unchecked", text + ending)
+
+    @override
+    def race_explanations(self, baseline: Run) -> list[str]:
+        run = self.run
+        if not baseline.has_passes:
+            return []
+        passes = f"{baseline.forward_passes} passes against {run.forward_passes}"
+        if isinstance(baseline, FormRun):
+            return [
+                f"The baseline is the same weights, made to settle one token a pass, in reading "
+                f"order. So this lead is parallel decoding's alone: {passes}.",
+                "Each of its passes reads the whole form again. A model that was trained left to "
+                "right would read one new token, so against that the lead would be smaller.",
+            ]
+        ours, theirs = run.model.parameters, baseline.model.parameters
+        aids = "a KV cache and lookups" if baseline.with_lookups else "a KV cache"
+        return [
+            f"The baseline is {baseline.model.base_model}, with {aids}, asked for the same JSON. "
+            f"It took {passes}. Both were warmed up, and ran in turn.",
+            f"Not all of the lead is diffusion. Size: the baseline has {theirs / ours:.1f} times "
+            f"the parameters ({theirs / 1e6:,.0f} million against {ours / 1e6:,.0f}). Training: "
+            f"ours was taught this job and is given the keys, so it writes {run.token_count} "
+            f"tokens where the baseline writes {baseline.token_count}.",
+            "The baseline “same” takes both away, and shows what parallel decoding alone gains.",
+        ]
+
+
+VIEWS = {FormRun: FormView}

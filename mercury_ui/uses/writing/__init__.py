@@ -1,0 +1,1 @@
+"""Short writing in the front ends."""

@@ -2,6 +2,8 @@
 
 import ast
 import re
+import subprocess
+import sys
 from collections import Counter, defaultdict
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -11,8 +13,6 @@ import pytest
 from engine.core.settings import SAMPLERS, SETTINGS, SWEEPABLE, VERIFYING_SAMPLERS
 from engine.decoding.classic.samplers import RULES
 from engine.measure.sweep.plan import SWEPT_AXES
-from engine.models.catalogue import FAMILY_NAMES
-from engine.uses import RUN_KINDS, USES
 from engine.uses.chat.verified import VERIFYING_LOOPS
 from mercury_ui.api.schema import ChatRequest
 from mercury_ui.cli.parser import build_parser
@@ -60,8 +60,12 @@ def folder_graph():
 
 
 def test_imports_go_one_way_with_no_cycle_between_folders():
-    graph = {a: {b for b in used if ".uses" not in b} for a, used in folder_graph().items()}
-    graph = {a: used for a, used in graph.items() if ".uses" not in a}
+    """A use stands on every layer of its package, so the layers are ordered without the uses."""
+    graph = {
+        folder: {other for other in used if ".uses" not in other}
+        for folder, used in folder_graph().items()
+        if ".uses" not in folder
+    }
     TopologicalSorter(graph).prepare()
 
     def rank(folder):
@@ -70,10 +74,18 @@ def test_imports_go_one_way_with_no_cycle_between_folders():
     assert [(a, b) for a, used in graph.items() for b in used if rank(b) > rank(a)] == []
 
 
+def test_declaring_the_uses_and_the_commands_needs_no_torch():
+    program = (
+        "import sys; from mercury_ui.cli.parser import build_parser; build_parser(); "
+        "sys.exit('torch' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)
+
+
 @pytest.mark.parametrize(
     ("folders", "library"),
     [
-        ("engine", "gradio|fastapi|plotly|rich"),
+        ("engine", "gradio|fastapi|plotly|rich|mercury_ui"),
         ("engine/core", "torch"),
         ("mercury_ui/views", "gradio"),
     ],
@@ -83,19 +95,19 @@ def test_a_layer_keeps_clear_of_a_library(folders, library):
     assert [p.name for p in inside for name in imports_of(p) if re.match(library, name)] == []
 
 
-def test_only_its_own_files_test_the_name_of_a_use_or_a_family():
-    names = "|".join(
-        {*USES, *FAMILY_NAMES, *RUN_KINDS} - {"chat", *(r.layout for r in RUN_KINDS.values())}
-    )
-    tested = re.compile(rf"""(?:[!=]==?| in [(\[{{]) ?"(?:{names})"|(?:use|family) [!=]==? \"""")
-    scripts = [
-        path for name in ("page", "player") for path in (ROOT / "assets" / name).glob("*.js")
+@pytest.mark.parametrize("word", ["sudoku", r"extract(?:ion|or|s)?(?![_a-z])"])
+def test_hardly_a_file_outside_a_uses_folders_mentions_it(word):
+    texts = [
+        path for ending in ("js", "css", "html") for path in ROOT.glob(f"assets/p*/*.{ending}")
     ]
-    others = [
-        path for path in FILES + scripts if not {"uses", "families", "convert"} & {*path.parts}
+    outside = [
+        path
+        for path in FILES + texts
+        if not re.search(word, path.parent.as_posix()[len(str(ROOT)) :])
     ]
-    assert tested.search('if traits.use == "sudoku":')
-    assert [path.name for path in others if tested.search(path.read_text("utf-8"))] == []
+    mentioning = [path.name for path in outside if re.search(word, path.read_text("utf-8"), re.I)]
+    assert "how-it-works.html" in mentioning  # so the search finds what is there
+    assert len(mentioning) <= 3, mentioning
 
 
 def test_folders_stay_small_and_no_two_classes_share_a_name():

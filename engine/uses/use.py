@@ -73,7 +73,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampleRequest:
     """A request with which to try a model, and to time it."""
 
     prompt: str
@@ -138,7 +138,7 @@ class Use:
     families: tuple[str, ...] = ()  # where its canvas does not tell its runs from another use's
     models: tuple[CatalogueEntry, ...]  # that we ship; the first serves until another is chosen
     limits: Limits  # of that first model
-    sample: Sample
+    sample: SampleRequest
     baseline: Baseline = Baseline()
     sweeps: Sweeps = field(default_factory=Sweeps)
 

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from engine.measure.saved import open_saved
 from mercury_ui.server import library
-from mercury_ui.views.race_words import race_headline
+from mercury_ui.views.race import race_headline
 from tests.browser.driver import Tab, download, open_offline
 
 SAMPLES = Path(__file__).parents[1] / "samples"

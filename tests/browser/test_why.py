@@ -72,7 +72,7 @@ def test_real_code_is_noised_and_restored(open_tab, dictate):
     marks = tab.player.locator(".parse-marks i:is(.ok, .error)")
     expect(marks).to_have_count(int(tab.figure("passes")))
     expect(tab.canvas.locator(".syntax-keyword").last).to_have_text("return")
-    tab.part("noise", "input[type=range]").fill("1")
+    tab.part("share", "input[type=range]").fill("1")
     expect(tab.canvas.locator(".masked")).to_have_count(18)
 
 

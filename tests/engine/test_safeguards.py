@@ -24,8 +24,7 @@ from engine.measure.race.runner import new_race, open_baseline, run_race
 from engine.models.families.diffusion_gemma import ThoughtChannel
 from engine.runtime.device import Placement
 from engine.uses.chat.verified.lookup import looping_ids
-from mercury_ui.views.race import race_table
-from mercury_ui.views.race_words import is_won, race_explanations, race_headline
+from mercury_ui.views.race import is_won, race_explanations, race_headline, race_table
 from tests.tiny import dictate
 
 

@@ -20,7 +20,7 @@ from engine.uses.sudoku.grid import conflicts, format_grid, is_solved, read_grid
 from engine.uses.sudoku.solver import new_puzzle, solutions
 from mercury_ui.cli import main
 from mercury_ui.export.formats import export
-from mercury_ui.views.race_words import race_explanations, race_headline
+from mercury_ui.views.race import race_explanations, race_headline
 from tests.tiny import CASES
 
 PUZZLE, SOLUTION = new_puzzle(40, random.Random(0))

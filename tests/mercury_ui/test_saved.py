@@ -49,6 +49,9 @@ def test_each_versions_sample_opens_whole_and_exports(path):
     version = stored.pop("version")
     assert path.stem.endswith(f"-v{version}")
     hook = as_before_version_3 if version < 3 and "varies" not in stored else None
+    for trial in stored.get("trials", []) if version < 4 else []:
+        scores = {name: trial.pop(name, None) for name in ("solved", "fields_right")}
+        trial["scores"] = {name: score for name, score in scores.items() if score is not None}
     assert holds(json.loads(encode_saved(opened), object_hook=hook), stored)
     assert export(opened, ".html").startswith(b"<!doctype html>")
 

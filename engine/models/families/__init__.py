@@ -12,8 +12,8 @@ from engine.uses import plug_ins
 @cache
 def families() -> dict[str, Family]:
     """Every family by name: those of the catalogue in its order, and then plain causal models."""
-    modules = [import_module(f"{__name__}.{found.name}") for found in iter_modules(__path__)]
-    modules += plug_ins("family").values()
+    modules = list(plug_ins("family").values())  # first, so that our runtime takes what it can
+    modules += [import_module(f"{__name__}.{found.name}") for found in iter_modules(__path__)]
     found = {
         family.name: family for module in modules for family in getattr(module, "FAMILIES", ())
     }

@@ -18,7 +18,7 @@ from engine.uses.use import (
     Limits,
     PageMode,
     PromptSet,
-    Sample,
+    SampleRequest,
     Sweeps,
     Use,
 )
@@ -116,7 +116,7 @@ USE = CHAT = Use(
         ),
     ),
     limits=Limits(defaults=Settings(), context=8192, samplers=tuple(SAMPLERS)),
-    sample=Sample("Describe the four seasons.", "spring|summer|winter"),
+    sample=SampleRequest("Describe the four seasons.", "spring|summer|winter"),
     chats=True,
     upgrade=_name_the_canvas,
     sweeps=Sweeps(prompt_sets={

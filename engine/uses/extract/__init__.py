@@ -28,7 +28,7 @@ from engine.uses.use import (
     Limits,
     PageMode,
     PromptSet,
-    Sample,
+    SampleRequest,
     Score,
     Sweeps,
     Use,
@@ -97,7 +97,7 @@ USE = EXTRACT = Use(
         )
     },
     runs=(FormRun,),
-    sample=Sample(
+    sample=SampleRequest(
         "Dear Ada, your 3 chairs will arrive on 4 May. Questions? Call 555-0199.",
         '"phone": "555-0199"',
         {"fields": "name, product, quantity: number, delivery date, phone, email"},

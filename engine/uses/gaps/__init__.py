@@ -3,7 +3,7 @@
 from engine.core.identity import CatalogueEntry, ModelSize
 from engine.core.settings import Settings
 from engine.uses.chat import BUILTIN_BASE
-from engine.uses.use import Limits, PageMode, Sample, Use
+from engine.uses.use import Limits, PageMode, SampleRequest, Use
 
 MODERNBERT = "modernbert"
 MASKED_BASE = "answerdotai/ModernBERT-base"
@@ -18,7 +18,7 @@ PLAIN_MODERNBERT = CatalogueEntry(
 USE = GAPS = Use(
     name="gaps",
     place=4,
-    sample=Sample("The capital of Italy is Rome. The capital of France is", "Paris"),
+    sample=SampleRequest("The capital of Italy is Rome. The capital of France is", "Paris"),
     modes={"gaps": PageMode("Fill gaps")},
     families=("modernbert", "masked-lm"),
     models=(PLAIN_MODERNBERT,),

@@ -30,7 +30,7 @@ from engine.uses.use import (
     Limits,
     PageMode,
     PromptSet,
-    Sample,
+    SampleRequest,
     Score,
     Sweeps,
     Use,
@@ -141,7 +141,7 @@ USE = SUDOKU = Use(
         )
     },
     runs=(GridRun,),
-    sample=Sample(
+    sample=SampleRequest(
         "400000507091407638060805090010042700300000200256703000004950000905360182603270004",
         "438196527",
     ),

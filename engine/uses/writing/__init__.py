@@ -21,7 +21,7 @@ from engine.uses.use import (
     Limits,
     PageMode,
     PromptSet,
-    Sample,
+    SampleRequest,
     Sweeps,
     Use,
     adapter_defaults,
@@ -97,7 +97,7 @@ _MODEL = replace(
 USE = WRITING = Use(
     name="writing",
     place=0,
-    sample=Sample("a dog in the snow", "dog|snow"),
+    sample=SampleRequest("a dog in the snow", "dog|snow"),
     modes={
         "writing": PageMode(
             "Short writing",

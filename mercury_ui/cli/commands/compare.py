@@ -14,8 +14,7 @@ from engine.measure.race.runner import new_race, run_race
 from engine.measure.saved import encode_saved
 from mercury_ui.cli.commands import common
 from mercury_ui.cli.commands.terminal import finding_line, printable, table_lines
-from mercury_ui.views.race import race_table
-from mercury_ui.views.race_words import race_explanations, race_headline
+from mercury_ui.views.race import race_explanations, race_headline, race_table
 
 _DIFF_MARKS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
 

@@ -11,7 +11,7 @@ from engine import PlaygroundError, Settings
 from engine.decoding.scheduler import run_inline
 from engine.measure.race.result import Race, word_diff
 from engine.measure.race.runner import Rival, new_race, open_baseline, run_race
-from mercury_ui.views.race_words import is_won, race_explanations, race_headline
+from mercury_ui.views.race import is_won, race_explanations, race_headline
 from tests.tiny import FIXTURES, dictate, make_room_for_one, write_base
 
 
@@ -70,7 +70,7 @@ def test_a_worse_answer_and_a_stopped_race_are_called_so(tiny):
 def test_tokens_that_were_copied_are_not_credited_to_diffusion(tiny, monkeypatch):
     def said(text):
         dictate(monkeypatch, tiny, text)
-        return " ".join(raced(tiny, tiny)[0].explanations())
+        return " ".join(race_explanations(raced(tiny, tiny)[0]))
 
     assert "Lookups" not in said("0123456789ABC")
     # The second pass checks its 4 drafts and 4 copies. The third has room for one draft only.
@@ -163,7 +163,7 @@ def test_checked_answers_that_part_are_explained_at_their_token(tiny, monkeypatc
     one, _ = raced(tiny, tiny)
     dictate(monkeypatch, tiny, "abxd")
     other, _ = raced(tiny, tiny)
-    lines = Race(one.diffusion, other.baseline).explanations()
+    lines = race_explanations(Race(one.diffusion, other.baseline))
     assert (
         "They part at token 3: “c” (100% likely) against the baseline's “x” (100% likely)." in lines
     )

@@ -20,8 +20,7 @@ from engine.measure.saved import open_saved
 from engine.models.remote import Endpoint, RemoteModel, parse_endpoint
 from mercury_ui.cli import main
 from mercury_ui.export.formats import export
-from mercury_ui.views.race import race_table
-from mercury_ui.views.race_words import race_explanations, race_headline
+from mercury_ui.views.race import race_explanations, race_headline, race_table
 from tests.serving import wait_until
 
 KEY = "sk-very-secret-1234"

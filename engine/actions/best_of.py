@@ -37,12 +37,19 @@ def score(judge: Judge, run: Run) -> float:
 def best_of_frames(model: Model, judge: Judge, run: Run, cancel: Event) -> Work[Frame]:
     """Yields the canvases' passes, and then the chooser's. A stopped run goes on where it was."""
     candidates = [run.candidate(index) for index in range(run.candidates)]
-    for own in candidates:
-        own.finish_reason = own.reason_to_finish(own.canvas(), model.vocabulary.end_ids)
+    for candidate in candidates:
+        candidate.finish_reason = candidate.reason_to_finish(
+            candidate.canvas(), model.vocabulary.end_ids
+        )
     with ExitStack() as stack:
-        works = [stack.enter_context(closing(model.frames(own, cancel))) for own in candidates]
+        works = [
+            stack.enter_context(closing(model.frames(candidate, cancel)))
+            for candidate in candidates
+        ]
         while not cancel.is_set() and (
-            unfinished := [n for n, own in enumerate(candidates) if not own.finish_reason]
+            unfinished := [
+                n for n, candidate in enumerate(candidates) if not candidate.finish_reason
+            ]
         ):
             index = min(unfinished, key=lambda n: len(candidates[n].frames))
             if isinstance(item := next(works[index], None), Frame):

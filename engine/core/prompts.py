@@ -151,8 +151,10 @@ def _delimiter(path: Path, text: str, ending: str) -> str | None:
     is_table = ending in (".csv", ".tsv")
     lines = text.lstrip("\n").split("\n", 3 * _HEADER_REACH)[: 3 * _HEADER_REACH if is_table else 1]
     top = "\n".join(line[:2000] for line in lines)
-    headers = {own: header for own in _DELIMITERS if (header := _header(csv_rows(path, top, own)))}
-    best = min(headers, key=lambda own: (headers[own][0], -len(headers[own][1])), default=None)
+    headers = {
+        sign: header for sign in _DELIMITERS if (header := _header(csv_rows(path, top, sign)))
+    }
+    best = min(headers, key=lambda sign: (headers[sign][0], -len(headers[sign][1])), default=None)
     if best and (is_table or len(headers[best][1]) > 1):
         return best
     return ("\t" if ending == ".tsv" or "\t" in text else ",") if is_table else None
@@ -200,7 +202,7 @@ def _task(item: object, place: str, prompt_keys: Sequence[str], columns: Mapping
     answers = (fields[key] for key in _answer_keys(fields))
     known = {name: fields.get(column) for name, column in columns.items()} or None
     answer, *others = _accepted(
-        known or next((own for own in answers if own not in (None, "")), None)
+        known or next((given for given in answers if given not in (None, "")), None)
     )
     return Task(prompt, answer, *_tests(fields), other_answers=tuple(filter(None, others)))
 
@@ -210,7 +212,7 @@ def _accepted(answer: object) -> Sequence[str | None]:
     if isinstance(answer, dict) and isinstance(answer.get("text"), list):  # as SQuAD lists them
         answer = answer["text"]
     if isinstance(answer, list):
-        return [str(own).strip() for own in answer] or [None]
+        return [str(item).strip() for item in answer] or [None]
     if isinstance(answer, dict):
         return [json.dumps(answer, ensure_ascii=False)]
     # GSM8K's comes after its working.

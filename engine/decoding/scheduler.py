@@ -112,6 +112,3 @@ def run_inline(work: Work[Item]) -> Generator[Item, None, None]:
                 step([item])
             elif not isinstance(item, Network):
                 yield item
-
-
-alone = run_inline

@@ -46,16 +46,16 @@ def sweep(
     baseline_model: str = "",
 ) -> Sweep:
     """What `sweep` does. Without prompts, it takes the set that suits the model."""
-    use, own = model.traits.use, settings or model.settings(max_tokens=usual_tokens(model.traits))
+    use, start = model.traits.use, settings or model.settings(max_tokens=usual_tokens(model.traits))
     listed = [prompts] if isinstance(prompts, str) else prompts or prompt_set(usual_set(use))
     plan = SweepPlan(
         tuple(Task(prompt) if isinstance(prompt, str) else prompt for prompt in listed),
-        own,
-        tuple(min(count, own.block_length) for count in steps or use.sweeps.steps),
-        tuple(creativity or [own.creativity]),
-        tuple([sampler] if isinstance(sampler, str) else sampler or [own.sampler]),
+        start,
+        tuple(min(count, start.block_length) for count in steps or use.sweeps.steps),
+        tuple(creativity or [start.creativity]),
+        tuple([sampler] if isinstance(sampler, str) else sampler or [start.sampler]),
         seeds,
-        marked_tokens=MARKED_TOKENS * (settings is None and use.chats),
+        marked_tokens=MARKED_TOKENS if settings is None and use.chats else 0,
     )
     rival = open_baseline(model, baseline_model, model.placement)
     found = new_sweep(model, rival, plan)
@@ -67,7 +67,9 @@ def new_side_by_side(model: Model, prompt: str, settings: Settings, varies: str)
     """Its runs have no frames yet. Bad input fails here."""
     settings = model.traits.with_fixed_lengths(settings)
     changes = variations(model.traits, settings, varies)
-    return SideBySide(varies, [new_run(model, prompt, replace(settings, **own)) for own in changes])
+    return SideBySide(
+        varies, [new_run(model, prompt, replace(settings, **change)) for change in changes]
+    )
 
 
 def run_side_by_side(model: Model, side_by_side: SideBySide, cancel: Event) -> Work[Run | Frame]:

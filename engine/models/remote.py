@@ -117,7 +117,7 @@ class RemoteModel(Responder):
         if not (endpoint.model or listed):
             raise PlaygroundError(f"{endpoint.name} lists no model. Name one: NAME=URL,MODEL.")
         self._model = endpoint.model or str(listed[0].id)
-        owners = {getattr(own, "owned_by", None) for own in listed or ()}
+        owners = {getattr(card, "owned_by", None) for card in listed or ()}
         self._is_playground = OWNER in owners
         self._is_ollama = "library" in owners or host.endswith(":11434")
         self.identity = ModelIdentity(

@@ -223,8 +223,6 @@ class Traits(Limits):
         length = self.longest_answer if self.has_fixed_length else settings.max_tokens
         return replace(settings, max_tokens=length, block_length=min(length, LONGEST_BLOCK))
 
-    fitted = with_fixed_lengths
-
     def check(self, settings: Settings) -> None:
         """Refuses a sampler or a setting that this model lacks."""
         if settings.sampler not in self.samplers:

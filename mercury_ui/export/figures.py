@@ -115,7 +115,7 @@ def _draw_band(
 
 def _chart_figure(chart: go.Figure) -> Figure:
     axes, layout = (figure := Figure((6.5, 3.8))).add_subplot(), chart.layout
-    for trace in (own for own in chart.data if own.x):
+    for trace in (part for part in chart.data if part.x):
         colour, is_ring = trace.marker.color or trace.line.color, "open" in str(trace.marker.symbol)
         y_bars, x_bars = (
             e.array and [e.arrayminus, e.array] for e in (trace.error_y, trace.error_x)
@@ -136,13 +136,13 @@ def _chart_figure(chart: go.Figure) -> Figure:
         for x, y, text in zip(trace.x, trace.y, trace.text or (), strict=False):
             axes.annotate(text, (x, y), (6, 6), textcoords="offset points")
     axes.set(xscale=layout.xaxis.type or "linear", yscale=layout.yaxis.type or "linear")
-    for axis, own in ((axes.xaxis, layout.xaxis), (axes.yaxis, layout.yaxis)):
-        is_share, numbers = own.tickformat == ".0%", FormatStrFormatter("%g")
-        axis.set_label_text(own.title.text)
+    for axis, part in ((axes.xaxis, layout.xaxis), (axes.yaxis, layout.yaxis)):
+        is_share, numbers = part.tickformat == ".0%", FormatStrFormatter("%g")
+        axis.set_label_text(part.title.text)
         axis.set_major_formatter(PercentFormatter(1) if is_share else numbers)
-        axis.set_minor_formatter(numbers if own.type and not own.tickvals else NullFormatter())
-        if own.tickvals:
-            axis.set_ticks(own.tickvals)
+        axis.set_minor_formatter(numbers if part.type and not part.tickvals else NullFormatter())
+        if part.tickvals:
+            axis.set_ticks(part.tickvals)
     axes.set_title(layout.title.text, loc="left", fontweight="bold")
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)

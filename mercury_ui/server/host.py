@@ -49,7 +49,7 @@ class Host:
     ) -> None:
         self.worker, self.endpoints, self.restricted = worker, dict(endpoints or {}), restricted
         self.models: dict[Use, Model] = {model.traits.use: model} if model else {}
-        self.pass_times = {use: measure_pass_times(own) for use, own in self.models.items()}
+        self.pass_times = {use: measure_pass_times(held) for use, held in self.models.items()}
         # What the API answers with unless it is told otherwise.
         self.default_use: Use = (
             model.traits.use if model and model.traits.use.takes_requests else CHAT
@@ -70,8 +70,8 @@ class Host:
         """The use that the model of this name serves, or will. It may be named by its hub id."""
         names = (name, entry.name) if (entry := find_entry(name)) else (name,)
         for use in (self.default_use, *USES.values()):
-            own = self.traits(use).name
-            if own in names or (entry and entry == find_entry(own)):
+            serving = self.traits(use).name
+            if serving in names or (entry and entry == find_entry(serving)):
                 return use
         return None
 
@@ -126,8 +126,8 @@ class Host:
 
     def placement(self, precision: str) -> Placement:
         """This server's device, at another precision."""
-        own = self._placement
-        return choose_placement("auto" if own.is_automatic else str(own.device), precision)
+        usual = self._placement
+        return choose_placement("auto" if usual.is_automatic else str(usual.device), precision)
 
     def fetch(self, choice: Choice, report: Report) -> Model:
         """Downloads and checks a model, while the present ones go on working."""
@@ -159,8 +159,8 @@ class Host:
                     old.load()
                 raise
             self.models[new.traits.use], self._rival = new, None
-            for own in self.models.values():  # so that the chooser is in memory once
-                own.chooser = self.models.get(CHAT) if self._chat_chooses else None
+            for model in self.models.values():  # so that the chooser is in memory once
+                model.chooser = self.models.get(CHAT) if self._chat_chooses else None
             if old:
                 old.residence.retire()
 

@@ -31,8 +31,13 @@ def describe_sweep(
         "by_steps": by_steps,
         "filmstrip": describe_filmstrip(sweep, advice, task),
         "columns": [
-            {"name": name, "label": own.label, "meaning": own.meaning, "quality": name in QUALITIES}
-            for name, own in MEASURES.items()
+            {
+                "name": name,
+                "label": column.label,
+                "meaning": column.meaning,
+                "quality": name in QUALITIES,
+            }
+            for name, column in MEASURES.items()
             if name in present
         ],
         "rows": [
@@ -57,10 +62,10 @@ def describe_filmstrip(sweep: Sweep, advice: Recommendation | None, task: int) -
             "series": series,
             "panels": [
                 _panel(sweep, trial, reference) | {"recommended": trial.order.cell == advised}
-                for trial in most_varied_trials(own, including=advised)
+                for trial in most_varied_trials(group, including=advised)
             ],
         }
-        for series, own in by_series.items()
+        for series, group in by_series.items()
     ]
     done = sorted({trial.order.task for trial in trials})
     prompts = [(index, plan.tasks[index].prompt[:90]) for index in done]

@@ -55,5 +55,6 @@ def test_the_samples_of_a_tour_and_of_a_title_open(monkeypatch):
     tour = open_saved_or_tour(sample)
     assert (tour.title, tour.conclusion, tour.scenes[0].caption) == ("Demo", "Yes.", "Look.")
     assert encode_tour(tour).count(b'"frames"') == 1
+    assert open_saved_or_tour(SAMPLES / "data-v2" / "tours" / sample.name) == tour
     monkeypatch.setenv("MERCURY_DATA", str(SAMPLES / "data-v1"))
     assert [entry.title for entry in library.recent()[0]] == ["My own title"]

@@ -87,8 +87,10 @@ class Trainer(ABC, Generic[ExampleT]):
         """Takes one step along the sum of these gradients."""
         recipe, parameters = self._schedule, self.parameters.values()
         for part in gradients:
-            for parameter, own in zip(parameters, part, strict=True):
-                parameter.grad = own if parameter.grad is None else parameter.grad.add_(own)
+            for parameter, gradient in zip(parameters, part, strict=True):
+                parameter.grad = (
+                    gradient if parameter.grad is None else parameter.grad.add_(gradient)
+                )
         torch.nn.utils.clip_grad_norm_(parameters, recipe.gradient_clip)
         warmup = (self.tally.steps + 1) / recipe.warmup_steps
         decay = (1 - share_done) / recipe.decay_share
@@ -150,9 +152,9 @@ class Trainer(ABC, Generic[ExampleT]):
 def _optimisers_for(parameters: dict[str, Tensor], recipe: Recipe) -> list[Optimizer]:
     named, decay = list(parameters.items()), recipe.weight_decay
 
-    def adamw(own: list[tuple[str, Tensor]]) -> Optimizer:
+    def adamw(tensors: list[tuple[str, Tensor]]) -> Optimizer:
         rate = recipe.learning_rate
-        return torch.optim.AdamW(own, rate, recipe.betas, weight_decay=decay, fused=True)
+        return torch.optim.AdamW(tensors, rate, recipe.betas, weight_decay=decay, fused=True)
 
     if recipe.muon_learning_rate is None:
         return [adamw(named)]
@@ -170,6 +172,3 @@ def parallel_map(
         return
     with ThreadPoolExecutor(workers) as pool:
         yield from pool.map(work, pieces)
-
-
-side_by_side = parallel_map

@@ -10,7 +10,9 @@ from engine.uses.use import Use
 
 Item = TypeVar("Item")
 
-PROMPT_SETS = {name: own for use in USES.values() for name, own in use.sweeps.prompt_sets.items()}
+PROMPT_SETS = {
+    name: prompts for use in USES.values() for name, prompts in use.sweeps.prompt_sets.items()
+}
 
 
 def usual_set(use: Use) -> str:
@@ -34,7 +36,9 @@ def first_prompts(tasks: list[Item], limit: int | None) -> list[Item]:
 
 def describe_selection(source: PromptFile, used: int) -> str:
     """What a sweep leaves out of its prompts: nothing, if this is empty."""
-    notes = [f"Using {used:,} of {len(source.tasks):,} prompts."] * (used < len(source.tasks))
+    notes = (
+        [f"Using {used:,} of {len(source.tasks):,} prompts."] if used < len(source.tasks) else []
+    )
     if source.unused_columns:
         names = ", ".join(f"“{name[:40]}”" for name in source.unused_columns[:8])
         notes.append(f"Not used: {names}. Expected answers belong under “answer”.")

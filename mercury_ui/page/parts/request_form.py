@@ -119,8 +119,8 @@ class RequestForm:
     ) -> Update:
         """Shows a mode as the user left it, or with this prompt and these settings."""
         memory: ModeMemory = values[self._memory]
-        own = self.controls.raw_values(values, memory.shown)
-        memory.left[memory.shown], memory.shown = (self.text(values), own), mode
+        left = self.controls.raw_values(values, memory.shown)
+        memory.left[memory.shown], memory.shown = (self.text(values), left), mode
         text, raw = memory.left.get(mode, (None, {}))
         if self._examples:  # the modes share one text
             text = self.text(values)
@@ -137,8 +137,8 @@ class RequestForm:
         if self.use(values) != use:
             return {}
         mode = values[self.mode]
-        own = self.controls.raw_values(values, mode)
-        kept = {name: own[name] for name in ("seed", "system") if name in own}
+        typed = self.controls.raw_values(values, mode)
+        kept = {name: typed[name] for name in ("seed", "system") if name in typed}
         return self.controls.show(mode, **kept) | {self._about_line: self._about(mode)}
 
     def open(self, values: Update, recalled: Recalled, mode: str | None = None) -> Update:
@@ -185,8 +185,11 @@ class RequestForm:
         )
 
     def _box(self, mode: str, text: str | None) -> dict[str, Any]:
-        own, text = PAGE_MODES[mode], first_prompt(self._examples or mode) if text is None else text
-        usual = {"value": text, "label": own.prompt_label, "placeholder": own.placeholder}
+        declared, text = (
+            PAGE_MODES[mode],
+            first_prompt(self._examples or mode) if text is None else text,
+        )
+        usual = {"value": text, "label": declared.prompt_label, "placeholder": declared.placeholder}
         return usual | self._box_options
 
     def _build_prompt_makers(self, prompt_makers: Mapping[str, Callable[[], str]]) -> None:
@@ -196,7 +199,7 @@ class RequestForm:
             self.starts.append(button.click(make_prompt, None, self.prompt, **AT_ONCE).then)
 
 
-def _describe_prompt(own_mode: str, mode: str, text: str | None) -> Any:
-    if mode == own_mode and (editor := PAGE_MODES[mode].editor):
+def _describe_prompt(editor_mode: str, mode: str, text: str | None) -> Any:
+    if mode == editor_mode and (editor := PAGE_MODES[mode].editor):
         return message(**editor[1](text or ""), text=text or "")
     return gr.skip()

@@ -97,7 +97,7 @@ class Explore:
         ]
         fields += [self._steps, self._creativities, self._samplers, self._seeds, self._length]
         fields += self._options.values()
-        boxes = [own for own in (*fields, self._baseline.box) if own is not self._path]
+        boxes = [control for control in (*fields, self._baseline.box) if control is not self._path]
         self.typed = {str(number): box for number, box in enumerate(boxes)}
         # Gradio checks only the upload. It would refuse a choice that a mode switch has just ended.
         self._file.change(lambda path: path, self._file, self._path, queue=False)
@@ -173,7 +173,7 @@ class Explore:
     def show_defaults(self, use: Use) -> Update:
         """The usual plan for the model that serves this use."""
         traits = self._host.traits(use)
-        sets = [(own.label, name) for name, own in use.sweeps.prompt_sets.items()]
+        sets = [(prompts.label, name) for name, prompts in use.sweeps.prompt_sets.items()]
         length = traits.defaults.block_length
         span = "the whole canvas" if traits.use.has_one_block else f"each block of {length} tokens"
         return {
@@ -220,7 +220,7 @@ class Explore:
 
     def _build_plan(self) -> None:
         traits = self._host.traits(CHAT)
-        sets = [(own.label, name) for name, own in CHAT.sweeps.prompt_sets.items()]
+        sets = [(prompts.label, name) for name, prompts in CHAT.sweeps.prompt_sets.items()]
         self._source = gr.Dropdown(
             sets + _OWN_SOURCES,
             label="Prompts",
@@ -321,11 +321,11 @@ class Explore:
         lists = {n: values[box] or "" for n, box in self._options.items() if traits.has_setting(n)}
         typed = str(values[self._length] or "").strip()
         length = int(typed) if typed.isdecimal() and len(typed) < 10 else typed or None
-        own = traits.settings(
+        start = traits.settings(
             max_tokens=usual_tokens(traits) if length is None else length,
             **self._given_settings(values),
         )
-        settings, options = with_options(own, lists)
+        settings, options = with_options(start, lists)
         plan = SweepPlan(
             tuple(tasks),
             settings,
@@ -334,7 +334,7 @@ class Explore:
             tuple(values[self._samplers] or ()),
             values[self._seeds],
             options=options,
-            marked_tokens=MARKED_TOKENS * (length is None and traits.use.chats),
+            marked_tokens=MARKED_TOKENS if length is None and traits.use.chats else 0,
         )
         return plan, note
 

@@ -101,10 +101,10 @@ def trade_off(points: Sequence[Point], measure: str, recommended: Cell | None = 
 def _against_steps(points: Sequence[Point], measure: str, recommended: Cell | None) -> go.Figure:
     label = QUALITIES[measure].label
 
-    def by_steps(own: Sequence[Point], name: str, marker: dict[str, object]) -> go.Scatter:
+    def by_steps(shown: Sequence[Point], name: str, marker: dict[str, object]) -> go.Scatter:
         hover = "%{hovertext}<br>%{y}<br>Click to play<extra></extra>"
-        steps = [point.cell.steps for point in own]
-        trace = _measured(own, measure, name, marker)
+        steps = [point.cell.steps for point in shown]
+        trace = _measured(shown, measure, name, marker)
         return trace.update(x=steps, error_x=None, hovertemplate=hover)
 
     diffusion = [point for point in points if not point.is_baseline]
@@ -184,17 +184,17 @@ def _measured(
 
 def steps_by_creativity(points: Sequence[Point], measure: str, series: str) -> go.Figure:
     """A heat map of one quality."""
-    own = {
+    values = {
         (point.cell.creativity, point.cell.steps): point.figures[measure].value
         for point in points
         if point.cell.series == series and measure in point.figures
     }
-    creativities, steps = sorted({key[0] for key in own}), sorted({key[1] for key in own})
+    creativities, steps = sorted({key[0] for key in values}), sorted({key[1] for key in values})
     quality, form = QUALITIES[measure], ".1f" if measure == "perplexity" else ".0%"
     heat = go.Heatmap(
         x=[str(count) for count in steps],
         y=[f"{creativity:g}" for creativity in creativities],
-        z=[[own.get((creativity, count)) for count in steps] for creativity in creativities],
+        z=[[values.get((creativity, count)) for count in steps] for creativity in creativities],
         colorscale=[[0, "rgba(224,99,155,0.35)"], [1, "rgba(20,184,166,0.45)"]],
         reversescale=not quality.higher_is_better,
         showscale=False,

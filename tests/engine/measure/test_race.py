@@ -11,6 +11,7 @@ from engine import PlaygroundError, Settings
 from engine.decoding.scheduler import run_inline
 from engine.measure.race.result import Race, word_diff
 from engine.measure.race.runner import Rival, new_race, open_baseline, run_race
+from engine.uses.use import Baseline
 from mercury_ui.views.race import is_won, race_explanations, race_headline
 from tests.tiny import FIXTURES, dictate, make_room_for_one, write_base
 
@@ -167,3 +168,16 @@ def test_checked_answers_that_part_are_explained_at_their_token(tiny, monkeypatc
     assert (
         "They part at token 3: “c” (100% likely) against the baseline's “x” (100% likely)." in lines
     )
+
+
+def test_a_use_may_race_another_model_both_with_lookups_and_without(tiny, tiny_masked, monkeypatch):
+    use = replace(tiny_masked.traits.use, baseline=Baseline(runs_both_ways=True))
+    monkeypatch.setattr(tiny_masked, "traits", replace(tiny_masked.traits, use=use))
+    rival = Rival(tiny, with_lookups=True)
+    race = new_race(tiny_masked, rival, "a fox", tiny_masked.settings(max_tokens=4))
+    list(run_inline(run_race(tiny_masked, rival, race, threading.Event())))
+    assert [(run.model, run.with_lookups) for run in race.lanes[1:]] == [
+        (tiny.identity, True),
+        (tiny.identity, False),
+    ]
+    assert race.third.output_ids == race.baseline.output_ids != []

@@ -1,6 +1,6 @@
 """ModernBERT (arXiv 2412.13663) in plain PyTorch: every token attends in both directions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, fields
 from typing import Any
@@ -79,11 +79,17 @@ class Encoder:
         Each text ends at its `lengths`, and is padded from there. Its first `prompt_rows` see only
         each other, so that they need not be computed again when the rest changes.
         """
-        batch, rows = ids.shape
-        numbers = torch.arange(rows, device=self.device)
+        numbers = torch.arange(ids.shape[1], device=self.device)
         positions = numbers if positions is None else positions
         reach = torch.where(numbers < prompt_rows[:, None], prompt_rows[:, None], lengths[:, None])
         in_reach = (numbers < reach[:, :, None]) | (numbers == numbers[:, None])
+        return self.run_layers(ids, positions, in_reach, lora)
+
+    def run_layers(
+        self, ids: Tensor, positions: Tensor, in_reach: Tensor, lora: Lora | None = None
+    ) -> Tensor:
+        """The same, given the keys [batch, rows, rows] that each row sees in a global layer."""
+        batch, rows = ids.shape
         visible = self.visibility(positions)[:, None, None] & in_reach[:, None]  # by kind of layer
         angles = self.rotary_angles(positions)[:, :, None]
         cos = torch.cat([angles.cos(), angles.cos()], -1).to(self.dtype)
@@ -147,3 +153,15 @@ class Encoder:
     def norm(self, x: Tensor, weight: Tensor) -> Tensor:
         """Layer normalisation, without a bias."""
         return F.layer_norm(x, x.shape[-1:], weight, eps=self.norm_epsilon)
+
+
+def fill_passes(texts: Sequence[Sequence[int]], most_rows: int) -> Iterator[list[Sequence[int]]]:
+    """Groups texts, in order, into passes of `most_rows`. A longer text gets a pass to itself."""
+    group: list[Sequence[int]] = []
+    for ids in texts:
+        if group and sum(map(len, group)) + len(ids) > most_rows:
+            yield group
+            group = []
+        group.append(ids)
+    if group:
+        yield group

@@ -9,9 +9,10 @@ from typing import Any
 
 from engine import Model, PlaygroundError, new_run
 from engine.core.prompts import read_prompts
-from engine.measure.bench import entrants, random_weights
+from engine.measure.bench import encoder_passes, entrants, random_weights
 from engine.measure.bench import table as bench
 from engine.measure.sweep.prompt_sets import first_prompts, prompt_set
+from engine.models.families.modernbert import OnModernBert
 from engine.runtime.device import Placement, choose_placement
 from engine.uses.chat import BUILTIN_BASE, LARGE_BASE
 from engine.uses.use import LOOKUP
@@ -33,6 +34,8 @@ def run(arguments: Namespace) -> int:
         name: [task.prompt for task in prompt_set(name)] for name in ("code", "math", "chat")
     }
     model = common.model_from(arguments)
+    if isinstance(model, OnModernBert):
+        return _time_encoder(model, arguments)
     if not (model.traits.use.chats and model.writes_left_to_right):
         raise PlaygroundError("bench needs a model that is its own baseline. Use `compare`.")
     settings = common.settings_from(arguments, model)
@@ -75,6 +78,19 @@ def _time_passes(arguments: Namespace) -> int:
     return 0
 
 
+def _time_encoder(model: Model, arguments: Namespace) -> int:
+    if arguments.prompts or arguments.llama_server:
+        raise PlaygroundError(
+            "bench times an encoder's passes, and answers nothing. Leave out --prompts and "
+            "--llama-server, or use `compare`."
+        )
+    setup = _announce_setup(model.placement, arguments)
+    rows = list(encoder_passes.time_encoder(model))
+    lines = [json.dumps(row | setup) for row in rows]
+    print(*(lines if arguments.json else _encoder_table(rows)), sep="\n")
+    return 0
+
+
 def _announce_setup(placement: Placement, arguments: Namespace) -> dict[str, Any]:
     hardware, bandwidth = bench.hardware(placement.device), bench.read_bandwidth(placement.device)
     if not arguments.json:
@@ -106,9 +122,6 @@ def speed_table(name: str, rows: list[dict[str, Any]]) -> list[str]:
         low, high = row[f"{key}_quartiles"]
         return f"{row[key]:{form}} ({low:{form}}-{high:{form}})"
 
-    def share(value: float | None) -> str:
-        return "-" if value is None else f"{value:.0%}"
-
     table = [
         [
             *(f"{name}, {rows[0]['prompts']} prompts", "Tokens a second", "Diffusion's lead"),
@@ -124,8 +137,8 @@ def speed_table(name: str, rows: list[dict[str, Any]]) -> list[str]:
             f"{1000 * row['pass_seconds']:.1f} ms" if row["pass_seconds"] else "-",
             f"{1000 * row['first_frame_seconds']:.0f} ms",
             f"{row['peak_memory_bytes'] / 1e9:.2f} GB",
-            share(row["bandwidth_share"]),
-            share(row["identical"]),
+            _shown(row["bandwidth_share"], ".0%"),
+            _shown(row["identical"], ".0%"),
         ]
         for row in rows
     ]
@@ -134,8 +147,22 @@ def speed_table(name: str, rows: list[dict[str, Any]]) -> list[str]:
 
 def _pass_table(rows: list[dict[str, Any]]) -> list[str]:
     table = [[f"Rows, on {rows[0]['path']}", "Pass, ms", "Bandwidth"]]
-    for row in rows:
-        times = [1000 * time for time in (row["pass_seconds"], *row["pass_seconds_quartiles"])]
-        spread = "{:.2f} ({:.2f}-{:.2f})".format(*times)
-        table.append([str(row["rows"]), spread, f"{row['bandwidth_share']:.0%}"])
+    table += [[str(row["rows"]), _pass_time(row), f"{row['bandwidth_share']:.0%}"] for row in rows]
     return ["", *table_lines(table)]
+
+
+def _encoder_table(rows: list[dict[str, Any]]) -> list[str]:
+    table = [["Rows", "Pass, ms", "Rows a second", "Lead over ONNX Runtime", "Of the int8 rate"]]
+    for row in rows:
+        ratios = _shown(row["lead_over_onnx_runtime"], ".2f"), _shown(row["int8_share"], ".0%")
+        table.append([str(row["rows"]), _pass_time(row), f"{row['rows_per_second']:,.0f}", *ratios])
+    return ["", *table_lines(table)]
+
+
+def _pass_time(row: dict[str, Any]) -> str:
+    times = [1000 * time for time in (row["pass_seconds"], *row["pass_seconds_quartiles"])]
+    return "{:.2f} ({:.2f}-{:.2f})".format(*times)
+
+
+def _shown(value: float | None, form: str) -> str:
+    return "-" if value is None else format(value, form)

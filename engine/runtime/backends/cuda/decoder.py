@@ -93,7 +93,7 @@ def announce_fallback(lost: str, error: Exception) -> None:
     """Says which fast path was lost, and why."""
     has_headers = (Path(sysconfig.get_path("include")) / "Python.h").exists()
     lacks_headers = isinstance(error, subprocess.CalledProcessError) and not has_headers
-    remedy = " Triton needs Python's headers: install python3-dev." * lacks_headers
+    remedy = " Triton needs Python's headers: install python3-dev." if lacks_headers else ""
     notices.warning(f"Running without {lost}, which is slower ({first_line(error)}).{remedy}")
 
 

@@ -13,6 +13,7 @@ from torch import Tensor
 from typing_extensions import override
 
 from engine.runtime.backends.cpu import kernels
+from engine.runtime.backends.cpu.attention import lay_out_mask
 from engine.runtime.backends.cpu.matrices import (
     THREADS,
     Packed,
@@ -99,9 +100,9 @@ class CpuDecoder(Decoder):
         cache.reserve(cache.length + rows + _KEY_SLACK)
         texts = []
         for n in range(batch):
-            own = cache.of_sequence(n) if batch > 1 else cache
+            share = cache.of_sequence(n) if batch > 1 else cache
             seen = torch.ones(rows, cache.length + rows) > 0 if visible is None else visible[n]
-            texts.append(Rows(x[n], positions[n], seen, own, first_window_row))
+            texts.append(Rows(x[n], positions[n], seen, share, first_window_row))
         return torch.stack([*self.forward_together(texts, lora)])
 
     @override
@@ -115,7 +116,7 @@ class CpuDecoder(Decoder):
             cache.reserve(cache.length + size + _KEY_SLACK)
             seen, store = text.visible.numpy(), cache.layers[0]
             padding = min(int(seen.any(0).argmax()), cache.length)
-            mask, reaches = kernels.lay_out_mask(np.ascontiguousarray(seen[:, padding:]), group)
+            mask, reaches = lay_out_mask(np.ascontiguousarray(seen[:, padding:]), group)
             masks += [mask, reaches]
             layout = {
                 "first_row": first_row,
@@ -129,7 +130,9 @@ class CpuDecoder(Decoder):
                 "reaches": reaches.ctypes.data,
             }
             records.append(record(kernels.TEXT, layout))
-            caches.append([own.data_ptr() + 4 * padding * shape.head_size for own in cache.layers])
+            caches.append(
+                [part.data_ptr() + 4 * padding * shape.head_size for part in cache.layers]
+            )
             adapted[first_row + text.first_window_row : first_row + size] = lora is not None
             first_row, vectors = first_row + size, vectors + len(mask)
         most_keys = max(text.visible.shape[1] for text in texts)
@@ -153,7 +156,6 @@ class CpuDecoder(Decoder):
                 adapted=adapted.ctypes.data,
                 cosines=angles.cos() * self.rotary_scale,
                 sines=angles.sin() * self.rotary_scale,
-                queries=torch.zeros(shape.kv_heads, vectors, shape.head_size, LANES),
                 scores=torch.empty(THREADS, shape.head_size + most_keys + FLOAT_TILE, LANES),
                 **{name: program.buffers[name] for name in _PASS_BUFFERS},
             )
@@ -225,6 +227,7 @@ class CpuDecoder(Decoder):
                         phase(
                             kernels.ROTATE,
                             layer=index,
+                            target=mixed,
                             channel_scale=layer.query_key_norm,
                             **rotation,
                         ),

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
+from threading import Lock
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,6 +14,7 @@ from torch import Tensor
 from typing_extensions import override
 
 from engine.runtime.backends.cpu import kernels
+from engine.runtime.backends.cpu.attention import HIDDEN
 from engine.runtime.backends.cpu.matrices import (
     THREADS,
     Packed,
@@ -22,8 +26,18 @@ from engine.runtime.backends.cpu.matrices import (
 )
 from engine.runtime.backends.cpu.target import FLOAT_TILE, LANES, PANEL
 from engine.runtime.device import one_torch_thread
-from engine.runtime.encoder import Encoder
+from engine.runtime.encoder import Encoder, fill_passes
 from engine.runtime.linear import Linear, quantise_rows
+
+_PASS_ROWS = 512  # that short texts share; more would not stay in the processor's cache
+
+
+class _Text(NamedTuple):
+    """One text's share of a pass. Its keys and values go to `stores`, after the cached ones."""
+
+    ids: Sequence[int]
+    cached: int
+    stores: Tensor
 
 
 class _Threaded(Packed):
@@ -38,8 +52,10 @@ class _Threaded(Packed):
 class CpuEncoder(Encoder):
     """An encoder whose whole pass runs in the compiled kernels.
 
-    Use it through `reader` alone. It passes no gradients.
+    Use it through `reader` and `read_batch` alone. It passes no gradients.
     """
+
+    _lock: Lock = field(default_factory=Lock)
 
     @classmethod
     def take_over(cls, encoder: Encoder) -> "CpuEncoder":
@@ -64,7 +80,37 @@ class CpuEncoder(Encoder):
 
     @override
     def reader(self, prompt_ids: Sequence[int]) -> Callable[[Sequence[int]], Tensor]:
-        return _Reader(self, prompt_ids)
+        return _Reader(self, prompt_ids) if prompt_ids else lambda ids: self.read_batch([ids])[0]
+
+    @override
+    def read_batch(self, texts: Sequence[Sequence[int]]) -> list[Tensor]:
+        states: list[Tensor] = []
+        for group in fill_passes(texts, _PASS_ROWS):
+            starts = [0, *accumulate(map(len, group))]
+            # No key outlives its layer, so all layers take turns in one store.
+            stores = self.new_stores(1, starts[-1]).expand(len(self.layers), -1, -1, -1, -1)
+            places = zip(group, starts, strict=False)
+            states += self.run_pass([_Text(ids, 0, stores[:, :, :, at:]) for ids, at in places])
+        return states
+
+    def new_stores(self, layers: int, rows: int) -> Tensor:
+        """Room for keys and values: [layers, 2, heads, capacity, head size]."""
+        capacity = rows + FLOAT_TILE  # scores are computed a whole tile of keys at a time
+        size = layers, 2, self.heads, capacity, self.embedding.shape[1] // self.heads
+        return torch.from_numpy(np.empty(size, np.float32))  # numpy asks for huge pages
+
+    def run_pass(self, texts: Sequence[_Text]) -> Sequence[Tensor]:
+        """Runs these texts in one pass, and returns each one's hidden states."""
+        lengths = [len(text.ids) for text in texts]
+        rows = sum(lengths)
+        with self._lock:
+            program = self._program if rows <= _PASS_ROWS else _Program(self, rows)
+            return self.norm(program.run(self, texts), self.final_norm).split_with_sizes(lengths)
+
+    @cached_property
+    def _program(self) -> "_Program":
+        with torch.inference_mode(False):  # its buffers outlive this pass
+            return _Program(self, _PASS_ROWS)
 
 
 class _Reader:
@@ -72,91 +118,89 @@ class _Reader:
 
     def __init__(self, encoder: CpuEncoder, prompt_ids: Sequence[int]) -> None:
         self._encoder, self._prompt_ids = encoder, prompt_ids
-        self._pass: _Pass | None = None
         self._stores = self._prompt_states = torch.empty(0)
-        self._room = 0  # for rows after the prompt
+        self._room = -1  # for rows after the prompt
 
     def __call__(self, ids: Sequence[int]) -> Tensor:
         encoder, cached = self._encoder, len(self._prompt_ids)
-        if len(ids) > self._room:
-            self._room = len(ids) + cached // 4  # a form grows by as much as it copies
-            head_size = encoder.embedding.shape[1] // encoder.heads
-            capacity = cached + self._room + FLOAT_TILE  # scores take a tile of keys at a time
-            self._stores = torch.zeros(len(encoder.layers), 2, encoder.heads, capacity, head_size)
-            if cached:
-                self._prompt_states = _Pass(encoder, self._stores, 0, cached)(self._prompt_ids)
-        if self._pass is None or self._pass.rows != len(ids):
-            self._pass = _Pass(encoder, self._stores, cached, len(ids))
-        return torch.cat([self._prompt_states, self._pass(ids)])
+        if len(ids) <= self._room:
+            (states,) = encoder.run_pass([_Text(ids, cached, self._stores)])
+        else:
+            room = len(ids) + cached // 4  # a form grows by as much as it copies
+            stores = encoder.new_stores(len(encoder.layers), cached + room)
+            texts = _Text(self._prompt_ids, 0, stores), _Text(ids, cached, stores)
+            self._prompt_states, states = encoder.run_pass(texts)
+            self._stores, self._room = stores, room
+        return torch.cat([self._prompt_states, states])
 
 
-class _Pass:
-    """A pass of a fixed shape, laid out once. `stores`: [layers, 2, heads, capacity, head size]."""
+class _Program:
+    """The phases of a pass of up to `rows` rows, and the buffers whose addresses they hold."""
 
-    def __init__(self, encoder: CpuEncoder, stores: Tensor, cached: int, rows: int) -> None:
-        self.rows, self._encoder, self._stores = rows, encoder, stores
-        heads, capacity, head_size = stores.shape[2:]
+    def __init__(self, encoder: Encoder, rows: int) -> None:
         width, inner = encoder.layers[0].projections["down"].shape
-        sizes = {
-            "x": width,
-            "embedded": width,
-            "qkv": 3 * width,
-            "mixed": width,
-            "gated": 2 * inner,
-        }
-        self._buffers = {name: torch.empty(rows, size) for name, size in sizes.items()}
-        self._phases = np.concatenate(self._lay_out_phases())
-
-        positions = torch.arange(cached + rows)
-        seen = encoder.visibility(positions)[:, cached:].contiguous().numpy()
-        laid_out = [kernels.lay_out_mask(own, 1) for own in seen]
-        self._masks, self._reaches = map(np.concatenate, zip(*laid_out, strict=True))
-        text = {"rows": rows, "cached": cached, "capacity": capacity, "keys": cached + rows}
-        text |= {"masks": self._masks.ctypes.data, "reaches": self._reaches.ctypes.data}
-        self._text = record(kernels.TEXT, text | {"values": 4 * stores.stride(1)})
-        self._caches = np.array([[store.data_ptr() for store in stores]], np.int64)
-
-        angles, vectors = encoder.rotary_angles(positions[cached:]), len(self._masks) // 2
-        self._arguments: dict[str, Any] = {
-            "rows": rows,
-            "first_window_row": rows,
-            "vectors": vectors,
-            "most_keys": cached + rows,
-            "heads": heads,
-            "kv_heads": heads,
-            "head_size": head_size,
-            "epsilon": encoder.norm_epsilon,
-            "cosines": angles.cos().contiguous(),
-            "sines": angles.sin().contiguous(),
-            "queries": torch.zeros(heads, vectors, head_size, LANES),
-            "scores": torch.empty(THREADS, head_size + cached + rows + FLOAT_TILE, LANES),
-            "int8s": room_for_int8s(rows, max(width, inner)),
-            "row_stats": torch.empty(rows, 2),
-        }
-
-    def __call__(self, ids: Sequence[int]) -> Tensor:
-        embedded, x = self._buffers["embedded"], self._buffers["x"]
-        embedded.copy_(self._encoder.embed(torch.tensor(ids)))
-        # With no mean in the residual stream, the kernels' RMS norm is a layer norm.
-        torch.sub(embedded, embedded.mean(-1, keepdim=True), out=x)
-        run(self._phases, THREADS, self._text, self._caches, **self._arguments)
-        return self._encoder.norm(x, self._encoder.final_norm)
-
-    def _lay_out_phases(self) -> list[Any]:
-        x, embedded, qkv, mixed, gated = self._buffers.values()
+        self._x, self._mixed = x, mixed = torch.empty(2, rows, width).unbind()
+        self._widened = torch.empty(rows * max(3 * width, 2 * inner))
+        qkv, gated = (self._widened[: rows * n].view(rows, n) for n in (3 * width, 2 * inner))
         phases = []
-        for index, layer in enumerate(self._encoder.layers):
+        for index, layer in enumerate(encoder.layers):
             matrices: dict[str, Any] = layer.projections
-            reading = (
-                (kernels.QUANTISE, embedded) if layer.attention_norm is None else (kernels.NORM, x)
-            )
-            place = {"layer": index, "is_local": layer.is_local}
+            # The first layer has no norm, and finds the embedded rows in `mixed`.
+            reading = (kernels.NORM, x) if index else (kernels.QUANTISE, mixed)
+            place = {"layer": index, "is_local": layer.is_local, "target": mixed}
             phases += [
                 *product_phases(matrices["qkv"], *reading, kernels.MULTIPLY, qkv),
                 phase(kernels.ROTATE, source=qkv, source_stride=qkv.shape[1], **place),
-                phase(kernels.ATTEND, target=mixed, **place),
+                phase(kernels.ATTEND, **place),
                 *product_phases(matrices["out"], kernels.QUANTISE, mixed, kernels.ADD, x),
                 *product_phases(matrices["gate_up"], kernels.NORM, x, kernels.MULTIPLY, gated),
                 *product_phases(matrices["down"], kernels.GELU_GATE, gated, kernels.ADD, x),
             ]
-        return phases
+        self._phases = np.concatenate(phases)
+
+        reach = encoder.local_reach
+        distances = torch.arange(-reach, reach + LANES)[:, None] - torch.arange(LANES)
+        self._fixed: dict[str, Any] = {
+            "heads": encoder.heads,
+            "kv_heads": encoder.heads,
+            "head_size": width // encoder.heads,
+            "epsilon": encoder.norm_epsilon,
+            "local_reach": reach,
+            "local_mask": torch.where(distances.abs() <= reach, 0.0, HIDDEN),  # [keys, lanes]
+            "int8s": room_for_int8s(rows, max(width, inner)),
+            "row_stats": torch.empty(rows, 2),
+        }
+
+    def run(self, encoder: Encoder, texts: Sequence[_Text]) -> Tensor:
+        """The rows that leave the last layer. The next pass overwrites them."""
+        records, caches, rows, vectors = [], [], 0, 0
+        for ids, cached, stores in texts:
+            layout = {"first_row": rows, "rows": len(ids), "first_vector": vectors}
+            layout |= {"cached": cached, "keys": cached + len(ids), "values": 4 * stores.stride(1)}
+            layout["capacity"] = stores.stride(2) // stores.shape[4]
+            records.append(record(kernels.TEXT, layout))
+            caches.append(stores.data_ptr() + 4 * stores.stride(0) * np.arange(len(stores)))
+            rows, vectors = rows + len(ids), vectors + -(-len(ids) // LANES)
+        spans = [torch.arange(text.cached, text.cached + len(text.ids)) for text in texts]
+        angles = encoder.rotary_angles(torch.cat(spans))
+        most_keys = max(text.cached + len(text.ids) for text in texts)
+
+        x, embedded = self._x[:rows], self._mixed[:rows]
+        embedded.copy_(encoder.embed(torch.tensor([i for t in texts for i in t.ids]).long()))
+        # With no mean in the residual stream, the kernels' RMS norm is a layer norm.
+        torch.sub(embedded, embedded.mean(-1, keepdim=True), out=x)
+        run(
+            self._phases,
+            THREADS,
+            np.concatenate(records),
+            np.stack(caches),
+            rows=rows,
+            first_window_row=rows,
+            vectors=vectors,
+            most_keys=most_keys,
+            cosines=angles.cos().contiguous(),
+            sines=angles.sin().contiguous(),
+            scores=torch.empty(THREADS, self._fixed["head_size"] + most_keys + FLOAT_TILE, LANES),
+            **self._fixed,
+        )
+        return x

@@ -5,13 +5,13 @@ each query a lane of its own and sums its keys in order. So a verified draft get
 logits that the baseline would.
 """
 
-import math
 from typing import Any
 
 import numba
 import numpy as np
 
-from engine.runtime.backends.cpu.quantise import quantise, row_bytes
+from engine.runtime.backends.cpu.attention import attend, rotate
+from engine.runtime.backends.cpu.quantise import inverse_rms, quantise, row_bytes
 from engine.runtime.backends.cpu.simd import (
     call_address,
     compiled,
@@ -23,24 +23,15 @@ from engine.runtime.backends.cpu.simd import (
     load,
     multiply_add,
     pause,
-    prefetch,
     splat,
     store,
-    total,
 )
-from engine.runtime.backends.cpu.target import (
-    FLOAT_TILE,
-    LANES,
-    PANEL,
-    TILE_ROWS,
-)
-from engine.runtime.backends.cpu.tiles import float_tile, int8_tile
+from engine.runtime.backends.cpu.target import CACHE_LINE, LANES, PANEL, TILE_ROWS
+from engine.runtime.backends.cpu.tiles import int8_tile
 
 QUANTISE, NORM, SILU_GATE, GELU_GATE, MULTIPLY, ADD, ROTATE, ATTEND, FINAL_NORM = range(9)
-CACHE_LINE = 64
 _TASK_ROWS = 4
 _SPINS = 200  # before a waiting thread offers its core to others
-_HIDDEN = -1e30
 
 
 def _record(names: str, *more: tuple[str, Any]) -> np.dtype[Any]:
@@ -49,26 +40,20 @@ def _record(names: str, *more: tuple[str, Any]) -> np.dtype[Any]:
 
 # Apart from counts, every field is an address. `int8s` are quantised values, `row_stats` each
 # row's scale and sum, and `lora_*` the adapter's matrix, or 0.
-# A layer that `is_local` finds its own angles and masks after those of the other layers.
+# A layer that `is_local` finds its angles after those of the other layers.
 PHASE = _record(
     "kind layer source source_stride target channel_scale inputs outputs int8s scales "
     "lora_int8s lora_scales lora_rank lora_channel_scale bias is_local"
 )
 PASS = _record(
     "rows first_window_row vectors most_keys heads kv_heads head_size threads yield_core "
-    "int8s row_stats lora_floats lora_int8s lora_row_stats adapted cosines sines queries scores",
+    "int8s row_stats lora_floats lora_int8s lora_row_stats adapted cosines sines scores "
+    "local_reach local_mask",
     ("epsilon", np.float64),
 )
 # One text's share of a pass. `values` is the bytes from a head's keys to its values.
+# A text without `masks` sees all of its keys, or in a local layer those that are within reach.
 TEXT = _record("first_row rows first_vector cached capacity values keys masks reaches")
-
-
-@compiled
-def _inverse_rms(row: int, size: int, epsilon: float) -> float:
-    squares = splat(0.0)
-    for at in range(0, size, LANES):
-        squares = multiply_add(load(row, at), load(row, at), squares)
-    return 1 / math.sqrt(total(squares) / size + epsilon)
 
 
 @compiled
@@ -96,7 +81,7 @@ def _prepare(phase: Any, now: Any, task: int) -> None:
                     steepened = gate * multiply_add(gate * gate, splat(0.0713548), splat(1.5957691))
                 damping = splat(1.0) + exp(splat(0.0) - larger(steepened, splat(-80.0)))
                 store(source, at, gate / damping * load(source, size + at))
-        factor = _inverse_rms(source, size, now.epsilon) if phase.kind == NORM else 1.0
+        factor = inverse_rms(source, size, now.epsilon) if phase.kind == NORM else 1.0
         quantise(
             source,
             phase.channel_scale,
@@ -147,88 +132,10 @@ def _multiply(phase: Any, now: Any, task: int) -> None:
 
 
 @compiled
-def _rotate(phase: Any, now: Any, text: Any, cache: int, row: int) -> None:
-    """Turns a row's queries and keys to its position, and files them and its values.
-
-    For each key head, a text's query `row * group + n` has a lane of its own.
-    """
-    size, half, group = now.head_size, now.head_size // 2, now.heads // now.kv_heads
-    source = phase.source + 4 * row * phase.source_stride
-    angles = (phase.is_local * now.rows + row) * half
-    if phase.bias:
-        for at in range(0, phase.source_stride, LANES):
-            store(source, at, load(source, at) + load(phase.bias, at))
-    for head in range(now.heads + 2 * now.kv_heads):
-        own = source + 4 * head * size
-        if head < now.heads + now.kv_heads:
-            if phase.channel_scale:
-                factor = splat(_inverse_rms(own, size, now.epsilon))
-                for at in range(0, size, LANES):
-                    store(
-                        own,
-                        at,
-                        load(own, at) * factor * load(phase.channel_scale, head * size + at),
-                    )
-            for at in range(0, half, LANES):
-                cosine, sine = load(now.cosines, angles + at), load(now.sines, angles + at)
-                low, high = load(own, at), load(own, half + at)
-                store(own, at, low * cosine - high * sine)
-                store(own, half + at, high * cosine + low * sine)
-        if head >= now.heads:
-            is_value, key_head = divmod(head - now.heads, now.kv_heads)
-            slot = (key_head * text.capacity + text.cached + row - text.first_row) * size
-            for at in range(0, size, LANES):
-                store(cache + is_value * text.values, slot + at, load(own, at))
-        else:
-            query = (row - text.first_row) * group + head % group
-            vector = head // group * now.vectors + text.first_vector + query // LANES
-            target = floats(now.queries + 4 * (vector * size * LANES + query % LANES))
-            for at in range(size):
-                target[at * LANES] = floats(own)[at]
-
-
-@compiled
-def _attend(phase: Any, now: Any, text: Any, cache: int, task: int, thread: int) -> None:
-    """Attention for one register of queries, all of which share a key head."""
-    size, group = now.head_size, now.heads // now.kv_heads
-    head, vector = task // now.vectors, task % now.vectors - text.first_vector
-    layout = phase.is_local * now.vectors + vector
-    reach, mask = int(floats(text.reaches)[layout]), text.masks + 4 * LANES * layout * text.keys
-    keys = cache + 4 * head * text.capacity * size
-    values = keys + text.values
-    mixed = now.scores + 4 * LANES * thread * (size + now.most_keys + FLOAT_TILE)
-    scores, queries = mixed + 4 * LANES * size, now.queries + 4 * LANES * task * size
-
-    for key in range(0, reach, FLOAT_TILE):
-        for at in range(4 * key * size, 4 * (key + FLOAT_TILE) * size, CACHE_LINE):
-            prefetch(keys + at + 2 * 4 * FLOAT_TILE * size)
-            prefetch(values + at)  # they are read in strides, which the processor does not foresee
-        float_tile(scores + 4 * LANES * key, (keys + 4 * key * size, size, 1), (queries, size))
-    peak, weight_sum = splat(_HIDDEN), splat(0.0)
-    for at in range(0, reach * LANES, LANES):
-        score = multiply_add(load(scores, at), splat(1 / math.sqrt(size)), load(mask, at))
-        store(scores, at, score)
-        peak = larger(peak, score)
-    for at in range(0, reach * LANES, LANES):
-        weight = exp(load(scores, at) - peak)
-        store(scores, at, weight)
-        weight_sum = weight_sum + weight
-    for at in range(0, size, FLOAT_TILE):
-        float_tile(mixed + 4 * LANES * at, (values + 4 * at, 1, size), (scores, reach))
-    for at in range(0, size * LANES, LANES):
-        store(mixed, at, load(mixed, at) / weight_sum)
-
-    for query in range(vector * LANES, min((vector + 1) * LANES, text.rows * group)):
-        own_head = (text.first_row + query // group) * now.heads + head * group + query % group
-        for at in range(size):
-            floats(phase.target)[own_head * size + at] = floats(mixed)[at * LANES + query % LANES]
-
-
-@compiled
 def _normalise(phase: Any, now: Any, row: int) -> None:
     """The last RMS norm, in place. Each earlier one is folded into the product that follows it."""
     source = phase.source + 4 * row * phase.inputs
-    factor = splat(_inverse_rms(source, phase.inputs, now.epsilon))
+    factor = splat(inverse_rms(source, phase.inputs, now.epsilon))
     for at in range(0, phase.inputs, LANES):
         store(source, at, load(source, at) * factor * load(phase.channel_scale, at))
 
@@ -283,12 +190,12 @@ def run_phases(
                     text = len(texts) - 1
                     while texts[text].first_row > task:
                         text -= 1
-                    _rotate(phase, now, texts[text], caches[text, phase.layer], task)
+                    rotate(phase, now, texts[text], caches[text, phase.layer], task)
                 elif phase.kind == ATTEND:
                     text = len(texts) - 1
                     while texts[text].first_vector > task % now.vectors:
                         text -= 1
-                    _attend(phase, now, texts[text], caches[text, phase.layer], task, thread)
+                    attend(phase, now, texts[text], caches[text, phase.layer], task, thread)
                 elif phase.kind == FINAL_NORM:
                     _normalise(phase, now, task)
                 else:
@@ -301,19 +208,3 @@ def run_phases(
             spins += 1
             if spins > _SPINS:
                 call_address(now.yield_core)
-
-
-@numba.njit((numba.boolean[:, ::1], numba.int64), cache=True)
-def lay_out_mask(visible: Any, group: int) -> tuple[Any, Any]:
-    """What to add to each score [query vectors, keys, lanes], and each vector's last key."""
-    rows, keys = visible.shape
-    vectors = -(-rows * group // LANES)
-    masks, reaches = np.empty((vectors, keys, LANES), np.float32), np.empty(vectors, np.float32)
-    for vector in range(vectors):
-        for key in range(keys):
-            for lane in range(LANES):
-                seen = visible[min((vector * LANES + lane) // group, rows - 1), key]
-                masks[vector, key, lane] = 0.0 if seen else _HIDDEN
-                if seen:
-                    reaches[vector] = key + 1
-    return masks, reaches

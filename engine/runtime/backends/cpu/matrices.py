@@ -12,7 +12,14 @@ import torch
 from torch import Tensor
 
 from engine.runtime.backends.cpu import kernels
-from engine.runtime.backends.cpu.target import BLOCK, BLOCK_BYTES, GROUP, PANEL, WEIGHT_EXCESS
+from engine.runtime.backends.cpu.target import (
+    BLOCK,
+    BLOCK_BYTES,
+    CACHE_LINE,
+    GROUP,
+    PANEL,
+    WEIGHT_EXCESS,
+)
 from engine.runtime.linear import Linear, quantise_rows
 
 THREADS = min(torch.get_num_threads(), 12)  # by then memory is the limit
@@ -71,10 +78,10 @@ class Packed(Linear):
         target = torch.empty(count, self.shape[0])
         scratch = {"int8s": room_for_int8s(*source.shape), "row_stats": torch.empty(count, 2)}
         for first in range(0, count, _MOST_ROWS):
-            phases, own = self._phases.copy(), min(count - first, _MOST_ROWS)
+            phases, part = self._phases.copy(), min(count - first, _MOST_ROWS)
             phases["source"][0] = source.data_ptr() + 4 * first * self.shape[1]
             phases["target"][1] = target.data_ptr() + 4 * first * self.shape[0]
-            run(phases, threads, rows=own, first_window_row=own, **scratch)
+            run(phases, threads, rows=part, first_window_row=part, **scratch)
         return target
 
     @cached_property
@@ -149,7 +156,7 @@ def run(
     A helper that comes late finds every task taken, so nobody waits for it.
     """
     system = {"threads": threads, "yield_core": _YIELD_ADDRESS}
-    counters = np.zeros(len(phases) * (threads + 1) * kernels.CACHE_LINE // 8, np.int64)
+    counters = np.zeros(len(phases) * (threads + 1) * CACHE_LINE // 8, np.int64)
     work = phases, record(kernels.PASS, values | system), texts, caches, counters
     try:
         for thread in range(1, threads):

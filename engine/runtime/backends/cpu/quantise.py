@@ -1,5 +1,7 @@
 """Rounds a row of activations to int8, in the form that this processor's products read."""
 
+import math
+
 from engine.runtime.backends.cpu.simd import (
     add_neighbour,
     add_next_group,
@@ -10,6 +12,7 @@ from engine.runtime.backends.cpu.simd import (
     largest,
     load,
     magnitude,
+    multiply_add,
     nearest,
     splat,
     store_int8s,
@@ -23,6 +26,15 @@ from engine.runtime.backends.cpu.target import AVX512, BLOCK, BLOCK_BYTES, LANES
 def row_bytes(size: int) -> int:
     """The room that a quantised row of `size` inputs takes."""
     return size // BLOCK * BLOCK_BYTES
+
+
+@compiled
+def inverse_rms(row: int, size: int, epsilon: float) -> float:
+    """What an RMS norm multiplies this row by."""
+    squares = splat(0.0)
+    for at in range(0, size, LANES):
+        squares = multiply_add(load(row, at), load(row, at), squares)
+    return 1 / math.sqrt(total(squares) / size + epsilon)
 
 
 @compiled

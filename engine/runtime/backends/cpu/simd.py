@@ -110,6 +110,22 @@ def store_shorts(builder: Any, address: Any, value: Any) -> None:
         builder.store(short, pointer(builder, address, kind, lane))
 
 
+@primitive(types.void(types.int64))
+def transpose(builder: Any, address: Any) -> None:
+    """Transposes a square of floats [lanes, lanes] in place, by interleaving its halves."""
+    half, places = (
+        LANES // 2,
+        [pointer(builder, address, FLOATS, n, 4 * LANES) for n in range(LANES)],
+    )
+    rows = [builder.load(place, align=4) for place in places]
+    orders = [INTS([first + n // 2 + n % 2 * LANES for n in range(LANES)]) for first in (0, half)]
+    for _ in range(half.bit_length()):
+        pairs = zip(rows[:half], rows[half:], strict=True)
+        rows = [builder.shuffle_vector(*pair, order) for pair in pairs for order in orders]
+    for row, place in zip(rows, places, strict=True):
+        builder.store(row, place, align=4)
+
+
 def _plus_partner(distance: int) -> Any:
     """Adds lane `n ^ distance` to each lane `n`."""
     order = INTS([lane ^ distance for lane in range(LANES)])

@@ -21,4 +21,5 @@ BLOCK = 16  # inputs
 BLOCK_BYTES = BLOCK if WIDE_SUMS else BLOCK + 4
 TILE_ROWS = 5 if NEON else 8  # for NEON, their sums and a block of each take 25 of 32 registers
 FLOAT_TILE = 8
+CACHE_LINE = 64  # bytes
 STRETCH = 64  # logits that are searched at a time

@@ -103,8 +103,8 @@ def emit_int8_tile(builder: Any, count: int, weights: Any, rows: Any, output: An
         if NEON:
             pairs = zip(whole[::2], whole[1::2], strict=True)
             whole = [builder.shuffle_vector(*pair, INTS([*range(LANES)])) for pair in pairs]
-        for vector, own in enumerate(whole):
-            exact = builder.sitofp(builder.sub(own, excess), FLOATS)
+        for vector, row_total in enumerate(whole):
+            exact = builder.sitofp(builder.sub(row_total, excess), FLOATS)
             column_scale = builder.load(
                 pointer(builder, scales, FLOATS, vector, _VECTOR_BYTES), align=4
             )

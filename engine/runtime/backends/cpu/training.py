@@ -150,8 +150,10 @@ class TrainingDecoder(Decoder):
 
     def _mix(self, queries: Tensor, keys: Tensor, values: Tensor, bias: Any) -> Tensor:
         mixed = []
-        for run, (seen, own) in zip(queries.split(_ATTENTION_ROWS, 2), bias, strict=True):
+        for run, (seen, run_bias) in zip(queries.split(_ATTENTION_ROWS, 2), bias, strict=True):
             mixed.append(
-                super()._mix(run, keys.index_select(2, seen), values.index_select(2, seen), own)
+                super()._mix(
+                    run, keys.index_select(2, seen), values.index_select(2, seen), run_bias
+                )
             )
         return torch.cat(mixed, 1)

@@ -1,5 +1,8 @@
 """Builds our encoder from a ModernBERT checkpoint."""
 
+import hashlib
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +12,12 @@ from torch import Tensor
 from engine.core.errors import PlaygroundError
 from engine.core.files import ASSETS
 from engine.core.identity import ModelSize
-from engine.models.configs import stock_config
+from engine.models.configs import config_values
 from engine.models.hub import Report, read_object
 from engine.models.tokenizer import Tokenizer
 from engine.models.weights import Checkpoint
+from engine.runtime.backends import backend_of
+from engine.runtime.compiled import digest_of
 from engine.runtime.device import Placement
 from engine.runtime.encoder import Encoder, EncoderLayer
 from engine.runtime.linear import Int8Linear, Linear
@@ -67,7 +72,7 @@ def encoder_size(config: Any) -> ModelSize:
 
 def encoder_checkpoint(folder: Path, name: str) -> Checkpoint:
     """The files of a model that `fits_our_encoder`."""
-    config = stock_config(ENCODER_TYPE, read_object(folder / "config.json"), name)
+    config = config_values(ENCODER_TYPE, read_object(folder / "config.json"), name)
     if not fits_our_encoder(config):
         raise PlaygroundError(
             f"{name} differs from ModernBERT as published. Choose answerdotai/ModernBERT-base."
@@ -81,17 +86,62 @@ def load_encoder(
     placement: Placement,
     report: Report,
     merged: Lora | None = None,
+    calibration: Sequence[int] = (),
 ) -> Encoder:
-    """Reads the weights, with the `merged` adapter added into them so that it costs no time."""
-    encoder = _build_encoder(checkpoint, placement, report, merged)
-    if placement.uses_own_int8:  # int8 matrices take their scales from the first text they see
-        sample = (ASSETS / "encoder-calibration.txt").read_text(encoding="utf-8")
-        request, text = sample.strip().split("\n", 1)
-        ids, mask = tokenizer.encode_plain(text), tokenizer.mask_id or 0
-        # None of the first third is masked, then every other token, then all.
-        ids = [mask if 3 * n // len(ids) > n % 2 else id_ for n, id_ in enumerate(ids)]
-        encoder.reader(encode_request(tokenizer, request))([*ids, tokenizer.closing_id or 0])
+    """Reads the weights, with the `merged` adapter added into them so that it costs no time.
+
+    int8 matrices take their scales from the ids of `calibration`, or else from a story.
+    """
+    encoder = _build_encoder(checkpoint, placement, report, merged, _embedding(checkpoint))
+    if placement.uses_own_int8:
+        prompt_ids, ids = _calibration_text(tokenizer, calibration)
+        encoder.reader(prompt_ids)(ids)
     return encoder
+
+
+def load_tuned_encoder(
+    checkpoint: Checkpoint,
+    tokenizer: Tokenizer,
+    placement: Placement,
+    report: Report,
+    merged: Lora | None = None,
+    calibration: Sequence[int] = (),
+    adapter_folder: Path | None = None,
+) -> Encoder:
+    """The same, on the device's backend. Packed weights are kept for this adapter's next start."""
+    backend, stamp = backend_of(placement.device), checkpoint.stamp()
+    if not placement.uses_own_int8:
+        encoder = load_encoder(checkpoint, tokenizer, placement, report, merged)
+        return backend.encoder(encoder, "answers")
+
+    def file_name(*folders: Path | None) -> str:
+        return hashlib.sha256(ascii([f and f.resolve() for f in folders]).encode()).hexdigest()[:16]
+
+    read_embedding = partial(_embedding, checkpoint)
+    embedding = backend.cached_embedding(file_name(checkpoint.folder), stamp, read_embedding)
+    encoder = _build_encoder(checkpoint, placement, report, merged, embedding)
+    prompt_ids, ids = _calibration_text(tokenizer, calibration)
+    key = hashlib.sha256(f"{stamp} {digest_of([Path(__file__)])} {prompt_ids} {ids}".encode())
+    for name, tensor in sorted(merged.tensors.items()) if merged else ():
+        key.update(name.encode() + tensor.flatten().view(torch.uint8).numpy().tobytes())
+    return backend.cached_encoder(
+        file_name(checkpoint.folder, adapter_folder),
+        key.hexdigest(),
+        encoder,
+        lambda: encoder.reader(prompt_ids)(ids),
+    )
+
+
+def _calibration_text(tokenizer: Tokenizer, given: Sequence[int]) -> tuple[list[int], list[int]]:
+    """A prompt and what follows it: the given ids alone, or a request and a masked story."""
+    if given:
+        return [], list(given)
+    sample = (ASSETS / "encoder-calibration.txt").read_text(encoding="utf-8")
+    request, text = sample.strip().split("\n", 1)
+    ids, mask = tokenizer.encode_plain(text), tokenizer.mask_id or 0
+    # None of the first third is masked, then every other token, then all.
+    ids = [mask if 3 * n // len(ids) > n % 2 else id_ for n, id_ in enumerate(ids)]
+    return encode_request(tokenizer, request), [*ids, tokenizer.closing_id or 0]
 
 
 def encode_request(tokenizer: Tokenizer, request: str) -> list[int]:
@@ -99,8 +149,17 @@ def encode_request(tokenizer: Tokenizer, request: str) -> list[int]:
     return [*tokenizer.encode_document(" ".join(request.split())), tokenizer.closing_id or 0]
 
 
+def _embedding(checkpoint: Checkpoint) -> Tensor:
+    shape = checkpoint.config.vocab_size, checkpoint.config.hidden_size
+    return checkpoint.tensor("model.embeddings.tok_embeddings.weight", *shape)
+
+
 def _build_encoder(
-    checkpoint: Checkpoint, placement: Placement, report: Report, merged: Lora | None
+    checkpoint: Checkpoint,
+    placement: Placement,
+    report: Report,
+    merged: Lora | None,
+    embedding: Tensor,
 ) -> Encoder:
     config, device, dtype = checkpoint.config, placement.device, placement.dtype
     width, layers = config.hidden_size, config.num_hidden_layers
@@ -143,7 +202,7 @@ def _build_encoder(
         norm_epsilon=config.norm_eps,
         local_reach=config.local_attention // 2,
         rotary_frequencies=(1 / thetas**exponents).to(device),
-        embedding=read("model.embeddings.tok_embeddings.weight", config.vocab_size, width),
+        embedding=embedding.to(device, dtype),
         embedding_norm=read("model.embeddings.norm.weight", width),
         layers=[layer(index) for index in range(layers)],
         final_norm=read("model.final_norm.weight", width),

@@ -1,20 +1,26 @@
 """Text to token ids and back, through the model's own chat template."""
 
+import hashlib
 import re
 import secrets
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property, partial
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
-import transformers
+import tokenizers
 from jinja2 import TemplateError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from engine.core.errors import PlaygroundError, first_line
 from engine.core.messages import Message
+from engine.models.configs import as_transformers_reads
 from engine.models.hub import read_object
+from engine.runtime.compiled import digest_of
 
+_FILES = ("config.json", "tokenizer*", "*_tokens*.json", "chat_template*", "vocab.*", "merges.txt")
+_SMOLLM2_TEMPLATE = "872be49dbb638044ad01b60388f48d469ff2980e5f0dccdc22ec907db54d0788"  # SHA-256
 _MARKER = "\ue000"  # a private-use character: no template holds it
 _MOST_BYTES_A_LETTER = 4
 _PART = 8192  # letters that are counted at a time
@@ -43,29 +49,32 @@ class Tokenizer:
         turns_thinking_off: bool = True,
     ) -> None:
         """`kind` names a stock class, for a model whose own is remote code."""
-        loader = getattr(transformers, kind)
         try:
-            # A config of our own keeps it from asking about the model's remote code.
-            options = {} if kind == "AutoTokenizer" else {"config": transformers.PreTrainedConfig()}
-            self._inner: Any = loader.from_pretrained(folder, trust_remote_code=False, **options)
+            files = {path for name in _FILES for path in folder.glob(name) if path.is_file()}
+            stock = cache(lambda: _stock_tokenizer(folder, kind))
+            described = as_transformers_reads([kind, digest_of(files)], lambda: _describe(stock()))
+            self._inner = tokenizers.Tokenizer.from_str(described["tokenizer"])
+            self._template = _chat_template(described["template"], stock)
         except Exception as error:  # tokenizers raises plain Exception
             raise PlaygroundError(
                 f"Cannot read the tokenizer in {folder} ({first_line(error)}). Download it again."
             ) from error
+        self._inner.no_truncation()
+        self._inner.no_padding()
         self._template_options = {"enable_thinking": False} if turns_thinking_off else {}
-        self.has_chat_template = bool(self._inner.chat_template)
-        added = self._inner.added_tokens_decoder
+        self.has_chat_template = bool(described["template"])
+        added = self._inner.get_added_tokens_decoder()
         self._added = {id_: token.content for id_, token in added.items()}
         self.added_ids = by_name = {name: id_ for id_, name in self._added.items()}
         # Each kind of tokenizer has its own spelling of a word's start, so its decoder is asked.
-        spell = getattr(self._inner.backend_tokenizer.decoder, "decode", "".join)
+        spell = getattr(self._inner.decoder, "decode", "".join)
         self._byte_level = spell(["a", "Ġb"]) == "a b"
         self._word_piece = spell(["a", "##b"]) == "ab"
-        self.mask_id: int | None = by_name.get(mask_token, self._inner.mask_token_id)
-        closers = self._inner.sep_token_id, self._inner.eos_token_id
+        self.mask_id: int | None = by_name.get(mask_token, described["mask"])
+        closers = described["sep"], described["eos"]
         self.closing_id: int | None = next((id_ for id_ in closers if id_ is not None), None)
         stops = [by_name[name] for name in stop_tokens if name in by_name]
-        ends = (self.closing_id, *stops, *self._listed_ends(folder))
+        ends = (self.closing_id, described["eos"], *stops, *_listed_ends(folder))
         self.end_ids = frozenset(id_ for id_ in ends if id_ is not None)
         self.end_of_turn: int | None = stops[0] if stops else self.closing_id
         marked = {id_ for id_, token in added.items() if token.special or id_ == self.mask_id}
@@ -73,7 +82,7 @@ class Tokenizer:
 
     def encode(self, text: str) -> list[int]:
         """Special tokens' names become those tokens."""
-        return list(self._inner.encode(text, add_special_tokens=False, verbose=False))
+        return list(self._inner.encode(text, add_special_tokens=False).ids)
 
     def encode_plain(self, text: str) -> list[int]:
         """Special tokens' names stay ordinary text."""
@@ -98,16 +107,16 @@ class Tokenizer:
         cut = secrets.token_hex(16)
         spelled: list[tuple[int, bytes]] = []
         for part in self._cut_special_names(text, cut).split(cut):
-            found = self._inner(part, add_special_tokens=False, return_offsets_mapping=True)
-            edges = pairwise([0, *(end for _, end in found["offset_mapping"][:-1]), len(part)])
+            found = self._inner.encode(part, add_special_tokens=False)
+            edges = pairwise([0, *(end for _, end in found.offsets[:-1]), len(part)])
             spellings = (part[start:end].encode() for start, end in edges)
-            spelled += zip(found["input_ids"], spellings, strict=False)
+            spelled += zip(found.ids, spellings, strict=False)
         return spelled
 
     def encode_document(self, text: str) -> list[int]:
         """`text` as the start of a document. Never empty, since a pass needs a row."""
         ids = self.encode_plain(text)
-        framed = self._inner.encode("a", add_special_tokens=True)
+        framed = self._inner.encode("a", add_special_tokens=True).ids
         if framed[0] in self.special_ids:
             return [framed[0], *ids]
         return ids or [min(self.special_ids)]
@@ -126,13 +135,15 @@ class Tokenizer:
     @cached_property
     def word_start_ids(self) -> list[int]:
         """The tokens that begin with a space. A lone space counts only if there is no other."""
-        spaced = [id_ for id_ in range(len(self._inner)) if self.piece(id_).startswith(b" ")]
+        spaced = [
+            id_ for id_ in range(self._inner.get_vocab_size()) if self.piece(id_).startswith(b" ")
+        ]
         return [id_ for id_ in spaced if self.piece(id_).strip()] or spaced
 
     @cached_property
     def word_continuation_ids(self) -> list[int]:
         """The tokens that begin with a letter or a digit, and so go on with the word before."""
-        return [id_ for id_ in range(len(self._inner)) if self.piece(id_)[:1].isalnum()]
+        return [id_ for id_ in range(self._inner.get_vocab_size()) if self.piece(id_)[:1].isalnum()]
 
     def _cut_special_names(self, text: str, cut: str) -> str:
         """Cuts each in two, so that neither half is read as the token."""
@@ -153,7 +164,7 @@ class Tokenizer:
             return b""
         if token_id in self._added:
             return str(self._added[token_id]).encode()
-        spelling = self._inner.convert_ids_to_tokens(token_id) or ""  # embeddings have spare rows
+        spelling = self._inner.id_to_token(token_id) or ""  # embeddings have spare rows
         if self._byte_level:
             return bytes(_BYTE_OF[character] for character in spelling)
         if self._word_piece:
@@ -170,18 +181,37 @@ class Tokenizer:
     def _render(self, messages: Sequence[Message]) -> str:
         turns = [{"role": message.role, "content": message.content} for message in messages]
         try:
-            return str(
-                self._inner.apply_chat_template(
-                    turns, tokenize=False, add_generation_prompt=True, **self._template_options
-                )
-            )
+            return self._template(turns, add_generation_prompt=True, **self._template_options)
         except TemplateError as error:
             raise PlaygroundError(
                 f"The model's chat template refuses these messages ({first_line(error)}). "
                 "Try without a system prompt."
             ) from error
 
-    def _listed_ends(self, folder: Path) -> list[Any]:
-        path = folder / "generation_config.json"
-        listed = read_object(path).get("eos_token_id") if path.exists() else None
-        return [self._inner.eos_token_id, *(listed if isinstance(listed, list) else [listed])]
+
+def _stock_tokenizer(folder: Path, kind: str) -> Any:
+    import transformers
+
+    # A config of our own keeps it from asking about the model's remote code.
+    options = {} if kind == "AutoTokenizer" else {"config": transformers.PreTrainedConfig()}
+    return getattr(transformers, kind).from_pretrained(folder, trust_remote_code=False, **options)
+
+
+def _describe(stock: Any) -> dict[str, Any]:
+    """What we need of transformers' tokenizer, which may differ from tokenizer.json."""
+    ids = {name: getattr(stock, f"{name}_token_id") for name in ("mask", "sep", "eos")}
+    return ids | {"tokenizer": stock.backend_tokenizer.to_str(), "template": stock.chat_template}
+
+
+def _chat_template(source: object, stock: Callable[[], Any]) -> Callable[..., str]:
+    """A template is code, so an unknown one runs in transformers' stricter sandbox."""
+    if source and hashlib.sha256(str(source).encode()).hexdigest() != _SMOLLM2_TEMPLATE:
+        return partial(stock().apply_chat_template, tokenize=False)
+    template = ImmutableSandboxedEnvironment().from_string(str(source or ""))
+    return lambda turns, **options: template.render(messages=turns, **options)
+
+
+def _listed_ends(folder: Path) -> list[Any]:
+    path = folder / "generation_config.json"
+    listed = read_object(path).get("eos_token_id") if path.exists() else None
+    return listed if isinstance(listed, list) else [listed]

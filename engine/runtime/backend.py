@@ -33,6 +33,17 @@ class Backend:
         """An int8 decoder. `calibrate` is called only if the cache folder lacks it."""
         return calibrate()
 
+    def cached_encoder(
+        self, name: str, key: str, encoder: Encoder, calibrate: Callable[[], object]
+    ) -> Encoder:
+        """The same, for an encoder whose int8 matrices have not been read yet."""
+        calibrate()
+        return encoder
+
+    def cached_embedding(self, name: str, key: str, read: Callable[[], Tensor]) -> Tensor:
+        """An embedding that all of a base's adapters share, if it can be mapped from a file."""
+        return read()
+
     def top_tokens(self, logits: Tensor, count: int) -> TopTokens | None:
         """Each row's likeliest tokens, if it has a faster way to them than PyTorch's."""
         return None

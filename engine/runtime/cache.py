@@ -55,8 +55,8 @@ class Cache:
     def place(self, sequence: int, start: int, single: "Cache", rows: slice) -> None:
         """Copies these rows of one sequence's cache into a batch's, from row `start` on."""
         end = start + rows.stop - rows.start
-        for store, own in zip(self.layers, single.layers, strict=True):
-            store[:, sequence, :, start:end] = own[:, 0, :, rows]
+        for store, source in zip(self.layers, single.layers, strict=True):
+            store[:, sequence, :, start:end] = source[:, 0, :, rows]
 
     def of_sequence(self, sequence: int) -> "Cache":
         """One sequence's share of a batch's cache. Writes go through, while it does not grow."""

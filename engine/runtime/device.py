@@ -53,9 +53,10 @@ class Placement:
         bfloat16 has float32's range in float16's room, and some models overflow float16.
         """
         is_gpu = self.device.type != "cpu"
-        wider = ["bfloat16"] * (is_gpu and self.dtype == torch.float16)
-        wider += ["float32"] * (self.dtype != torch.float32)
-        return [Placement(self.device, own) for own in wider] + [choose_placement("cpu")] * is_gpu
+        wider = ["bfloat16"] if is_gpu and self.dtype == torch.float16 else []
+        wider += ["float32"] if self.dtype != torch.float32 else []
+        on_cpu = [choose_placement("cpu")] if is_gpu else []
+        return [Placement(self.device, precision) for precision in wider] + on_cpu
 
     def for_transformers(self) -> "Placement":
         """The nearest placement that transformers can run: float32 in place of our int8."""
@@ -193,7 +194,7 @@ def memory_in_use(device: torch.device) -> int:
     if device.type == "cuda":
         # `memory_reserved` flattens and sorts every statistic, which is slow beside a pass.
         stats = map(torch.cuda.memory_stats_as_nested_dict, range(torch.cuda.device_count()))
-        return sum(own["reserved_bytes"]["all"]["current"] for own in stats if own)
+        return sum(gpu["reserved_bytes"]["all"]["current"] for gpu in stats if gpu)
     if device.type == "mps":
         return torch.mps.driver_allocated_memory()
     return _this_process().memory_info().rss

@@ -30,7 +30,7 @@ class Linear:
     def __call__(self, x: Tensor) -> Tensor:
         """From [..., inputs] to [..., outputs]."""
         if x.requires_grad and x.device.type in _MISCOUNTS_LONG_SUMS and self.bias is None:
-            return torch.cat([F.linear(x, own) for own in self.weight.split(_SAFE_SUM)], -1)
+            return torch.cat([F.linear(x, part) for part in self.weight.split(_SAFE_SUM)], -1)
         return F.linear(x, self.weight, self.bias)
 
 

@@ -39,7 +39,7 @@ def free_bytes(device: torch.device) -> dict[torch.device, int]:
 def total_bytes(device: torch.device) -> int:
     """The most that `free_bytes` could come to, with every other program closed."""
     if device.type == "cuda":
-        return sum(torch.cuda.get_device_properties(own).total_memory for own in free_bytes(device))
+        return sum(torch.cuda.get_device_properties(gpu).total_memory for gpu in free_bytes(device))
     if device.type == "mps":
         return torch.mps.recommended_max_memory()
     return min(psutil.virtual_memory().total, _room_in_container())

@@ -63,7 +63,7 @@ class Residence(Generic[Weights]):
                 self._fall_back(error, map(suited, self.placement.safer()))
             except OutOfMemoryError as error:  # another program took the room after we had looked
                 can_move = self.placement.is_automatic and self.placement.device.type != "cpu"
-                self._fall_back(error, [suited(choose_placement("cpu"))] * can_move)
+                self._fall_back(error, [suited(choose_placement("cpu"))] if can_move else [])
         _loaded.add(self)
 
     def _quicker(
@@ -124,8 +124,8 @@ class Residence(Generic[Weights]):
 
 
 def _neighbours_on(device: torch.device) -> list[Residence[Any]]:
-    sharing = (own for own in list(_loaded) if own.placement.device.type == device.type)
-    return sorted(sharing, key=lambda own: -own.size.parameters)
+    sharing = (other for other in list(_loaded) if other.placement.device.type == device.type)
+    return sorted(sharing, key=lambda other: -other.size.parameters)
 
 
 def room_for_a_model(device: torch.device) -> float:
@@ -154,7 +154,7 @@ def place_with_room(
         return placement
     device, on_cpu = placement.device, choose_placement("cpu")
     quantised = (Placement(device, precision) for precision in ("int8", "int4"))
-    smaller = [own.precision for own in quantised if fits(size, suited(own))]
+    smaller = [option.precision for option in quantised if fits(size, suited(option))]
     holder, has_cpu_room = "CPU" if device.type == "cpu" else "GPU", fits(size, suited(on_cpu))
     shortage = (
         f"in {suited(placement).precision} it needs about "
@@ -166,8 +166,9 @@ def place_with_room(
         notices.warning(f"{name} runs on the CPU: {shortage}.")
         return on_cpu
     least = needed_bytes(size, suited(placement))
-    remedies = [f"use --precision {own}" for own in smaller[:1]]
-    remedies += ["use --device cpu"] * can_move
-    remedies += ["close other programs"] * (not remedies and least <= total_bytes(device))
+    remedies = [f"use --precision {precision}" for precision in smaller[:1]]
+    remedies += ["use --device cpu"] if can_move else []
+    if not remedies and least <= total_bytes(device):
+        remedies = ["close other programs"]
     remedy = ", or ".join([*remedies, "choose a smaller model"])
     raise PlaygroundError(f"{name} is too large: {shortage}. {remedy[0].upper()}{remedy[1:]}.")

@@ -46,11 +46,11 @@ def least_seconds(tasks: Sequence[Callable[[], object]], repeats: int) -> list[f
     """Each task's best time. They take turns, so a busy moment slows them alike."""
     times: list[list[float]] = [[] for _ in tasks]
     for _ in range(repeats):
-        for task, own in zip(tasks, times, strict=True):
+        for task, seconds in zip(tasks, times, strict=True):
             start = time.perf_counter()
             task()
-            own.append(time.perf_counter() - start)
-    return [min(own) for own in times]
+            seconds.append(time.perf_counter() - start)
+    return [min(seconds) for seconds in times]
 
 
 def count_cheap_rows(run_pass: Callable[[int], object]) -> int:

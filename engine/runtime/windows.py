@@ -37,8 +37,8 @@ def row_table(cached: int, text: Sequence[int], windows: Sequence[Window], rows:
 def visible_keys(table: Tensor, count: int) -> Tensor:
     """The attention mask [rows, count]: which keys each row of the table sees."""
     keys, columns = torch.arange(count, device=table.device), table.t()[:, :, None]
-    own = (keys >= columns[WINDOW_START]) & (keys < columns[WINDOW_STOP])
-    return own | (keys < columns[TEXT_SEEN])
+    in_window = (keys >= columns[WINDOW_START]) & (keys < columns[WINDOW_STOP])
+    return in_window | (keys < columns[TEXT_SEEN])
 
 
 def embed_table(decoder: Decoder, table: Tensor, lora: Lora | None) -> Tensor:

@@ -101,11 +101,11 @@ def llama_cpp(model: Model, program: str, with_ngrams: bool = False) -> Iterator
             reply = client.post("/completion", json=request | greedy)
             if not reply.is_success:
                 raise PlaygroundError("llama-server refused a prompt. Use shorter ones.")
-            own = reply.json()["timings"]  # by its own clock, so the network costs it nothing
-            first, tokens = own["prompt_ms"] / 1000, own["predicted_n"]
+            clock = reply.json()["timings"]  # by its own clock, so the network costs it nothing
+            first, tokens = clock["prompt_ms"] / 1000, clock["predicted_n"]
             memory = psutil.Process(process.pid).memory_info().rss
-            passes = tokens - own.get("draft_n_accepted", 0)
-            return Timing(tokens, passes, first + own["predicted_ms"] / 1000, first, memory)
+            passes = tokens - clock.get("draft_n_accepted", 0)
+            return Timing(tokens, passes, first + clock["predicted_ms"] / 1000, first, memory)
 
         try:
             _wait_for(client, process)

@@ -34,24 +34,24 @@ def summarise(rounds: Sequence[Mapping[str, Timing]], fastest_pass: float) -> li
     """A row for each entrant. `fastest_pass`: the seconds that merely reading our weights takes."""
     rows = []
     for name in rounds[0]:
-        own = [timings[name] for timings in rounds]
-        speeds = [timing.tokens / timing.seconds for timing in own]
+        results = [timings[name] for timings in rounds]
+        speeds = [timing.tokens / timing.seconds for timing in results]
         leads = [r[OURS].tokens / r[OURS].seconds / s for r, s in zip(rounds, speeds, strict=True)]
-        passes = [(t.seconds - t.first_seconds) / (t.passes - 1) for t in own if t.passes > 1]
+        passes = [(t.seconds - t.first_seconds) / (t.passes - 1) for t in results if t.passes > 1]
         a_pass, is_ours = median(passes) if passes else None, name in (OURS, BASELINE)
         identical = fmean(timings[OURS].text == timings[name].text for timings in rounds)
         rows.append(
             {
                 "entrant": name,
-                "prompts": len(own),
+                "prompts": len(results),
                 "tokens_per_second": median(speeds),
                 "tokens_per_second_quartiles": quartiles(speeds),
                 "speedup": median(leads),
                 "speedup_quartiles": quartiles(leads),
-                "tokens_per_pass": fmean(timing.tokens / timing.passes for timing in own),
+                "tokens_per_pass": fmean(timing.tokens / timing.passes for timing in results),
                 "pass_seconds": a_pass,
-                "first_frame_seconds": median(timing.first_seconds for timing in own),
-                "peak_memory_bytes": max(timing.memory_bytes for timing in own),
+                "first_frame_seconds": median(timing.first_seconds for timing in results),
+                "peak_memory_bytes": max(timing.memory_bytes for timing in results),
                 "bandwidth_share": fastest_pass / a_pass if is_ours and a_pass else None,
                 "identical": identical if name in (BASELINE, LOOKUP) else None,
             }
@@ -94,4 +94,4 @@ def hardware(device: torch.device) -> str:
         lines = (line for line in listing.read_text().splitlines() if line.startswith("model name"))
         name = next(lines, f":{name}").partition(":")[2].strip()
     threads = torch.get_num_threads()
-    return f"{name}, {threads} thread{'s' * (threads != 1)}"
+    return f"{name}, {threads} thread{'' if threads == 1 else 's'}"

@@ -1,5 +1,6 @@
 """What the models that are built on ModernBERT share. They run on our own encoder."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol, TypeVar
 
@@ -7,18 +8,17 @@ from typing_extensions import override
 
 from engine.core.errors import PlaygroundError
 from engine.core.identity import ModelSize
-from engine.models.configs import stock_config
+from engine.models.configs import config_values
 from engine.models.encoder_weights import (
     ENCODER_TYPE,
     encoder_checkpoint,
     encoder_size,
-    load_encoder,
+    load_tuned_encoder,
 )
 from engine.models.families.family import ModelSource
 from engine.models.hub import Report
 from engine.models.model import Model
 from engine.models.tokenizer import Tokenizer
-from engine.runtime.backends import backend_of
 from engine.runtime.device import Placement
 from engine.runtime.encoder import Encoder
 from engine.runtime.lora import Lora
@@ -57,10 +57,15 @@ class OnModernBert(Model[WithEncoder]):
             raise PlaygroundError(f"{source.name} has no mask token or end token. Check --family.")
         self.mask_id, self.end_id = self.tokenizer.mask_id, self.tokenizer.closing_id
 
-    def read_encoder(self, report: Report, merged: Lora | None = None) -> Encoder:
-        """The network on its backend, with this adapter merged in."""
-        encoder = load_encoder(self._checkpoint, self.tokenizer, self.placement, report, merged)
-        return backend_of(encoder.device).encoder(encoder, "answers")
+    def read_encoder(
+        self, report: Report, merged: Lora | None = None, calibration: Sequence[int] = ()
+    ) -> Encoder:
+        """The network on its backend, with this adapter merged in.
+
+        `calibration`: the ids of one text of the kind that it will read, for int8's scales.
+        """
+        base = self._checkpoint, self.tokenizer, self.placement
+        return load_tuned_encoder(*base, report, merged, calibration, self._adapter)
 
     @override
     def pass_context(self) -> AbstractContextManager[None]:
@@ -69,4 +74,4 @@ class OnModernBert(Model[WithEncoder]):
 
 def modernbert_size(source: ModelSource) -> ModelSize:
     """How many weights its config gives it."""
-    return encoder_size(stock_config(ENCODER_TYPE, source.config, source.location))
+    return encoder_size(config_values(ENCODER_TYPE, source.config, source.location))

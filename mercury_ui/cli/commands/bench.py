@@ -54,11 +54,11 @@ def run(arguments: Namespace) -> int:
     with ExitStack() as stack:
         field, every_round = _entrants(model, arguments, stack), []
         list(bench.take_turns(field, [new_run(model, "Hello", model.settings(max_tokens=8))]))
-        for name, own in runs.items():
-            for number, timings in enumerate(bench.take_turns(field, own), 1):
+        for name, set_runs in runs.items():
+            for number, timings in enumerate(bench.take_turns(field, set_runs), 1):
                 every_round.append(timings)
-                print(f"{name}: {number}/{len(own)}", file=sys.stderr, flush=True)
-            report(name, every_round[-len(own) :])
+                print(f"{name}: {number}/{len(set_runs)}", file=sys.stderr, flush=True)
+            report(name, every_round[-len(set_runs) :])
     if len(runs) > 1:
         report("all", every_round)
     return 0

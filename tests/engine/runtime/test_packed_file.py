@@ -11,8 +11,10 @@ from safetensors.torch import load, save_file
 from transformers import AutoTokenizer
 
 from engine.core.files import cache_folder
+from engine.core.messages import Message
 from engine.models import causal_lm
 from engine.models.hub import model_folder
+from engine.models.tokenizer import Tokenizer
 from engine.runtime.backends.cpu.mapped import read_mapped, write_mapped
 from engine.runtime.device import choose_placement
 from engine.uses.chat import BUILTIN_BASE
@@ -98,6 +100,23 @@ def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path, caplog):
 def test_the_real_tokenizer_is_the_one_that_transformers_would_find(builtin):
     stock, text = AutoTokenizer.from_pretrained(model_folder(BUILTIN_BASE)), "In  2024,\n\n 你好 é"
     assert builtin.tokenizer.encode(text) == stock.encode(text)
+    for roles in (["user"], ["system", "user", "assistant", "user"]):
+        turns = [{"role": role, "content": text} for role in roles]
+        expected = stock.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
+        ids = builtin.tokenizer.encode_chat([Message(role, text) for role in roles])
+        assert ids == stock.encode(expected)
+
+
+def test_a_changed_tokenizer_or_a_torn_copy_of_it_is_read_anew(tmp_path):
+    base = write_base(tmp_path / "base")
+    first = Tokenizer(base).encode("ab")
+    (copy,) = (cache_folder() / "configs").iterdir()
+    copy.write_bytes(copy.read_bytes()[:99])
+    assert Tokenizer(base).encode("ab") == first
+    stored = json.loads((base / "tokenizer.json").read_bytes())
+    stored["model"]["vocab"] |= {"a": first[1], "b": first[0]}
+    (base / "tokenizer.json").write_text(json.dumps(stored))
+    assert Tokenizer(base).encode("ab") == first[::-1]
 
 
 @needs_kernels

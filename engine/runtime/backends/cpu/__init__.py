@@ -41,11 +41,9 @@ class CpuBackend(Backend):
 
     @override
     def encoder(self, encoder: Encoder, purpose: Purpose) -> Encoder:
-        matrices = [matrix for layer in encoder.layers for matrix in layer.projections.values()]
-        head_size = encoder.embedding.shape[1] // encoder.heads
         if purpose == "training" and _suits_amx(encoder):
             encoder = replace(encoder, layers=amx_layers(encoder.layers))
-        elif head_size % PANEL or not all(map(_packs, matrices)):
+        elif not _suits_encoder(encoder):
             return encoder
         if not _compiles():
             return encoder
@@ -61,6 +59,31 @@ class CpuBackend(Backend):
         from engine.runtime.backends.cpu.packed_file import cached_decoder
 
         return cached_decoder(name, key, lambda: self.decoder(calibrate(), "answers"))
+
+    @override
+    def cached_encoder(
+        self, name: str, key: str, encoder: Encoder, calibrate: Callable[[], object]
+    ) -> Encoder:
+        if not (_suits_encoder(encoder) and _compiles()):
+            return super().cached_encoder(name, key, encoder, calibrate)
+        from engine.runtime.backends.cpu.encoder import CpuEncoder
+        from engine.runtime.backends.cpu.packed_file import cached_matrices
+
+        def pack() -> list[dict[str, Linear]]:
+            calibrate()
+            return [layer.projections for layer in CpuEncoder.take_over(encoder).layers]
+
+        matrices = zip(encoder.layers, cached_matrices(name, key, pack), strict=True)
+        layers = [replace(layer, projections=packed) for layer, packed in matrices]
+        return CpuEncoder(**encoder.parts() | {"layers": layers})
+
+    @override
+    def cached_embedding(self, name: str, key: str, read: Callable[[], Tensor]) -> Tensor:
+        if not _compiles():
+            return read()
+        from engine.runtime.backends.cpu.packed_file import cached_embedding
+
+        return cached_embedding(name, key, read)
 
     @override
     def top_tokens(self, logits: Tensor, count: int) -> TopTokens | None:
@@ -107,6 +130,11 @@ def _suits(decoder: Decoder) -> bool:
         _packs(matrix) and (matrix.bias is None or name == "qkv")
         for name, matrix in [*named, ("head", decoder.head)]
     )
+
+
+def _suits_encoder(encoder: Encoder) -> bool:
+    matrices = [matrix for layer in encoder.layers for matrix in layer.projections.values()]
+    return encoder.embedding.shape[1] // encoder.heads % PANEL == 0 and all(map(_packs, matrices))
 
 
 def _suits_amx(network: Decoder | Encoder) -> bool:

@@ -1,5 +1,6 @@
 """Runs ModernBERT's passes on the same kernels as the decoder's."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -24,7 +25,7 @@ from engine.runtime.backends.cpu.matrices import (
     room_for_int8s,
     run,
 )
-from engine.runtime.backends.cpu.target import FLOAT_TILE, LANES, PANEL
+from engine.runtime.backends.cpu.target import CACHE_LINE, FLOAT_TILE, LANES, PANEL
 from engine.runtime.device import one_torch_thread
 from engine.runtime.encoder import Encoder, fill_passes
 from engine.runtime.linear import Linear, quantise_rows
@@ -96,8 +97,7 @@ class CpuEncoder(Encoder):
     def new_stores(self, layers: int, rows: int) -> Tensor:
         """Room for keys and values: [layers, 2, heads, capacity, head size]."""
         capacity = rows + FLOAT_TILE  # scores are computed a whole tile of keys at a time
-        size = layers, 2, self.heads, capacity, self.embedding.shape[1] // self.heads
-        return torch.from_numpy(np.empty(size, np.float32))  # numpy asks for huge pages
+        return _buffer(layers, 2, self.heads, capacity, self.embedding.shape[1] // self.heads)
 
     def run_pass(self, texts: Sequence[_Text]) -> Sequence[Tensor]:
         """Runs these texts in one pass, and returns each one's hidden states."""
@@ -139,8 +139,8 @@ class _Program:
 
     def __init__(self, encoder: Encoder, rows: int) -> None:
         width, inner = encoder.layers[0].projections["down"].shape
-        self._x, self._mixed = x, mixed = torch.empty(2, rows, width).unbind()
-        self._widened = torch.empty(rows * max(3 * width, 2 * inner))
+        self._x, self._mixed = x, mixed = _buffer(2, rows, width).unbind()
+        self._widened = _buffer(rows * max(3 * width, 2 * inner))
         qkv, gated = (self._widened[: rows * n].view(rows, n) for n in (3 * width, 2 * inner))
         phases = []
         for index, layer in enumerate(encoder.layers):
@@ -204,3 +204,10 @@ class _Program:
             **self._fixed,
         )
         return x
+
+
+def _buffer(*shape: int) -> Tensor:
+    """Room for floats that starts on a cache line. Unlike PyTorch, numpy asks for huge pages."""
+    count = math.prod(shape)
+    room = np.empty(count + CACHE_LINE // 4, np.float32)
+    return torch.from_numpy(room[-room.ctypes.data % CACHE_LINE // 4 :][:count]).view(shape)

@@ -8,7 +8,6 @@ import json
 import mmap
 import os
 import sys
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -23,14 +22,10 @@ from engine.core.files import atomic_file
 _ALIGNMENT = 64  # bytes
 _TRAILER_BYTES = 16
 _CHUNK_BYTES = 1 << 20
-_ABANDONED_SECONDS = 3600
 
 
 def write_mapped(path: Path, key: str, tensors: Mapping[str, Tensor]) -> None:
     """Replaces the file. `key` stands for everything that the tensors were made from."""
-    for partial in path.parent.glob(".*.partial"):  # what a killed process left, which is large
-        if partial.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
-            partial.unlink(missing_ok=True)
     places, checksum = {}, 0
     with atomic_file(path) as file:
         for name, tensor in tensors.items():
@@ -61,11 +56,10 @@ def read_mapped(path: Path, key: str, resident_until: str = "") -> dict[str, Ten
             index = json.loads(mapping[-_TRAILER_BYTES - length : -_TRAILER_BYTES])
             if index["key"] != key:
                 return None
-            if resident_until:
-                _page_in(mapping, index["places"][resident_until][0])
+            _page_in(mapping, index["places"].get(resident_until, [len(mapping)])[0])
             if not _is_whole(file):
                 return None
-    except (OSError, ValueError, LookupError, TypeError):  # the index is read before it is checked
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):  # it is not checked yet
         return None
     return {name: _tensor_at(mapping, *place) for name, place in index["places"].items()}
 
@@ -78,7 +72,7 @@ def _page_in(mapping: mmap.mmap, length: int) -> None:
     if sys.platform == "linux":
         with suppress(OSError):  # a kernel may be built without them
             mapping.madvise(mmap.MADV_HUGEPAGE, 0, length)
-    np.frombuffer(mapping, np.uint8, length)[:: mmap.PAGESIZE].max()
+    np.frombuffer(mapping, np.uint8, length)[:: mmap.PAGESIZE].max(initial=0)
 
 
 def _is_whole(file: BinaryIO) -> bool:

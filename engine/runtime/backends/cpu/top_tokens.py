@@ -28,19 +28,19 @@ def top_tokens(logits: Any, count: int) -> tuple[Any, Any]:
     """
     ids, log_totals = np.zeros((len(logits), count), np.int64), np.empty(len(logits), np.float32)
     for row in range(len(logits)):
-        own, best = logits[row], np.full(count, -np.inf, np.float32)
-        address = np.int64(own.ctypes.data)
+        values, best = logits[row], np.full(count, -np.inf, np.float32)
+        address = np.int64(values.ctypes.data)
         ids[row] = np.arange(count)
-        for start in range(0, len(own), STRETCH):
+        for start in range(0, len(values), STRETCH):
             peaks = load(address, start)
             for at in range(LANES, STRETCH, LANES):
                 peaks = larger(peaks, load(address, start + at))
             if largest(peaks) > best[-1]:
                 for id_ in range(start, start + STRETCH):
-                    if own[id_] > best[-1]:
-                        _insert(best, ids[row], own[id_], id_)
+                    if values[id_] > best[-1]:
+                        _insert(best, ids[row], values[id_], id_)
         sums, peak = splat(0.0), splat(best[0])
-        for at in range(0, len(own), LANES):
+        for at in range(0, len(values), LANES):
             sums = sums + exp(load(address, at) - peak)
         log_totals[row] = best[0] + math.log(total(sums))
     return ids, log_totals

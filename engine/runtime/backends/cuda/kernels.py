@@ -160,10 +160,10 @@ def rotate(
     _take_over(early)
     row, head, at = tl.program_id(0), tl.program_id(1), tl.arange(0, padded)
     inside, opposite = at < size, (at + size // 2) % size
-    own = qkv + (row * (heads + 2 * kv_heads) + head) * size
-    x = tl.load(own + at, inside, 0.0).to(tl.float32)
+    source = qkv + (row * (heads + 2 * kv_heads) + head) * size
+    x = tl.load(source + at, inside, 0.0).to(tl.float32)
     if head < heads + kv_heads:
-        other = tl.load(own + opposite, inside, 0.0).to(tl.float32)
+        other = tl.load(source + opposite, inside, 0.0).to(tl.float32)
         if norm_weights is not None:
             scale = tl.rsqrt(tl.sum(x * x) / size + epsilon)
             x *= scale * tl.load(norm_weights + head * size + at, inside, 0.0).to(tl.float32)
@@ -174,7 +174,7 @@ def rotate(
         x += other * tl.load(signed_sin + row * size + at, inside, 0.0).to(tl.float32)
     tl.debug_barrier()  # every thread has read before any writes
     if head < heads:
-        tl.store(own + at, x, inside)
+        tl.store(source + at, x, inside)
     else:
         slot = tl.load(table + row * COLUMNS + SLOT)
         tl.store(store + ((head - heads) * capacity + slot) * size + at, x, inside)
@@ -219,8 +219,10 @@ def attend(
         scores = tl.where(seen, scores * scale, -float("inf"))
         higher = tl.maximum(peak, tl.max(scores, 1))
         fading, weights = tl.exp(peak - higher), tl.exp(scores - higher[:, None])
-        own = _rows_at(values, slots, end, at, size)
-        mixed = tl.dot(weights.to(own.dtype), own, mixed * fading[:, None], input_precision="ieee")
+        block = _rows_at(values, slots, end, at, size)
+        mixed = tl.dot(
+            weights.to(block.dtype), block, mixed * fading[:, None], input_precision="ieee"
+        )
         peak, weight = higher, weight * fading + tl.sum(weights, 1)
     places = (rows[:, None] * heads + head) * size + at[None, :]
     tl.store(out + places, mixed / weight[:, None], real[:, None] & (at < size)[None, :])

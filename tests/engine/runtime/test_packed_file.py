@@ -15,7 +15,7 @@ from engine.core.messages import Message
 from engine.models import causal_lm
 from engine.models.hub import model_folder
 from engine.models.tokenizer import Tokenizer
-from engine.runtime.backends.cpu.mapped import read_mapped, write_mapped
+from engine.runtime.backends.mapped import read_mapped, write_mapped
 from engine.runtime.device import choose_placement
 from engine.uses.chat import BUILTIN_BASE
 from tests.tiny import TUNABLE_SHAPE, needs_kernels, write_base

@@ -13,9 +13,9 @@ from torch import Tensor
 from engine.core.errors import PlaygroundError, notices
 from engine.core.files import cache_folder
 from engine.runtime.backends.cpu.decoder import CpuDecoder
-from engine.runtime.backends.cpu.mapped import read_mapped, write_mapped
 from engine.runtime.backends.cpu.matrices import Packed
 from engine.runtime.backends.cpu.target import VARIANT
+from engine.runtime.backends.mapped import read_mapped, write_mapped
 from engine.runtime.compiled import digest_of
 from engine.runtime.decoder import Decoder, Layer, Shape
 from engine.runtime.device import trim_heap
@@ -55,8 +55,7 @@ def _cached(
 ) -> Kept:
     """A name has one file for each kind of processor, so a stale one is not left behind."""
     path = cache_folder() / "weights" / f"{name}{VARIANT}.packed"
-    runtime = Path(__file__).parents[2]
-    key = weights_key + digest_of([*runtime.glob("*.py"), *Path(__file__).parent.glob("*.py")])
+    key = weights_key + digest_of(Path(__file__).parents[2].rglob("*.py"))  # the whole runtime
     if tensors := read_mapped(path, key, _SELDOM_READ):
         return from_tensors(tensors)
     built = build()

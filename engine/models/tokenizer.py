@@ -70,7 +70,7 @@ class Tokenizer:
         spell = getattr(self._inner.decoder, "decode", "".join)
         self._byte_level = spell(["a", "Ġb"]) == "a b"
         self._word_piece = spell(["a", "##b"]) == "ab"
-        self.mask_id: int | None = by_name.get(mask_token, described["mask"])
+        self.mask_id: int | None = by_name.get(mask_token or "", described["mask"])
         closers = described["sep"], described["eos"]
         self.closing_id: int | None = next((id_ for id_ in closers if id_ is not None), None)
         stops = [by_name[name] for name in stop_tokens if name in by_name]

@@ -1,6 +1,7 @@
 """Where a model is put, on machines whose memory and speed are made up."""
 
 import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
 import psutil
@@ -112,7 +113,8 @@ def test_a_full_gpu_leaves_a_conversion_to_the_cpu(monkeypatch, tiny_base, tmp_p
     def place(device, precision="auto"):
         return MAC if device == "auto" else Placement(torch.device("cpu"), "float32")
 
-    monkeypatch.setattr(conversion, "train_drafter", train)
+    methods = {use: replace(method, train=train) for use, method in conversion.methods().items()}
+    monkeypatch.setattr(conversion, "methods", lambda: methods)
     monkeypatch.setattr(conversion, "choose_training_placement", place)
     assert conversion.convert(str(tiny_base), tmp_path / "new") == "trained"
     assert "the CPU goes on with it" in caplog.text

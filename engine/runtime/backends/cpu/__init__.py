@@ -75,7 +75,7 @@ class CpuBackend(Backend):
 
         matrices = zip(encoder.layers, cached_matrices(name, key, pack), strict=True)
         layers = [replace(layer, projections=packed) for layer, packed in matrices]
-        return CpuEncoder(**encoder.parts() | {"layers": layers})
+        return CpuEncoder(**replace(encoder, layers=layers).parts())
 
     @override
     def cached_embedding(self, name: str, key: str, read: Callable[[], Tensor]) -> Tensor:

@@ -33,7 +33,7 @@ from engine.runtime.linear import Linear, quantise_rows
 _PASS_ROWS = 512  # that short texts share; more would not stay in the processor's cache
 
 
-class _Text(NamedTuple):
+class _PassText(NamedTuple):
     """One text's share of a pass. Its keys and values go to `stores`, after the cached ones."""
 
     ids: Sequence[int]
@@ -81,7 +81,9 @@ class CpuEncoder(Encoder):
 
     @override
     def reader(self, prompt_ids: Sequence[int]) -> Callable[[Sequence[int]], Tensor]:
-        return _Reader(self, prompt_ids) if prompt_ids else lambda ids: self.read_batch([ids])[0]
+        return (
+            _PromptReader(self, prompt_ids) if prompt_ids else lambda ids: self.read_batch([ids])[0]
+        )
 
     @override
     def read_batch(self, texts: Sequence[Sequence[int]]) -> list[Tensor]:
@@ -91,7 +93,7 @@ class CpuEncoder(Encoder):
             # No key outlives its layer, so all layers take turns in one store.
             stores = self.new_stores(1, starts[-1]).expand(len(self.layers), -1, -1, -1, -1)
             places = zip(group, starts, strict=False)
-            states += self.run_pass([_Text(ids, 0, stores[:, :, :, at:]) for ids, at in places])
+            states += self.run_pass([_PassText(ids, 0, stores[:, :, :, at:]) for ids, at in places])
         return states
 
     def new_stores(self, layers: int, rows: int) -> Tensor:
@@ -99,21 +101,21 @@ class CpuEncoder(Encoder):
         capacity = rows + FLOAT_TILE  # scores are computed a whole tile of keys at a time
         return _buffer(layers, 2, self.heads, capacity, self.embedding.shape[1] // self.heads)
 
-    def run_pass(self, texts: Sequence[_Text]) -> Sequence[Tensor]:
+    def run_pass(self, texts: Sequence[_PassText]) -> Sequence[Tensor]:
         """Runs these texts in one pass, and returns each one's hidden states."""
         lengths = [len(text.ids) for text in texts]
         rows = sum(lengths)
         with self._lock:
-            program = self._program if rows <= _PASS_ROWS else _Program(self, rows)
+            program = self._program if rows <= _PASS_ROWS else _EncoderProgram(self, rows)
             return self.norm(program.run(self, texts), self.final_norm).split_with_sizes(lengths)
 
     @cached_property
-    def _program(self) -> "_Program":
+    def _program(self) -> "_EncoderProgram":
         with torch.inference_mode(False):  # its buffers outlive this pass
-            return _Program(self, _PASS_ROWS)
+            return _EncoderProgram(self, _PASS_ROWS)
 
 
-class _Reader:
+class _PromptReader:
     """Keeps a prompt's keys and values, and runs passes over the rows that follow it."""
 
     def __init__(self, encoder: CpuEncoder, prompt_ids: Sequence[int]) -> None:
@@ -124,17 +126,17 @@ class _Reader:
     def __call__(self, ids: Sequence[int]) -> Tensor:
         encoder, cached = self._encoder, len(self._prompt_ids)
         if len(ids) <= self._room:
-            (states,) = encoder.run_pass([_Text(ids, cached, self._stores)])
+            (states,) = encoder.run_pass([_PassText(ids, cached, self._stores)])
         else:
             room = len(ids) + cached // 4  # a form grows by as much as it copies
             stores = encoder.new_stores(len(encoder.layers), cached + room)
-            texts = _Text(self._prompt_ids, 0, stores), _Text(ids, cached, stores)
+            texts = _PassText(self._prompt_ids, 0, stores), _PassText(ids, cached, stores)
             self._prompt_states, states = encoder.run_pass(texts)
             self._stores, self._room = stores, room
         return torch.cat([self._prompt_states, states])
 
 
-class _Program:
+class _EncoderProgram:
     """The phases of a pass of up to `rows` rows, and the buffers whose addresses they hold."""
 
     def __init__(self, encoder: Encoder, rows: int) -> None:
@@ -171,7 +173,7 @@ class _Program:
             "row_stats": torch.empty(rows, 2),
         }
 
-    def run(self, encoder: Encoder, texts: Sequence[_Text]) -> Tensor:
+    def run(self, encoder: Encoder, texts: Sequence[_PassText]) -> Tensor:
         """The rows that leave the last layer. The next pass overwrites them."""
         records, caches, rows, vectors = [], [], 0, 0
         for ids, cached, stores in texts:

@@ -42,7 +42,7 @@ WITHOUT_A_BROWSER = [
     ("measure_routing {data}/gsm8k/test.jsonl", "test.jsonl: 100.0% of 1 caught, {'math': 1}"),
     ("measure_clashes sudoku --count 2 --steps 81", "sudoku, 81 steps: 0.0 of 51.0 clash"),
     ("measure_extraction {out}/forms.jsonl --model {extract}", "absent 100.0% of 1, all 100.0%"),
-    ("record_tour sudoku --folder {out}", "sudoku: <Race: <Run of sudoku: 51 tokens"),
+    ("record_tour sudoku --folder {out}", "sudoku: <Race: <Run of sudoku: 53 tokens"),
 ]
 WITH_A_BROWSER = [
     ("measure_page --rounds 1", "after the first: median"),

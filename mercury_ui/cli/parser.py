@@ -104,7 +104,9 @@ def build_parser() -> argparse.ArgumentParser:
     add_baseline_flags(sweep)
     add_run_flags(sweep, swept=True)
 
-    bench = commands.add_parser("bench", help="time diffusion against three ways of decoding")
+    bench = commands.add_parser(
+        "bench", help="time diffusion against its baselines, or an encoder's passes"
+    )
     bench.add_argument(
         "--prompts",
         type=Path,

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-import transformers
 from safetensors import SafetensorError
 from typing_extensions import override
 
@@ -23,7 +22,7 @@ from engine.uses.chat import CHAT
 _USUAL_CONTEXT = 2048
 
 
-class TransformersModel(Model["transformers.PreTrainedModel"]):
+class TransformersModel(Model[Any]):
     """The base of the families that our own runtime does not run."""
 
     family: str
@@ -55,6 +54,8 @@ class TransformersModel(Model["transformers.PreTrainedModel"]):
     @classmethod
     def size_of(cls, source: ModelSource) -> ModelSize:
         """Counts the weights of the network, built without any."""
+        import transformers  # it takes seconds, and our own runtime does without it
+
         name, fields, model_type = source.name, source.config, source.model_type
         wrong = PlaygroundError(
             f"{name} holds a {model_type} model, which transformers' {cls.loader} does not know. "
@@ -80,6 +81,8 @@ class TransformersModel(Model["transformers.PreTrainedModel"]):
 
     @override
     def read_weights(self, report: Report) -> Any:
+        import transformers
+
         name, placement = self.identity.name, self.placement
         report("Reading the weights", 0.0)
         free = free_bytes(placement.device)

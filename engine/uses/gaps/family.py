@@ -14,7 +14,7 @@ from engine.decoding.classic.loop import ClassicLoop
 from engine.decoding.denoiser import Denoiser
 from engine.decoding.predictor import PromptCache
 from engine.decoding.scheduler import Loop
-from engine.models.configs import stock_config
+from engine.models.configs import config_values
 from engine.models.encoder_weights import (
     ENCODER_TYPE,
     fits_our_encoder,
@@ -80,7 +80,7 @@ class GapDenoiser(Denoiser):
 
 def _is_ours(source: ModelSource) -> bool:
     return source.model_type == ENCODER_TYPE and fits_our_encoder(
-        stock_config(ENCODER_TYPE, source.config, source.location)
+        config_values(ENCODER_TYPE, source.config, source.location)
     )
 
 

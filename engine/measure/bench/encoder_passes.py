@@ -29,7 +29,7 @@ def time_encoder(model: Model[Any]) -> Iterator[dict[str, Any]]:
             encoder.read_batch([ids])[0][-1, -1].item()  # it waits for a GPU
 
     entrants: dict[str, Callable[[list[int]], object]] = {"ours": ours}
-    if model.placement.uses_own_int8 and find_spec("onnxruntime"):
+    if model.placement.uses_own_int8 and find_spec("onnxruntime") and find_spec("onnxscript"):
         from engine.measure.bench.onnx_peer import onnx_runtime
 
         entrants["onnx"] = onnx_runtime(model)

@@ -1,4 +1,4 @@
-"""ModernBERT in ONNX Runtime: exported, fused by its own optimiser, and quantised to int8."""
+"""ModernBERT in ONNX Runtime: with its fused operators and its graph optimiser, in int8."""
 
 from collections.abc import Callable
 from importlib import import_module
@@ -13,6 +13,8 @@ from transformers import AutoModel
 from engine.core.files import cache_folder
 from engine.models.hub import model_folder
 from engine.models.model import Model
+
+_OPSET = 23  # the first in which attention and rotary positions are one operator each
 
 
 def onnx_runtime(model: Model[Any]) -> Callable[[list[int]], object]:
@@ -34,9 +36,8 @@ def _export(folder: Path, path: Path) -> None:
     with TemporaryDirectory(dir=path.parent) as scratch:
         floats, int8s = f"{scratch}/float32.onnx", f"{scratch}/int8.onnx"
         example, rows = torch.arange(200)[None], {1: torch.export.Dim.DYNAMIC}
-        torch.onnx.export(network, (example,), floats, dynamic_shapes=[rows], verbose=False)
-        fused = import_module("onnxruntime.transformers.optimizer").optimize_model(floats)
-        import_module("onnxruntime.quantization").quantize_dynamic(
-            fused.model, int8s, ["MatMul"], extra_options={"DefaultTensorType": 1}
+        torch.onnx.export(
+            network, (example,), floats, dynamic_shapes=[rows], opset_version=_OPSET, verbose=False
         )
+        import_module("onnxruntime.quantization").quantize_dynamic(floats, int8s, ["MatMul"])
         Path(int8s).replace(path)

@@ -10,12 +10,12 @@ import torch
 from safetensors.torch import load, save_file
 from transformers import AutoTokenizer
 
+import engine
 from engine.core.files import cache_folder
 from engine.core.messages import Message
 from engine.models import causal_lm
 from engine.models.hub import model_folder
 from engine.models.tokenizer import Tokenizer
-from engine.runtime.backends.mapped import read_mapped, write_mapped
 from engine.runtime.device import choose_placement
 from engine.uses.chat import BUILTIN_BASE
 from tests.tiny import TUNABLE_SHAPE, needs_kernels, write_base
@@ -35,7 +35,11 @@ def logits_of(folder, packed=True):
         return decoder.logits(decoder.read([5, 80, 7], decoder.new_cache()))
 
 
+@needs_kernels
 def test_tensors_come_back_aligned_and_only_under_their_key(tmp_path):
+    logits_of(write_base(tmp_path / "base", **TUNABLE_SHAPE))  # it imports the kernels
+    from engine.runtime.backends.cpu.packed_file import read_mapped, write_mapped
+
     tensors = {"a": torch.arange(3, dtype=torch.uint8), "b": torch.randn(2, 5).bfloat16()}
     write_mapped(tmp_path / "file", "key", tensors)
     found = read_mapped(tmp_path / "file", "key")
@@ -120,12 +124,14 @@ def test_a_changed_tokenizer_or_a_torn_copy_of_it_is_read_anew(tmp_path):
 
 
 @needs_kernels
-def test_a_real_cached_start_imports_no_slow_module_that_it_does_not_need(builtin):
+@pytest.mark.parametrize("name", ["builtin", "builtin-masked"])
+def test_real_cached_starts_import_no_slow_module_that_they_do_not_need(name):
+    engine.load_model(name, device="cpu")
     code = (
         "import json, sys; from mercury_ui.cli import main; "
-        "main(['generate', 'Hi', '--max-tokens', '4', '--device', 'cpu']); "
+        f"main(['generate', 'Hi', '--model', '{name}', '--max-tokens', '8', '--device', 'cpu']); "
         "print(json.dumps(list(sys.modules)))"
     )
     output = subprocess.check_output([sys.executable, "-c", code], text=True)
-    slow = {"gradio", "matplotlib", "engine.checks.maths.values", "transformers.modeling_utils"}
+    slow = {"gradio", "matplotlib", "engine.checks.maths.values", "transformers"}
     assert not slow & set(json.loads(output.splitlines()[-1]))

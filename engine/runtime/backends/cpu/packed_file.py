@@ -1,21 +1,31 @@
-"""Keeps a model's quantised, packed weights in the cache folder, so that a start is quick."""
+"""Keeps a model's quantised, packed weights in the cache folder, so that a start is quick.
 
+The file is mapped into memory, which copies nothing. It holds the tensors, then a JSON index, then
+the index's length and a checksum of all that. safetensors would not align a tensor to a cache
+line, so the kernels would read it more slowly.
+"""
+
+import json
+import mmap
+import os
+import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import astuple
 from itertools import product
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from engine.core.errors import PlaygroundError, notices
-from engine.core.files import cache_folder
+from engine.core.files import atomic_file, cache_folder
 from engine.runtime.backends.cpu.decoder import CpuDecoder
 from engine.runtime.backends.cpu.matrices import Packed
-from engine.runtime.backends.cpu.target import VARIANT
-from engine.runtime.backends.mapped import read_mapped, write_mapped
+from engine.runtime.backends.cpu.target import CACHE_LINE, VARIANT
 from engine.runtime.compiled import digest_of
 from engine.runtime.decoder import Decoder, Layer, Shape
 from engine.runtime.device import trim_heap
@@ -23,6 +33,8 @@ from engine.runtime.linear import Linear
 
 Kept = TypeVar("Kept")
 
+_TRAILER_BYTES = 16
+_CHUNK_BYTES = 1 << 20
 _PROJECTIONS = ("qkv", "out", "gate_up", "down")
 _MATRIX_PARTS = ("weight", "scales", "channel_scale", "bias")
 _LAYER_PARTS = ("attention_norm", "mlp_norm", "query_key_norm")
@@ -56,7 +68,7 @@ def _cached(
     """A name has one file for each kind of processor, so a stale one is not left behind."""
     path = cache_folder() / "weights" / f"{name}{VARIANT}.packed"
     key = weights_key + digest_of(Path(__file__).parents[2].rglob("*.py"))  # the whole runtime
-    if tensors := read_mapped(path, key, _SELDOM_READ):
+    if tensors := read_mapped(path, key):
         return from_tensors(tensors)
     built = build()
     if not to_tensors(built):
@@ -68,7 +80,7 @@ def _cached(
         return built
     del built  # or memory would hold the weights twice
     trim_heap()
-    tensors = read_mapped(path, key, _SELDOM_READ)
+    tensors = read_mapped(path, key)
     return from_tensors(tensors) if tensors else build()
 
 
@@ -126,3 +138,71 @@ def _from_tensors(tensors: Mapping[str, Tensor]) -> Decoder:
         rotary_frequencies=tensors["rotary_frequencies"],
         rotary_scale=rotary_scale,
     )
+
+
+def write_mapped(path: Path, key: str, tensors: Mapping[str, Tensor]) -> None:
+    """Replaces the file. `key` stands for everything that the tensors were made from."""
+    places, checksum = {}, 0
+    with atomic_file(path) as file:
+        for name, tensor in tensors.items():
+            places[name] = file.tell(), str(tensor.dtype).removeprefix("torch."), tensor.shape
+            data = tensor.flatten().view(torch.uint8).numpy()
+            data = np.pad(data, (0, -len(data) % CACHE_LINE))
+            checksum += _sum_of_words(data)
+            file.write(data.data)
+        index = json.dumps({"key": key, "places": places}).encode()
+        index += b" " * (-len(index) % CACHE_LINE)
+        checksum = (checksum + _sum_of_words(index)) % 2**64
+        file.write(index + np.array([len(index), checksum], np.uint64).tobytes())
+        if sys.platform == "linux":  # writing left it cached in small pages; see `_page_in`
+            file.flush()
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def read_mapped(path: Path, key: str) -> dict[str, Tensor] | None:
+    """The file's tensors. None if it is missing, torn, or was written under another key."""
+    try:
+        with path.open("rb") as file:
+            mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+            length = int(np.frombuffer(mapping[-_TRAILER_BYTES:], np.uint64)[0])
+            index = json.loads(mapping[-_TRAILER_BYTES - length : -_TRAILER_BYTES])
+            if index["key"] != key:
+                return None
+            _page_in(mapping, index["places"].get(_SELDOM_READ, [len(mapping)])[0])
+            if not _is_whole(file):
+                return None
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):  # it is not checked yet
+        return None
+    return {name: _tensor_at(mapping, *place) for name, place in index["places"].items()}
+
+
+def _page_in(mapping: mmap.mmap, length: int) -> None:
+    """Asks for huge pages, through which a pass reads its weights up to a tenth faster.
+
+    Linux grants them only to the first reader of a file, so this comes before the checksum.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError):  # a kernel may be built without them
+            mapping.madvise(mmap.MADV_HUGEPAGE, 0, length)
+    np.frombuffer(mapping, np.uint8, length)[:: mmap.PAGESIZE].max(initial=0)
+
+
+def _is_whole(file: BinaryIO) -> bool:
+    """It reads the file and not its mapping, so that parts which are never used take no memory."""
+    left, checksum = file.seek(0, 2) - _TRAILER_BYTES, 0
+    file.seek(0)
+    while left > 0 and (chunk := file.read(min(left, _CHUNK_BYTES))):
+        left, checksum = left - len(chunk), checksum + _sum_of_words(chunk)
+    return np.frombuffer(file.read(), np.uint64)[1:].tolist() == [checksum % 2**64]
+
+
+def _sum_of_words(data: Any) -> int:
+    """A checksum that keeps up with reading the file, which a CRC does not."""
+    return int(np.frombuffer(data, np.uint64).sum())
+
+
+def _tensor_at(mapping: mmap.mmap, offset: int, kind: str, shape: list[int]) -> Tensor:
+    count = torch.Size(shape).numel()
+    flat = torch.frombuffer(mapping, dtype=getattr(torch, kind), count=count, offset=offset)
+    return flat.view(shape)

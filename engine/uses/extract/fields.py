@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal, cast
+from typing import Any, Literal, NamedTuple, cast
 
 from engine.checks.numerals import find_numerals
 from engine.core.errors import PlaygroundError
@@ -15,37 +15,56 @@ MOST_FIELDS = 24
 MOST_LABELS = 24
 LONGEST_NAME = 200  # characters, of a field or a label
 LONGEST_DOCUMENT = 1500  # tokens
+WINDOW = 900  # tokens of a document that a new adapter reads at once
 YES_NO = ("yes", "no")
 EXAMPLE_FIELDS = "customer name, total: number, urgency: low|medium|high"
 
-FieldKind = Literal["text", "number", "integer", "boolean", "choice"]
-Value = str | int | float | bool | None
+FieldKind = Literal["text", "number", "integer", "boolean", "choice", "rows"]
+Scalar = str | int | float | bool | None
+Value = Scalar | list[Any]  # a list holds scalars, and rows hold a dictionary each
 
-_SIGN = re.compile(r"\\[\\,:|*\s]|.", re.DOTALL)  # a character, with its backslash if it has one
+_SIGN = re.compile(r'\\[\\,:|*\s"\[\]]|.', re.DOTALL)  # a character, with its backslash if any
 _KINDS: dict[str, FieldKind] = {
     **dict.fromkeys(("", "text", "string"), "text"),
     **dict.fromkeys(("boolean", "bool", "yes/no", "yes or no"), "boolean"),
     **dict.fromkeys(("number", "float"), "number"),
     **dict.fromkeys(("integer", "int"), "integer"),
 }
+_LIST = re.compile(r"list(?: of (text|string|number|float|integer|int)s?)?")
+_OPENINGS = {"[": re.compile(r"(?<!\\):\s*$"), '"': re.compile(r"(?<!\\):(\s*|[^,]*[^|\s]\s+|.*]\s+)$")}
+_SIGNS_IN_QUOTES = r'[\\"]'
+_DESCRIBED = re.compile(r'(|.*?[^|\s\\]\s)\s*"((?:\\.|[^"\\])*)"', re.DOTALL)
 
 
 @dataclass(frozen=True)
 class FormField:
-    """One blank of a form."""
+    """A node of a form's tree: one value, a list of values, or rows that have columns."""
 
     name: str
     kind: FieldKind = "text"
     labels: tuple[str, ...] = ()  # of a choice or a boolean
     required: bool = False  # it takes its likeliest value, even where the document is silent
+    description: str = ""  # which the model reads
+    is_list: bool = False  # it takes every value of its kind that the document gives
+    columns: tuple["FormField", ...] = ()  # of rows
+    table: str = ""  # in a blank that is a column: the name of its rows
 
     def __str__(self) -> str:
-        kind = "|".join(map(_escaped, self.labels)) if self.kind == "choice" else self.kind
-        return _escaped(self.name) + "*" * self.required + f": {kind}" * (self.kind != "text")
+        kind: str = "" if self.kind == "text" else self.kind
+        if self.kind == "choice":
+            kind = "|".join(map(_escaped, self.labels))
+        elif self.columns:
+            kind = f"[{format_form(self.columns)}]"
+        elif self.is_list:
+            kind = f"list of {kind}s" if kind else "list"
+        if self.description:
+            kind = f'{kind} "{_escaped(self.description, _SIGNS_IN_QUOTES)}"'.lstrip()
+        name = _escaped(self.name) + ("*" if self.required else "")
+        return f"{name}: {kind}" if kind else name
 
     @property
     def is_numeric(self) -> bool:
-        """Whether its value is a JSON number."""
+        """Whether its values are JSON numbers."""
         return self.kind in ("number", "integer")
 
     @property
@@ -53,7 +72,7 @@ class FormField:
         """How many masks it starts with. A longer value runs on past them."""
         return 2 if self.labels else 6
 
-    def value_of(self, words: str) -> Value:
+    def value_of(self, words: str) -> Scalar:
         """The JSON value that these words, from the document or the labels, stand for."""
         if not words:
             return None
@@ -62,18 +81,35 @@ class FormField:
         return words == YES_NO[0] if self.kind == "boolean" else words
 
 
+class Span(NamedTuple):
+    """An unbroken run of places."""
+
+    first: int
+    length: int
+
+
 @dataclass(frozen=True)
 class FieldState:
-    """What has settled of one field's value. An absent one ends with no tokens."""
+    """What has settled of one blank. An absent value ends with no tokens."""
 
-    first: int = 0  # the place that it starts at
+    first: int = 0  # the place that its value, or a list's unfinished item, starts at
     tokens: int = 0
     has_ended: bool = False
+    items: tuple[Span, ...] = ()  # a list's finished items
+
+
+def blanks_of(form: Iterable[FormField]) -> tuple[FormField, ...]:
+    """The leaves of the tree, which the model fills. Each column of rows is filled as a list."""
+    return tuple(
+        replace(leaf, is_list=True, table=field.name) if field.columns else leaf
+        for field in form
+        for leaf in field.columns or [field]
+    )
 
 
 def parse_form(written: str) -> tuple[FormField, ...]:
     """Reads fields with commas or new lines between. A backslash makes the next sign plain."""
-    return checked_form(parse_field(part) for part in _split(written, ",\n") if part.strip())
+    return checked_form(map(parse_field, _written_fields(written)))
 
 
 def field_names(written: str | None) -> list[str]:
@@ -92,15 +128,23 @@ def parse_field(written: str) -> FormField:
     *before, last = _split(name, "*")
     required = bool(before) and not last.strip()
     name, kind = _plain("*".join(before) if required else name), ":".join(rest)
-    if known := _KINDS.get(kind.strip().lower()):
-        return FormField(name, known, YES_NO if known == "boolean" else (), required)
-    if len(labels := _split(kind, "|")) < 2:
+    field, kind = FormField(name, required=required), kind.strip()
+    if described := _DESCRIBED.fullmatch(kind):
+        kind, field = described[1].strip(), replace(field, description=_plain(described[2]))
+    if known := _KINDS.get(kind.lower()):
+        return replace(field, kind=known, labels=YES_NO if known == "boolean" else ())
+    if listed := _LIST.fullmatch(kind.lower()):
+        return replace(field, kind=_KINDS[listed[1] or ""], is_list=True)
+    if kind.startswith("[") and kind.endswith("]") and not re.search(r"]\s*\|\s*\[", kind):
+        return replace(field, kind="rows", columns=parse_form(kind[1:-1]))
+    if len(labels := _split(":".join(rest) if not described else kind, "|")) < 2:
         raise PlaygroundError(
-            f"The field {name[:60]!r} has the unknown kind {kind.strip()[:60]!r}. After the "
-            "colon, put number, integer, boolean, or labels such as low|high."
+            f"The field {name[:60]!r} has the unknown kind {kind[:60]!r}. After the colon, put "
+            "number, integer, boolean, list, labels such as low|high, columns such as "
+            '[name, price: number], or a "description" in quotes.'
         )
-    return FormField(
-        name, "choice", tuple(dict.fromkeys(filter(None, map(_plain, labels)))), required
+    return replace(
+        field, kind="choice", labels=tuple(dict.fromkeys(filter(None, map(_plain, labels))))
     )
 
 
@@ -108,14 +152,20 @@ def form_of_record(record: Mapping[str, object]) -> tuple[FormField, ...]:
     """The fields of a known answer. A key may give its kind; otherwise its value shows it."""
 
     def field_of(key: str, value: object) -> FormField:
-        kind = key.rpartition(":")[2].strip().lower()
-        is_declared = ":" in key and ("|" in kind or (kind and kind in _KINDS))
-        field = parse_field(key) if is_declared else FormField(key)
-        if field.kind == "text" and isinstance(value, bool):
+        field = FormField(key)
+        if ":" in key.rstrip(": "):
+            with suppress(PlaygroundError):  # then the colon is a part of its name
+                field = parse_field(key)
+        if field.kind != "text" or field.is_list:
+            return field
+        if isinstance(value, list) and value and all(isinstance(row, dict) for row in value):
+            cells = {name: cell for row in value for name, cell in row.items() if cell is not None}
+            return replace(field, kind="rows", columns=form_of_record(value[0] | cells))
+        if isinstance(value, list):
+            field, value = replace(field, is_list=True), next(iter(value), None)
+        elif isinstance(value, bool):
             return replace(field, kind="boolean", labels=YES_NO)
-        if field.kind == "text" and isinstance(value, int | float):
-            return replace(field, kind="number")
-        return field
+        return replace(field, kind="number") if isinstance(value, int | float) else field
 
     return checked_form(field_of(key, value) for key, value in record.items())
 
@@ -128,17 +178,27 @@ def known_values(answer: str | None, fields: str | None = None) -> dict[FormFiel
     if not isinstance(record, dict):
         return {}
     declared = {field.name: field for field in parse_form(fields)} if fields else {}
-    known = {}
-    for own, value in zip(form_of_record(record), record.values(), strict=True):
-        if isinstance(value, list | dict):
-            raise PlaygroundError(f"The value of {own.name[:60]!r} is nested. Give one value.")
-        field = declared.get(own.name, own)
-        known[field] = as_value_of(field, value)
-    return known
+    form = (declared.get(field.name, field) for field in form_of_record(record))
+    return {f: as_value_of(f, value) for f, value in zip(form, record.values(), strict=True)}
 
 
 def as_value_of(field: FormField, value: object) -> Value:
     """A value in its field's own type. A spreadsheet has only text, and an empty cell for null."""
+    if not (field.is_list or field.columns):
+        return _as_scalar_of(field, value)
+    if isinstance(value, str) and value.startswith("["):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    items = value if isinstance(value, list) else [] if value in (None, "") else [value]
+    if field.is_list:
+        return [_as_scalar_of(field, item) for item in items]
+    rows = ({key.partition(":")[0]: cell for key, cell in row.items()} | row for row in items if isinstance(row, dict))
+    return [{c.name: _as_scalar_of(c, row.get(c.name)) for c in field.columns} for row in rows]
+
+
+def _as_scalar_of(field: FormField, value: object) -> Scalar:
+    if isinstance(value, list | dict):
+        raise PlaygroundError(f"The value of {field.name[:60]!r} is nested. Give one value.")
     if value is None or not (words := str(value).strip()):
         return None
     if isinstance(value, bool) and field.kind == "choice" and set(field.labels) == set(YES_NO):
@@ -147,7 +207,7 @@ def as_value_of(field: FormField, value: object) -> Value:
         return {"yes": True, "true": True, "no": False, "false": False}.get(words.lower(), words)
     if field.is_numeric:
         is_number = isinstance(value, int | float)
-        return cast(Value, value) if is_number else next(iter(find_numerals(words).values()), words)
+        return cast(Scalar, value) if is_number else next(iter(find_numerals(words).values()), words)
     return words
 
 
@@ -156,9 +216,9 @@ def checked_form(fields: Iterable[FormField]) -> tuple[FormField, ...]:
     form = tuple(fields)
     if not form:
         raise PlaygroundError(f'Name the fields to fill, such as "{EXAMPLE_FIELDS}".')
-    if len(form) > MOST_FIELDS:
+    if (count := len(blanks_of(form))) > MOST_FIELDS:
         raise PlaygroundError(
-            f"A form takes up to {MOST_FIELDS} fields, not {len(form):,}. Split it in parts."
+            f"A form takes up to {MOST_FIELDS} fields, not {count:,}. Split it in parts."
         )
     for field in form:
         shown = repr(field.name[:60])
@@ -173,10 +233,32 @@ def checked_form(fields: Iterable[FormField]) -> tuple[FormField, ...]:
             raise PlaygroundError(
                 f"The field {shown} has {len(field.labels):,} labels. Give it 2 to {MOST_LABELS}."
             )
+        if any(column.labels or column.is_list or column.columns for column in field.columns):
+            raise PlaygroundError(
+                f"A column of {shown} is a choice, a boolean, a list or rows. A row's cells are "
+                "the document's own words or numbers, so make it text, number or integer."
+            )
     name, count = Counter(field.name for field in form).most_common(1)[0]
     if count > 1:
         raise PlaygroundError(f"The field {name[:60]!r} is named twice. Rename or remove one.")
     return form
+
+
+def _written_fields(written: str) -> list[str]:
+    """Cuts a form into its fields. Quotes and brackets hold commas only after a field's colon."""
+    fields, closers = [""], list[str]()
+    for sign in _SIGN.findall(written):
+        if sign in (",", "\n") and not closers:
+            fields.append("")
+            continue
+        if closers and sign == closers[-1]:
+            closers.pop()
+        elif sign in _OPENINGS and '"' not in closers and _OPENINGS[sign].search(fields[-1]):
+            closers.append("]" if sign == "[" else sign)
+        fields[-1] += sign
+    if closers:
+        raise PlaygroundError(f"{fields[-1].strip()[:60]!r} lacks its closing {closers[-1]}.")
+    return [field for field in fields if field.strip()]
 
 
 def _split(text: str, separators: str) -> list[str]:
@@ -190,8 +272,8 @@ def _split(text: str, separators: str) -> list[str]:
     return ["".join(part) for part in parts]
 
 
-def _escaped(text: str) -> str:
-    return re.sub(r"[\\,:|*\n]|^\s|\s$", r"\\\g<0>", text)
+def _escaped(text: str, signs: str = r'[\\,:|*\n"\[\]]') -> str:
+    return re.sub(rf"{signs}|^\s|\s$", r"\\\g<0>", text)
 
 
 def _plain(text: str) -> str:

@@ -21,6 +21,8 @@ _POINTERS = 3  # to a mask's own token, to the last token, and to all inside the
 _POINTER_SIZE = 64
 _LATER_MASK_WEIGHT = 0.25  # they mostly repeat what the first mask and the end say
 _INSIDE_BIAS = 3.0  # so that, before training, a long value costs little
+_ITEM_COST, _PLACE_COST = 2.0, 0.3  # so that, before training, a list has a few short items
+_NEVER = -1e4
 
 
 def pointer_shapes(width: int) -> dict[str, tuple[int, ...]]:
@@ -39,6 +41,34 @@ class ValueScores:
     pointers: Tensor  # [slots, places + 1]: each slot's own log-probabilities; padding is last
 
 
+@dataclass(frozen=True)
+class ItemScores:
+    """A list's items, as a semi-Markov CRF (Sarawagi and Cohen 2004) over the document's places.
+
+    An item scores its first place, each of its places and its last place. A list scores the sum of
+    its items, which never overlap.
+    """
+
+    logits: Tensor  # [3, places]: to start an item, to lie in one, and to end one
+
+    def score(self, first: int, last: int) -> Tensor:
+        """The score of one item."""
+        starts, inside, ends = self.logits
+        return starts[first] + inside[first : last + 1].sum() + ends[last]
+
+    def log_totals(self) -> Tensor:
+        """[places + 1]: the log of the summed odds of all lists within the first n places."""
+        start, inside, end = self.logits.double()
+        # steps[place, a, b] leads from state a to state b, where 1 is "an item is open".
+        alone = F.softplus(start + inside + end)
+        steps = torch.stack([alone, start + inside, inside + end, inside], 1).view(-1, 2, 2)
+        reach = 1
+        while reach < len(steps):  # a parallel scan, in which each round doubles the reach
+            joined = (steps[:-reach, :, :, None] + steps[reach:, None]).logsumexp(2)
+            steps, reach = torch.cat([steps[:reach], joined]), 2 * reach
+        return F.pad(steps[:, 0, 0], (1, 0))
+
+
 class Pointer:
     """Turns one pass's hidden states into scores for each field's values."""
 
@@ -49,7 +79,7 @@ class Pointer:
 
     def score(
         self, hidden: Tensor, rows: FormRows, states: Mapping[int, FieldState]
-    ) -> dict[int, ValueScores]:
+    ) -> dict[int, ValueScores | ItemScores]:
         """For each of these open fields. `hidden` is [rows, width], the prompt's rows included."""
         weights, slots = self._weights, [rows.slots[field] for field in states]
         at_slots = hidden[[row for own in slots for row in own]]
@@ -68,15 +98,23 @@ class Pointer:
         copying = self._output_layer(self._encoder.head_features(at_slots)).float().log_softmax(-1)
         own_tokens = with_absence(0, at_slots, pointing(0, at_slots) + copying)
         last_tokens = with_absence(1, at_ends, pointing(1, at_ends))
-        inside = F.logsigmoid(pointing(2, at_ends) + _INSIDE_BIAS).cpu()
+        inside_logits = pointing(2, at_ends).cpu()
+        inside = F.logsigmoid(inside_logits + _INSIDE_BIAS)
         inside_before = F.pad(inside.cumsum(1), (1, 0))
-        by_field = zip(
-            own_tokens.split(list(map(len, slots))), last_tokens, inside_before, strict=True
-        )
-        return {
-            field: self._score_values(field, state, *own)
-            for (field, state), own in zip(states.items(), by_field, strict=True)
-        }
+        by_field, found = own_tokens.split(list(map(len, slots))), {}
+        first_tokens = with_absence(0, at_ends, pointing(0, at_ends))
+        for row, (field, state) in enumerate(states.items()):
+            if self._layout.fields[field].is_list:
+                # A place starts or ends an item as far as it is preferred to padding.
+                start, end = (p[row, :-1] - p[row, -1] - _ITEM_COST for p in (first_tokens, last_tokens))
+                logits = torch.stack([start, inside_logits[row] - _PLACE_COST, end])
+                allowed = self._layout.edges(field)
+                found[field] = ItemScores(logits[:, : allowed.shape[1]].where(allowed, _NEVER))
+            else:
+                found[field] = self._score_values(
+                    field, state, by_field[row], last_tokens[row], inside_before[row]
+                )
+        return found
 
     def _score_values(
         self,

@@ -1,12 +1,11 @@
 """Trains the extraction adapter, on made-up documents and on the user's labelled ones."""
 
-from functools import cache
+import random
 
 from engine.convert.training.encoder import EncoderTraining
 from engine.convert.training.job import Conversion, TrainingMethod, split_examples
 from engine.core.errors import PlaygroundError, notices
 from engine.core.prompts import Task, read_tasks
-from engine.models.causal_lm import load_causal_lm
 from engine.models.encoder_weights import ENCODER_TYPE
 from engine.models.tokenizer import Tokenizer
 from engine.models.trained.adapter_files import (
@@ -17,12 +16,11 @@ from engine.uses.extract.adapter import (
     extraction_adapter_shapes,
     read_extraction_adapter,
 )
-from engine.uses.extract.fields import LONGEST_DOCUMENT, field_names, known_values
+from engine.uses.extract.fields import LONGEST_DOCUMENT, WINDOW, field_names, known_values
 from engine.uses.extract.layout import FormLayout
-from engine.uses.extract.training.examples import FormExample
-from engine.uses.extract.training.teacher import write_documents
+from engine.uses.extract.training.examples import FormExample, made_up
 from engine.uses.extract.training.templates import Fact
-from engine.uses.extract.training.trainer import ExtractionRecipe, ExtractionTrainer
+from engine.uses.extract.training.trainer import ExtractionRecipe, ExtractionTrainer, right_spans
 
 EXTRACTION_DEFAULTS = {
     "sampler": "threshold",
@@ -32,7 +30,7 @@ EXTRACTION_DEFAULTS = {
     "block_length": 16,
 }
 _KIND = "extraction"
-_HELD_OUT = 80
+_HELD_OUT = 24
 _MOST_UNFOUND = 0.05  # of a file's values; more than that, and it is labelled in another way
 
 
@@ -40,7 +38,7 @@ def train_extraction_adapter(base_name: str, conversion: Conversion) -> Training
     """Trains one for this masked LM, and saves it. The user's documents are not saved with it."""
     setup = EncoderTraining(
         base_name, conversion, ExtractionRecipe(), FormExample,
-        kind=_KIND, window=LONGEST_DOCUMENT, defaults=EXTRACTION_DEFAULTS,
+        kind=_KIND, window=WINDOW, defaults=EXTRACTION_DEFAULTS,
     )  # fmt: skip
     recipe, job, tokenizer = setup.recipe, setup.job, setup.tokenizer
     labelled = _labelled_examples(conversion, tokenizer)
@@ -50,20 +48,11 @@ def train_extraction_adapter(base_name: str, conversion: Conversion) -> Training
         shapes = extraction_adapter_shapes(setup.checkpoint.config, recipe.rank)
         lora = Lora.untrained(shapes, recipe.seed)
 
-    teacher = cache(lambda: load_causal_lm(recipe.teacher, conversion.placement, packed=True))
     with setup.encoder() as encoder:
         job.start(trainer := ExtractionTrainer(encoder, tokenizer, lora, recipe))
-        if recipe.writing_share:
-            job.write(
-                lambda seconds, on_step: write_documents(
-                    teacher(), str(job.seconds), seconds, on_step
-                ),
-                recipe.teacher,
-            )
-            teacher.cache_clear()
         # The user's own documents say most about how well it will serve them.
-        learnt, held_out = split_examples(labelled or job.file.examples, _HELD_OUT)
-        learnt += job.file.examples if labelled else []
+        learnt, held_out = split_examples(labelled, _HELD_OUT)
+        held_out = held_out or [made_up(random.Random(n)) for n in range(_HELD_OUT)]
         training = job.train(0, (learnt, held_out))
     setup.save(trainer.lora, training)
     return training
@@ -90,18 +79,18 @@ def _labelled_examples(conversion: Conversion, tokenizer: Tokenizer) -> list[For
             )
         except PlaygroundError as error:
             raise PlaygroundError(f"{place}: {error}") from error
-        layout = FormLayout(tokenizer, example.document, example.form)
+        layout = FormLayout(tokenizer, example.document, example.blanks)
         unfound += [
             f"{place} gives {fact.field.name[:60]!r} as {str(fact.value)[:60]!r}"
             for index, fact in enumerate(example.facts)
-            if fact.value is not None and not layout.spans_of(index, fact.value)
+            if right_spans(layout, index, fact) is None
         ]
     if unfound:
         problem = (
             f"{len(unfound):,} values are not their document's own words or one of their field's "
             f"labels. {unfound[0]}."
         )
-        if len(unfound) > _MOST_UNFOUND * sum(len(example.values) for example in examples):
+        if len(unfound) > _MOST_UNFOUND * sum(len(example.facts) for example in examples):
             raise PlaygroundError(
                 f"{problem} Copy each value as it is written, and give a choice's labels in "
                 "--fields, such as 'urgency: low|high'."
@@ -119,4 +108,4 @@ def _example_of(task: Task, fields: str | None, tokenizer: Tokenizer) -> FormExa
         )
     if tokenizer.is_longer_than(task.prompt, LONGEST_DOCUMENT):
         raise PlaygroundError(f"it has over {LONGEST_DOCUMENT:,} tokens. Shorten it.")
-    return FormExample.of(task.prompt, [Fact(*pair) for pair in known.items()], is_own=True)
+    return FormExample.of(task.prompt, [Fact(*pair) for pair in known.items()])

@@ -1,146 +1,208 @@
-"""What the extraction adapter learns from: templates, a teacher's texts, and the user's file."""
+"""What the extraction adapter learns from: templates, layouts, and the user's file."""
 
 import random
-from collections import defaultdict
-from collections.abc import Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from engine.checks.numerals import find_numerals
-from engine.uses.extract.fields import MOST_FIELDS, FormField, Value, format_form, parse_form
+from engine.uses.extract.fields import MOST_FIELDS, FormField, parse_field
+from engine.uses.extract.training.layouts import from_layout
 from engine.uses.extract.training.statements import stated
 from engine.uses.extract.training.templates import Fact, filler, templates
 
-_TEACHERS_SHARE = 0.03
+# How often each kind of made-up document is drawn. All but the first are layouts.
+_WEIGHTS = {
+    **{"template": 50, "receipt": 13, "invoice": 7, "table": 8},
+    **{"form": 7, "thread": 8, "cv": 4, "log": 4},
+}
 _STATED_SHARE = 0.45  # of the fields that a template leaves out, which get a line after all
-_IN_ORDER_SHARE = 0.2  # of choices. With more, the model learns that the first label is right.
-_READING_SHARE = 0.55  # of templates, whose fields cannot be found by matching words
-_PADDED_SHARE = 0.05  # of documents, which get paragraphs of filler
-_AS_NUMBER_SHARE = 0.3  # of the values that are one number, which are asked for as a number
+_READING_SHARE = 0.5  # of templates, whose fields cannot be found by matching words
+_UNSUPPORTED_SHARE = 0.4  # of documents, which are asked a choice from some other template
+_PADDED_SHARE = 0.02  # of documents, which get paragraphs of filler
+_AS_NUMBER_SHARE = 0.4  # of the values that are one number, which are asked for as a number
+_AS_LIST_SHARE = 0.03  # of single values, which are asked for as a list
+_DESCRIBED_SHARE = 0.1  # of fields
 _MOST_UNIT_LETTERS = 8  # beside such a number, as in "40 dollars"
+_DESCRIPTIONS = ("{}", "The {}", "The {}", "The {}, if it is given", "The {} as written")
+_VAGUE_NAMES = ("value", "field", "answer", "info", "name", "item", "detail", "x")
+_ANY_TEXT = re.compile(
+    "tone|mood|sentiment|urgen|priority|attitude|feel|document|text|message|kind|type|topic|"
+    "subject|category|purpose|writer|style|register|polite|formal"
+)
+_NUMERIC_WORDS = {
+    *("amount", "price", "cost", "fee", "total", "tax", "discount", "quantity", "count", "many"),
+    *("salary", "deposit", "balance", "rate", "weight", "age", "budget", "charge", "vat", "much"),
+    *("subtotal", "change", "qty", "paid"),
+}
 
 
 @dataclass(frozen=True)
 class FormExample:
-    """A document, a form, and the right value of each field."""
+    """A document, and the blanks of a form with their right values."""
 
     document: str
-    fields: str
-    values: list[Value]
-    is_own: bool = False  # it comes from the user's file
+    facts: list[Fact]
 
     @classmethod
-    def of(cls, document: str, facts: Sequence[Fact], is_own: bool = False) -> "FormExample":
+    def of(cls, document: str, facts: Sequence[Fact]) -> "FormExample":
         """The example that asks for these facts. A name that stands twice is left out."""
-        names = [fact.field.name for fact in facts]
-        kept = [fact for fact in facts if names.count(fact.field.name) == 1][:MOST_FIELDS] or facts[
-            :1
-        ]
-        return cls(document, format_form(f.field for f in kept), [f.value for f in kept], is_own)
+        names = Counter((fact.field.table, fact.field.name) for fact in facts)
+        kept = [fact for fact in facts if names[fact.field.table, fact.field.name] == 1]
+        return cls(document, kept[:MOST_FIELDS] or list(facts[:1]))
 
     @property
-    def form(self) -> tuple[FormField, ...]:
-        """Its fields."""
-        return parse_form(self.fields)
-
-    @property
-    def facts(self) -> list[Fact]:
-        """Its fields, with their values."""
-        return list(map(Fact, self.form, self.values))
+    def blanks(self) -> tuple[FormField, ...]:
+        """What it asks for."""
+        return tuple(fact.field for fact in self.facts)
 
 
-def from_template(generator: random.Random) -> FormExample:
+def made_up(generator: random.Random, kind: str = "") -> FormExample:
     """A new document, and a form that asks for some of its facts and some that it lacks."""
-    files = "reading-*" if generator.random() < _READING_SHARE else "*"
-    document, facts = generator.choice(templates(files)).fill(generator)
-    generator.shuffle(facts)
-    present = [fact for fact in facts if fact.value is not None and not fact.field.labels]
-    absent = [fact for fact in facts if fact.value is None and not fact.field.labels]
-    choices = [fact for fact in facts if fact.field.labels]
-    absent = absent[: generator.choice((2, 2, 3, 3, 4, 5))]
-    for index in range(len(absent)):
+    kind = kind or generator.choices(list(_WEIGHTS), list(_WEIGHTS.values()))[0]
+    tables: list[list[Fact]] = []
+    if kind == "template":
+        files = "reading-*" if generator.random() < _READING_SHARE else "*"
+        document, facts = generator.choice(templates(files)).fill(generator)
+    else:
+        document, facts, tables = from_layout(kind, generator)
+    # A field that lists a name twice is one that people ask for most.
+    facts.sort(key=lambda fact: generator.random() / (1 + 3 * (len(fact.names) > len({*fact.names}))))
+    present = [fact for fact in facts if fact.value not in (None, []) and not fact.field.labels]
+    absent = [fact for fact in facts if fact.value in (None, []) and not fact.field.labels]
+    absent = absent[: generator.choice((1, 1, 2, 2, 3))]
+    for index, fact in enumerate(absent if kind == "template" else ()):
         if generator.random() < _STATED_SHARE:
-            document, absent[index] = stated(document, absent[index], generator)
+            document, absent[index] = stated(document, fact, generator)
+    choices = sorted((f for f in facts if f.field.labels), key=lambda f: f.value is None)
+    choices = choices[: generator.choice((1, 2, 2, 3))]
+    if generator.random() < _UNSUPPORTED_SHARE:
+        choices += _unsupported_choice(document, generator)
     # A value that no field asks for is the likeliest to be taken by an absent one.
-    asked = [
-        *present[: generator.choice((1, 3, 4, 5, 6, 7, 8, 16))],
-        *absent,
-        *choices[: generator.choice((2, 2, 3, 4))],
-    ]
-    return FormExample.of(document, asked)
+    asked = [*present[: generator.choice((3, 5, 6, 7, 8, 10))], *absent, *choices]
+    asked = [_described(fact, asked, generator) for fact in asked]
+    groups = [[fact] for fact in asked] + [_some_columns(table, generator) for table in tables]
+    generator.shuffle(groups)
+    return _varied(document, [fact for group in groups for fact in group], generator)
 
 
 class ExampleMix:
-    """Draws examples from all sources, and varies each so that none is seen twice alike."""
+    """Draws made-up examples and the user's, and varies each so that none is seen twice alike."""
 
-    def __init__(self, examples: Sequence[FormExample], own_share: float) -> None:
-        self._own = [example for example in examples if example.is_own]
-        self._written = [example for example in examples if not example.is_own]
-        self._own_share = own_share if self._own else 0.0
+    def __init__(self, labelled: Sequence[FormExample], labelled_share: float) -> None:
+        self._labelled, self._share = labelled, labelled_share if labelled else 0.0
         self._forms_with: dict[FormField, set[frozenset[FormField]]] = defaultdict(set)
-        for form in {frozenset(example.form) for example in self._own}:
+        for form in {frozenset(example.blanks) for example in labelled}:
             for field in form:
                 self._forms_with[field].add(form)
 
-    def draw(self, generator: random.Random) -> FormExample:
-        """The next example."""
-        chance = generator.random()
-        if chance < self._own_share:
-            example = generator.choice(self._own)
-            return _varied(
-                example.document, example.facts + self._omitted(example, generator), generator
-            )
-        is_written = self._written and chance > 1 - _TEACHERS_SHARE
-        example = generator.choice(self._written) if is_written else from_template(generator)
-        facts = [_maybe_as_number(fact, generator) for fact in example.facts]
-        return _varied(example.document, facts, generator)
+    def draw(self, generator: random.Random, next_index: Callable[[int], int]) -> FormExample:
+        """The next example. `next_index` picks one of so many labelled ones."""
+        if generator.random() >= self._share:
+            return made_up(generator)
+        example = self._labelled[next_index(len(self._labelled))]
+        facts = example.facts + self._omitted(example, generator)
+        facts = generator.sample(facts, len(facts) - (len(facts) > 2 and generator.random() < 0.1))
+        return _varied(example.document, [_described(f, (), generator) for f in facts], generator)
 
     def _omitted(self, example: FormExample, generator: random.Random) -> list[Fact]:
         """A text field that this row omits, though rows with all of its fields have it: absent."""
-        form = frozenset(example.form)
-        wider = (other for other in self._forms_with[example.form[0]] if other > form)
+        form = frozenset(example.blanks)
+        wider = (other for other in self._forms_with[example.blanks[0]] if other > form)
         omitted = sorted(
-            {field.name for other in wider for field in other - form if not field.labels}
+            {f.name for other in wider for f in other - form if not (f.labels or f.is_list)}
         )
         names = generator.sample(omitted, min(len(omitted), generator.choice((0, 1))))
         return [Fact(FormField(name), None) for name in names]
 
 
+@cache
+def _particular_choices() -> list[FormField]:
+    """Choices that belong to one template. Others, such as a tone, can be read from any text."""
+    lines = [line for template in templates() for line in template.other_fields.splitlines()]
+    choices = [(re.split("; ", names), labels) for line in lines if "|" in line for names, _, labels in [line.partition(": ")]]
+    counts = Counter(word for names, _ in choices for word in set(" ".join(names).split()))
+    return [
+        parse_field(f"{name}: {labels.replace('*', '').replace('yes|no', 'boolean')}")
+        for names, labels in choices
+        for name in names
+        if min(counts[word] for word in name.split()) <= 3 and not _ANY_TEXT.search(" ".join(names))
+    ]
+
+
+def _unsupported_choice(document: str, generator: random.Random) -> list[Fact]:
+    """A choice about another matter, none of whose words the document has."""
+    field = generator.choice(_particular_choices())
+    stems = re.findall(r"[a-z]{4,5}", " ".join((field.name, *field.labels)).lower())
+    return [] if any(stem in document.lower() for stem in stems) else [Fact(field, None)]
+
+
+def _some_columns(columns: list[Fact], generator: random.Random) -> list[Fact]:
+    kept = generator.sample(columns, min(len(columns), generator.choice((2, 3, 3, 4, 4))))
+    return kept if generator.random() < 0.85 else []
+
+
+def _described(fact: Fact, others: Sequence[Fact], generator: random.Random) -> Fact:
+    """Some fields get a description, and then their name may say too little on its own."""
+    if generator.random() >= _DESCRIBED_SHARE or fact.field.description or fact.field.table:
+        return fact
+    name, meaning = fact.field.name, generator.choice(fact.names or [fact.field.name])
+    is_noun = not re.match(r"wh|how|is |wants", meaning, re.IGNORECASE)
+    description = generator.choice(_DESCRIPTIONS).format(meaning) if is_noun else meaning
+    rivals = [other.field.name for other in others if other.value and other is not fact]
+    if rivals and generator.random() < 0.3:
+        description += f", not the {generator.choice(rivals)}"
+    if generator.random() < 0.6:
+        name = generator.choice((name.split()[-1], generator.choice(_VAGUE_NAMES)))
+    return replace(fact, field=replace(fact.field, name=name, description=description))
+
+
 def _varied(document: str, facts: list[Fact], generator: random.Random) -> FormExample:
-    """In another order, sometimes with a field left out, and sometimes in a longer document."""
-    facts = generator.sample(facts, len(facts) - (len(facts) > 2 and generator.random() < 0.2))
+    """With fields of other kinds, labels in another order, and sometimes in a longer document."""
+    facts = [_maybe_as_list(_maybe_as_number(fact, generator), generator) for fact in facts]
     facts = [_with_labels_shuffled(fact, generator) for fact in facts]
-    if generator.random() < _PADDED_SHARE:
+    if generator.random() < _PADDED_SHARE and not any(fact.spans for fact in facts):
         paragraphs = document.split("\n\n")
-        for extra in generator.sample(filler(), generator.choice((1, 2, 3, 5, 9))):
-            paragraphs.insert(generator.randint(len(paragraphs) > 2, len(paragraphs)), extra)
+        for extra in generator.sample(filler(), generator.choice((1, 2, 3, 5))):
+            paragraphs.insert(generator.randint(0, len(paragraphs)), extra)
         document = "\n\n".join(paragraphs)
     return FormExample.of(document, facts)
 
 
 def _with_labels_shuffled(fact: Fact, generator: random.Random) -> Fact:
-    labels = fact.field.labels
-    if fact.field.kind != "choice" or generator.random() < _IN_ORDER_SHARE:
+    if fact.field.kind != "choice":
         return fact
-    return Fact(
-        replace(fact.field, labels=tuple(generator.sample(labels, len(labels)))), fact.value
-    )
+    labels = generator.sample(fact.field.labels, len(fact.field.labels))
+    return replace(fact, field=replace(fact.field, labels=tuple(labels)))
+
+
+def _maybe_as_list(fact: Fact, generator: random.Random) -> Fact:
+    if fact.field.is_list or fact.field.labels or generator.random() >= _AS_LIST_SHARE:
+        return fact
+    return Fact(replace(fact.field, is_list=True), [] if fact.value is None else [fact.value])
 
 
 def _maybe_as_number(fact: Fact, generator: random.Random) -> Fact:
     """A sum or a count may be asked for as a number, and so may an absent field that names one."""
-    if fact.field.kind != "text" or generator.random() >= _AS_NUMBER_SHARE:
+    names_one = bool(_NUMERIC_WORDS & set(fact.field.name.lower().split()))
+    if fact.field.kind != "text" or generator.random() >= (0.8 if names_one else _AS_NUMBER_SHARE):
         return fact
-    as_number = replace(fact.field, kind="number")
-    if fact.value is None:
-        return Fact(as_number, None) if _NUMERIC_WORDS & set(fact.field.name.split()) else fact
-    words = str(fact.value)
-    (start, stop), number = next(iter((numerals := find_numerals(words)).items()), ((0, 0), None))
-    is_quantity = len(numerals) == 1 and words[:start] in ("", "A", "USD ", "EUR ", "CHF ")
-    is_quantity &= len(words) - stop <= _MOST_UNIT_LETTERS and not words[stop:].istitle()
-    return Fact(as_number, number) if is_quantity else fact
+    texts = fact.value if isinstance(fact.value, list) else [] if fact.value is None else [fact.value]
+    numbers = [_quantity(str(text)) for text in texts]
+    if None in numbers or not (numbers or names_one):
+        return fact
+    value = numbers if fact.field.is_list else next(iter(numbers), None)
+    return replace(fact, field=replace(fact.field, kind="number"), value=value)
 
 
-_NUMERIC_WORDS = {
-    *("amount", "price", "cost", "fee", "total", "tax", "discount", "quantity", "count", "many"),
-    *("salary", "deposit", "balance", "rate", "weight", "age", "budget", "charge", "vat", "much"),
-}
+def _quantity(words: str) -> int | float | None:
+    """The number that these words give, if they are one number with a unit at most."""
+    numerals = find_numerals(words)
+    if len(numerals) != 1:
+        return None
+    (((start, stop), number),) = numerals.items()
+    unit = words[stop:]
+    has_short_unit = len(unit) <= _MOST_UNIT_LETTERS and not re.match(r" ?([A-Z][a-z]|[aApP][mM])", unit)
+    return number if has_short_unit and words[:start] in ("", "A", "USD ", "EUR ", "CHF ") else None

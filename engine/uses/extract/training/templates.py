@@ -17,6 +17,7 @@ gives, and choices, whose right label has a star.
 
 import random
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -24,11 +25,12 @@ from engine.core.files import ASSETS
 from engine.uses.extract.fields import YES_NO, FormField, Value
 from engine.uses.extract.training.values import ValueMaker
 
-_FOLDER = ASSETS / "uses" / "extract"
+FOLDER = ASSETS / "uses" / "extract"
 _SLOT = re.compile(r"\{([^{}|]*)(?:\|([^{}]*))?\}")
 _OPTIONAL = re.compile(r"\[\[(.*?)\]\]", re.DOTALL)
 _VALUE = re.compile(r"(?P<kind>[a-z]*)(?:#(?P<label>\d+))?(?:(?P<sign>[:=.])(?P<detail>.*))?", re.S)
 _LEFT_OUT = 0.35
+_AS_CHOICE, _AS_ABSENT_CHOICE = 0.08, 0.5
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Fact:
 
     field: FormField
     value: Value
+    spans: tuple[tuple[int, int], ...] = ()  # of a list's items, in characters, if they are known
+    names: Sequence[str] = ()  # all that the field might be called
 
 
 @dataclass(frozen=True)
@@ -47,18 +51,34 @@ class Template:
     text: str
     other_fields: str
 
+    @property
+    def slots(self) -> list[tuple[str, str, list[str]]]:
+        """For each named value: its kind, that kind's detail or else alternatives, and its names."""
+        found = ((_VALUE.fullmatch(value.strip()), names) for value, names in _SLOT.findall(self.text))
+        return [
+            (value["kind"], value["detail"] or "", _each(names))
+            for value, names in found
+            if value and _each(names) and (value["kind"] or value["sign"] == "=")
+        ]
+
     def fill(self, generator: random.Random) -> tuple[str, list[Fact]]:
         """A document, and all that is known of it. Each field gets one of its names."""
         maker, labelled, facts = ValueMaker(generator), dict[str, str](), list[Fact]()
 
         def name_from(names: str) -> str:
-            return generator.choice([name.strip() for name in names.split(";") if name.strip()])
+            return generator.choice(_each(names))
+
+        def fact_of(slot: str, names: str, value: str | None) -> Fact:
+            """A slot with alternatives may be asked for as a choice between them."""
+            field, labels = FormField(name_from(names)), _each(slot.partition("=")[2], "~")
+            if len(set(labels)) > 1 and generator.random() < (_AS_CHOICE if value else _AS_ABSENT_CHOICE):
+                field = FormField(field.name, "choice", tuple(dict.fromkeys(labels)))
+            return Fact(field, value or None, names=_each(names))
 
         def keep_or_drop(part: re.Match[str]) -> str:
             if generator.random() >= _LEFT_OUT:
                 return part[1]
-            dropped = (names for _, names in _SLOT.findall(part[1]) if names)
-            facts.extend(Fact(FormField(name_from(names)), None) for names in dropped)
+            facts.extend(fact_of(*slot, None) for slot in _SLOT.findall(part[1]) if slot[1])
             return ""
 
         def make(slot: re.Match[str]) -> str:
@@ -75,7 +95,7 @@ class Template:
                 return slot[0]  # it repeats a value that comes later
             labelled.setdefault(parts["label"], value)
             if slot[2]:
-                facts.append(Fact(FormField(name_from(slot[2])), value or None))
+                facts.append(fact_of(slot[1], slot[2], value))
             return value
 
         document = _SLOT.sub(make, _SLOT.sub(make, _OPTIONAL.sub(keep_or_drop, self.text)))
@@ -89,6 +109,10 @@ class Template:
         return document.strip(), [fact for fact in facts if fact.field.name]
 
 
+def _each(parts: str, separator: str = ";") -> list[str]:
+    return [part.strip() for part in parts.split(separator) if part.strip()]
+
+
 def _choice(name: str, starred: list[str]) -> Fact:
     labels = tuple(label.removeprefix("*") for label in starred)
     right = next((label[1:] for label in starred if label.startswith("*")), "")
@@ -99,7 +123,7 @@ def _choice(name: str, starred: list[str]) -> Fact:
 @cache
 def templates(files: str = "*") -> list[Template]:
     """Those that ship with the project, from the files whose names match."""
-    paths = sorted((_FOLDER / "templates").glob(f"{files}.txt"))
+    paths = sorted((FOLDER / "templates").glob(f"{files}.txt"))
     pattern = re.compile(r"^=== *([^\n]*)\n(.*)\n---\n(.*)", re.DOTALL)
     texts = (path.read_text("utf-8") for path in paths)
     parts = (part for text in texts for part in re.split(r"^(?==== *\w)", text, flags=re.MULTILINE))
@@ -109,4 +133,4 @@ def templates(files: str = "*") -> list[Template]:
 @cache
 def filler() -> list[str]:
     """Paragraphs that state no fact, with which to make a document long."""
-    return [line for line in (_FOLDER / "filler.txt").read_text("utf-8").splitlines() if line]
+    return [line for line in (FOLDER / "filler.txt").read_text("utf-8").splitlines() if line]

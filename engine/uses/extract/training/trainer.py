@@ -1,5 +1,6 @@
 """Teaches a masked LM to fill a form's blanks by pointing into the document."""
 
+import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,33 +13,32 @@ from engine.convert.training.trainer import Recipe, Trainer, parallel_map
 from engine.models.tokenizer import Tokenizer
 from engine.runtime.encoder import Encoder
 from engine.runtime.lora import Lora
-from engine.uses.chat import BUILTIN_BASE
-from engine.uses.extract.fields import LONGEST_DOCUMENT, FieldState
+from engine.uses.extract.fields import WINDOW, FieldState, Span
 from engine.uses.extract.layout import FormLayout
-from engine.uses.extract.pointer import Pointer, ValueScores
+from engine.uses.extract.pointer import ItemScores, Pointer, ValueScores
 from engine.uses.extract.training.examples import ExampleMix, FormExample
+from engine.uses.extract.training.templates import Fact
 
 
 @dataclass(frozen=True)
 class ExtractionRecipe(Recipe):
     """How the extraction adapter is trained."""
 
-    teacher: str = BUILTIN_BASE
-    rank: int = 24
-    writing_share: float = 0.07
+    rank: int = 16
+    writing_share: float = 0.0
     learning_rate: float = 1e-3
     muon_learning_rate: float | None = 1.5e-3
     decay_share: float = 0.7
 
-    examples_per_step: int = 8
-    own_share: float = 0.25  # of them, from the user's file
-    later_pass_share: float = 0.3  # of forms, in which some values have settled
-    far_share: float = 0.25  # of forms, which stand as far off as they would after a long document
+    examples_per_step: int = 6
+    labelled_share: float = 0.45  # of them, from the user's file
+    later_pass_share: float = 0.12  # of forms, in which some values have settled
+    far_share: float = 0.2  # of forms, which stand as far off as they would after a long document
     pointer_weight: float = 0.1  # of each mask's own cross-entropy, beside that of the whole value
 
     def for_further_training(self) -> "ExtractionRecipe":
         """Smaller steps keep what it has learnt."""
-        return replace(self, muon_learning_rate=1.1e-3, writing_share=0.0)
+        return replace(self, muon_learning_rate=1.1e-3)
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ class ExtractionTrainer(Trainer[FormExample]):
     @override
     def step(self, examples: Sequence[FormExample], share_done: float) -> None:
         recipe, generator = self._recipe, random.Random(f"{self._recipe.seed} {self.tally.steps}")
-        self._mix = self._mix or ExampleMix(examples, recipe.own_share)
-        drawn = [self._mix.draw(generator) for _ in range(recipe.examples_per_step)]
+        self._mix = self._mix or ExampleMix(examples, recipe.labelled_share)
+        drawn = [self._mix.draw(generator, self.next_example) for _ in range(recipe.examples_per_step)]
         forms = [self._noised(self._blank_form(example), generator) for example in drawn]
         # The longest go first, so that the workers finish together.
         forms = sorted((f for f in forms if f.right), key=lambda f: -len(f.layout.prompt_ids))
@@ -78,7 +78,6 @@ class ExtractionTrainer(Trainer[FormExample]):
 
         self.update(parallel_map(self._encoder.workers, learn, forms), share_done)
         self.tally.window_rows += fields
-        self.tally.examples_seen += len(forms)
 
     @torch.no_grad()
     @override
@@ -90,6 +89,8 @@ class ExtractionTrainer(Trainer[FormExample]):
             form = self._blank_form(example)
             return [
                 bool(_is_right(values, form.right[field])[values.scores.argmax()])
+                if isinstance(values, ValueScores)
+                else float(_list_loss(values, form.right[field])) < math.log(2)
                 for field, values in (self._predict(form) if form.right else {}).items()
             ]
 
@@ -100,13 +101,10 @@ class ExtractionTrainer(Trainer[FormExample]):
 
     def _blank_form(self, example: FormExample) -> _Form:
         """A value that starts or ends inside a word cannot be pointed at, and gets no loss."""
-        layout = FormLayout(self._tokenizer, example.document, example.form)
-        right = {
-            field: spans
-            for field, value in enumerate(example.values)
-            if (spans := [] if value is None else layout.spans_of(field, value)) or value is None
-        }
-        return _Form(layout, [FieldState()] * len(example.values), right)
+        layout = FormLayout(self._tokenizer, example.document, example.blanks)
+        found = (right_spans(layout, field, fact) for field, fact in enumerate(example.facts))
+        right = {field: spans for field, spans in enumerate(found) if spans is not None}
+        return _Form(layout, [FieldState()] * len(example.facts), right)
 
     def _noised(self, form: _Form, generator: random.Random) -> _Form:
         """Moves some forms on to a later pass, where values have settled in whole or in part."""
@@ -115,16 +113,19 @@ class ExtractionTrainer(Trainer[FormExample]):
         for field, spans in form.right.items() if is_later else ():
             first, last = generator.choice(spans) if spans else (0, -1)
             length, chance = last - first + 1, generator.random()
-            if chance < 0.4:
+            if form.layout.fields[field].is_list:
+                items = tuple(Span(a, b - a + 1) for a, b in spans if generator.random() < chance)
+                states[field] = FieldState(items=items)
+            elif chance < 0.4:
                 states[field] = FieldState(first, length, has_ended=True)
                 del right[field]
             elif chance < 0.55 and length:
                 states[field] = FieldState(first, generator.randint(1, length))
-        spare = max(LONGEST_DOCUMENT - form.layout.document_tokens, 0)
+        spare = max(WINDOW - form.layout.document_tokens, 0)
         is_far = generator.random() < self._recipe.far_share
         return _Form(form.layout, states, right, round(is_far * spare * generator.random() ** 2))
 
-    def _predict(self, form: _Form) -> dict[int, ValueScores]:
+    def _predict(self, form: _Form) -> dict[int, ValueScores | ItemScores]:
         encoder, layout, rows = self._encoder, form.layout, form.layout.rows(form.states)
         ids = torch.tensor([[*layout.prompt_ids, *rows.ids]], device=encoder.device)
         prompt_rows, length = ids.new_tensor([[len(layout.prompt_ids)], [ids.shape[1]]])
@@ -140,6 +141,10 @@ class ExtractionTrainer(Trainer[FormExample]):
     def _loss(self, form: _Form) -> Tensor:
         losses = []
         for field, values in self._predict(form).items():
+            if isinstance(values, ItemScores):
+                items = max(len(form.right[field]), 1)
+                losses.append(_list_loss(values, form.right[field]) / items**0.5)
+                continue
             is_right = _is_right(values, form.right[field])
             losses.append(values.scores.logsumexp(0) - values.scores[is_right].logsumexp(0))
             slots = torch.arange(form.states[field].tokens, len(values.pointers))[:, None]
@@ -149,6 +154,27 @@ class ExtractionTrainer(Trainer[FormExample]):
             own = values.pointers[slots, places].logsumexp(1)  # [masks]; any occurrence will do
             losses.append(-self._recipe.pointer_weight * own.clamp_max(0).sum())
         return torch.stack(losses).sum()
+
+
+def right_spans(layout: FormLayout, field: int, fact: Fact) -> list[tuple[int, int]] | None:
+    """Where a fact's value stands, or each of a list's items. None if it cannot be pointed at."""
+    if not isinstance(fact.value, list):
+        return [] if fact.value is None else layout.spans_of(field, fact.value) or None
+    if fact.spans:
+        found = [[span] if (span := layout.span_at(field, *at)) else [] for at in fact.spans]
+    else:
+        found = [layout.spans_of(field, item) for item in fact.value]
+    if not all(found):
+        return None
+    items: list[tuple[int, int]] = []
+    for first, last in sorted((s for spans in found for s in spans), key=lambda s: (s[0], -s[1])):
+        if not items or first > items[-1][1]:  # else it lies within a longer item
+            items.append((first, last))
+    return items
+
+
+def _list_loss(scores: ItemScores, items: Sequence[tuple[int, int]]) -> Tensor:
+    return scores.log_totals()[-1].float() - sum(scores.score(*item) for item in items)
 
 
 def _is_right(values: ValueScores, spans: Sequence[tuple[int, int]]) -> Tensor:

@@ -17,6 +17,7 @@ _DATES = (
     *("%d/%m/%Y", "{m}/{d}/%y", "{m}/{d}", "%d.%m.%Y", "%B {th}", "{th} %B", "{th} of %B"),
     *("%A {d} %B", "%A, %B {d}", "%a {d} %b", "%A, %b {th}", "%b {d}, %Y", "%d-%b-%Y", "{d} %B"),
 )
+_TILL_DATES = ("%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y", "%d-%m-%y", "%m/%d/%y", "%d.%m.%y", "%d %b %Y")
 _CODES = (
     *("#####", "######", "####", "??-#####", "???-####", "?-####", "??######", "####-####"),
     *("???-20##-###", "?#?#??", "??-####-?", "##/####", "?#####", "??##-###", "#########"),
@@ -77,7 +78,9 @@ class ValueMaker:
             "job": lambda: re.split(r" \(|[,/]", self._fake().job())[0],
             "id": lambda: self._code(choice(_CODES)),
             "code": lambda: self._code(detail),
+            "syllables": lambda: "".join(self._random.sample(_SYLLABLES, 2)).capitalize(),
             "date": self._date,
+            "digitdate": lambda: self._date(choice(_TILL_DATES)),
             "weekday": lambda: self._fake().day_of_week(),
             "month": lambda: self._fake().month_name(),
             "time": self._time,
@@ -102,7 +105,7 @@ class ValueMaker:
     def _brand(self) -> str:
         if self._random.random() < 0.4:
             return str(self._fake().last_name())
-        return "".join(self._random.sample(_SYLLABLES, 2)).capitalize()
+        return self.make("syllables")
 
     def _company(self) -> str:
         if self._random.random() < 0.15:
@@ -143,9 +146,10 @@ class ValueMaker:
         signs = {"#": "0123456789", "?": "ABCDEFGHJKLMNPQRSTUVWXYZ"}
         return "".join(self._random.choice(signs.get(sign, sign)) for sign in pattern)
 
-    def _date(self) -> str:
-        day = date(2023, 1, 1) + timedelta(self._random.randrange(5 * 365))
-        form = self._date_form if self._random.random() < 0.8 else self._random.choice(_DATES)
+    def _date(self, form: str = "") -> str:
+        day = date(2015, 1, 1) + timedelta(self._random.randrange(13 * 365))
+        usual = self._date_form if self._random.random() < 0.8 else self._random.choice(_DATES)
+        form = form or usual
         ending = "th" if 4 <= day.day <= 20 else {1: "st", 2: "nd", 3: "rd"}.get(day.day % 10, "th")
         return day.strftime(form.format(d=day.day, m=day.month, th=f"{day.day}{ending}"))
 

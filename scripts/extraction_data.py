@@ -1,0 +1,58 @@
+"""Selects the extraction adapter's training file from public sets, and the parts held out of it."""
+
+import argparse
+import json
+import lzma
+import random
+from pathlib import Path
+from typing import Any
+
+# How many documents each set gives to training. Those with short texts or loose labels give fewer.
+_TRAINING_ROWS = {
+    **{"sgd": 480, "snips": 360, "qamr": 420, "squad2": 130, "xquad": 130, "crossner": 700},
+    **{"redocred": 110, "geneva": 200, "nlupp": 200, "banking77": 170},
+}
+_HELD_OUT_ROWS = 40
+_MOST_QUESTIONS = 7
+_LONGEST = 900  # characters, of a training document
+
+
+def _asked(name: str, row: dict[str, Any], generator: random.Random) -> dict[str, Any]:
+    """The row with a few of its fields. CrossNER marks every name of a kind, so it gives lists."""
+    answer = row["answer"]
+    answer = {key: answer[key] for key in generator.sample(list(answer), min(len(answer), _MOST_QUESTIONS))}
+    if name == "crossner":
+        for key, value in list(answer.items()):
+            if isinstance(value, list) or generator.random() < 0.5:
+                del answer[key]
+                plural = f"{key[:-1]}ies" if key.endswith("y") else f"{key}s"
+                items = value if isinstance(value, list) else [value] if value else []
+                answer[generator.choice((key, plural, plural))] = items
+    return {"prompt": row["prompt"], "answer": answer}
+
+
+def main() -> None:
+    """Writes public.jsonl, and a file that ends in -held-out.jsonl for each set."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", type=Path, help="a folder of files such as sgd-train.jsonl")
+    parser.add_argument("output", type=Path)
+    arguments, generator = parser.parse_args(), random.Random(0)
+
+    def write(name: str, rows: list[dict[str, Any]]) -> None:
+        (arguments.output / f"{name}.jsonl").write_text("".join(json.dumps(r) + "\n" for r in rows))
+
+    training = []
+    for name, count in _TRAINING_ROWS.items():
+        path = next(arguments.sets.glob(f"{name}-train.jsonl*"))
+        data = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
+        rows = [_asked(name, json.loads(line), generator) for line in data.splitlines()]
+        generator.shuffle(rows)
+        write(f"{name}-held-out", held_out := rows[:_HELD_OUT_ROWS])
+        seen = {row["prompt"] for row in held_out}
+        rest = [row for row in rows if row["prompt"] not in seen and len(row["prompt"]) <= _LONGEST]
+        training += rest[:count]
+    write("public", generator.sample(training, len(training)))
+
+
+if __name__ == "__main__":
+    main()

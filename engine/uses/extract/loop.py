@@ -1,31 +1,33 @@
-"""Masked diffusion over a form's blanks. Each pass guesses every open field, and settles the sure.
+"""Masked diffusion over a form's blanks. Each pass guesses every open blank, and settles the sure.
 
-A field's tokens all come from one guess of its whole value, and settle from its first token on. So
-whatever the steps, a value is one unbroken run of the document.
+A value's tokens all come from one guess of the whole value, and settle from its first token on. So
+whatever the steps, a value is one unbroken run of the document. A list's items settle in the same
+way, the surest first.
 """
 
 import math
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor
 from typing_extensions import override
 
-from engine.core.errors import NotFiniteError
 from engine.core.frames import Canvas, Frame, Token
 from engine.decoding.predictor import PassRequest
 from engine.decoding.sampling import ALTERNATIVES
 from engine.decoding.scheduler import Loop
-from engine.uses.extract import END, FormRun
+from engine.uses.extract.cells import END, NEXT
 from engine.uses.extract.fields import FieldState
 from engine.uses.extract.layout import FormLayout
-from engine.uses.extract.pointer import Pointer, ValueScores
+from engine.uses.extract.pointer import ItemScores, Scores, ValueScores
+from engine.uses.extract.reading import Reading
+from engine.uses.extract.run import FormRun
 
-_LIKELY_VALUES = 32  # for each field; the rest count only in the total probability
+_LONGEST_ITEM = 96  # tokens
+_UNLIKELY = 0.02  # an item with less probability is not considered
 
 
 class _Value(NamedTuple):
@@ -33,44 +35,38 @@ class _Value(NamedTuple):
     length: int  # 0 is null
     probability: float
 
-    def id_at(self, slot: int) -> int:
-        return self.first + slot if slot < self.length else END
+    def id_at(self, slot: int, closing: int = END) -> int:
+        return self.first + slot if slot < self.length else closing
+
+    def overlaps(self, first: int, length: int) -> bool:
+        return self.first < first + length and first < self.first + self.length
 
 
 class FormLoop(Loop):
     """As a baseline, it settles one token a pass, in reading order."""
 
-    def __init__(
-        self,
-        read: Callable[[Sequence[int]], Tensor],
-        pointer: Pointer,
-        layout: FormLayout,
-        run: FormRun,
-    ) -> None:
-        """`read` gives the hidden states of the prompt's rows, and then of these ids."""
-        self._read, self._pointer, self._layout, self._run = read, pointer, layout, run
+    def __init__(self, reading: Reading, layout: FormLayout, run: FormRun) -> None:
+        self._reading, self._layout, self._run = reading, layout, run
 
     @override
     def ask(self, canvas: Canvas, batch_size: int) -> PassRequest:
-        return partial(self._score, self._run.field_states(canvas))
-
-    def _score(self, states: Sequence[FieldState]) -> Mapping[int, ValueScores]:
-        rows = self._layout.rows(states)
-        unfinished = [(field, state) for field, state in enumerate(states) if not state.has_ended]
-        wanted = dict(unfinished[:1] if self._run.baseline else unfinished)
-        return self._pointer.score(self._read(rows.ids), rows, wanted)
+        states = self._run.states(canvas)
+        wanted = [blank for blank, state in enumerate(states) if not state.has_ended]
+        return partial(self._reading.read_next, states, wanted[:1] if self._run.baseline else wanted)
 
     @override
-    def update(self, canvas: Canvas, answer: Mapping[int, ValueScores]) -> Frame:
-        states = self._run.field_states(canvas)
+    def update(self, canvas: Canvas, answer: Mapping[int, Scores] | None) -> Frame | None:
+        if answer is None:  # the pass has more windows to read
+            return None
+        states = self._run.states(canvas)
         guesses = [
             token
-            for field, scores in answer.items()
-            for token in self._guess(field, states[field], self._likely_values(scores))
+            for blank, scores in answer.items()
+            for token in self._guess(blank, states[blank], scores)
         ]
         if self._run.baseline:
             return Frame(0, settled=(replace(guesses[0], check="unchecked"),))
-        # Within a field confidence never rises, so this order keeps each value unbroken.
+        # Within a blank confidence never rises, so this order keeps each value unbroken.
         ranked = sorted(guesses, key=lambda token: (-token.confidence, token.position))
         due = self._due(ranked)
         settled = (replace(token, check="unchecked") for token in ranked[:due])
@@ -78,8 +74,15 @@ class FormLoop(Loop):
 
     @override
     def probability(self, canvas: Canvas, token: Token) -> float:
-        slot, field = divmod(token.position, len(self._run.form))
-        values = self._likely_values(self._score(self._run.field_states(canvas))[field])
+        slot, blank = divmod(token.position, len(self._run.blanks))
+        states = self._run.states(canvas)
+        while (answer := self._reading.read_next(states, [blank])) is None:
+            pass
+        if isinstance(scores := answer[blank], ItemScores):  # how likely any item is to hold it
+            items = self._likely_items(blank, scores)
+            held = sum(item.probability for item in items if item.overlaps(token.id, 1))
+            return min(held, 1.0) if token.id >= 0 else token.confidence
+        values = self._likely_values(blank, scores)
         return sum(value.probability for value in values if value.id_at(slot) == token.id)
 
     def _due(self, guesses: Sequence[Token]) -> int:
@@ -89,41 +92,84 @@ class FormLoop(Loop):
         sure = sum(token.confidence >= settings.threshold for token in guesses)
         return max(share, sure) if settings.sampler == "threshold" else share
 
-    def _likely_values(self, scores: ValueScores) -> list[_Value]:
-        """Words that the document holds twice are one value, at the likelier of their places."""
-        top = scores.scores.log_softmax(0).topk(min(_LIKELY_VALUES, len(scores.scores)))
-        if top.values.isnan().any():
-            raise NotFiniteError
-        firsts, lengths = scores.firsts[top.indices].tolist(), scores.lengths[top.indices].tolist()
-        by_words: dict[str, _Value] = {}
-        for first, length, probability in zip(
-            firsts, lengths, top.values.exp().tolist(), strict=True
-        ):
-            words = self._layout.words(first, first + length - 1)
-            known = by_words.get(words, _Value(first, length, 0.0))
-            by_words[words] = known._replace(probability=known.probability + probability)
-        return list(by_words.values())
+    def _guess(self, blank: int, state: FieldState, scores: Scores) -> list[Token]:
+        """A blank's open tokens, and then its end."""
+        if isinstance(scores, ItemScores):
+            return self._guess_items(blank, state, self._likely_items(blank, scores))
+        values = self._likely_values(blank, scores)
+        chosen = max(values, key=partial(self._noisy_score, blank))
+        return self._tokens(blank, 0, state.tokens, chosen, values, END)
 
-    def _guess(self, field: int, state: FieldState, values: Sequence[_Value]) -> list[Token]:
-        """Samples a value, and gives its open tokens and then its end.
+    def _likely_values(self, blank: int, scores: ValueScores) -> list[_Value]:
+        """A value that the document holds twice is one value, at the likelier of its places."""
+        shares, order = scores.scores.softmax(0).sort(descending=True, stable=True)
+        found = map(_Value, scores.firsts[order].tolist(), scores.lengths[order].tolist(), shares.tolist())
+        by_meaning: dict[object, _Value] = {}
+        for value in (value for value in found if value.length >= 0):
+            meaning = self._layout.meaning(blank, value.first, value.first + value.length - 1)
+            known = by_meaning.get(meaning, value._replace(probability=0.0))
+            by_meaning[meaning] = known._replace(probability=known.probability + value.probability)
+        return list(by_meaning.values())
+
+    def _likely_items(self, blank: int, scores: ItemScores) -> list[_Value]:
+        """The likeliest first."""
+        shares = scores.probabilities(_LONGEST_ITEM)
+        spans = (shares > _UNLIKELY).nonzero().tolist()
+        if self._layout.blanks[blank].is_numeric:  # two numbers side by side are not one
+            numbers = self._layout.candidates(blank, self._layout.whole).T.tolist()
+            spans = {*map(tuple, spans)} & {(first, last - first) for first, last in numbers}
+        items = (_Value(first, more + 1, float(shares[first, more])) for first, more in spans)
+        return sorted(items, key=lambda item: (-item.probability, item.first))
+
+    def _guess_items(self, blank: int, state: FieldState, likely: list[_Value]) -> list[Token]:
+        """Takes an item wherever one is likelier than none. The end is as sure as the nearest miss."""
+        likely = [item for item in likely if not any(item.overlaps(*old) for old in state.items)]
+        slot, tokens, miss = sum(item.length + 1 for item in state.items), [], 0.0
+        if state.tokens:  # an item that has begun is finished first
+            begun = [i for i in likely if i.first == state.first and i.length >= state.tokens]
+            begun = begun or [_Value(state.first, state.tokens, 0.0)]
+            tokens += self._tokens(blank, slot, state.tokens, begun[0], begun, NEXT)
+            slot += begun[0].length + 1
+            likely = [item for item in likely if not item.overlaps(*begun[0][:2])]
+        while likely:
+            rivals = [item for item in likely if item.overlaps(*likely[0][:2])]
+            presence = min(sum(item.probability for item in rivals), 1.0)
+            either = (_Value(likely[0].first, n, p) for n, p in ((1, presence), (0, 1 - presence)))
+            if max(either, key=partial(self._noisy_score, blank)).length:
+                tokens += self._tokens(blank, slot, 0, likely[0], rivals, NEXT)
+                slot += likely[0].length + 1
+            else:
+                miss = max(miss, presence)
+            likely = [item for item in likely if item not in rivals]
+        end = Token(self._run.position_of(blank, slot), END, round(1 - miss, 4), ())
+        # Confidence may not rise along a line.
+        lowest, held = 1.0, []
+        for token in [*tokens, end]:
+            lowest = min(lowest, token.confidence)
+            held.append(replace(token, confidence=lowest))
+        return held
+
+    def _noisy_score(self, blank: int, value: _Value) -> float:
+        settings = self._run.settings
+        key = [settings.seed, blank, value.first, value.length]
+        noise = settings.creativity and np.random.default_rng(key).gumbel()
+        return math.log(max(value.probability, 1e-30)) + settings.creativity * noise
+
+    def _tokens(
+        self, blank: int, start: int, settled: int, chosen: _Value, alike: list[_Value], closing: int
+    ) -> list[Token]:
+        """The open tokens of a value whose first slot is `start`, and the token that closes it.
 
         A token's confidence is the probability of all values that read the same up to there.
         """
-        settings = self._run.settings
-
-        def noisy_score(value: _Value) -> float:
-            key = [settings.seed, field, value.first, value.length]
-            noise = settings.creativity and np.random.default_rng(key).gumbel()
-            return math.log(max(value.probability, 1e-30)) + settings.creativity * noise
-
-        chosen, tokens, alike = max(values, key=noisy_score), [], values
-        for slot in range(state.tokens, chosen.length + 1):
-            by_id: Counter[int] = Counter()
+        tokens = []
+        for slot in range(settled, chosen.length + 1):
+            by_id: dict[int, float] = defaultdict(float)
             for value in alike:
-                by_id[value.id_at(slot)] += value.probability  # type: ignore[assignment]
-            id_ = chosen.id_at(slot)
-            others = tuple((other, round(p, 4)) for other, p in by_id.most_common(ALTERNATIVES))
-            position = self._run.position_of(field, slot)
+                by_id[value.id_at(slot, closing)] += value.probability
+            id_, ranked = chosen.id_at(slot, closing), sorted(by_id.items(), key=lambda p: -p[1])
+            others = tuple((other, round(min(p, 1.0), 4)) for other, p in ranked[:ALTERNATIVES])
+            position = self._run.position_of(blank, start + slot)
             tokens.append(Token(position, id_, round(min(by_id[id_], 1.0), 4), others))
-            alike = [value for value in alike if value.id_at(slot) == id_]
+            alike = [value for value in alike if value.id_at(slot, closing) == id_]
         return tokens

@@ -87,11 +87,11 @@ def find_numerals(text: str) -> dict[Span, int | float]:
 def read_numerals(text: str) -> dict[Span, Numeral]:
     """Every reading. "Desk 2 450.00" may hold one number or two, so it has three."""
     signs = [sign for sign, shown in _SHOWS_DECIMALS.items() if shown.search(text)]
-    reader = _Reader(text, signs[0] if len(signs) == 1 else "")
+    reader = _NumeralReader(text, signs[0] if len(signs) == 1 else "")
     return dict(reading for found in _NUMERAL.finditer(text) for reading in reader.readings(found))
 
 
-class _Reader:
+class _NumeralReader:
     def __init__(self, text: str, decimal_sign: str) -> None:
         self._text, self._decimal_sign = text, decimal_sign
         self._groups_without_spaces = bool(_GROUPS_WITHOUT_SPACES.search(text))

@@ -1,26 +1,31 @@
 """Extract: the prompt is a document, and the answer is a form that is filled from it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import fmean
+from typing import Any
 
 from engine.core.files import ASSETS
+from engine.core.identity import ModelSize as ModelSize
 from engine.core.messages import Message
-from engine.core.prompts import Task, read_tasks
-from engine.core.runs import Run
+from engine.core.prompts import Task as Task
+from engine.core.prompts import read_tasks
+from engine.core.runs import Run as Run
 from engine.core.settings import Settings
 from engine.uses.chat import BUILTIN
-from engine.uses.extract.answers import marks, read_answer, request_for
+from engine.uses.extract.answers import request_for
+from engine.uses.extract.cells import NEXT
 from engine.uses.extract.fields import (
     LONGEST_DOCUMENT,
-    FormField,
-    Value,
+    blanks_of,
     field_names,
-    format_form,
-    known_values,
     parse_form,
 )
-from engine.uses.extract.run import END as END
+from engine.uses.extract.fields import FormField as FormField
+from engine.uses.extract.fields import Value as Value
+from engine.uses.extract.fields import format_form as format_form
+from engine.uses.extract.fields import known_values as known_values
+from engine.uses.extract.marking import SCORES, settings_for_task
 from engine.uses.extract.run import FormRun
 from engine.uses.gaps import PLAIN_MODERNBERT
 from engine.uses.use import (
@@ -29,22 +34,15 @@ from engine.uses.use import (
     PageMode,
     PromptSet,
     SampleRequest,
-    Score,
     Sweeps,
     Use,
     adapter_defaults,
 )
+from engine.uses.use import Score as Score
 
 BUILTIN_EXTRACT = "builtin-extract"
 BUSINESS_TEXTS = ASSETS / "uses" / "extract" / "business-texts.jsonl"
 _MOST_STEPS = 16
-
-
-def values_of(run: Run, form: Sequence[FormField]) -> dict[str, Value]:
-    """The fields that a run gives, whether it filled the form or a chat model wrote JSON."""
-    if isinstance(run, FormRun):
-        return {field.name: field.value for field in run.filled()}
-    return read_answer(run.text, form)
 
 
 def _ask_for_json(
@@ -53,28 +51,22 @@ def _ask_for_json(
     """The answer length leaves room for the keys, and for long values."""
     form = parse_form(settings.fields or "")
     request = Message("user", request_for(messages[-1].content, form))
-    length = sum(40 + len(field.name) // 2 for field in form)
+    length = sum((120 if b.is_list else 40) + len(b.name) // 2 for b in blanks_of(form))
     asked = Settings(max_tokens=length, creativity=settings.creativity, seed=settings.seed)
     return [request], asked
 
 
-def _with_fields_of_task(task: Task, settings: Settings) -> Settings:
-    """A row whose answer is an object brings its own fields."""
-    known = known_values(task.answer, settings.fields)
-    return settings.changed(fields=format_form(known)) if known else settings
+def _upgrade(saved: dict[str, Any]) -> None:
+    """Until version 4, a form had no lists, and semicolons, quotes and brackets were plain."""
+    if isinstance(saved.get("fields"), str):
+        saved["fields"] = re.sub(
+            r'(\\[\\,:|*\s])|[\\;"\[\]]', lambda s: s[1] or f"\\{s[0]}", saved["fields"]
+        )
+    model, pieces = saved.get("model"), saved.get("pieces")
+    if isinstance(model, dict) and model.get("canvas") == "form" and isinstance(pieces, dict):
+        pieces[str(NEXT)] = ""
 
 
-def _share_right(run: Run, task: Task, settings: Settings) -> float | None:
-    known = known_values(task.answer, settings.fields)
-    return fmean(marks(values_of(run, list(known)), known).values()) if known else None
-
-
-_FIELDS_RIGHT = Score(
-    "Fields right",
-    "The share of a form's fields that are exactly the known values, nulls included.",
-    _share_right,
-    lambda share: f"{share:.0%} of fields right",
-)
 _MODEL = replace(
     PLAIN_MODERNBERT,
     name=BUILTIN_EXTRACT,
@@ -132,10 +124,11 @@ USE = EXTRACT = Use(
         steps=(1, 2, 3, 4, 8),
         compared_steps=(1, 2, 4, 8),
         measures=(),
-        scores={"fields_right": _FIELDS_RIGHT},
+        scores=SCORES,
     ),
     writes_text=False,
     is_editable=False,
     answer_columns=lambda settings: field_names(settings.fields),
-    settings_for_task=_with_fields_of_task,
+    settings_for_task=settings_for_task,
+    upgrade=_upgrade,
 )

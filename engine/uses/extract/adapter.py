@@ -5,6 +5,7 @@ from typing import Any
 
 from engine.models.encoder_weights import encoder_lora_shapes
 from engine.models.trained.adapter_files import (
+    Description,
     damaged_adapter,
     read_adapter_tensors,
     read_description,
@@ -15,6 +16,12 @@ from engine.runtime.lora import Lora
 from engine.uses.extract.pointer import pointer_shapes
 
 _FROZEN_SHARE = 0.28  # of the layers, from the bottom. Training need pass no gradient through them.
+
+
+def edition_of(description: Description) -> int:
+    """The edition of the layout that it was trained on. See `FormLayout`."""
+    recipes = [training.recipe for training in description.trainings]
+    return 2 if recipes and recipes[0].get("edition") == 2 else 1
 
 
 def extraction_adapter_shapes(config: Any, rank: int) -> dict[str, tuple[int, ...]]:

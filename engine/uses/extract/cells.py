@@ -53,7 +53,9 @@ def state_of(line: Sequence[Token]) -> FieldState:
 class CellReader:
     """Reads the lines of a form's canvas as cells."""
 
-    def __init__(self, form: Sequence[FormField], document: str, pieces: Mapping[int, bytes]) -> None:
+    def __init__(
+        self, form: Sequence[FormField], document: str, pieces: Mapping[int, bytes]
+    ) -> None:
         self._form, self._blanks, self._document = form, blanks_of(form), document
         places = [pieces[place] for place in range(max(pieces) + 1)]
         self._bytes, self._starts = b"".join(places), [0, *accumulate(map(len, places))]
@@ -84,10 +86,15 @@ class CellReader:
 
     def _cell(self, blank: FormField, tokens: Sequence[Token]) -> Cell:
         first = max(tokens[0].id, 0)
-        start, stop = self._starts[first], self._starts[min(first + len(tokens), len(self._starts)) - 1]
+        start, stop = (
+            self._starts[first],
+            self._starts[min(first + len(tokens), len(self._starts)) - 1],
+        )
         words, span = self._bytes[start:stop].decode(errors="ignore").strip(), None
         if words and not blank.labels:
-            end = len(self._bytes[:stop].decode(errors="ignore")) - 1  # the model reads a space first
+            end = (
+                len(self._bytes[:stop].decode(errors="ignore")) - 1
+            )  # the model reads a space first
             span = (end - len(words), end)
         # A number's value may depend on what stands around it.
         numeral = self._numerals.get(span) if span and blank.is_numeric else None

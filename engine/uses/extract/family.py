@@ -1,7 +1,7 @@
 """ModernBERT with the extraction adapter: it fills a form by pointing into a document."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Event
 
 import torch
@@ -14,16 +14,22 @@ from engine.core.runs import Run
 from engine.core.settings import Settings
 from engine.decoding.predictor import PromptCache
 from engine.decoding.scheduler import Loop
-from engine.models.families.family import Family
+from engine.models.families.family import Family, ModelSource
 from engine.models.families.modernbert import OnModernBert, modernbert_size
 from engine.models.hub import Report
+from engine.models.trained.adapter_files import read_description
+from engine.runtime.device import Placement
 from engine.runtime.encoder import Encoder
-from engine.uses.extract import END, EXTRACT, FormRun
-from engine.uses.extract.adapter import read_extraction_adapter
-from engine.uses.extract.fields import FieldState, parse_form
+from engine.uses.extract import BUILTIN_EXTRACT, EXTRACT
+from engine.uses.extract.adapter import edition_of, read_extraction_adapter
+from engine.uses.extract.cells import END, NEXT
+from engine.uses.extract.fields import LONGEST_DOCUMENT, FieldState, blanks_of, parse_form
 from engine.uses.extract.layout import FormLayout
 from engine.uses.extract.loop import FormLoop
-from engine.uses.extract.pointer import Pointer
+from engine.uses.extract.reading import Reading
+from engine.uses.extract.run import FormRun
+
+_LONGEST_FORM = 1500  # tokens
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,13 @@ class Extractor(OnModernBert[ExtractorWeights]):
     use = EXTRACT
     fills_gaps = False
     writes_left_to_right = True
+
+    def __init__(self, source: ModelSource, placement: Placement) -> None:
+        super().__init__(source, placement)
+        assert source.adapter
+        description = read_description(source.adapter)
+        self._edition, self._window = edition_of(description), max(description.window, 64)
+        self.traits = replace(self.traits, context=LONGEST_DOCUMENT)  # it reads a window at a time
 
     @override
     def read_weights(self, report: Report) -> ExtractorWeights:
@@ -70,40 +83,44 @@ class Extractor(OnModernBert[ExtractorWeights]):
             settings=self.traits.with_fixed_lengths(settings),
             model=self.identity,
             baseline=baseline,
-            prompt_ids=layout.prompt_ids,
-            pieces={END: b"", **dict(enumerate(layout.pieces))},
+            prompt_ids=layout.prompt_ids(layout.whole),
+            pieces={NEXT: b"", END: b"", **dict(enumerate(layout.pieces))},
         )
 
     @override
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
         assert isinstance(run, FormRun)
-        encoder, layout = (
-            self.weights.encoder,
-            self._lay_out(run.messages[-1].content, run.settings),
+        weights, layout = self.weights, self._lay_out(run.messages[-1].content, run.settings)
+        return FormLoop(
+            Reading(weights.encoder, weights.pointer, layout, self._window), layout, run
         )
-        pointer = Pointer(self.weights.pointer, encoder, layout)
-        return FormLoop(encoder.reader(layout.prompt_ids), pointer, layout, run)
 
     def _lay_out(self, document: str, settings: Settings) -> FormLayout:
-        form = parse_form(settings.fields or "")
+        blanks = blanks_of(parse_form(settings.fields or ""))
+        if self._edition == 1 and any(blank.is_list for blank in blanks):
+            raise PlaygroundError(
+                f"{self.identity.name} comes from an adapter that was never taught lists or rows. "
+                f"Ask for single values, or train a new one from {BUILTIN_EXTRACT}."
+            )
         # Counting stops early, so a huge text is refused at once.
-        if not self.tokenizer.is_longer_than(document, self.context):
-            layout = FormLayout(self.tokenizer, document, form)
+        if not self.tokenizer.is_longer_than(document, 2 * self.context):
+            layout = FormLayout(self.tokenizer, document, blanks, self._edition)
             if layout.document_tokens <= self.context:
-                return self._if_it_fits(layout)
+                return _if_its_form_fits(layout)
         raise ContextError(
-            f"The document has more than {self.context:,} tokens, which is about 1,000 words. "
-            "Shorten it, or split it in parts."
+            f"The document has more than {self.context:,} tokens. Shorten it to about 10,000 "
+            "words, or split it in parts."
         )
 
-    def _if_it_fits(self, layout: FormLayout) -> FormLayout:
-        rows = layout.rows([FieldState()] * len(layout.fields)).ids
-        if len(rows) > self.context:
-            raise ContextError(
-                f"The fields' names and labels take {len(rows):,} tokens, and {self.context:,} "
-                "fit. Shorten them, or ask for fewer."
-            )
-        return layout
+
+def _if_its_form_fits(layout: FormLayout) -> FormLayout:
+    rows = layout.rows([FieldState()] * len(layout.blanks), layout.whole).ids
+    if len(rows) > _LONGEST_FORM:
+        raise ContextError(
+            f"The fields' names, labels and descriptions take {len(rows):,} tokens, and "
+            f"{_LONGEST_FORM:,} fit. Shorten them, or ask for fewer."
+        )
+    return layout
 
 
 FAMILIES = (

@@ -14,8 +14,7 @@ from engine.core.errors import PlaygroundError
 MOST_FIELDS = 24
 MOST_LABELS = 24
 LONGEST_NAME = 200  # characters, of a field or a label
-LONGEST_DOCUMENT = 1500  # tokens
-WINDOW = 900  # tokens of a document that a new adapter reads at once
+LONGEST_DOCUMENT = 24_000  # tokens. A table of 10,000 words and numbers takes about as many.
 YES_NO = ("yes", "no")
 EXAMPLE_FIELDS = "customer name, total: number, urgency: low|medium|high"
 
@@ -23,7 +22,7 @@ FieldKind = Literal["text", "number", "integer", "boolean", "choice", "rows"]
 Scalar = str | int | float | bool | None
 Value = Scalar | list[Any]  # a list holds scalars, and rows hold a dictionary each
 
-_SIGN = re.compile(r'\\[\\,:|*\s"\[\]]|.', re.DOTALL)  # a character, with its backslash if any
+_SIGN = re.compile(r'\\[\\,;:|*\s"\[\]]|.', re.DOTALL)  # a character, with its backslash if any
 _KINDS: dict[str, FieldKind] = {
     **dict.fromkeys(("", "text", "string"), "text"),
     **dict.fromkeys(("boolean", "bool", "yes/no", "yes or no"), "boolean"),
@@ -31,7 +30,10 @@ _KINDS: dict[str, FieldKind] = {
     **dict.fromkeys(("integer", "int"), "integer"),
 }
 _LIST = re.compile(r"list(?: of (text|string|number|float|integer|int)s?)?")
-_OPENINGS = {"[": re.compile(r"(?<!\\):\s*$"), '"': re.compile(r"(?<!\\):(\s*|[^,]*[^|\s]\s+|.*]\s+)$")}
+_OPENINGS = {
+    "[": re.compile(r"(?<!\\):\s*$"),
+    '"': re.compile(r"(?<!\\):(\s*|[^,]*[^|\s]\s+|.*]\s+)$"),
+}
 _SIGNS_IN_QUOTES = r'[\\"]'
 _DESCRIBED = re.compile(r'(|.*?[^|\s\\]\s)\s*"((?:\\.|[^"\\])*)"', re.DOTALL)
 
@@ -68,9 +70,9 @@ class FormField:
         return self.kind in ("number", "integer")
 
     @property
-    def slots(self) -> int:
-        """How many masks it starts with. A longer value runs on past them."""
-        return 2 if self.labels else 6
+    def masks(self) -> int:
+        """How many masks its blank starts with. A longer value runs on past them."""
+        return 1 if self.is_list else 2 if self.labels else 3
 
     def value_of(self, words: str) -> Scalar:
         """The JSON value that these words, from the document or the labels, stand for."""
@@ -108,7 +110,7 @@ def blanks_of(form: Iterable[FormField]) -> tuple[FormField, ...]:
 
 
 def parse_form(written: str) -> tuple[FormField, ...]:
-    """Reads fields with commas or new lines between. A backslash makes the next sign plain."""
+    """Reads fields parted by commas, semicolons or lines. A backslash makes a sign plain."""
     return checked_form(map(parse_field, _written_fields(written)))
 
 
@@ -192,7 +194,11 @@ def as_value_of(field: FormField, value: object) -> Value:
     items = value if isinstance(value, list) else [] if value in (None, "") else [value]
     if field.is_list:
         return [_as_scalar_of(field, item) for item in items]
-    rows = ({key.partition(":")[0]: cell for key, cell in row.items()} | row for row in items if isinstance(row, dict))
+    rows = (
+        {key.partition(":")[0]: cell for key, cell in row.items()} | row
+        for row in items
+        if isinstance(row, dict)
+    )
     return [{c.name: _as_scalar_of(c, row.get(c.name)) for c in field.columns} for row in rows]
 
 
@@ -207,7 +213,9 @@ def _as_scalar_of(field: FormField, value: object) -> Scalar:
         return {"yes": True, "true": True, "no": False, "false": False}.get(words.lower(), words)
     if field.is_numeric:
         is_number = isinstance(value, int | float)
-        return cast(Scalar, value) if is_number else next(iter(find_numerals(words).values()), words)
+        return (
+            cast(Scalar, value) if is_number else next(iter(find_numerals(words).values()), words)
+        )
     return words
 
 
@@ -248,7 +256,7 @@ def _written_fields(written: str) -> list[str]:
     """Cuts a form into its fields. Quotes and brackets hold commas only after a field's colon."""
     fields, closers = [""], list[str]()
     for sign in _SIGN.findall(written):
-        if sign in (",", "\n") and not closers:
+        if sign in (",", ";", "\n") and not closers:
             fields.append("")
             continue
         if closers and sign == closers[-1]:
@@ -272,7 +280,7 @@ def _split(text: str, separators: str) -> list[str]:
     return ["".join(part) for part in parts]
 
 
-def _escaped(text: str, signs: str = r'[\\,:|*\n"\[\]]') -> str:
+def _escaped(text: str, signs: str = r'[\\,;:|*\n"\[\]]') -> str:
     return re.sub(rf"{signs}|^\s|\s$", r"\\\g<0>", text)
 
 

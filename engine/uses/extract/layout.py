@@ -77,7 +77,7 @@ class FormLayout:
         self, tokenizer: FormTokenizer, document: str, blanks: Sequence[FormField], edition: int
     ) -> None:
         self.blanks, self._tokenizer, self._document = blanks, tokenizer, f" {document}"
-        self._edition, self._closing = edition, tokenizer.closing_id or 0
+        self.edition, self._closing = edition, tokenizer.closing_id or 0
         self.place_ids, self.pieces = self._tokenise()
         self.document_tokens = len(self.pieces)
         self.whole = Window(range(self.document_tokens), range(self.document_tokens))
@@ -115,7 +115,7 @@ class FormLayout:
         if state.has_ended:
             return state.tokens
         field = self.blanks[blank]
-        masks = 6 if self._edition == 1 and not field.labels else field.masks
+        masks = 6 if self.edition == 1 and not field.labels else field.masks
         return max(masks, state.tokens + 1)
 
     def rows(self, states: Sequence[FieldState], window: Window) -> FormRows:
@@ -165,7 +165,7 @@ class FormLayout:
     def meaning(self, blank: int, first: int, last: int) -> object:
         """What makes two spans one value: their words, or the number that they give."""
         numeral = self._numerals.get((first, last)) if self.blanks[blank].is_numeric else None
-        return numeral.value if numeral and self._edition > 1 else self.words(first, last)
+        return numeral.value if numeral and self.edition > 1 else self.words(first, last)
 
     def spans_of(self, blank: int, value: object) -> list[Places]:
         """Each candidate that reads as this value."""
@@ -181,6 +181,8 @@ class FormLayout:
     def span_at(self, blank: int, start: int, stop: int) -> Places | None:
         """The candidate at these characters of the document. A number may have a unit beside it."""
         span = _places_at(self._token_edges, start + 1, stop + 1)
+        if start == stop:
+            return None
         if not (span and self.blanks[blank].is_numeric):
             return span and _places_at(self._word_edges, start + 1, stop + 1)
         numbers = self.candidates(blank, self.whole).T.tolist()
@@ -189,7 +191,7 @@ class FormLayout:
 
     def _tokenise(self) -> tuple[list[int], list[bytes]]:
         """The document's ids, and its own bytes for each."""
-        read = self._document if self._edition == 1 else _without_shouting(self._document)
+        read = self._document if self.edition == 1 else _without_shouting(self._document)
         edges = [0, *(found.start() for found in _BETWEEN_SIGNS.finditer(read)), len(read)]
         parts = filter(None, (read[start:stop] for start, stop in pairwise(edges)))
         spelled = [token for part in parts for token in self._tokenizer.encode_spelled(part)]
@@ -198,7 +200,7 @@ class FormLayout:
 
     def _add_line(self, name: str, field: FormField) -> None:
         """Its heading. Its labels stand in that, and become places."""
-        if field.description and self._edition > 1:
+        if field.description and self.edition > 1:
             name += f" - {' '.join(field.description.split()).rstrip('.')}"
         hints = ["each row" if field.table else "list"] if field.is_list else []
         hints += ["number"] if field.is_numeric else []
@@ -223,7 +225,9 @@ class FormLayout:
         sizes = (len(character.encode()) for character in self._document)
         offset_of = {byte: offset for offset, byte in enumerate([0, *accumulate(sizes)])}
         firsts, lasts = {}, {}
-        for place, (piece, end) in enumerate(zip(pieces, accumulate(map(len, pieces)), strict=True)):
+        for place, (piece, end) in enumerate(
+            zip(pieces, accumulate(map(len, pieces)), strict=True)
+        ):
             if piece.strip() and (start := end - len(piece.lstrip())) in offset_of:
                 firsts[offset_of[start]] = place
             if end in offset_of:
@@ -265,10 +269,14 @@ class FormLayout:
     @cached_property
     def _numerals(self) -> dict[Places, Numeral]:
         found = self._read_numerals.items()
-        return {at: numeral for span, numeral in found if (at := _places_at(self._token_edges, *span))}
+        return {
+            at: numeral for span, numeral in found if (at := _places_at(self._token_edges, *span))
+        }
 
 
-def _places_at(edges: tuple[dict[int, int], dict[int, int]], start: int, stop: int) -> Places | None:
+def _places_at(
+    edges: tuple[dict[int, int], dict[int, int]], start: int, stop: int
+) -> Places | None:
     firsts, lasts = edges
     return (firsts[start], lasts[stop]) if start in firsts and stop in lasts else None
 

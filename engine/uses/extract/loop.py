@@ -52,7 +52,9 @@ class FormLoop(Loop):
     def ask(self, canvas: Canvas, batch_size: int) -> PassRequest:
         states = self._run.states(canvas)
         wanted = [blank for blank, state in enumerate(states) if not state.has_ended]
-        return partial(self._reading.read_next, states, wanted[:1] if self._run.baseline else wanted)
+        return partial(
+            self._reading.read_next, states, wanted[:1] if self._run.baseline else wanted
+        )
 
     @override
     def update(self, canvas: Canvas, answer: Mapping[int, Scores] | None) -> Frame | None:
@@ -103,7 +105,9 @@ class FormLoop(Loop):
     def _likely_values(self, blank: int, scores: ValueScores) -> list[_Value]:
         """A value that the document holds twice is one value, at the likelier of its places."""
         shares, order = scores.scores.softmax(0).sort(descending=True, stable=True)
-        found = map(_Value, scores.firsts[order].tolist(), scores.lengths[order].tolist(), shares.tolist())
+        found = map(
+            _Value, scores.firsts[order].tolist(), scores.lengths[order].tolist(), shares.tolist()
+        )
         by_meaning: dict[object, _Value] = {}
         for value in (value for value in found if value.length >= 0):
             meaning = self._layout.meaning(blank, value.first, value.first + value.length - 1)
@@ -156,7 +160,13 @@ class FormLoop(Loop):
         return math.log(max(value.probability, 1e-30)) + settings.creativity * noise
 
     def _tokens(
-        self, blank: int, start: int, settled: int, chosen: _Value, alike: list[_Value], closing: int
+        self,
+        blank: int,
+        start: int,
+        settled: int,
+        chosen: _Value,
+        alike: list[_Value],
+        closing: int,
     ) -> list[Token]:
         """The open tokens of a value whose first slot is `start`, and the token that closes it.
 

@@ -162,9 +162,10 @@ class Pointer:
 
     def _agreeing_values(self, blank: int, state: FieldState) -> tuple[Tensor, Tensor]:
         firsts, lasts = self._layout.candidates(blank, self._window)
-        lengths = lasts - firsts + 1
-        if not (self._layout.blanks[blank].required and len(firsts)):
-            firsts, lengths = F.pad(firsts, (0, 1)), F.pad(lengths, (0, 1))  # null
+        firsts, lengths = (
+            F.pad(firsts, (0, 1)),
+            F.pad(lasts - firsts + 1, (0, 1)),
+        )  # the last is null
         if not state.tokens:
             return firsts, lengths
         agrees = (firsts == state.first) & (lengths >= state.tokens)

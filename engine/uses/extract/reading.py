@@ -48,7 +48,9 @@ class Reading:
         self._lacking[window] = {b for b, found in self._found[window].items() if _is_empty(found)}
         return None if self._unread else {blank: self._joined(blank) for blank in wanted}
 
-    def _is_worth(self, window: Window, states: Sequence[FieldState], wanted: Sequence[int]) -> bool:
+    def _is_worth(
+        self, window: Window, states: Sequence[FieldState], wanted: Sequence[int]
+    ) -> bool:
         return any(
             blank not in self._lacking.get(window, ())
             or self._layout.blanks[blank].required
@@ -71,8 +73,12 @@ class Reading:
             for name in ("firsts", "lengths", "scores")
         )
         is_null = lengths == 0
-        allows_null = not (self._layout.blanks[blank].required and (lengths > 0).any())
-        kept = ~is_null | (is_null.cumsum(0) == 1) & allows_null
+        kept = ~is_null | (is_null.cumsum(0) == 1)
+        if self._layout.blanks[blank].required and (lengths > 0).any():
+            # Null cannot be chosen, but its odds make the choice unsure. The first edition of the
+            # layout was never taught when a choice is null.
+            kept &= ~is_null | (self._layout.edition > 1)
+            lengths = lengths.where(~is_null, -1)
         return ValueScores(firsts[kept], lengths[kept], scores[kept], torch.empty(0))
 
 

@@ -1,6 +1,6 @@
 """A run whose prompt is a document, and whose canvas is the blanks of a form.
 
-A token's id is its *place*: its number among the document's tokens, and then the labels'. A field's
+A token's id is its *place*: its number among the document's tokens, and then the labels'. A blank's
 slots are interleaved with the others' on the canvas, so that any of them can grow.
 """
 
@@ -8,22 +8,16 @@ import json
 from collections.abc import Container, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import count, takewhile
 from typing import Any
 
 from typing_extensions import override
 
-from engine.core.frames import Canvas, Frame
+from engine.core.frames import Canvas, Frame, Token
 from engine.core.runs import FinishReason, Run
 from engine.uses.extract.answers import read_answer
-from engine.uses.extract.fields import (
-    FieldState,
-    FormField,
-    Value,
-    parse_form,
-)
-
-END = -1  # the id that closes a value. Alone, it is null.
-SURE = 0.8  # a field with less confidence is marked
+from engine.uses.extract.cells import END, NEXT, SURE, Cell, CellReader, state_of, value_of_cells
+from engine.uses.extract.fields import FieldState, FormField, Value, blanks_of, parse_form
 
 
 @dataclass(frozen=True)
@@ -34,7 +28,16 @@ class FilledField:
     value: Value
     confidence: float  # that of its least sure token, when that settled
     unsure: bool
-    span: tuple[int, int] | None  # its characters in the document; None for a label, or null
+    span: tuple[int, int] | None  # a single value's characters in the document
+    cells: list[Cell]
+
+    def as_json(self) -> dict[str, Any]:
+        """As `--json` and the API give it. A list or rows have `cells`."""
+        fields = asdict(self)
+        cells = fields.pop("cells")
+        for cell in cells:
+            del cell["field"], cell["positions"]
+        return fields | {"cells": cells} if isinstance(self.value, list) else fields
 
 
 class FormRun(Run):
@@ -48,7 +51,7 @@ class FormRun(Run):
         if (
             self.pinned
             or self.prefix_ids
-            or self.pieces.keys() != {*range(END, len(self.pieces) - 1)}
+            or self.pieces.keys() != {*range(NEXT, len(self.pieces) + NEXT)}
         ):
             raise ValueError("the form's places are not the document's tokens")
         _ = self.form  # which must be readable
@@ -56,7 +59,7 @@ class FormRun(Run):
 
     @override
     def can_follow(self, frame: Frame, canvas: Canvas) -> bool:
-        reach = range(len(self.form) * len(self.pieces))
+        reach = range(2 * len(self.blanks) * len(self.pieces))  # each place may be an item
         return not (frame.block or frame.taken_back) and all(
             t.position in reach for t in frame.tokens
         )
@@ -66,44 +69,54 @@ class FormRun(Run):
         """Its fields."""
         return parse_form(self.settings.fields or "")
 
-    def position_of(self, field: int, slot: int) -> int:
-        """Where a field's slot lies on the canvas."""
-        return slot * len(self.form) + field
+    @cached_property
+    def blanks(self) -> tuple[FormField, ...]:
+        """The leaves of its form, each of which has a line on the canvas."""
+        return blanks_of(self.form)
 
-    def field_states(self, canvas: Canvas) -> list[FieldState]:
-        """What has settled of each field."""
-        states = []
-        for field in range(len(self.form)):
-            ids: list[int] = []
-            while token := canvas.settled.get(self.position_of(field, len(ids))):
-                ids.append(token.id)
-            has_ended = END in ids
-            states.append(FieldState(max([*ids[:1], 0]), len(ids) - has_ended, has_ended))
-        return states
+    @cached_property
+    def _reader(self) -> CellReader:
+        return CellReader(self.form, self.messages[-1].content, self.pieces)
+
+    def position_of(self, blank: int, slot: int) -> int:
+        """Where a blank's slot lies on the canvas."""
+        return slot * len(self.blanks) + blank
+
+    def lines(self, canvas: Canvas) -> list[list[Token]]:
+        """The tokens that have settled in each blank."""
+        settled, size = canvas.settled, len(self.blanks)
+        return [
+            [settled[at] for at in takewhile(settled.__contains__, count(blank, size))]
+            for blank in range(size)
+        ]
+
+    def states(self, canvas: Canvas) -> list[FieldState]:
+        """What has settled of each blank."""
+        return list(map(state_of, self.lines(canvas)))
 
     def filled(self, canvas: Canvas | None = None) -> list[FilledField]:
         """The fields whose values are whole."""
-        canvas, found = canvas or self.canvas(), []
-        for index, (field, state) in enumerate(
-            zip(self.form, self.field_states(canvas), strict=True)
-        ):
-            if not state.has_ended:
+        lines = self.lines(canvas or self.canvas())
+        cells, found = self._reader.cells(lines), []
+        for field in self.form:
+            ends = [
+                line[-1] if line else None
+                for blank, line in zip(self.blanks, lines, strict=True)
+                if (blank.table or blank.name) == field.name
+            ]
+            if not all(end and end.id == END for end in ends):
                 continue
-            stop = state.first + state.tokens
-            words = self.decode([*range(state.first, stop)]).strip()
-            slots = range(state.tokens + 1)
-            confidence = min(canvas.settled[self.position_of(index, n)].confidence for n in slots)
-            span = None
-            if words and not field.labels:
-                end = len(self.decode([*range(stop)])) - 1  # the model reads a space first
-                span = (end - len(words), end)
-            value = field.value_of(words)
-            found.append(FilledField(field.name, value, confidence, confidence < SURE, span))
+            of_field = [cell for cell in cells if cell.field == field.name]
+            confidence = min(part.confidence for part in (*of_field, *filter(None, ends)))
+            unsure = confidence < SURE or any(cell.unsure for cell in of_field)
+            value = value_of_cells(field, of_field)
+            span = None if isinstance(value, list) else of_field[0].span
+            found.append(FilledField(field.name, value, confidence, unsure, span, of_field))
         return found
 
     @override
     def group_of(self, position: int) -> int:
-        return position % len(self.form)
+        return position % len(self.blanks)
 
     @override
     def block_of(self, position: int) -> int:
@@ -115,25 +128,22 @@ class FormRun(Run):
 
     @override
     def reason_to_finish(self, canvas: Canvas, end_ids: Container[int]) -> FinishReason | None:
-        return "stop" if all(state.has_ended for state in self.field_states(canvas)) else None
+        return "stop" if all(state.has_ended for state in self.states(canvas)) else None
 
     @override
     def rows(self, canvas: Canvas) -> list[tuple[str, Sequence[int]]]:
-        live, count = [*canvas.settled, *canvas.guesses], len(self.form)
+        live, size = [*canvas.settled, *canvas.guesses], len(self.blanks)
         rows: list[tuple[str, Sequence[int]]] = []
-        for index, (field, state) in enumerate(
-            zip(self.form, self.field_states(canvas), strict=True)
-        ):
-            last = self.position_of(index, 0 if state.has_ended else field.slots - 1)
-            last = max([last, *(at for at in live if at % count == index)])
-            rows.append((field.name, range(index, last + 1, count)))
+        for index, (blank, state) in enumerate(zip(self.blanks, self.states(canvas), strict=True)):
+            last = self.position_of(index, 0 if state.has_ended else blank.masks - 1)
+            last = max([last, *(at for at in live if at % size == index)])
+            rows.append((f"{blank.table} {blank.name}".strip(), range(index, last + 1, size)))
         return rows
 
     @property
     @override
     def output_ids(self) -> list[int]:
-        settled, count = self.canvas().settled, len(self.form)
-        return [settled[at].id for at in sorted(settled, key=lambda at: (at % count, at))]
+        return [token.id for line in self.lines(self.canvas()) for token in line]
 
     @property
     @override
@@ -153,7 +163,7 @@ class FormRun(Run):
     def fields_in(self, answer: Run) -> list[dict[str, Any]]:
         """Its fields, as `answer` gives them. That is this run, or a baseline that raced it."""
         if isinstance(answer, FormRun):
-            return [asdict(field) for field in answer.filled()]
+            return [field.as_json() for field in answer.filled()]
         values = read_answer(answer.text, self.form)
         return [
             {"name": field.name} | ({"value": values[field.name]} if field.name in values else {})

@@ -69,7 +69,9 @@ def made_up(generator: random.Random, kind: str = "") -> FormExample:
     else:
         document, facts, tables = from_layout(kind, generator)
     # A field that lists a name twice is one that people ask for most.
-    facts.sort(key=lambda fact: generator.random() / (1 + 3 * (len(fact.names) > len({*fact.names}))))
+    facts.sort(
+        key=lambda fact: generator.random() / (1 + 3 * (len(fact.names) > len({*fact.names})))
+    )
     present = [fact for fact in facts if fact.value not in (None, []) and not fact.field.labels]
     absent = [fact for fact in facts if fact.value in (None, []) and not fact.field.labels]
     absent = absent[: generator.choice((1, 1, 2, 2, 3))]
@@ -122,7 +124,12 @@ class ExampleMix:
 def _particular_choices() -> list[FormField]:
     """Choices that belong to one template. Others, such as a tone, can be read from any text."""
     lines = [line for template in templates() for line in template.other_fields.splitlines()]
-    choices = [(re.split("; ", names), labels) for line in lines if "|" in line for names, _, labels in [line.partition(": ")]]
+    choices = [
+        (re.split("; ", names), labels)
+        for line in lines
+        if "|" in line
+        for names, _, labels in [line.partition(": ")]
+    ]
     counts = Counter(word for names, _ in choices for word in set(" ".join(names).split()))
     return [
         parse_field(f"{name}: {labels.replace('*', '').replace('yes|no', 'boolean')}")
@@ -189,7 +196,9 @@ def _maybe_as_number(fact: Fact, generator: random.Random) -> Fact:
     names_one = bool(_NUMERIC_WORDS & set(fact.field.name.lower().split()))
     if fact.field.kind != "text" or generator.random() >= (0.8 if names_one else _AS_NUMBER_SHARE):
         return fact
-    texts = fact.value if isinstance(fact.value, list) else [] if fact.value is None else [fact.value]
+    texts = (
+        fact.value if isinstance(fact.value, list) else [] if fact.value is None else [fact.value]
+    )
     numbers = [_quantity(str(text)) for text in texts]
     if None in numbers or not (numbers or names_one):
         return fact
@@ -204,5 +213,7 @@ def _quantity(words: str) -> int | float | None:
         return None
     (((start, stop), number),) = numerals.items()
     unit = words[stop:]
-    has_short_unit = len(unit) <= _MOST_UNIT_LETTERS and not re.match(r" ?([A-Z][a-z]|[aApP][mM])", unit)
+    has_short_unit = len(unit) <= _MOST_UNIT_LETTERS and not re.match(
+        r" ?([A-Z][a-z]|[aApP][mM])", unit
+    )
     return number if has_short_unit and words[:start] in ("", "A", "USD ", "EUR ", "CHF ") else None

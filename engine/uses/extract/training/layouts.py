@@ -21,7 +21,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-
 from engine.uses.extract.fields import YES_NO, FormField
 from engine.uses.extract.training import arrangements
 from engine.uses.extract.training.bills import Bill
@@ -121,7 +120,10 @@ class _Writer:
     def rows(self, group: str, rule: str, joined: str = "lines") -> str:
         """Rows that all follow one form of a rule: on lines, in "words", or as "sentences"."""
         pattern = self._choose(self._rules[rule])
-        rows = [self.expand(f"<{rule}>" if joined == "sentences" else pattern) for _ in self._each_row(group)]
+        rows = [
+            self.expand(f"<{rule}>" if joined == "sentences" else pattern)
+            for _ in self._each_row(group)
+        ]
         if joined == "words":
             return arrangements.in_words(rows, self._random)
         return (" " if joined == "sentences" else "\n").join(rows)
@@ -153,7 +155,9 @@ class _Writer:
 
     def _choose(self, pattern: str) -> str:
         def pick(found: re.Match[str]) -> str:
-            return self._random.choice(found[1].split(" ~ ") if " ~ " in found[1] else [found[1], ""])
+            return self._random.choice(
+                found[1].split(" ~ ") if " ~ " in found[1] else [found[1], ""]
+            )
 
         while _INNERMOST.search(pattern):
             pattern = _INNERMOST.sub(pick, pattern)
@@ -225,7 +229,9 @@ def from_layout(kind: str, generator: random.Random) -> tuple[str, list[Fact], l
         if group not in ("", key):
             tables[group].append(fact(FormField(name_of(key), is_list=True), found, key))
         if group and field.list_names and generator.random() < (1 if group == key else 0.4):
-            facts.append(fact(FormField(generator.choice(field.list_names), is_list=True), found, key))
+            facts.append(
+                fact(FormField(generator.choice(field.list_names), is_list=True), found, key)
+            )
         if group and (first := writer.fields.get(f"first-{key}")):
             facts.append(fact(FormField(generator.choice(first.names)), found[:1], f"first-{key}"))
     written = {key for _, key in spans}
@@ -238,7 +244,11 @@ def from_layout(kind: str, generator: random.Random) -> tuple[str, list[Fact], l
         choices = tuple(dict.fromkeys(re.findall(r"⇒([^~\]]*[^~\] ])", field.pattern)))
         if choices and (generator.random() < 0.8 or set(choices) == set(YES_NO)):
             is_boolean = set(choices) == set(YES_NO)
-            choice = FormField(name_of(key), "boolean" if is_boolean else "choice", YES_NO if is_boolean else choices)
+            choice = FormField(
+                name_of(key),
+                "boolean" if is_boolean else "choice",
+                YES_NO if is_boolean else choices,
+            )
             facts.append(Fact(choice, choice.value_of(labels.get(key, ""))))
         elif key not in written and field.list_names and generator.random() < 0.4:
             facts.append(fact(FormField(generator.choice(field.list_names), is_list=True), [], key))

@@ -54,7 +54,9 @@ class Template:
     @property
     def slots(self) -> list[tuple[str, str, list[str]]]:
         """For each named value: its kind, that kind's detail or else alternatives, and its names."""
-        found = ((_VALUE.fullmatch(value.strip()), names) for value, names in _SLOT.findall(self.text))
+        found = (
+            (_VALUE.fullmatch(value.strip()), names) for value, names in _SLOT.findall(self.text)
+        )
         return [
             (value["kind"], value["detail"] or "", _each(names))
             for value, names in found
@@ -71,7 +73,9 @@ class Template:
         def fact_of(slot: str, names: str, value: str | None) -> Fact:
             """A slot with alternatives may be asked for as a choice between them."""
             field, labels = FormField(name_from(names)), _each(slot.partition("=")[2], "~")
-            if len(set(labels)) > 1 and generator.random() < (_AS_CHOICE if value else _AS_ABSENT_CHOICE):
+            if len(set(labels)) > 1 and generator.random() < (
+                _AS_CHOICE if value else _AS_ABSENT_CHOICE
+            ):
                 field = FormField(field.name, "choice", tuple(dict.fromkeys(labels)))
             return Fact(field, value or None, names=_each(names))
 

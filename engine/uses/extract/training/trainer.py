@@ -13,9 +13,9 @@ from engine.convert.training.trainer import Recipe, Trainer, parallel_map
 from engine.models.tokenizer import Tokenizer
 from engine.runtime.encoder import Encoder
 from engine.runtime.lora import Lora
-from engine.uses.extract.fields import WINDOW, FieldState, Span
+from engine.uses.extract.fields import FieldState, Span
 from engine.uses.extract.layout import FormLayout
-from engine.uses.extract.pointer import ItemScores, Pointer, ValueScores
+from engine.uses.extract.pointer import ItemScores, Pointer, Scores, ValueScores
 from engine.uses.extract.training.examples import ExampleMix, FormExample
 from engine.uses.extract.training.templates import Fact
 
@@ -24,6 +24,8 @@ from engine.uses.extract.training.templates import Fact
 class ExtractionRecipe(Recipe):
     """How the extraction adapter is trained."""
 
+    edition: int = 2  # of the layout
+    window: int = 900  # tokens of a document that the adapter reads at once
     rank: int = 16
     writing_share: float = 0.0
     learning_rate: float = 1e-3
@@ -66,10 +68,12 @@ class ExtractionTrainer(Trainer[FormExample]):
     def step(self, examples: Sequence[FormExample], share_done: float) -> None:
         recipe, generator = self._recipe, random.Random(f"{self._recipe.seed} {self.tally.steps}")
         self._mix = self._mix or ExampleMix(examples, recipe.labelled_share)
-        drawn = [self._mix.draw(generator, self.next_example) for _ in range(recipe.examples_per_step)]
+        drawn = [
+            self._mix.draw(generator, self.next_example) for _ in range(recipe.examples_per_step)
+        ]
         forms = [self._noised(self._blank_form(example), generator) for example in drawn]
         # The longest go first, so that the workers finish together.
-        forms = sorted((f for f in forms if f.right), key=lambda f: -len(f.layout.prompt_ids))
+        forms = sorted((f for f in forms if f.right), key=lambda f: -f.layout.document_tokens)
         fields = sum(len(form.right) for form in forms)
 
         @torch.enable_grad()
@@ -95,13 +99,16 @@ class ExtractionTrainer(Trainer[FormExample]):
             ]
 
         found = [
-            mark for own in parallel_map(self._encoder.workers, marks, held_out) for mark in own
+            mark for each in parallel_map(self._encoder.workers, marks, held_out) for mark in each
         ]
         return [round(sum(found) / max(len(found), 1), 3)]
 
     def _blank_form(self, example: FormExample) -> _Form:
         """A value that starts or ends inside a word cannot be pointed at, and gets no loss."""
-        layout = FormLayout(self._tokenizer, example.document, example.blanks)
+        if self._recipe.edition == 1:
+            single = [fact for fact in example.facts if not fact.field.is_list]
+            example = replace(example, facts=single or example.facts)
+        layout = FormLayout(self._tokenizer, example.document, example.blanks, self._recipe.edition)
         found = (right_spans(layout, field, fact) for field, fact in enumerate(example.facts))
         right = {field: spans for field, spans in enumerate(found) if spans is not None}
         return _Form(layout, [FieldState()] * len(example.facts), right)
@@ -113,7 +120,7 @@ class ExtractionTrainer(Trainer[FormExample]):
         for field, spans in form.right.items() if is_later else ():
             first, last = generator.choice(spans) if spans else (0, -1)
             length, chance = last - first + 1, generator.random()
-            if form.layout.fields[field].is_list:
+            if form.layout.blanks[field].is_list:
                 items = tuple(Span(a, b - a + 1) for a, b in spans if generator.random() < chance)
                 states[field] = FieldState(items=items)
             elif chance < 0.4:
@@ -121,22 +128,23 @@ class ExtractionTrainer(Trainer[FormExample]):
                 del right[field]
             elif chance < 0.55 and length:
                 states[field] = FieldState(first, generator.randint(1, length))
-        spare = max(WINDOW - form.layout.document_tokens, 0)
+        spare = max(self._recipe.window - form.layout.document_tokens, 0)
         is_far = generator.random() < self._recipe.far_share
         return _Form(form.layout, states, right, round(is_far * spare * generator.random() ** 2))
 
-    def _predict(self, form: _Form) -> dict[int, ValueScores | ItemScores]:
-        encoder, layout, rows = self._encoder, form.layout, form.layout.rows(form.states)
-        ids = torch.tensor([[*layout.prompt_ids, *rows.ids]], device=encoder.device)
-        prompt_rows, length = ids.new_tensor([[len(layout.prompt_ids)], [ids.shape[1]]])
+    def _predict(self, form: _Form) -> dict[int, Scores]:
+        encoder, layout = self._encoder, form.layout
+        prompt, rows = layout.prompt_ids(layout.whole), layout.rows(form.states, layout.whole)
+        ids = torch.tensor([[*prompt, *rows.ids]], device=encoder.device)
+        prompt_rows, length = ids.new_tensor([[len(prompt)], [ids.shape[1]]])
         # With skipped positions, a short document teaches long ones (PoSE, arXiv 2309.10400).
         positions = torch.arange(ids.shape[1], device=encoder.device)
-        positions[layout.document_rows.start :] += form.gap // 3
-        positions[len(layout.prompt_ids) :] += form.gap - form.gap // 3
+        positions[len(layout.opening) :] += form.gap // 3
+        positions[len(prompt) :] += form.gap - form.gap // 3
         lora = self.lora.to(encoder.device, encoder.dtype)
         hidden = encoder.forward(ids, prompt_rows, length, lora, positions)[0]
         states = {field: form.states[field] for field in form.right}
-        return Pointer(self.lora.tensors, encoder, layout).score(hidden, rows, states)
+        return Pointer(self.lora.tensors, encoder, layout, layout.whole).score(hidden, rows, states)
 
     def _loss(self, form: _Form) -> Tensor:
         losses = []
@@ -151,8 +159,8 @@ class ExtractionTrainer(Trainer[FormExample]):
             places = torch.where(
                 slots < values.lengths[is_right], values.firsts[is_right] + slots, -1
             )
-            own = values.pointers[slots, places].logsumexp(1)  # [masks]; any occurrence will do
-            losses.append(-self._recipe.pointer_weight * own.clamp_max(0).sum())
+            copied = values.pointers[slots, places].logsumexp(1)  # [masks]; any occurrence will do
+            losses.append(-self._recipe.pointer_weight * copied.clamp_max(0).sum())
         return torch.stack(losses).sum()
 
 

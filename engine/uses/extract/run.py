@@ -94,6 +94,10 @@ class FormRun(Run):
         """What has settled of each blank."""
         return list(map(state_of, self.lines(canvas)))
 
+    def cells(self, canvas: Canvas) -> list[Cell]:
+        """The table of all values that are whole, those of unfinished lists too."""
+        return self._reader.cells(self.lines(canvas))
+
     def filled(self, canvas: Canvas | None = None) -> list[FilledField]:
         """The fields whose values are whole."""
         lines = self.lines(canvas or self.canvas())

@@ -2,6 +2,7 @@
 
 from PIL import ImageDraw
 
+from engine.uses.extract.cells import NEXT
 from mercury_ui.export.drawing import (
     FRESH,
     GUESSES,
@@ -32,6 +33,7 @@ def draw_lane(draw: ImageDraw.ImageDraw, lane: GifLane, left: int, width: int) -
             token = canvas.settled.get(position) or canvas.guesses.get(position)
             word = run.decode([token.id]).replace("\n", "¶") if token else ""
             word = "null" if token and token.id < 0 and position == positions[0] else word
+            word = ";" if token and token.id == NEXT else word
             word = clipped(word, max(int((left + width - x) / column), 1))
             step = sum(map(letter_width, word)) * column
             if position in canvas.settled:

@@ -1,12 +1,31 @@
 """What is said of a filled form."""
 
+import json
+from collections.abc import Container
 from typing import Any
 
 from typing_extensions import override
 
 from engine import Run
+from engine.core.frames import Canvas
+from engine.uses.extract.cells import SURE
+from engine.uses.extract.fields import Value, blanks_of
 from engine.uses.extract.run import FormRun
 from mercury_ui.views.run import Judgement, RunView
+
+
+def shown_value(value: Value, doubts: Container[tuple[int, str | None]] = ()) -> dict[str, Any]:
+    """A value for `table.js`. `doubts` has the row and column of each cell that is unsure."""
+    if isinstance(value, str):
+        return {"text": value}
+    if not (value and isinstance(value, list)):
+        return {"literal": json.dumps(value)}  # as text, since JavaScript rounds a long integer
+    records = [row if isinstance(row, dict) else {None: row} for row in value]
+    rows = [
+        [shown_value(cell) | {"unsure": (n, column) in doubts} for column, cell in record.items()]
+        for n, record in enumerate(records)
+    ]
+    return {"rows": rows, "columns": list(value[0]) if isinstance(value[0], dict) else None}
 
 
 class FormView(RunView[FormRun]):
@@ -29,18 +48,35 @@ class FormView(RunView[FormRun]):
     def drawing(self) -> dict[str, Any]:
         run = self.run
         fields = [
-            {"name": field.name, "slots": field.slots, "quoted": field.kind in ("text", "choice")}
+            {
+                "name": field.name,
+                "shape": "rows" if field.columns else "list" if field.is_list else "value",
+                "blanks": [{"name": b.name, "masks": b.masks} for b in blanks_of([field])],
+            }
             for field in run.form
         ]
         size, places = len(f" {run.messages[-1].content}".encode()), list[str]()
         while size > 0 and len(places) in run.pieces:
             places.append(run.pieces[len(places)].hex())
             size -= len(run.pieces[len(places) - 1])
-        return {"fields": fields, "document": places}
+        return {"fields": fields, "document": places, "sure": SURE}
+
+    @override
+    def frame_drawing(self, canvas: Canvas) -> dict[str, Any]:
+        cells = [
+            {"json": json.dumps(cell.value, ensure_ascii=False)}
+            | {name: getattr(cell, name) for name in ("field", "row", "column", "unsure", "positions")}
+            for cell in self.run.cells(Canvas(settled=canvas.guesses | canvas.settled))
+        ]
+        return {"cells": cells}
 
     @override
     def answer_body(self, answer: Run) -> dict[str, Any] | None:
         fields = self.run.fields_in(answer)
+        for field in (field for field in fields if "value" in field):
+            doubts = {(c["row"], c["column"]) for c in field.pop("cells", ()) if c["unsure"]}
+            is_unsure = field.get("unsure", False) and not doubts
+            field["shown"] = shown_value(field.pop("value"), doubts) | {"unsure": is_unsure}
         return {"fields": fields} if fields else None
 
     @override
@@ -92,10 +128,10 @@ class FormView(RunView[FormRun]):
         return [
             f"The baseline is {baseline.model.base_model}, with {aids}, asked for the same JSON. "
             f"It took {passes}. Both were warmed up, and ran in turn.",
-            f"Not all of the lead is diffusion. Size: the baseline has {theirs / ours:.1f} times "
-            f"the parameters ({theirs / 1e6:,.0f} million against {ours / 1e6:,.0f}). Training: "
-            f"ours was taught this job and is given the keys, so it writes {run.token_count} "
-            f"tokens where the baseline writes {baseline.token_count}.",
+            f"Not all of the lead is diffusion. Size: the baseline has {theirs / 1e6:,.0f} million "
+            f"parameters, and ours {ours / 1e6:,.0f} million. Training: ours was taught this job "
+            f"and is given the keys, so it writes {run.token_count} tokens where the baseline "
+            f"writes {baseline.token_count}.",
             "The baseline “same” takes both away, and shows what parallel decoding alone gains.",
         ]
 

@@ -1,0 +1,105 @@
+"""`generate` with Extract: a document in a file, or a file of documents and a table of them."""
+
+import json
+import os
+import re
+import sys
+import time
+from argparse import Namespace
+from pathlib import Path
+from threading import Event
+
+import engine
+from engine import Model, PlaygroundError
+from engine.core.files import check_writable
+from engine.core.prompts import FileRow, PromptRows, Task
+from engine.uses.extract import BUILTIN_EXTRACT, EXTRACT
+from engine.uses.extract.documents import read_document
+from engine.uses.extract.tables import Table, check_output, new_row_run, read_documents, write_output
+from mercury_ui.cli.commands import common
+from mercury_ui.cli.commands.generate import report
+from mercury_ui.cli.commands.terminal import animate, printable
+
+_FILE_NAME = re.compile(r"[^\n]*\.(pdf|txt|md|eml|log)", re.IGNORECASE)
+_WRITING_SECONDS = 2.0  # between two writes of the table
+
+
+def takes_over(arguments: Namespace) -> bool:
+    """Whether the flags are Extract's."""
+    return bool(arguments.csv or "fields" in arguments or arguments.model == BUILTIN_EXTRACT)
+
+
+def run(arguments: Namespace) -> int:
+    """Runs the command, and returns its exit code. That is 1 if a row was refused."""
+    common.settings_from(arguments)
+    source = _source(arguments)
+    if arguments.csv:
+        check_output(arguments.csv, filter(None, [arguments.prompts]))
+    for path in filter(None, common.save_paths(arguments, len(source.rows))):
+        check_writable(path)
+    model = common.responder_from(arguments, arguments.baseline)
+    if not isinstance(model, Model) or model.traits.use is not EXTRACT:
+        raise PlaygroundError(
+            f"{model.traits.name} has no fields. Leave out --fields and --csv, or choose "
+            f"{BUILTIN_EXTRACT}."
+        )
+    settings = common.settings_from(arguments, model)
+    table = Table.start(model, source, settings, arguments.baseline, is_kept=bool(arguments.csv))
+    if table.rows:
+        _say(f"Going on after the {len(table.rows):,} documents that were finished earlier.")
+    try:
+        with common.cancel_on_interrupt() as cancel:
+            _fill(arguments, model, source, table, cancel)
+    finally:
+        if arguments.csv and table.rows:
+            write_output(arguments.csv, table.as_csv())
+    if cancel.is_set():
+        return 130
+    table.forget()
+    return int(any(row.problem for row in table.rows))
+
+
+def _source(arguments: Namespace) -> PromptRows:
+    """A PROMPT that is only the name of a file stands for that file's text."""
+    if path := arguments.prompts:
+        files = sorted(p for p in path.iterdir() if _FILE_NAME.fullmatch(p.name)) if path.is_dir() else [path]
+        if not files:
+            raise PlaygroundError(f"{path} holds no PDF or text file.")
+        source = read_documents(files, arguments.column, are_whole=path.is_dir())
+        if len(source.columns) > 1:
+            _say(f"Reading the documents from the column “{source.column}”.")
+        return source
+    text = arguments.prompt
+    if _FILE_NAME.fullmatch(text) and (" " not in text or os.path.isfile(text)):
+        text = read_document(Path(text))
+    return PromptRows([FileRow({"document": text}, Task(text))], ["document"], "document", [])
+
+
+def _fill(arguments: Namespace, model: Model, source: PromptRows, table: Table, cancel: Event) -> None:
+    settings, written_at = common.settings_from(arguments, model), 0.0
+    rows = zip(source.rows, common.save_paths(arguments, len(source.rows)), strict=True)
+    for row, path in list(rows)[len(table.rows) :]:
+        try:
+            answer = new_row_run(model, row, settings, arguments.baseline)
+        except PlaygroundError as error:
+            if not arguments.prompts:
+                raise
+            table.add(row, error)
+            _say(f"Document {len(table.rows):,}: {error}")
+            print(json.dumps({"problem": str(error)}), flush=True)  # so that lines match rows
+            continue
+        animate(answer, engine.denoise(model, answer, cancel))
+        if answer.finish_reason != "cancelled":
+            table.add(row, answer)
+        report(answer, arguments.json)
+        if path:
+            engine.save_run(answer, path)
+        if cancel.is_set():
+            return
+        if arguments.csv and time.monotonic() > written_at + _WRITING_SECONDS:
+            write_output(arguments.csv, table.as_csv())
+            written_at = time.monotonic()
+
+
+def _say(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)

@@ -20,7 +20,10 @@ _LONGEST = 900  # characters, of a training document
 def _asked(name: str, row: dict[str, Any], generator: random.Random) -> dict[str, Any]:
     """The row with a few of its fields. CrossNER marks every name of a kind, so it gives lists."""
     answer = row["answer"]
-    answer = {key: answer[key] for key in generator.sample(list(answer), min(len(answer), _MOST_QUESTIONS))}
+    answer = {
+        key: answer[key]
+        for key in generator.sample(list(answer), min(len(answer), _MOST_QUESTIONS))
+    }
     if name == "crossner":
         for key, value in list(answer.items()):
             if isinstance(value, list) or generator.random() < 0.5:

@@ -41,7 +41,6 @@ WITHOUT_A_BROWSER = [
     ("measure_writing --model {masked} --judge {chat} --limit 2 --seeds 2", " of 4, out of order"),
     ("measure_routing {data}/gsm8k/test.jsonl", "test.jsonl: 100.0% of 1 caught, {'math': 1}"),
     ("measure_clashes sudoku --count 2 --steps 81", "sudoku, 81 steps: 0.0 of 51.0 clash"),
-    ("measure_extraction {out}/forms.jsonl --model {extract}", "absent 100.0% of 1, all 100.0%"),
     ("record_tour sudoku --folder {out}", "sudoku: <Race: <Run of sudoku: 53 tokens"),
 ]
 WITH_A_BROWSER = [
@@ -73,7 +72,6 @@ def run_script(terse, tiny_masked_adapter, tiny_extraction_adapter, tmp_path, mo
         "data/mbpp/sanitized-mbpp.json": [{"task_id": 11, "prompt": "Add."}],
         "data/gsm8k/test.jsonl": {"question": "1 + 1?", "answer": "#### 2"},
         "data/mt_bench/question.jsonl": {"turns": ["Hello."]},
-        "forms.jsonl": {"prompt": "Hi", "answer": {"count: number": None}},
     }
     for name, content in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFa
 from engine.models.causal_lm import load_causal_lm
 from engine.models.encoder_weights import encoder_checkpoint
 from engine.models.tokenizer import Tokenizer as OurTokenizer
-from engine.models.trained.adapter_files import Description, save_adapter
+from engine.models.trained.adapter_files import Description, Training, save_adapter
 from engine.runtime.device import choose_placement, cpu_has_amx
 from engine.runtime.lora import Lora
 from engine.uses.chat.training.recipe import DrafterRecipe
@@ -140,7 +140,8 @@ def write_extraction_adapter(folder, base_folder):
     for tensor in lora.tensors.values():
         tensor += torch.randn(tensor.shape, generator=noise) * 0.3
     lora.tensors["pointer.absence"] *= 0
-    about = str(base_folder), checkpoint.fingerprint, 2, 1500, [], "extraction"
+    training = Training("", {"edition": 2}, "", 0, 0, 0, 0, 0, [])
+    about = str(base_folder), checkpoint.fingerprint, 2, 200, [training], "extraction"
     save_adapter(folder, lora, Description(*about, EXTRACTION_DEFAULTS))
     return folder
 

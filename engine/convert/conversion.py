@@ -37,6 +37,7 @@ def convert(
     *,
     minutes: float = 60.0,
     prompts: Path | None = None,
+    column: str | None = None,
     mode: str | None = None,
     loss: str = LOSSES[0],
     device: str = "auto",
@@ -61,6 +62,7 @@ def convert(
     command = ["convert", "--input", source, "--output", str(output), "--minutes", f"{minutes:g}"]
     command += [] if loss == LOSSES[0] else ["--loss", loss]
     command += ["--prompts", prompts.name] if prompts else []
+    command += ["--column", column] if column else []
     command += ["--mode", mode] if mode else []
     earlier = source_adapter or output_adapter
     found = find_model(source)
@@ -69,7 +71,7 @@ def convert(
     for name in options.keys() - set(method.options):
         takers = [other.models[0].name for other, way in methods().items() if name in way.options]
         raise PlaygroundError(f"--{name} is for training {' or '.join(takers)}. Leave it out.")
-    tasks = method.read_prompts(prompts, options) if prompts else []
+    tasks = method.read_prompts(prompts, {**options, "column": column}) if prompts else []
     conversion = Conversion(
         shlex.join(command), output, earlier, minutes, tasks, options, loss, placement, on_progress
     )

@@ -29,7 +29,7 @@ _OURS = re.compile(
     rb'\{\s*"format": ?"mercury-playground-'
     rb"|<!doctype html>.{0,400}<title>Mercury Playground</title>"
     rb"|GIF8.a\x60\x04\x76\x02"  # 1120 by 630
-    rb"|\xef\xbb\xbf(prompt,sampler,creativity,steps,|document[^\r]*,unsure[^,]*,problem[^,\r]*\r)",
+    rb"|\xef\xbb\xbfprompt,sampler,creativity,steps,",
     re.DOTALL,
 )
 

@@ -5,6 +5,8 @@ import io
 import re
 import zipfile
 import zlib
+from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 
 from engine.core.errors import PlaygroundError
@@ -17,28 +19,58 @@ _FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Za-z]+)(\d+)["'][^<>]*(
 
 
 def csv_rows(path: Path, text: str, delimiter: str) -> NumberedRows:
-    """A row's number is that of the line that it starts on."""
+    """A row's number is that of the line that it starts on. A stray quote never joins rows."""
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    tabs = {line.count("\t") for _, line in lines}
+    if delimiter == "\t" and len(tabs) == 1 and tabs != {0}:
+        # Each line is a whole row, and many programs write TSV with no quoting at all.
+        rows = [(number, _tab_cells(path, line)) for number, line in lines]
+    else:
+        try:
+            rows = _quoted_rows(path, text, delimiter)
+        except PlaygroundError:  # people type a space after a closing quote
+            tidied = re.sub(rf'" +(?=[{delimiter}\n]|$)', '"', text)
+            rows = _quoted_rows(path, tidied, delimiter)
+    return [
+        (line, [cell.strip() for cell in cells]) for line, cells in rows if "".join(cells).strip()
+    ]
+
+
+def _tab_cells(path: Path, line: str) -> list[str]:
+    with suppress(PlaygroundError):
+        return _quoted_rows(path, line, "\t")[0][1]
+    return line.split("\t")
+
+
+def _quoted_rows(path: Path, text: str, delimiter: str) -> NumberedRows:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=delimiter != "\t")
+    reader = csv.reader(
+        io.StringIO(text), delimiter=delimiter, skipinitialspace=delimiter != "\t", strict=True
+    )
     rows, line = [], 1
     try:
         for cells in reader:
-            rows.append((line, [cell.strip() for cell in cells]))
+            rows.append((line, cells))
             line = reader.line_num + 1
     except csv.Error as error:
-        raise PlaygroundError(f"{path}, line {line}: {error}. Check its quotes.") from error
-    return [(line, cells) for line, cells in rows if any(cells)]
+        raise PlaygroundError(
+            f"{path}, line {line} opens a quote that does not close at the end of its cell. Put "
+            "quotes around the whole cell, and double any inside it."
+        ) from error
+    return rows
 
 
 def sheet_rows(path: Path) -> NumberedRows:
-    """Those of the first visible sheet. Formulas give the values that were last saved."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+    """Those of the first visible sheet of cells. Formulas give the values that were last saved."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
         _refuse_if_huge(path)
         with CalamineWorkbook.from_path(path) as workbook:
             shown = [
-                s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible
+                sheet.name
+                for sheet in workbook.sheets_metadata
+                if (sheet.visible, sheet.typ) == (SheetVisibleEnum.Visible, SheetTypeEnum.WorkSheet)
             ]
             values = workbook.get_sheet_by_name(shown[0]).to_python(skip_empty_area=False)
     except OSError as error:
@@ -57,11 +89,18 @@ def _refuse_if_huge(path: Path) -> None:
             )
         for name in archive.namelist():
             cells = _FILLED_CELL.findall(archive.read(name)) if name.endswith(".xml") else []
-            width = max((26 ** len(column) for column, _ in cells), default=0)
+            width = max(map(_column_number, {column for column, _ in cells}), default=0)
             if width * max((int(row[:9]) for _, row in cells), default=0) > _MOST_CELLS:
                 raise PlaygroundError(
                     f"{path} has a value far from its other cells. Delete it, or save as CSV."
                 )
+
+
+def _column_number(letters: bytes) -> int:
+    """A is 1, Z is 26 and AA is 27."""
+    return reduce(
+        lambda number, letter: 26 * number + letter - ord("A") + 1, letters[:9].upper(), 0
+    )
 
 
 def _as_typed(value: object) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from engine import Message, Model, Run, Settings, new_run
 from engine.actions.editing import fill_blanks
@@ -21,13 +21,22 @@ from mercury_ui.api.schema import (
 from mercury_ui.server.errors import ApiError
 from mercury_ui.uses import front_end_plug_ins
 
-# From an answer: the text that `response_format` allows, or else no text and a refusal.
-Conform = Callable[[str], tuple[str, str | None]]
 _USUAL_TOKENS = 1024
 # Editors ask for 4,096 tokens as a ceiling. Every pass of LLaDA or Dream would read them all.
 _WIDEST_CANVAS = 1024
 _USUAL_GAP = 32
 _SHORTEST_LANDMARK = 3
+
+
+class Conformed(NamedTuple):
+    """A finished answer as a schema allows it."""
+
+    text: str
+    refusal: str | None  # with one, there is no text
+    extras: dict[str, Any]  # that its choice of the reply carries too
+
+
+Conform = Callable[[Run], Conformed]
 
 
 @dataclass(frozen=True)
@@ -41,32 +50,36 @@ class Order:
     skipped: str = ""  # white space that ends the prompt, and that the model writes again
     gap: int | None = None  # the answer is only this many positions; the suffix follows
     conform: Conform | None = None
+    tool: str | None = None  # the answer is the arguments of a call to this
 
 
 def chat_orders(model: Model, request: ChatRequest) -> list[Order]:
     """One for each choice of a chat completion."""
     messages = [Message(t.role.replace("developer", "system"), t.content) for t in request.messages]
-    settings, conform = _settings(model, request), None
-    if request.response_format:
-        settings, conform = _keep_to_format(model, request.response_format, settings)
+    settings, conform, tool = _settings(model, request), None, None
+    if plug_in := front_end_plug_ins("api").get(model.traits.use):
+        messages, conform = plug_in.request_in(messages), plug_in.conform
+        if demand := request.demanded_schema():
+            tool = demand.tool
+            settings, conform = plug_in.keep_to_schema(demand.schema, demand.place, settings)
+    else:
+        _refuse_any_schema(model, request)
     if len(messages) > 1 and messages[0].role == "system" and messages[0].content:
         settings = replace(settings, system=messages.pop(0).content)  # so that `format` adds to it
     run = _with_answer_length(
         model, request, new_run(model, messages, _probe(model, settings)), settings
     )
-    return _choices(request, Order(run, tuple(request.stop), len(run.prompt_ids), conform=conform))
+    first = Order(run, tuple(request.stop), len(run.prompt_ids), conform=conform, tool=tool)
+    return _choices(request, first)
 
 
-def _keep_to_format(
-    model: Model, response_format: dict[str, Any], settings: Settings
-) -> tuple[Settings, Conform]:
-    """A use that can keep to a `response_format` has an `api.py`."""
-    able = front_end_plug_ins("api")
-    if plug_in := able.get(model.traits.use):
-        return plug_in.keep_to_format(response_format, settings)
-    advice = " ".join(plug_in.ADVICE for plug_in in able.values()) or "Leave it out."
-    message = f"{model.identity.name} cannot keep to a response_format. {advice}"
-    raise ApiError(400, message, "response_format", "unsupported_parameter")
+def _refuse_any_schema(model: Model, request: ChatRequest) -> None:
+    """Only a use with an `api.py` keeps to one. Tools that are merely offered need no call."""
+    if request.response_format or request.tool_choice not in ("auto", "none"):
+        param = "response_format" if request.response_format else "tool_choice"
+        advice = " ".join(plug_in.ADVICE for plug_in in front_end_plug_ins("api").values())
+        message = f"{param} is not supported by {model.identity.name}. {advice or 'Leave it out.'}"
+        raise ApiError(400, message, param, "unsupported_parameter")
 
 
 def text_orders(model: Model, request: TextRequest) -> list[Order]:

@@ -41,22 +41,32 @@ class Reply:
         choices = []
         for index, last in sorted(self._latest.items()):
             text = None if last.refusal else last.text
-            message = {"role": "assistant", "content": text, "refusal": last.refusal}
+            message: Json = {"role": "assistant", "content": text, "refusal": last.refusal}
+            if last.finish_reason == "tool_calls":
+                message |= {"content": None, "tool_calls": [self._call(index, last)]}
             content = {"message": message} if self._is_chat else {"text": last.text}
-            choices.append(_choice(index, content, last.finish_reason))
+            choices.append(_choice(index, content | last.extras, last.finish_reason))
         return self._object(choices) | {"usage": self._usage()}
 
     def _chunks(self, index: int, before: Snapshot | None, now: Snapshot) -> Iterator[Json]:
         role = {} if before else {"role": "assistant"}
         if now.refusal:
             yield self._chunk(index, role | {"refusal": now.refusal})
+        elif now.finish_reason == "tool_calls":
+            yield self._chunk(index, role | {"tool_calls": [self._call(index, now) | {"index": 0}]})
         elif self._request.diffusing:
             meta = {"diffusion_content": True, "diffusion_progress": now.progress}
             yield self._chunk(index, role | {"content": now.canvas}) | {"diffusion_meta": meta}
         elif (added := now.text[len(before.text) if before else 0 :]) or not before:
             yield self._chunk(index, role | {"content": added})
         if now.finish_reason:
-            yield self._chunk(index, {}, now.finish_reason)
+            last = self._chunk(index, {}, now.finish_reason)
+            last["choices"][0] |= now.extras
+            yield last
+
+    def _call(self, index: int, snapshot: Snapshot) -> Json:
+        function = {"name": self._orders[index].tool, "arguments": snapshot.text}
+        return {"id": f"call_{uuid.uuid4().hex[:24]}", "type": "function", "function": function}
 
     def _chunk(self, index: int, delta: Json, finish_reason: str | None = None) -> Json:
         content = {"delta": delta} if self._is_chat else {"text": delta.get("content", "")}

@@ -64,6 +64,8 @@ def api_routes(host: Host) -> APIRouter:
     async def unknown(request: Request, path: str) -> Response:
         known = path in ("/models", "/chat/completions", "/completions", "/fim/completions")
         message = f"{request.method} /v1{path[:80]} is not a route of this server."
+        if path.startswith("/responses"):
+            message += " Use /v1/chat/completions. In Vercel's AI SDK, that is openai.chat(MODEL)."
         return ApiError(405 if known else 404, message, code="unknown_url").response()
 
     return router

@@ -1,7 +1,7 @@
 """What requests may hold. Whatever we cannot honour is refused by name."""
 
 import json
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -23,7 +23,6 @@ Format: Any = Literal[tuple(FORMATS.values())]
 
 # OpenAI's features that we lack, with the values that ask for nothing.
 _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
-    "tool_choice": ("none", "auto"),
     "tool_calls": ([],),
     "function_call": ("none", "auto"),
     "annotations": ([],),
@@ -36,11 +35,10 @@ _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
     "store": (False,),
     "service_tier": ("auto", "default"),
 }
-# These ask nothing of the answer. Some are labels. Tools are only offered, and text is a valid
-# reply unless `tool_choice` demands a call.
+# These ask nothing of the answer.
 _LABELS = (
     *("user", "name", "metadata", "safety_identifier", "prompt_cache_key", "nextEdit"),
-    *("tools", "functions", "parallel_tool_calls"),
+    *("functions", "parallel_tool_calls"),
 )
 EFFORT_LEVELS = {"none": 2, "minimal": 2, "instant": 2, "low": 3, "medium": 4}
 EFFORT_LEVELS |= dict.fromkeys(("high", "xhigh", "max"), 5)
@@ -126,11 +124,46 @@ class Request(_SharedFields):
         return [value] if isinstance(value, str) else value
 
 
+class Demand(NamedTuple):
+    """A JSON schema that the answer must keep to."""
+
+    schema: object
+    place: str  # in the request
+    tool: str | None = None  # whose parameters it is
+
+
 class ChatRequest(Request):
     """The body of /v1/chat/completions."""
 
     messages: Annotated[list[Turn], Field(min_length=1, max_length=10_000)]
     response_format: dict[str, Any] | None = None
+    tools: list[dict[str, Any]] = Field([], max_length=1000)
+    tool_choice: Literal["auto", "none", "required"] | dict[str, Any] = "auto"
+
+    def demanded_schema(self) -> Demand | None:
+        """That of `response_format`, of the tool that is chosen, or of the only tool."""
+        if self.response_format:
+            holder = self.response_format.get("json_schema")
+            if self.response_format.get("type") == "json_schema" and isinstance(holder, dict):
+                return Demand(holder.get("schema"), "response_format.json_schema.schema")
+            message = "response_format must be of type json_schema, and hold a schema."
+            raise ApiError(400, message, "response_format", "unsupported_parameter")
+        if self.tool_choice == "none" or (self.tool_choice == "auto" and not self.tools):
+            return None
+        chosen = _function_of(self.tool_choice).get("name")
+        offered = enumerate(map(_function_of, self.tools))
+        found = [(n, function) for n, function in offered if chosen in (None, function.get("name"))]
+        if len(found) != 1:
+            message = "This model cannot choose between tools. Name one of them in tool_choice."
+            raise ApiError(400, message, "tool_choice", "unsupported_parameter")
+        ((number, function),) = found
+        place = f"tools[{number}].function.parameters"
+        return Demand(function.get("parameters"), place, str(function.get("name", "")))
+
+
+def _function_of(tool: object) -> dict[str, Any]:
+    function = tool.get("function") if isinstance(tool, dict) else None
+    return function if isinstance(function, dict) else {}
 
 
 class TextRequest(Request):

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import Event
+from typing import Any
 
 from engine import Frame, Model
 from engine.actions.generation import decode
@@ -23,6 +24,7 @@ class Snapshot:
     unverified_tokens: int
     finish_reason: str | None
     refusal: str | None = None
+    extras: dict[str, Any] = field(default_factory=dict)
 
 
 def cut_at_stop(text: str, stops: Sequence[str]) -> tuple[str, bool]:
@@ -81,10 +83,11 @@ def _all_at_the_end(order: Order, preview: str) -> Snapshot:
     if not run.finish_reason:
         progress = len(run.frames) / ((run.settings.steps_per_block + 1) * run.candidates)
         return Snapshot(order.echo, order.echo + preview, progress, 0, 0, None)
-    text, refusal = order.conform(run.text) if order.conform else (run.text, None)
+    text, refusal, extras = order.conform(run) if order.conform else (run.text, None, {})
     text = text if order.gap is None else run.decode(run.output_ids[: order.gap])
     text = order.echo + cut_at_stop(text.removeprefix(order.skipped), order.stops)[0]
-    return Snapshot(text, text, 1.0, run.token_count, run.token_count, run.finish_reason, refusal)
+    reason = "tool_calls" if order.tool and not refusal else run.finish_reason
+    return Snapshot(text, text, 1.0, run.token_count, run.token_count, reason, refusal, extras)
 
 
 def _every_id(canvas: Canvas, length: int) -> list[int]:

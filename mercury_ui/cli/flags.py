@@ -109,6 +109,11 @@ def add_settings_flags(parser: argparse.ArgumentParser, swept: bool = False) -> 
         add("--seeds", type=int, default=DEFAULT_SEEDS, help="how many (default: %(default)s)")
 
 
+def add_column_flag(parser: argparse.ArgumentParser) -> None:
+    """For any command that has --prompts."""
+    parser.add_argument("--column", metavar="NAME", help="the column of --prompts to read")
+
+
 def add_run_flags(parser: argparse.ArgumentParser, swept: bool = False) -> None:
     """All that a command needs to answer prompts."""
     source = parser.add_mutually_exclusive_group(required=not swept)
@@ -118,6 +123,7 @@ def add_run_flags(parser: argparse.ArgumentParser, swept: bool = False) -> None:
     )
     if swept:
         source.add_argument("--set", choices=PROMPT_SETS, help="default: one that suits the model")
+    add_column_flag(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
     parser.add_argument("--save", type=Path, metavar="FILE", help="keep it all, as JSON")
     add_model_flags(parser)

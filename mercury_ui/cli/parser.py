@@ -25,6 +25,7 @@ from engine.uses import USE_OF_MODE, uses_with
 from mercury_ui import __version__
 from mercury_ui.cli.flags import (
     add_baseline_flags,
+    add_column_flag,
     add_endpoint_flags,
     add_hardware_flags,
     add_model_flags,
@@ -115,6 +116,7 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="FILE",
         help="a set; repeatable",
     )
+    add_column_flag(bench)
     bench.add_argument("--limit", type=int, metavar="N", help="use only each set's first N")
     bench.add_argument("--llama-server", metavar="PROGRAM", help="time llama.cpp too")
     bench.add_argument("--no-transformers", action="store_true", help="skip the slowest entrant")
@@ -159,6 +161,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     convert.add_argument("--output", required=True, type=Path, metavar="DIR")
     convert.add_argument("--prompts", type=Path, metavar="FILE", help="questions to train on too")
+    add_column_flag(convert)
     convert.add_argument(
         "--mode",
         choices=[use.name for use in uses_with("training.conversion")],

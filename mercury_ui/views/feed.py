@@ -120,7 +120,10 @@ class _RunFeed:
         records = []
         for frame in frames:
             self._canvas.apply(frame)
-            records.append(asdict(frame) | {"parsed": parse_state(self._code())})
+            drawing = view_of(self.run).frame_drawing(self._canvas)
+            records.append(
+                asdict(frame) | {"parsed": parse_state(self._code()), "drawing": drawing}
+            )
         return {
             "run": self._id,
             "pieces": self._new_pieces(self.run, (i for frame in frames for i in frame.token_ids)),

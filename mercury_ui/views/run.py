@@ -3,6 +3,7 @@
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from engine import Run
+from engine.core.frames import Canvas
 from engine.measure.race.result import word_diff
 from mercury_ui.uses import front_end_plug_ins
 
@@ -45,6 +46,10 @@ class RunView(Generic[RunT]):
 
     def drawing(self) -> dict[str, Any]:
         """What its layout in the player needs, beyond the frames."""
+        return {}
+
+    def frame_drawing(self, canvas: Canvas) -> dict[str, Any]:
+        """The same, for the canvas after one frame."""
         return {}
 
     def answer_body(self, answer: Run) -> dict[str, Any] | None:

@@ -1,14 +1,10 @@
 """Filling a form: whatever the weights, and then with the real ones."""
 
-import csv
 import json
-import random
-import re
 from dataclasses import replace
-from itertools import count
+from itertools import product
 from statistics import fmean
 from threading import Event
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -18,22 +14,19 @@ from hypothesis import strategies as st
 import engine
 from engine import PlaygroundError
 from engine.actions.revision import continuation
-from engine.convert.conversion import convert
 from engine.core.prompts import read_tasks
 from engine.decoding.scheduler import run_inline
 from engine.measure.race.runner import new_race, open_baseline, run_race
-from engine.uses.extract import BUSINESS_TEXTS, EXTRACT, values_of
-from engine.uses.extract.answers import marks
-from engine.uses.extract.fields import FieldState, known_values, parse_form
+from engine.uses.extract import BUSINESS_TEXTS, EXTRACT
+from engine.uses.extract.fields import FieldState, parse_form
 from engine.uses.extract.layout import FormLayout
 from engine.uses.extract.loop import FormLoop
-from engine.uses.extract.pointer import ValueScores
-from engine.uses.extract.training.examples import ExampleMix, FormExample
-from engine.uses.extract.training.templates import Template, filler, templates
-from engine.uses.extract.training.trainer import ExtractionRecipe
-from mercury_ui.cli import main
+from engine.uses.extract.marking import SCORES
+from engine.uses.extract.pointer import NEVER, ItemScores, ValueScores
+from engine.uses.extract.training.templates import filler
 from mercury_ui.export.formats import export
 from mercury_ui.page.parts.modes import examples_for
+from mercury_ui.views.race import race_explanations
 from tests.tiny import DEVICES, needs_kernels
 
 FIELDS = "who, total: number, count: integer, late: boolean, mood: good|very bad"
@@ -68,13 +61,13 @@ def test_any_document_gives_json_of_its_own_words_within_the_steps(
 def scripted(model, document, fields, values_by_field, **changes):
     """The first frame, if each field's values have these probabilities."""
     run = engine.new_run(model, document, model.settings(fields=fields, **changes))
-    layout, scores = FormLayout(model.tokenizer, document, run.form), {}
+    layout, scores = FormLayout(model.tokenizer, document, run.blanks, 2), {}
     for field, values in enumerate(values_by_field):
         spans = [(layout.spans_of(field, words)[n] if words else (0, -1)) for words, n, _ in values]
         firsts, lasts = torch.tensor(spans).T
         logits = torch.tensor([probability for *_, probability in values]).log()
         scores[field] = ValueScores(firsts, lasts - firsts + 1, logits, torch.empty(0))
-    run.frames.append(FormLoop(None, None, layout, run).update(run.blank_canvas(), scores))
+    run.frames.append(FormLoop(None, layout, run).update(run.blank_canvas(), scores))
     return run
 
 
@@ -82,7 +75,7 @@ def test_one_step_neither_splices_nor_cuts_a_value(tiny_extract):
     long = "Corvex of the Far North Side"
     values = [(long, 0, 0.4), ("Tidewell", 0, 0.35), ("", 0, 0.25)]
     run = scripted(tiny_extract, f"{long} or Tidewell", "firm", [values], steps=1)
-    assert [(own.value, own.confidence, own.unsure) for own in run.filled()] == [(long, 0.4, True)]
+    assert [(f.value, f.confidence, f.unsure) for f in run.filled()] == [(long, 0.4, True)]
 
 
 def test_sure_fields_settle_first_and_repeated_words_count_together(tiny_extract):
@@ -92,11 +85,11 @@ def test_sure_fields_settle_first_and_repeated_words_count_together(tiny_extract
         [("", 0, 0.99), ("X", 0, 0.01)],
     ]
     run = scripted(tiny_extract, "X Bo Li X", "name, code, fax", by_field, steps=8)
-    assert [(own.name, own.confidence, own.span) for own in run.filled()] == [
+    assert [(f.name, f.confidence, f.span) for f in run.filled()] == [
         ("code", 0.95, (8, 9)),
         ("fax", 0.99, None),
     ]
-    name = run.field_states(run.canvas())[0]
+    name = run.states(run.canvas())[0]
     assert (run.decode([*range(name.first, name.first + name.tokens)]), name.has_ended) == (
         "Bo",
         False,
@@ -104,11 +97,114 @@ def test_sure_fields_settle_first_and_repeated_words_count_together(tiny_extract
     assert json.loads(run.preview(run.canvas()))["name"] == "Bo Li"
 
 
+@given(
+    st.text('ab 1.5,é\n"', min_size=1, max_size=30).filter(str.strip),
+    st.integers(1, 5),
+    st.sampled_from([0, 2]),
+    st.booleans(),
+)
+def test_any_document_gives_lists_and_rows_of_its_own_words_in_its_order(
+    tiny_extract, document, steps, creativity, baseline
+):
+    fields = "all: list, rows: [a, n: number]"
+    run = fill(tiny_extract, document, fields, baseline, steps=steps, creativity=creativity)
+    assert (run.finish_reason, replace(run).frames) == ("stop", run.frames)
+    assert baseline or run.forward_passes <= steps
+    listed, rows = run.filled()
+    spans = [cell.span for cell in listed.cells]
+    assert (listed.value, spans) == ([document[slice(*span)] for span in spans], sorted(spans))
+    assert all(list(row) == ["a", "n"] and row != {"a": None, "n": None} for row in rows.value)
+
+
+def test_an_items_probability_is_its_share_of_all_lists_that_hold_it():
+    scores = ItemScores(torch.randn(3, 5, generator=torch.Generator().manual_seed(0)))
+
+    def lists(first):
+        yield []
+        for start, last in product(range(first, 5), repeat=2):
+            if start <= last:
+                yield from ([(start, last), *rest] for rest in lists(last + 1))
+
+    odds = [
+        (items, float(sum((scores.score(*i) for i in items), torch.tensor(0.0)).exp()))
+        for items in lists(0)
+    ]
+    total = sum(weight for _, weight in odds)
+    assert float(scores.log_totals()[-1].exp()) == pytest.approx(total)
+    held = sum(weight for items, weight in odds if (1, 3) in items)
+    assert float(scores.probabilities(4)[1, 2]) == pytest.approx(held / total)
+
+
+def marked(model, text, fields):
+    """The run in which the model marks `<0 words>` as an item of the first blank, and so on."""
+    parts = [part.partition(">") for part in f">{text}".split("<")]
+    document, items = "", []
+    for inside, _, after in parts:
+        if inside:
+            items.append((int(inside[0]), len(document), len(document) + len(inside) - 2))
+        document += inside[2:] + after
+    run = engine.new_run(model, document, model.settings(fields=fields))
+    layout = FormLayout(model.tokenizer, document, run.blanks, 2)
+    logits = torch.full((len(run.blanks), 3, layout.document_tokens), NEVER)
+    for blank, start, stop in items:
+        first, last = layout.span_at(blank, start, stop)
+        logits[blank, 0, first] = logits[blank, 2, last] = 9
+        logits[blank, 1, first : last + 1] = 0
+    scores = dict(enumerate(map(ItemScores, logits)))
+    run.frames.append(FormLoop(None, layout, run).update(run.blank_canvas(), scores))
+    return run
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("<1 2> x <0 desk>\n<1 4> x <0 arm>", [("desk", 2), ("arm", 4)]),
+        ("<0 desk>\n<1 4> x <0 arm>", [("desk", None), ("arm", 4)]),
+        ("<0 desk>\n  <1 2>\n<0 arm>\n<0 lamp>\n  <1 3>", [("desk", 2), ("arm", None), ("lamp", 3)]),
+        ("A <0 desk>, <1 two> <0 arms> and <1 3> <0 lamps>", [("desk", None), ("arms", 2), ("lamps", 3)]),
+        ("<0 pen> <1 1>\n<0 pen> <1 1>", [("pen", 1), ("pen", 1)]),
+        ("Nothing", []),
+    ],
+)  # fmt: skip
+def test_cells_find_their_rows_by_where_they_stand(tiny_extract, text, rows):
+    run = marked(tiny_extract, text, "items: [name, count: integer]")
+    assert json.loads(run.text) == {"items": [{"name": a, "count": b} for a, b in rows]}
+
+
+def test_a_list_names_each_text_once_and_a_number_takes_its_meaning_from_around_it(tiny_extract):
+    text = "<0 Al>, <0 Bo>, <0 Al>. Total: (<1 $2.50>), <1 4111111111111111111>"
+    names, sums = marked(tiny_extract, text, "who: list, sums: list of numbers").filled()
+    assert (names.value, sums.value) == (["Al", "Bo"], [-2.5, 4111111111111111111])
+    (sums,) = marked(tiny_extract, "Total <0 €12.500>", "sums: list of numbers").filled()
+    assert (sums.value, sums.confidence, sums.unsure) == ([12500], 1, True)
+
+
+def test_a_long_document_is_read_in_windows_of_a_fixed_size(tiny_extract, monkeypatch):
+    encoder, sizes = tiny_extract.weights.encoder, []
+    reader = type(encoder).reader
+    monkeypatch.setattr(
+        type(encoder), "reader", lambda e, ids: sizes.append(len(ids)) or reader(e, ids)
+    )
+    document = "no figures. " * 100 + "Just 77."
+    values = json.loads(fill(tiny_extract, document, "n*: number", steps=1).text)
+    assert (values, len(sizes), max(sizes) < 210) == ({"n": 77}, 8, True)
+
+
+def test_a_form_that_the_last_release_saved_keeps_its_names(tiny_extract, tmp_path):
+    run = fill(tiny_extract, "Al owes 12", r"a\; b, size: \[s\]|very \"big\"")
+    engine.save_run(run, path := tmp_path / "run.json")
+    saved = json.loads(path.read_bytes()) | {"version": 3}
+    saved["settings"]["fields"] = 'a; b, size: [s]|very "big"'
+    del saved["pieces"]["-2"]
+    path.write_text(json.dumps(saved))
+    assert engine.load_run(path) == run
+
+
 def test_a_value_is_made_of_whole_words_and_numbers(tiny_extract):
-    layout = FormLayout(tiny_extract.tokenizer, "Sam paid 1,240.50", parse_form("x"))
-    words = {layout.words(*span) for span in layout.candidates(0).T.tolist()}
+    layout = FormLayout(tiny_extract.tokenizer, "Sam paid 1,240.50", parse_form("x"), 2)
+    words = {layout.words(*span) for span in layout.candidates(0, layout.whole).T.tolist()}
     assert words == {"Sam", "paid", "1,240.50", "Sam paid", "paid 1,240.50", "Sam paid 1,240.50"}
-    assert [layout.room(0, FieldState(1, n, n == 2)) for n in (0, 2, 9)] == [6, 2, 10]
+    assert [layout.room(0, FieldState(1, n, n == 2)) for n in (0, 2, 9)] == [3, 2, 10]
 
 
 def test_a_saved_form_opens_exports_and_a_stopped_one_goes_on(tiny_extract, tmp_path):
@@ -132,7 +228,7 @@ def test_the_baseline_same_settles_one_token_a_pass_in_reading_order(tiny_extrac
     fields = [token.position % 5 for frame in race.baseline.frames for (token,) in [frame.settled]]
     assert (fields, {*fields}) == (sorted(fields), {0, 1, 2, 3, 4})
     assert race.speedup == race.baseline.seconds / race.diffusion.seconds
-    assert "parallel decoding's alone" in race.explanations()[0]
+    assert "parallel decoding's alone" in race_explanations(race)[0]
 
 
 @pytest.mark.parametrize(
@@ -168,91 +264,12 @@ def test_the_tuned_reader_keeps_its_prompt_while_the_form_changes_size(tiny_extr
         assert torch.equal(read(list(range(rows))), encoder.reader(prompt)(list(range(rows))))
 
 
-def test_the_command_makes_a_table_whose_text_stays_text(tiny_extraction_adapter, tmp_path, capsys):
-    rows = [{"document": "=SUM(1)"}, {"document": "b", "answer": {"own: x|y": "x"}}]
-    (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    flags = f"--prompts {tmp_path}/in.jsonl --csv {tmp_path}/out.csv --fields who --json"
-    for _ in range(2):  # it may replace its own file
-        assert main(["generate", "--model", str(tiny_extraction_adapter), *flags.split()]) == 0
-    printed = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
-    assert [[own["name"] for own in line["fields"]] for line in printed[:2]] == [["who"], ["own"]]
-    header, first, _ = csv.reader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines())
-    assert (header, first[0]) == (["document", "who", "own", "unsure", "problem"], "'=SUM(1)")
-
-
-def test_a_template_by_hand():
-    text = "{#1.first}: {person#1 | who} has {=a ~ a | what}[[, {=b | more}]]."
-    template = Template("note", text, "absent: fax\nmood: *ok|bad\nlate: yes|*no")
-    for seed in range(8):
-        document, facts = template.fill(random.Random(seed))
-        values = {fact.field.name: fact.value for fact in facts}
-        who, more = values.pop("who"), values.pop("more")
-        assert document == f"{who.split()[0]}: {who} has a{', b' * bool(more)}."
-        assert values == {"what": "a", "fax": None, "mood": "ok", "late": False}
-
-
-def test_every_template_fills_and_none_has_a_field_name_that_is_measured_on():
-    measured = {f.name for task in read_tasks(BUSINESS_TEXTS) for f in known_values(task.answer)}
-    generator = random.Random(0)
-    for template in templates():
-        document, facts = template.fill(generator)
-        assert all(f.field.labels or (f.value or "") in document for f in facts), document
-        assert not {"{", "}"} & {*document}
-        written = re.split(r"\s*[|;:}\n]\s*", f"{template.text}\n{template.other_fields}")
-        assert not measured & {*written}
-
-
-def test_a_field_that_like_rows_have_is_taught_as_absent():
-    examples = [
-        FormExample("from A", "from", ["A"], True),
-        FormExample("from A to B", "from, to", ["A", "B"], True),
-        FormExample("song C", "song", ["C"], True),
-    ]
-    mix, generator = ExampleMix(examples, 1.0), random.Random(0)
-    drawn = [mix.draw(generator) for _ in range(80)]
-    absent = {
-        (f.field.name, "from A" in e.document) for e in drawn for f in e.facts if f.value is None
-    }
-    assert absent == {("to", True)}
-
-
-def test_training_further_learns_a_users_file_and_keeps_it_private(
-    tiny_extraction_adapter, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(ExampleMix, "draw", lambda mix, generator: generator.choice(mix._own))
-    recipe = ExtractionRecipe(
-        writing_share=0, warmup_steps=1, learning_rate=0.02, examples_per_step=2
-    )
-    monkeypatch.setattr(ExtractionRecipe, "for_further_training", lambda _: recipe)
-    monkeypatch.setattr(
-        "engine.convert.training.job.time", SimpleNamespace(monotonic=count().__next__)
-    )
-    (tmp_path / "own.csv").write_text("document,code\n" + "secret Q is here,Q\n" * 3)
-    source, output = str(tiny_extraction_adapter), tmp_path / "out"
-    training = convert(
-        source, output, minutes=1, prompts=tmp_path / "own.csv", fields="code", precision="float32"
-    )
-    assert training.held_out_accuracy == [1.0]
-    assert (
-        fill(engine.load_model(str(output), precision="float32"), "secret Q is here", "code").text
-        == '{"code": "Q"}'
-    )
-    assert not any(b"secret" in path.read_bytes() for path in output.iterdir())
-
-    (tmp_path / "own.csv").write_text("document,code\nit is Q,R\n")
-    with pytest.raises(PlaygroundError, match="Document 1 gives 'code' as 'R'"):
-        convert(source, tmp_path / "other", prompts=tmp_path / "own.csv", fields="code")
-
-
 def test_real_business_texts_are_mostly_right(builtin_extract):
     found = []
     for task in read_tasks(BUSINESS_TEXTS)[::8]:
         settings = EXTRACT.settings_for_task(task, builtin_extract.settings())
-        run, known = (
-            engine.generate(builtin_extract, task.prompt, settings),
-            known_values(task.answer),
-        )
-        found += marks(values_of(run, list(known)), known).values()
+        run = engine.generate(builtin_extract, task.prompt, settings)
+        found.append(SCORES["fields_right"].of(run, task, settings))
     assert fmean(found) > 0.8
 
 

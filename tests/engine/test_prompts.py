@@ -59,7 +59,9 @@ def test_tables_as_people_save_them(tmp_path, encoding, name, text):
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ("a,b\nc,d\n", "line 1 starts a table, but no header"),
+        ("a,b\nc,d\n", "Its columns are “a”, “b”. Name one with --column"),
+        ("id,text,body\n1,a,b\n", "does not say plainly which column"),
+        ('prompt\n"Great" said Al\n', "line 2 opens a quote"),
         ("prompt,answer\nAdd 1, 2,3\n", "line 2 has 3 cells under a header of 2"),
         ("prompt,answer\na,1\n,2\n", "line 3 holds no prompt"),
         ('prompt\na\n"b\nc\n', "line 3 opens a quote"),
@@ -100,6 +102,44 @@ def test_another_encoding_is_refused_with_the_remedy(tmp_path, encoding):
 def test_files_from_other_programs(name, count, first):
     prompts = read_prompts(CASES / "files" / name)
     assert (len(prompts), prompts[0]) == (count, first)
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "count", "last"),
+    [
+        ("cell-says-question.csv", None, 4, "Di Eze owes $85."),
+        ("email-column.csv", "Notes", 2, "Bo Chen owes $55."),
+        ("one-record-with-list.jsonl", None, 1, "Ada Byrne owes $40."),
+        ("quote.tsv", None, 4, "Di Eze owes $85."),
+        ("title-row.csv", None, 1, "Ada Byrne owes $40."),
+    ],
+)
+def test_no_row_is_lost_and_no_column_is_guessed(name, column, count, last):
+    prompts = read_prompts(CASES / "files" / name, column)
+    assert (len(prompts), prompts[-1]) == (count, last)
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "complaint"),
+    [
+        ("email-column.csv", None, "Its columns are “id”, “email”, “notes”"),
+        ("email-column.csv", "note", "has no column “note”"),
+        ("stray-quote.csv", None, "line 2 opens a quote"),
+    ],
+)
+def test_an_unclear_file_asks(name, column, complaint):
+    with pytest.raises(PlaygroundError, match=complaint):
+        read_prompts(CASES / "files" / name, column)
+
+
+def test_a_wide_sheet_behind_a_chart_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr("engine.core.tables._MOST_CELLS", 27 * 3)
+    book = openpyxl.Workbook()
+    for first in ("prompt", "a", "b"):
+        book.active.append([first, *range(26)])
+    book.create_chartsheet(index=0).add_chart(openpyxl.chart.BarChart())
+    book.save(tmp_path / "wide.xlsx")
+    assert read_prompts(tmp_path / "wide.xlsx") == ["a", "b"]
 
 
 def test_a_list_of_answers_and_a_forms_columns_are_used(tmp_path):

@@ -73,7 +73,9 @@ class TrainingMethod:
     needs_mode: bool = False  # a new adapter is of this kind only if --mode names the use
     options: tuple[str, ...] = ()  # the names of the flags that its `cli.py` adds to `convert`
     files: tuple[str, ...] = (DESCRIPTION_FILE, WEIGHTS_FILE)  # that it writes, description first
-    read_prompts: Callable[[Path, Mapping[str, Any]], list[Task]] = lambda path, _: read_tasks(path)
+    read_prompts: Callable[[Path, Mapping[str, Any]], list[Task]] = lambda path, options: (
+        read_tasks(path, column=options["column"])
+    )
 
 
 class ExampleFile(Generic[ExampleT]):

@@ -30,7 +30,7 @@ def _pdf_text(path: Path) -> str:
         raise PlaygroundError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except Exception as error:  # a damaged file fails in the parser with errors of every kind
         raise PlaygroundError(
-            f"{path} is damaged, needs a password, or is no PDF. Open it, and print it to a new PDF."
+            f"{path} is damaged, needs a password, or is no PDF. Print it to a new PDF."
         ) from error
     if count > _MOST_PAGES:
         raise PlaygroundError(f"{path} has {count:,} pages. Split it in parts.")

@@ -126,7 +126,7 @@ class FormLoop(Loop):
         return sorted(items, key=lambda item: (-item.probability, item.first))
 
     def _guess_items(self, blank: int, state: FieldState, likely: list[_Value]) -> list[Token]:
-        """Takes an item wherever one is likelier than none. The end is as sure as the nearest miss."""
+        """Takes an item where one is likelier than none. A near miss makes the end unsure."""
         likely = [item for item in likely if not any(item.overlaps(*old) for old in state.items)]
         slot, tokens, miss = sum(item.length + 1 for item in state.items), [], 0.0
         if state.tokens:  # an item that has begun is finished first

@@ -11,7 +11,14 @@ from typing import Any
 
 from engine.actions.generation import decode_quietly, new_run
 from engine.core.errors import PlaygroundError
-from engine.core.files import append, cache_folder, check_writable, csv_bytes, whole_lines, write_atomically
+from engine.core.files import (
+    append,
+    cache_folder,
+    check_writable,
+    csv_bytes,
+    whole_lines,
+    write_atomically,
+)
 from engine.core.prompts import FileRow, PromptRows, Task, read_rows
 from engine.core.runs import Run
 from engine.core.settings import Settings
@@ -36,7 +43,10 @@ class TableRow:
 
 
 def read_documents(
-    paths: Sequence[Path], column: str | None = None, are_whole: bool = False, short_names: bool = False
+    paths: Sequence[Path],
+    column: str | None = None,
+    are_whole: bool = False,
+    short_names: bool = False,
 ) -> PromptRows:
     """A prompt file. But a PDF is one document, and so is each of several files.
 
@@ -59,7 +69,9 @@ def read_documents(
     except PlaygroundError as error:
         error.args = (said(str(error), paths[0]),)
         raise
-    return replace(source, rows=[replace(r, problem=said(r.problem, paths[0])) for r in source.rows])
+    return replace(
+        source, rows=[replace(r, problem=said(r.problem, paths[0])) for r in source.rows]
+    )
 
 
 def new_row_run(model: Model, row: FileRow, settings: Settings, baseline: bool = False) -> Run:
@@ -78,16 +90,29 @@ class Table:
         """Opens the journal of this key. With none, nothing is written down."""
         self.key, self._path = key, _folder() / f"{key}.jsonl" if key else None
         is_begun = self._path and self._path.exists()
-        lines = [json.loads(line) for line in whole_lines(self._path)] if self._path and is_begun else []
+        lines = (
+            [json.loads(line) for line in whole_lines(self._path)]
+            if self._path and is_begun
+            else []
+        )
         self.about: dict[str, Any] = lines[0] if lines else {}  # its columns, column and total
         # Two tabs may do the same work at once, so each line has its row's number.
         numbered = {line.pop("number"): line for line in lines if "number" in line}
         self.rows = [TableRow(**numbered[n]) for n in takewhile(numbered.__contains__, count())]
 
     @classmethod
-    def start(cls, model: Model, source: PromptRows, settings: Settings, baseline: bool = False, is_kept: bool = True) -> "Table":
+    def start(
+        cls,
+        model: Model,
+        source: PromptRows,
+        settings: Settings,
+        baseline: bool = False,
+        is_kept: bool = True,
+    ) -> "Table":
         """The table of this work, with the rows that an earlier try has finished."""
-        if settings.fields or not any(row.task and known_values(row.task.answer) for row in source.rows):
+        if settings.fields or not any(
+            row.task and known_values(row.task.answer) for row in source.rows
+        ):
             parse_form(settings.fields or "")
         rows = [(row.cells, row.task and row.task.prompt) for row in source.rows]
         work = (_JOURNAL_VERSION, model.identity, settings, baseline, rows)
@@ -124,7 +149,12 @@ class Table:
         """The file's own columns, and then one for each field. Null is an empty cell."""
         columns, names = self.about["columns"], self.field_names
         rows = (
-            [*map(row.cells.get, columns), *map(row.values.get, names), "; ".join(row.unsure), row.problem]
+            [
+                *map(row.cells.get, columns),
+                *map(row.values.get, names),
+                "; ".join(row.unsure),
+                row.problem,
+            ]
             for row in self.rows
         )
         header = _distinct([*columns, *names, "unsure", "problem"])

@@ -30,7 +30,7 @@ def run(arguments: Namespace) -> int:
         p: p.stem if stems.count(p.stem) == 1 and p.stem != "all" else str(p)
         for p in arguments.prompts
     }
-    sets = {name: read_prompts(path) for path, name in names.items()} or {
+    sets = {name: read_prompts(path, arguments.column) for path, name in names.items()} or {
         name: [task.prompt for task in prompt_set(name)] for name in ("code", "math", "chat")
     }
     model = common.model_from(arguments)

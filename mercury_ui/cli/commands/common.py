@@ -44,7 +44,9 @@ def tasks_from(arguments: Namespace) -> list[Task]:
     names = answer_columns(settings_from(arguments))
     if arguments.save:
         check_writable(arguments.save)
-    return read_tasks(arguments.prompts, names) if arguments.prompts else [Task(arguments.prompt)]
+    if not arguments.prompts:
+        return [Task(arguments.prompt)]
+    return read_tasks(arguments.prompts, names, arguments.column)
 
 
 def endpoints_from(arguments: Namespace) -> dict[str, Endpoint]:
@@ -89,23 +91,25 @@ def each_task(
     def prepared(task: Task) -> Prepared:
         return prepare(task.prompt, model.traits.use.settings_for_task(task, settings))
 
-    def save_path(number: int) -> Path | None:
-        path: Path | None = arguments.save
-        if path and len(tasks) > 1:
-            return path.with_stem(f"{path.stem}-{number:0{len(str(len(tasks)))}}")
-        return path
-
     tasks = model.traits.use.regroup(tasks) if arguments.prompts else tasks
-    for number, task in enumerate(tasks, 1):
-        if path := save_path(number):
+    paths = save_paths(arguments, len(tasks))
+    for number, (task, path) in enumerate(zip(tasks, paths, strict=True), 1):
+        if path:
             check_writable(path)
         try:
             prepared(task)
         except PlaygroundError as error:
             place = f"{arguments.prompts}, prompt {number}: " if arguments.prompts else ""
             raise PlaygroundError(f"{place}{error}") from error
-    for number, task in enumerate(tasks, 1):
-        yield prepared(task), save_path(number)
+    yield from zip(map(prepared, tasks), paths, strict=True)
+
+
+def save_paths(arguments: Namespace, count: int) -> list[Path | None]:
+    """Where each of so many results is saved. Several are numbered."""
+    path: Path | None = arguments.save
+    if not path or count == 1:
+        return [path] * count
+    return [path.with_stem(f"{path.stem}-{n:0{len(str(count))}}") for n in range(1, count + 1)]
 
 
 @contextmanager

@@ -35,6 +35,7 @@ def run(arguments: Namespace) -> int:
             arguments.output,
             minutes=arguments.minutes,
             prompts=arguments.prompts,
+            column=arguments.column,
             mode=arguments.page_mode,
             loss=arguments.loss,
             device=arguments.device,

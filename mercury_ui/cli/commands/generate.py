@@ -15,11 +15,15 @@ from engine.core.prompts import Task
 from engine.models.model import Responder
 from mercury_ui.cli.commands import common
 from mercury_ui.cli.commands.terminal import animate, figures_line, finding_line, printable
+from mercury_ui.uses import front_end_plug_ins
 from mercury_ui.views.run import view_of
 
 
 def run(arguments: Namespace) -> int:
     """Runs the command, and returns its exit code."""
+    for plug_in in front_end_plug_ins("generate").values():
+        if plug_in.takes_over(arguments):
+            return int(plug_in.run(arguments))
     tasks = common.tasks_from(arguments)
     model = common.responder_from(arguments, arguments.baseline)
     prepare = partial(engine.new_run, model, baseline=arguments.baseline)
@@ -31,22 +35,21 @@ def answer_each(
     model: Responder,
     tasks: list[Task],
     prepare: Callable[[str, Settings], Run],
-    on_answer: Callable[[Run], None] = lambda run: None,
 ) -> int:
     """Denoises, prints and saves the run that `prepare` makes of each prompt."""
     with common.cancel_on_interrupt() as cancel:
         for answer, path in common.each_task(arguments, model, tasks, prepare):
             animate(answer, engine.denoise(model, answer, cancel))
-            _report(answer, arguments.json)
+            report(answer, arguments.json)
             if path:
                 engine.save_run(answer, path)
             if cancel.is_set():
                 return 130
-            on_answer(answer)
     return 0
 
 
-def _report(answer: Run, as_json: bool) -> None:
+def report(answer: Run, as_json: bool) -> None:
+    """Prints an answer, and on standard error what is said of it."""
     findings, view = check_run(answer), view_of(answer)
     ending = view.about_ending() if answer.has_fixed_canvas or not answer.text.strip() else None
     for line in filter(None, [language_warning(answer), ending, view.caveat()]):

@@ -97,7 +97,7 @@ def _say(line: str) -> None:
 def _tasks(arguments: Namespace, use: Use) -> PromptFile:
     if arguments.prompts:
         source = read_prompt_file(
-            arguments.prompts, answer_columns(common.settings_from(arguments))
+            arguments.prompts, answer_columns(common.settings_from(arguments)), arguments.column
         )
         source = replace(source, tasks=use.regroup(source.tasks))
     elif arguments.prompt is None:

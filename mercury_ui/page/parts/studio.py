@@ -63,7 +63,7 @@ class Studio:
                     self.build_prompt()
                     with gr.Row(elem_classes="actions"):
                         generate = self.button(self.action, "generate", variant="primary", scale=2)
-                        stop = self.button("Stop", "stop")
+                        self.stop_button = self.button("Stop", "stop")
                         self.build_more_actions()
                     self.notice = widget("page/notice", f"{prefix}notice", ("redirect", "insist"))
                     self.build_controls()
@@ -76,7 +76,7 @@ class Studio:
         self.on([generate.click, *self.form.starts], self.generate)
         self.on([self.stage.answer.extend], self._continue)
         self.on([self.stage.answer.repair], self._repair)
-        stop.click(self.jobs.stop, queue=False)
+        self.stop_button.click(self.jobs.stop, queue=False)
 
     def build_prompt(self) -> None:
         """The prompt box, and whatever stands above it."""

@@ -92,6 +92,7 @@ class Explore:
             self._source,
             self._prompt,
             self._path,
+            self._column,
             self._limit,
             *self._given.values(),
         ]
@@ -113,7 +114,7 @@ class Explore:
         self._source.change(
             _reveal,
             self._source,
-            [self._prompt, self._file, self._limit],
+            [self._prompt, self._file, self._column, self._limit],
             preprocess=False,
             queue=False,
         )
@@ -235,6 +236,12 @@ class Explore:
             elem_id="explore-file",
         )
         self._path = gr.State()
+        self._column = gr.Textbox(
+            label="Column",
+            info="The one that holds the prompts, if its name does not say so.",
+            visible=False,
+            elem_id="explore-column",
+        )
         self._given = {
             name: gr.Textbox(
                 label=SETTINGS[name].label,
@@ -303,7 +310,7 @@ class Explore:
         if not values[self._path]:
             raise PlaygroundError("No file is chosen. Upload one, or choose a set.")
         columns = answer_columns(Settings(**self._given_settings(values)))
-        read = partial(read_prompt_file, answer_columns=columns)
+        read = partial(read_prompt_file, answer_columns=columns, column=values[self._column])
         file: PromptFile = read_upload(read, Path(values[self._path]))
         file = replace(file, tasks=USES[values[self.use]].regroup(file.tasks))
         tasks = first_prompts(file.tasks, values[self._limit])
@@ -387,4 +394,4 @@ class Explore:
 
 
 def _reveal(source: str) -> list[Update]:
-    return [gr.update(visible=source == wanted) for wanted in ("prompt", "file", "file")]
+    return [gr.update(visible=source == wanted) for wanted in ("prompt", "file", "file", "file")]

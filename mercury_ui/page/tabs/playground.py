@@ -37,6 +37,8 @@ class Playground(Studio):
         redirect, form = [self.notice.redirect], self.form
         self.on(listen(redirect, self._redirect, form.inputs, form.outputs, self.notice), self.run)
         shown = [*self.stage.outputs, *self._side_by_side.outputs]
+        for panel in self.panels:
+            self.stop_button.click(panel.jobs.stop, queue=False)
         self.form.mode.input(self._leave_mode, None, shown, **AT_ONCE)
 
     def compare_on(self, triggers: list[Any], with_choices: bool = False) -> None:

@@ -49,5 +49,7 @@ def request_in(messages: Sequence[Message]) -> list[Message]:
         if message.role == "user" and not _ONLY_ASKS.fullmatch(message.content.strip())
     ]
     since = [text for n, text in said if n > max(filled, default=-1)]
-    earlier = [text for _, text in said[-1:]] or [m.content for m in messages if m.role != "assistant"]
+    earlier = [text for _, text in said[-1:]] or [
+        m.content for m in messages if m.role != "assistant"
+    ]
     return [Message("user", "\n\n".join(since or earlier))]

@@ -1,7 +1,6 @@
 """`generate` with Extract: a document in a file, or a file of documents and a table of them."""
 
 import json
-import os
 import re
 import sys
 import time
@@ -15,12 +14,18 @@ from engine.core.files import check_writable
 from engine.core.prompts import FileRow, PromptRows, Task
 from engine.uses.extract import BUILTIN_EXTRACT, EXTRACT
 from engine.uses.extract.documents import read_document
-from engine.uses.extract.tables import Table, check_output, new_row_run, read_documents, write_output
+from engine.uses.extract.tables import (
+    Table,
+    check_output,
+    new_row_run,
+    read_documents,
+    write_output,
+)
 from mercury_ui.cli.commands import common
 from mercury_ui.cli.commands.generate import report
 from mercury_ui.cli.commands.terminal import animate, printable
 
-_FILE_NAME = re.compile(r"[^\n]*\.(pdf|txt|md|eml|log)", re.IGNORECASE)
+_FILE_NAME = re.compile(r"[^\n]{1,200}\.(pdf|txt|md|eml|log)", re.IGNORECASE)
 _WRITING_SECONDS = 2.0  # between two writes of the table
 
 
@@ -62,7 +67,11 @@ def run(arguments: Namespace) -> int:
 def _source(arguments: Namespace) -> PromptRows:
     """A PROMPT that is only the name of a file stands for that file's text."""
     if path := arguments.prompts:
-        files = sorted(p for p in path.iterdir() if _FILE_NAME.fullmatch(p.name)) if path.is_dir() else [path]
+        files = (
+            sorted(p for p in path.iterdir() if _FILE_NAME.fullmatch(p.name))
+            if path.is_dir()
+            else [path]
+        )
         if not files:
             raise PlaygroundError(f"{path} holds no PDF or text file.")
         source = read_documents(files, arguments.column, are_whole=path.is_dir())
@@ -70,12 +79,14 @@ def _source(arguments: Namespace) -> PromptRows:
             _say(f"Reading the documents from the column “{source.column}”.")
         return source
     text = arguments.prompt
-    if _FILE_NAME.fullmatch(text) and (" " not in text or os.path.isfile(text)):
+    if _FILE_NAME.fullmatch(text) and (" " not in text or Path(text).is_file()):
         text = read_document(Path(text))
     return PromptRows([FileRow({"document": text}, Task(text))], ["document"], "document", [])
 
 
-def _fill(arguments: Namespace, model: Model, source: PromptRows, table: Table, cancel: Event) -> None:
+def _fill(
+    arguments: Namespace, model: Model, source: PromptRows, table: Table, cancel: Event
+) -> None:
     settings, written_at = common.settings_from(arguments, model), 0.0
     rows = zip(source.rows, common.save_paths(arguments, len(source.rows)), strict=True)
     for row, path in list(rows)[len(table.rows) :]:

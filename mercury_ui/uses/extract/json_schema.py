@@ -89,7 +89,9 @@ class Node:
             return _LEFT_OUT
         if is_object:
             required = self.rules.get("required", ())
-            found = {k: child.conformed(values, k in required) for k, child in self.children.items()}
+            found = {
+                k: child.conformed(values, k in required) for k, child in self.children.items()
+            }
             return {key: value for key, value in found.items() if value is not _LEFT_OUT}
         if (value := values[self.name]) is None:
             raise UnfitError(
@@ -103,7 +105,11 @@ class Node:
         if item := self.item:
             assert isinstance(value, list)
             value = [item.conformed(v if item.children else {item.name: v}) for v in value]
-        elif isinstance(value, str) and self.types & {"number", "integer"} and _AMOUNT.fullmatch(value):
+        elif (
+            isinstance(value, str)
+            and self.types & {"number", "integer"}
+            and _AMOUNT.fullmatch(value)
+        ):
             # Where a number or a text will do, words that are one amount become that number.
             amounts = list(find_numerals(value).values())
             if len(amounts) == 1 and ("number" in self.types or isinstance(amounts[0], int)):
@@ -122,13 +128,20 @@ class Node:
         """It is read twice, with other guesses for what the words leave open."""
         is_iso, readings = bool(re.match(r"\d{4}\D", words)), set()
         try:
-            for guess, is_day_first in ((datetime(2000, 1, 1), False), (datetime(2004, 3, 2), not is_iso)):
+            for guess, is_day_first in (
+                (datetime(2000, 1, 1), False),
+                (datetime(2004, 3, 2), not is_iso),
+            ):
                 read = dates.parse(words, default=guess, dayfirst=is_day_first, fuzzy=True)
-                readings.add({"date": read.date(), "time": read.timetz()}.get(form, read).isoformat())
+                readings.add(
+                    {"date": read.date(), "time": read.timetz()}.get(form, read).isoformat()
+                )
         except (ValueError, OverflowError) as error:
             raise self._unfit(words, f"it is no {form}. Make it a plain string") from error
         if len(readings) > 1:
-            raise self._unfit(words, f"that {form} is not whole, or has two readings. Make it a plain string")
+            raise self._unfit(
+                words, f"that {form} is not whole, or has two readings. Make it a plain string"
+            )
         return readings.pop()
 
     def _unfit(self, value: object, reason: str) -> UnfitError:
@@ -156,7 +169,9 @@ class _Reader:
             raise _refusal(place, "is nested too deeply, or has too many properties")
         schema = self._resolved(schema, place)
         listed = schema.pop("anyOf", None) or [{}]
-        options = [schema | self._resolved(o, place) for o in (listed if isinstance(listed, list) else [0])]
+        options = [
+            schema | self._resolved(o, place) for o in (listed if isinstance(listed, list) else [0])
+        ]
         node = Node(name, set(), {}, {})
         for option in options:
             self._add_option(node, option, place)
@@ -165,7 +180,9 @@ class _Reader:
             node.rules.pop("enum", None)
         if not (len(kinds) == 1 or (kinds and kinds <= {"string", "number", "integer"})):
             raise _refusal(place, f"has the type {' or '.join(sorted(kinds)) or 'null'}")
-        if "string" in kinds and any(not isinstance(v, str) or v.strip() != v or not v for v in node.labels):
+        if "string" in kinds and any(
+            not isinstance(v, str) or v.strip() != v or not v for v in node.labels
+        ):
             raise _refusal(place, "has an enum that mixes words with other things")
         if kinds & {"object", "array"} and len(confined) > 1:
             raise _refusal(place, "has several shapes to choose from")
@@ -178,8 +195,15 @@ class _Reader:
     def _add_option(self, node: Node, option: Json, place: str) -> None:
         if "const" in option:
             option["enum"] = [option["const"]]
-        labels, named = option.get("enum", []), option.get("type", "string" if "enum" in option else "any")
-        if "anyOf" in option or not isinstance(labels, list) or not isinstance(option.get("required", []), list):
+        labels, named = (
+            option.get("enum", []),
+            option.get("type", "string" if "enum" in option else "any"),
+        )
+        if (
+            "anyOf" in option
+            or not isinstance(labels, list)
+            or not isinstance(option.get("required", []), list)
+        ):
             raise _refusal(place, "is no schema of one value")
         for kind in map(str, named if isinstance(named, list) else [named]):
             if kind not in (*_CHECKED_AS, "object", "null"):
@@ -198,7 +222,9 @@ class _Reader:
             raise _refusal(place, "must be an object with properties")
         for key, schema in properties.items():
             name = f"{node.name}.{key}" if node.name else key
-            node.children[key] = self.node(name, schema, f"{place}.properties.{key[:80]}", depth + 1)
+            node.children[key] = self.node(
+                name, schema, f"{place}.properties.{key[:80]}", depth + 1
+            )
 
     def _add_item(self, node: Node, place: str, depth: int) -> None:
         node.item = item = self.node("", node.rules.get("items"), place, depth + 1)

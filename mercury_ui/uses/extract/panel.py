@@ -44,7 +44,9 @@ class TablePanel:
                     elem_id="table-upload",
                 )  # fmt: skip
             self._notice = widget("page/notice", "table-notice")
-            self._table = table = widget("uses/extract/table", "table", ("choose", "recall", "forget"))
+            self._table = table = widget(
+                "uses/extract/table", "table", ("choose", "recall", "forget")
+            )
         self._paths, self._opened = gr.State(), gr.State()
         # Only an upload is checked by Gradio: the settings name their own faults better.
         uploaded = upload.upload(lambda paths: paths, upload, self._paths, queue=False)
@@ -70,10 +72,14 @@ class TablePanel:
             table.forget()
         yield {self._table: message()}
 
-    async def _fill_from_column(self, values: Update, request: gr.Request, event: gr.EventData) -> Updates:
+    async def _fill_from_column(
+        self, values: Update, request: gr.Request, event: gr.EventData
+    ) -> Updates:
         yield self._fill(values, request, str(event.column))
 
-    async def _fill(self, values: Update, request: gr.Request, column: str | None = None) -> Updates:
+    async def _fill(
+        self, values: Update, request: gr.Request, column: str | None = None
+    ) -> Updates:
         """Another file, or another column, takes the place of the work that is under way."""
         settings, use = self._form.controls.read(values), self._form.use(values)
         try:
@@ -131,7 +137,9 @@ def _describe(table: Table, is_running: bool = False, can_choose: bool = False) 
         }
         for row in table.rows[:_SHOWN_ROWS]
     ]
-    status = "Extracting" if is_running else "Finished" if done == table.about["total"] else "Stopped"
+    status = (
+        "Extracting" if is_running else "Finished" if done == table.about["total"] else "Stopped"
+    )
     files = {"csv": table.as_csv, "jsonl": table.as_jsonl} if done and not is_running else {}
     return message(
         **table.about, key=table.key, status=status, done=done, names=names, rows=rows,

@@ -65,7 +65,10 @@ class FormView(RunView[FormRun]):
     def frame_drawing(self, canvas: Canvas) -> dict[str, Any]:
         cells = [
             {"json": json.dumps(cell.value, ensure_ascii=False)}
-            | {name: getattr(cell, name) for name in ("field", "row", "column", "unsure", "positions")}
+            | {
+                name: getattr(cell, name)
+                for name in ("field", "row", "column", "unsure", "positions")
+            }
             for cell in self.run.cells(Canvas(settled=canvas.guesses | canvas.settled))
         ]
         return {"cells": cells}

@@ -3,15 +3,18 @@
 import enum
 import json
 from datetime import date
-from typing import Literal
+from decimal import Decimal
+from typing import Annotated, Literal
 
 import openai
 import pytest
 from pydantic import BaseModel, Field, create_model
 
+from engine import Message
 from engine.uses.extract import EXTRACT
 from engine.uses.extract.fields import format_form
-from mercury_ui.uses.extract.json_schema import read_schema
+from mercury_ui.uses.extract.api import request_in
+from mercury_ui.uses.extract.json_schema import UnfitError, read_schema
 
 
 class Team(enum.Enum):
@@ -46,11 +49,8 @@ def parse(client, host, tiny_extract, monkeypatch):
 
 
 def test_a_pydantic_class_is_a_form(parse):
-    schema = read_schema(
-        {"type": "json_schema", "json_schema": {"schema": Ticket.model_json_schema()}}
-    )
-    assert format_form(schema.form) == (
-        "customer_name, amount: number, fax_number, wants_refund*: boolean, "
+    assert format_form(read_schema(Ticket.model_json_schema(), "").fields()) == (
+        'customer_name: "Who wrote it", amount: number, fax_number, wants_refund*: boolean, '
         "sentiment: positive|negative, team*: billing|technical"
     )
     assert isinstance(parse(Ticket).parsed, Ticket)
@@ -65,17 +65,92 @@ def test_a_required_field_that_the_document_lacks_is_a_refusal_and_never_made_up
 @pytest.mark.parametrize(
     ("kind", "place"),
     [
-        (list[str], "properties.x"),
-        (Ticket, "properties.x"),
-        (date, "properties.x.format"),
-        (Literal[1, 2], "properties.x"),
-        (int | str, "properties.x"),
+        (list[Team], "properties.x.items"),
+        (list[list[str]], "properties.x.items"),
+        (dict[str, str], "properties.x"),
+        (bool | str, "properties.x"),
+        (set[str], "properties.x.uniqueItems"),
     ],
 )
 def test_what_it_cannot_honour_is_refused_by_name(parse, kind, place):
     with pytest.raises(openai.BadRequestError) as refusal:
         parse(create_model("Form", x=(kind, ...)))
     assert refusal.value.param == f"response_format.json_schema.schema.{place}"
+
+
+class Line(BaseModel):
+    name: str
+    count: int = 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "asked", "found", "replied"),
+    [
+        (list[str], "x: list", {"x": []}, []),
+        (list[float], "x: list of numbers", {"x": [1.5]}, [1.5]),
+        (list[Line], "x: [name, count: integer]", {"x": [{"name": "a", "count": None}]}, [{"name": "a", "count": 1}]),
+        (Line | None, "x.name, x.count: integer", {"x.name": None, "x.count": None}, None),
+        (Line, "x.name, x.count: integer", {"x.name": "a", "x.count": 2}, {"name": "a", "count": 2}),
+        (Annotated[str, Field(default="USD")], "x", {"x": None}, "USD"),
+        (Annotated[int, Field(ge=-(2**53), le=2**53)], "x: integer", {"x": 3}, 3),
+        (Annotated[int, Field(le=2)], "x: integer", {"x": 3}, "less than or equal to 2"),
+        (date, "x", {"x": "2027-03-04"}, "2027-03-04"),
+        (date, "x", {"x": "Monday 15th March 2027"}, "2027-03-15"),
+        (date, "x", {"x": "03/04/2027"}, "has two readings"),
+        (date, "x", {"x": "9 June"}, "is not whole"),
+        (Decimal, "x", {"x": "$84.20"}, 84.2),
+        (int | str, "x", {"x": "A-99231"}, "A-99231"),
+        (int | str, "x", {"x": "007"}, "007"),
+        (Literal["a", "b"] | str, "x", {"x": "c"}, "c"),
+    ],
+)  # fmt: skip
+def test_what_is_asked_for_each_type_and_what_is_replied(kind, asked, found, replied):
+    root = read_schema(create_model("Form", x=kind).model_json_schema(), "")
+    assert format_form(root.fields()) == asked
+    try:
+        assert root.conformed(found) == {"x": replied}
+    except UnfitError as refusal:
+        assert f" {replied}" in str(refusal)  # noqa: PT017
+
+
+@pytest.mark.parametrize(
+    ("said", "document"),
+    [
+        ([("user", "Al owes 4."), ("user", "Extract the fields.")], "Al owes 4."),
+        ([("system", "Be exact."), ("user", "Al owes 4."), ("assistant", "Yes?"), ("user", "Bo too.")], "Al owes 4.\n\nBo too."),
+        ([("user", "Al owes 4."), ("assistant", '{"a": 4}'), ("user", "Bo owes 5.")], "Bo owes 5."),
+        ([("system", "Al owes 4."), ("user", "Extract it")], "Al owes 4.\n\nExtract it"),
+    ],
+)  # fmt: skip
+def test_the_document_may_be_in_an_earlier_message(said, document):
+    assert request_in([Message(*message) for message in said]) == [Message("user", document)]
+
+
+@pytest.mark.parametrize(
+    "choice", ["auto", "required", {"type": "function", "function": {"name": "Ticket"}}]
+)
+def test_a_schema_may_come_as_a_tool_and_the_reply_says_what_is_unsure(
+    client, host, tiny_extract, monkeypatch, choice
+):
+    monkeypatch.setitem(host.models, EXTRACT, tiny_extract)
+    request = {
+        "model": tiny_extract.identity.name,
+        "messages": [{"role": "user", "content": TICKET}],
+        "tools": [openai.pydantic_function_tool(Ticket)],
+        "tool_choice": choice,
+    }
+    whole = client.chat.completions.parse(**request).choices[0]
+    with client.chat.completions.stream(**request) as stream:
+        streamed = stream.get_final_completion().choices[0]
+    for reply in (whole, streamed):
+        assert isinstance(reply.message.tool_calls[0].function.parsed_arguments, Ticket)
+        assert reply.finish_reason == "tool_calls"
+    assert whole.unsure == [field["name"] for field in whole.fields if field["unsure"]] != []
+
+
+def test_the_responses_route_names_the_one_to_use(client):
+    with pytest.raises(openai.NotFoundError, match="Use /v1/chat/completions"):
+        client.responses.create(model="builtin-extract", input="Hi")
 
 
 def test_another_models_refusal_points_here(client):

@@ -72,7 +72,9 @@ METHOD = TrainingMethod(
     adapter_kind=_KIND,
     needs_mode=True,
     options=("fields",),
-    read_prompts=lambda path, options: read_tasks(path, field_names(options.get("fields"))),
+    read_prompts=lambda path, options: read_tasks(
+        path, field_names(options.get("fields")), options["column"]
+    ),
 )
 
 

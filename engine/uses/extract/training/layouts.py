@@ -11,7 +11,7 @@ it by, and perhaps names for a list of its values. `VISA⇒card` makes it a choi
 
 In a pattern, `~` parts alternatives, and what stands alone in brackets is left out half the time.
 `{total}` writes a field, `<greeting>` a rule or a kind of value, and `¶` a new line. For the rest,
-such as `<table items name price?>`, see `_Writer`. The signs ⟦ ⟧ ‹ › stand for plain brackets.
+such as `<table items name price?>`, see `_Writer`. The signs ⟦ ⟧ « » stand for plain brackets.
 """
 
 import random
@@ -32,7 +32,7 @@ _CALL = re.compile(r"<([^<>]+)>|\{([^{}]+)\}")
 # A value is written between these two signs, with a private character that numbers its mark.
 _OPEN, _CLOSE, _FIRST_MARK = "\x01", "\x02", 0xE000
 _TRIES = 20
-_PLAIN_SIGNS = str.maketrans("¶⟦⟧‹›→", "\n[]<>\t")
+_PLAIN_SIGNS = str.maketrans("¶⟦⟧«»", "\n[]<>")
 _SLIPS = dict(zip("OoIlSBEGmcea", "0011586Cneco", strict=True))  # of OCR
 
 
@@ -192,8 +192,9 @@ class _Writer:
 
     def _each_row(self, group: str, rows: int = 0) -> Iterator[int]:
         outer, self._group = self._group, group
-        for self._row in range(rows or self._row_count):
-            yield self._row
+        for row in range(rows or self._row_count):
+            self._row = row
+            yield row
         self._group = outer
 
 

@@ -53,7 +53,7 @@ class Template:
 
     @property
     def slots(self) -> list[tuple[str, str, list[str]]]:
-        """For each named value: its kind, that kind's detail or else alternatives, and its names."""
+        """For each named value: its kind, a detail or else its alternatives, and its names."""
         found = (
             (_VALUE.fullmatch(value.strip()), names) for value, names in _SLOT.findall(self.text)
         )

@@ -160,12 +160,18 @@ def marked(model, text, fields):
     [
         ("<1 2> x <0 desk>\n<1 4> x <0 arm>", [("desk", 2), ("arm", 4)]),
         ("<0 desk>\n<1 4> x <0 arm>", [("desk", None), ("arm", 4)]),
-        ("<0 desk>\n  <1 2>\n<0 arm>\n<0 lamp>\n  <1 3>", [("desk", 2), ("arm", None), ("lamp", 3)]),
-        ("A <0 desk>, <1 two> <0 arms> and <1 3> <0 lamps>", [("desk", None), ("arms", 2), ("lamps", 3)]),
+        (
+            "<0 desk>\n  <1 2>\n<0 arm>\n<0 lamp>\n  <1 3>",
+            [("desk", 2), ("arm", None), ("lamp", 3)],
+        ),
+        (
+            "A <0 desk>, <1 two> <0 arms> and <1 3> <0 lamps>",
+            [("desk", None), ("arms", 2), ("lamps", 3)],
+        ),
         ("<0 pen> <1 1>\n<0 pen> <1 1>", [("pen", 1), ("pen", 1)]),
         ("Nothing", []),
     ],
-)  # fmt: skip
+)
 def test_cells_find_their_rows_by_where_they_stand(tiny_extract, text, rows):
     run = marked(tiny_extract, text, "items: [name, count: integer]")
     assert json.loads(run.text) == {"items": [{"name": a, "count": b} for a, b in rows]}

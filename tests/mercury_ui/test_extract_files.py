@@ -69,10 +69,12 @@ def test_an_edited_table_and_the_input_are_never_replaced(generate, tmp_path):
 
 def test_finished_rows_survive_and_the_same_command_goes_on(generate, tmp_path, monkeypatch):
     flags, add = ("--prompts", FILES / "quote.tsv", "--csv", tmp_path / "o.csv"), Table.add
-    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+    with monkeypatch.context() as patch:
         patch.setattr(Table, "add", lambda t, *a: add(t, *a) if len(t.rows) < 3 else sys.exit())
-        generate(*flags)
-    assert len(generate(*flags)[1].out.splitlines()) == 1
+        with pytest.raises(SystemExit):
+            generate(*flags)
+    printed = generate(*flags)[1]
+    assert (len(printed.out.splitlines()), "Going on after the 3" in printed.err) == (3 + 1, True)
     assert [row[0] for row in rows_of(tmp_path / "o.csv")] == ["id", "1", "2", "3", "4"]
 
 

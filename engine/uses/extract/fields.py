@@ -30,12 +30,8 @@ _KINDS: dict[str, FieldKind] = {
     **dict.fromkeys(("integer", "int"), "integer"),
 }
 _LIST = re.compile(r"list(?: of (text|string|number|float|integer|int)s?)?")
-_OPENINGS = {
-    "[": re.compile(r"(?<!\\):\s*$"),
-    '"': re.compile(r"(?<!\\):(\s*|[^,]*[^|\s]\s+|.*]\s+)$"),
-}
-_SIGNS_IN_QUOTES = r'[\\"]'
-_DESCRIBED = re.compile(r'(|.*?[^|\s\\]\s)\s*"((?:\\.|[^"\\])*)"', re.DOTALL)
+_SIGNS_IN_QUOTES = r'[\\"|]'
+_DESCRIBED = re.compile(r'(?:^|(?<=[^|\s])\s+)"[^"]*"$')
 
 
 @dataclass(frozen=True)
@@ -130,16 +126,18 @@ def parse_field(written: str) -> FormField:
     *before, last = _split(name, "*")
     required = bool(before) and not last.strip()
     name, kind = _plain("*".join(before) if required else name), ":".join(rest)
-    field, kind = FormField(name, required=required), kind.strip()
-    if described := _DESCRIBED.fullmatch(kind):
-        kind, field = described[1].strip(), replace(field, description=_plain(described[2]))
+    field, shape = FormField(name, required=required), _hiding_escapes(kind)
+    kind = kind[len(shape) - len(shape.lstrip()) : len(shape.rstrip())]
+    if described := _DESCRIBED.search(_hiding_escapes(kind)):
+        description = _plain(kind[described.start() :].lstrip()[1:-1])
+        kind, field = kind[: described.start()], replace(field, description=description)
     if known := _KINDS.get(kind.lower()):
         return replace(field, kind=known, labels=YES_NO if known == "boolean" else ())
     if listed := _LIST.fullmatch(kind.lower()):
         return replace(field, kind=_KINDS[listed[1] or ""], is_list=True)
-    if kind.startswith("[") and kind.endswith("]") and not re.search(r"]\s*\|\s*\[", kind):
+    if re.fullmatch(r"\[(?!.*]\s*\|).*]", _hiding_escapes(kind), re.DOTALL):  # but not [a]|[b]
         return replace(field, kind="rows", columns=parse_form(kind[1:-1]))
-    if len(labels := _split(":".join(rest) if not described else kind, "|")) < 2:
+    if len(labels := _split(kind, "|")) < 2:
         raise PlaygroundError(
             f"The field {name[:60]!r} has the unknown kind {kind[:60]!r}. After the colon, put "
             "number, integer, boolean, list, labels such as low|high, columns such as "
@@ -255,18 +253,32 @@ def checked_form(fields: Iterable[FormField]) -> tuple[FormField, ...]:
 def _written_fields(written: str) -> list[str]:
     """Cuts a form into its fields. Quotes and brackets hold commas only after a field's colon."""
     fields, closers = [""], list[str]()
+    kind: str | None = None  # what has followed the colon, once there is one
     for sign in _SIGN.findall(written):
-        if sign in (",", ";", "\n") and not closers:
-            fields.append("")
-            continue
-        if closers and sign == closers[-1]:
-            closers.pop()
-        elif sign in _OPENINGS and '"' not in closers and _OPENINGS[sign].search(fields[-1]):
-            closers.append("]" if sign == "[" else sign)
+        if sign in (",", ";", "\n") and '"' not in closers:
+            kind = None
+            if not closers:
+                fields.append("")
+                continue
+        elif closers and sign == closers[-1]:
+            kind = closers.pop()
+        elif kind is None:
+            kind = "" if sign == ":" else None
+        elif '"' not in closers:
+            if sign == "[" and not kind.strip():
+                closers.append("]")
+            elif sign == '"' and _DESCRIBED.search(f'{kind.lstrip()}""'):
+                closers.append(sign)
+            kind = None if closers[-1:] == ["]"] and sign == "[" else kind + _hiding_escapes(sign)
         fields[-1] += sign
     if closers:
         raise PlaygroundError(f"{fields[-1].strip()[:60]!r} lacks its closing {closers[-1]}.")
     return [field for field in fields if field.strip()]
+
+
+def _hiding_escapes(text: str) -> str:
+    """The text at its own length, with letters for each sign that a backslash made plain."""
+    return "".join("xx" if len(sign) == 2 else sign for sign in _SIGN.findall(text))
 
 
 def _split(text: str, separators: str) -> list[str]:

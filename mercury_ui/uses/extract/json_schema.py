@@ -153,13 +153,13 @@ class Node:
 
 def read_schema(schema: object, place: str) -> Node:
     """The tree of a schema. Whatever the model cannot honour is refused by its `place`."""
-    root = _Reader(schema if isinstance(schema, dict) else {}).node("", schema, place, 0)
+    root = _SchemaReader(schema if isinstance(schema, dict) else {}).node("", schema, place, 0)
     if root.types != {"object"} or not root.fields():
         raise _refusal(place, "must be an object with properties")
     return root
 
 
-class _Reader:
+class _SchemaReader:
     def __init__(self, root: Json) -> None:
         self._root, self._count = root, 0
 

@@ -88,9 +88,19 @@ class Line(BaseModel):
     [
         (list[str], "x: list", {"x": []}, []),
         (list[float], "x: list of numbers", {"x": [1.5]}, [1.5]),
-        (list[Line], "x: [name, count: integer]", {"x": [{"name": "a", "count": None}]}, [{"name": "a", "count": 1}]),
+        (
+            list[Line],
+            "x: [name, count: integer]",
+            {"x": [{"name": "a", "count": None}]},
+            [{"name": "a", "count": 1}],
+        ),
         (Line | None, "x.name, x.count: integer", {"x.name": None, "x.count": None}, None),
-        (Line, "x.name, x.count: integer", {"x.name": "a", "x.count": 2}, {"name": "a", "count": 2}),
+        (
+            Line,
+            "x.name, x.count: integer",
+            {"x.name": "a", "x.count": 2},
+            {"name": "a", "count": 2},
+        ),
         (Annotated[str, Field(default="USD")], "x", {"x": None}, "USD"),
         (Annotated[int, Field(ge=-(2**53), le=2**53)], "x: integer", {"x": 3}, 3),
         (Annotated[int, Field(le=2)], "x: integer", {"x": 3}, "less than or equal to 2"),
@@ -103,7 +113,7 @@ class Line(BaseModel):
         (int | str, "x", {"x": "007"}, "007"),
         (Literal["a", "b"] | str, "x", {"x": "c"}, "c"),
     ],
-)  # fmt: skip
+)
 def test_what_is_asked_for_each_type_and_what_is_replied(kind, asked, found, replied):
     root = read_schema(create_model("Form", x=kind).model_json_schema(), "")
     assert format_form(root.fields()) == asked
@@ -117,11 +127,19 @@ def test_what_is_asked_for_each_type_and_what_is_replied(kind, asked, found, rep
     ("said", "document"),
     [
         ([("user", "Al owes 4."), ("user", "Extract the fields.")], "Al owes 4."),
-        ([("system", "Be exact."), ("user", "Al owes 4."), ("assistant", "Yes?"), ("user", "Bo too.")], "Al owes 4.\n\nBo too."),
+        (
+            [
+                ("system", "Be exact."),
+                ("user", "Al owes 4."),
+                ("assistant", "Yes?"),
+                ("user", "Bo too."),
+            ],
+            "Al owes 4.\n\nBo too.",
+        ),
         ([("user", "Al owes 4."), ("assistant", '{"a": 4}'), ("user", "Bo owes 5.")], "Bo owes 5."),
         ([("system", "Al owes 4."), ("user", "Extract it")], "Al owes 4.\n\nExtract it"),
     ],
-)  # fmt: skip
+)
 def test_the_document_may_be_in_an_earlier_message(said, document):
     assert request_in([Message(*message) for message in said]) == [Message("user", document)]
 

@@ -22,6 +22,7 @@ _ANSWER_LIKE = re.compile(r"(?<![a-z])(answers?|expected|ground.?truth)(?![a-z])
 # What the known data sets keep beside a prompt, and that we read.
 _OTHER_KEYS = (
     *("instances", "input", "test_list", "test_imports", "test_setup_code", "test", "entry_point"),
+    "pin",
 )
 
 
@@ -45,6 +46,7 @@ class Task:
     test_hint: str = ""  # what the prompt must add for the tests to be passable
     mode: str | None = None
     other_answers: tuple[str, ...] = ()  # that are right too
+    pin: str | None = None  # words that its answer must keep
 
 
 @dataclass(frozen=True)
@@ -168,9 +170,9 @@ def _row(
     given = (fields[key] for key in _answer_keys(fields))
     known = {name: fields.get(key) for name, key in answers.items()} or None
     answer, *others = _accepted(known or next((a for a in given if a not in (None, "")), None))
-    return FileRow(
-        cells, Task(prompt, answer, *_tests(fields), other_answers=tuple(filter(None, others)))
-    )
+    pin = str(fields["pin"]) if fields.get("pin") else None
+    task = Task(prompt, answer, *_tests(fields), other_answers=tuple(filter(None, others)), pin=pin)
+    return FileRow(cells, task)
 
 
 def _accepted(answer: object) -> Sequence[str | None]:

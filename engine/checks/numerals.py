@@ -198,7 +198,8 @@ def _as_number(value: Fraction) -> int | float:
 def _value_of_words(words: str) -> Fraction:
     for phrase, word in (("and a half", "half"), ("half a", "half"), ("a quarter of a", "quarter")):
         words = words.replace(phrase, word)
-    parts = SMALL_NUMBERS | {"a": 1, "half": Fraction(1, 2), "quarter": Fraction(1, 4)}
+    parts: dict[str, int | Fraction] = {"a": 1, "half": Fraction(1, 2), "quarter": Fraction(1, 4)}
+    parts |= SMALL_NUMBERS
     total = group = Fraction(0)
     for word in re.split(r"[\s-]", words):
         if word in _SCALES:

@@ -33,19 +33,21 @@ def test_real_own_fields_fill_at_once_and_point_into_the_text(open_tab, browser,
 
 
 def test_real_a_file_becomes_a_table_in_which_text_stays_text(open_tab, tmp_path):
-    (path := tmp_path / "notes.txt").write_text(f"{NOTE}\n=1+1 <b>Call Ivo Lund.</b>\n")
+    (path := tmp_path / "a.csv").write_text(f"id,notes\n1,{NOTE}\n2,=1+1 <b>Call Ivo Lund.</b>\n")
     tab = open_tab("Extract")
     tab.set(fields=FIELDS)
     with tab.page.expect_file_chooser() as chooser:
         tab.part("table-upload").click()
     chooser.value.set_files(path)
     table = tab.part("table")
+    table.get_by_label("Which column holds the documents?").select_option("notes")
     expect(table).to_contain_text("Finished: 2 of 2 documents")
+    tab.page.reload()
     expect(table).to_contain_text("<b>Call Ivo Lund.</b>")
     with download(tab, table, "CSV", tmp_path).open(encoding="utf-8-sig", newline="") as file:
         first, second = csv.DictReader(file)
     assert (first["recipient"], first["quantity"], first["email"]) == ("Nora Quist", "12", "")
-    assert second["document"].startswith("'=1+1")
+    assert second["notes"].startswith("'=1+1")
 
 
 def test_real_the_race_shows_both_tables_and_what_the_lead_is_made_of(open_tab):

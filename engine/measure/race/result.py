@@ -3,7 +3,6 @@
 import difflib
 import re
 from dataclasses import dataclass
-from pkgutil import resolve_name
 
 from pydantic import with_config
 
@@ -68,10 +67,6 @@ class Race(ShownInNotebooks):
         if not (self.finished and self.diffusion.token_count and self.baseline.token_count):
             return None
         return self.diffusion.lead_over(self.baseline)
-
-    def explanations(self) -> list[str]:
-        """Use `mercury_ui.views.race.race_explanations`."""
-        return list(resolve_name("mercury_ui.views.race:race_explanations")(self))
 
     def summary(self) -> dict[str, object]:
         """What `compare --json` prints."""

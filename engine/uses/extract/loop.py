@@ -121,7 +121,7 @@ class FormLoop(Loop):
         spans = (shares > _UNLIKELY).nonzero().tolist()
         if self._layout.blanks[blank].is_numeric:  # two numbers side by side are not one
             numbers = self._layout.candidates(blank, self._layout.whole).T.tolist()
-            spans = {*map(tuple, spans)} & {(first, last - first) for first, last in numbers}
+            spans = list({*map(tuple, spans)} & {(a, b - a) for a, b in numbers})
         items = (_Value(first, more + 1, float(shares[first, more])) for first, more in spans)
         return sorted(items, key=lambda item: (-item.probability, item.first))
 

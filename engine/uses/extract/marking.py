@@ -54,7 +54,7 @@ def cells_right(found: Value, known: Value) -> float:
     ours, theirs = ([*rows] if isinstance(rows, list) else [] for rows in (found, known))
     rows, right = max(len(ours), len(theirs)), 0.0
     for row in theirs:
-        shares = [fmean(other[name] == cell for name, cell in row.items()) for other in ours]
+        shares = [sum(other[name] == row[name] for name in row) / len(row) for other in ours]
         if shares and max(shares):
             right += max(shares)
             ours.pop(shares.index(max(shares)))

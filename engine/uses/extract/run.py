@@ -111,7 +111,9 @@ class FormRun(Run):
             if not all(end and end.id == END for end in ends):
                 continue
             of_field = [cell for cell in cells if cell.field == field.name]
-            confidence = min(part.confidence for part in (*of_field, *filter(None, ends)))
+            confidence = min(
+                [cell.confidence for cell in of_field] + [end.confidence for end in ends if end]
+            )
             unsure = confidence < SURE or any(cell.unsure for cell in of_field)
             value = value_of_cells(field, of_field)
             span = None if isinstance(value, list) else of_field[0].span

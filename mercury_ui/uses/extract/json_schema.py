@@ -252,7 +252,8 @@ def _check(kind: str, limits: Json, place: str) -> TypeAdapter[Any]:
     pattern = limits.pop("pattern", None) if kind == "string" else None
     try:
         limits |= {"pattern": re.compile(pattern)} if pattern else {}
-        return TypeAdapter(Annotated[_CHECKED_AS[kind], Field(**limits)])
+        limited: Any = Annotated[_CHECKED_AS[kind], Field(**limits)]
+        return TypeAdapter(limited)
     except (SchemaError, TypeError, ValueError, re.error) as error:
         raise _refusal(place, "has a limit or a pattern that cannot be read") from error
 

@@ -82,7 +82,9 @@ class Template:
         def keep_or_drop(part: re.Match[str]) -> str:
             if generator.random() >= _LEFT_OUT:
                 return part[1]
-            facts.extend(fact_of(*slot, None) for slot in _SLOT.findall(part[1]) if slot[1])
+            facts.extend(
+                fact_of(slot, names, None) for slot, names in _SLOT.findall(part[1]) if names
+            )
             return ""
 
         def make(slot: re.Match[str]) -> str:

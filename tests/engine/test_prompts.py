@@ -133,7 +133,7 @@ def test_an_unclear_file_asks(name, column, complaint):
 
 
 def test_a_wide_sheet_behind_a_chart_is_read(tmp_path, monkeypatch):
-    monkeypatch.setattr("engine.core.tables._MOST_CELLS", 27 * 3)
+    monkeypatch.setattr("engine.core.prompts.tables._MOST_CELLS", 27 * 3)
     book = openpyxl.Workbook()
     for first in ("prompt", "a", "b"):
         book.active.append([first, *range(26)])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from engine.core.errors import PlaygroundError
 from engine.core.files import read_text
-from engine.core.tables import NumberedRows, csv_rows, sheet_rows
+from engine.core.prompts.tables import NumberedRows, csv_rows, sheet_rows
 
 _DELIMITERS = ",;\t|"
 _MOST_BYTES = 50 * 10**6

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.core.errors import PlaygroundError
-from engine.core.records import Record, key_of, read_records
+from engine.core.prompts.records import Record, key_of, read_records
 
 _PROMPT_KEYS = ("prompt", "prompts", "question", "questions", "instruction", "turns")
 _DOCUMENT_KEYS = ("document", "documents")
@@ -74,7 +74,7 @@ class PromptFile:
 
     tasks: list[Task]
     unused_columns: list[str]
-    column: str = ""  # that the prompts were read from, if it has several
+    column: str = ""  # that the prompts were read from
 
 
 def read_prompts(path: Path, column: str | None = None) -> list[str]:
@@ -97,7 +97,7 @@ def read_prompt_file(
     if problem := next((row.problem for row in read.rows if row.problem), None):
         raise PlaygroundError(problem)
     tasks = [row.task for row in read.rows if row.task]
-    return PromptFile(tasks, read.unused_columns, read.column if len(read.columns) > 1 else "")
+    return PromptFile(tasks, read.unused_columns, read.column)
 
 
 def read_rows(

@@ -40,7 +40,7 @@ def describe_selection(source: PromptFile, used: int) -> str:
         [f"Using {used:,} of {len(source.tasks):,} prompts."] if used < len(source.tasks) else []
     )
     if source.unused_columns:
-        notes.append(f"The prompts are from the column “{source.column[:40]}”.")
         names = ", ".join(f"“{name[:40]}”" for name in source.unused_columns[:8])
         notes.append(f"Not used: {names}. Expected answers belong under “answer”.")
+        notes.append(f"The prompts are from the column “{source.column[:40]}”.")
     return " ".join(notes)

@@ -13,7 +13,7 @@ from typing import Any
 
 from engine.checks.numerals import read_numerals
 from engine.core.frames import Token
-from engine.uses.extract.fields import FieldState, FormField, Scalar, Span, Value, blanks_of
+from engine.uses.extract.fields import FieldState, FormField, ItemSpan, Scalar, Value, blanks_of
 
 END = -1  # the id that closes a blank. Alone, it is null or an empty list.
 NEXT = -2  # the id that closes an item of a list
@@ -24,7 +24,7 @@ _BREAKS = tuple(map(re.compile, (r"\n\s*\n", r"\n(?![ \t])", r"\n", r"[.;!?]\s",
 
 
 @dataclass(frozen=True)
-class Cell:
+class FormCell:
     """One value: of a field, of an item of a list, or of a column in a row."""
 
     field: str
@@ -42,7 +42,7 @@ def state_of(line: Sequence[Token]) -> FieldState:
     items, ids = [], list[int]()
     for token in line:
         if token.id == NEXT:
-            items.append(Span(max([*ids[:1], 0]), len(ids)))
+            items.append(ItemSpan(max([*ids[:1], 0]), len(ids)))
             ids = []
         elif token.id != END:
             ids.append(token.id)
@@ -61,7 +61,7 @@ class CellReader:
         self._bytes, self._starts = b"".join(places), [0, *accumulate(map(len, places))]
         self._numerals = read_numerals(document)
 
-    def cells(self, lines: Sequence[Sequence[Token]]) -> list[Cell]:
+    def cells(self, lines: Sequence[Sequence[Token]]) -> list[FormCell]:
         """The whole values in these lines, one for each blank, in the order of the JSON."""
         found = [
             cell
@@ -76,7 +76,7 @@ class CellReader:
             cells += of_field
         return cells
 
-    def _cells_of(self, blank: FormField, line: Sequence[Token]) -> Iterator[Cell]:
+    def _cells_of(self, blank: FormField, line: Sequence[Token]) -> Iterator[FormCell]:
         tokens: list[Token] = []
         for token in line:
             tokens.append(token)
@@ -84,7 +84,7 @@ class CellReader:
                 yield self._cell(blank, tokens)
                 tokens = []
 
-    def _cell(self, blank: FormField, tokens: Sequence[Token]) -> Cell:
+    def _cell(self, blank: FormField, tokens: Sequence[Token]) -> FormCell:
         first = max(tokens[0].id, 0)
         start, stop = (
             self._starts[first],
@@ -99,7 +99,7 @@ class CellReader:
         # A number's value may depend on what stands around it.
         numeral = self._numerals.get(span) if span and blank.is_numeric else None
         confidence = min(token.confidence for token in tokens)
-        return Cell(
+        return FormCell(
             field=blank.table or blank.name,
             row=None,
             column=blank.name if blank.table else None,
@@ -110,7 +110,7 @@ class CellReader:
             positions=tuple(token.position for token in tokens),
         )
 
-    def _numbered(self, field: FormField, cells: Sequence[Cell]) -> list[Cell]:
+    def _numbered(self, field: FormField, cells: Sequence[FormCell]) -> list[FormCell]:
         """These cells, which are in the document's order, with their rows."""
         if field.columns:
             rows = self._rows(cells)
@@ -121,7 +121,7 @@ class CellReader:
             rows = [[cell] for cell in cells if firsts[cell.value] is cell]
         return [replace(cell, row=number) for number, row in enumerate(rows) for cell in row]
 
-    def _rows(self, cells: Sequence[Cell]) -> list[Sequence[Cell]]:
+    def _rows(self, cells: Sequence[FormCell]) -> list[Sequence[FormCell]]:
         """The fewest rows in which no column stands twice, parted at the plainest breaks."""
         # best[n]: the cost of parting the first n cells, and where its last row starts.
         best = [(0, 0)]
@@ -137,14 +137,14 @@ class CellReader:
             stop = start
         return rows[::-1]
 
-    def _cost_of_row_at(self, cells: Sequence[Cell], start: int) -> int:
+    def _cost_of_row_at(self, cells: Sequence[FormCell], start: int) -> int:
         spans = [cell.span or (0, 0) for cell in cells[max(start - 1, 0) : start + 1]]
         between = self._document[spans[0][1] : spans[-1][0]]
         ranks = (rank for rank, pattern in enumerate(_BREAKS) if pattern.search(between))
         return 1 + next(ranks, len(_BREAKS)) ** 2
 
 
-def value_of_cells(field: FormField, cells: Sequence[Cell]) -> Value:
+def value_of_cells(field: FormField, cells: Sequence[FormCell]) -> Value:
     """A field's JSON value, from its cells."""
     if field.is_list:
         return [cell.value for cell in cells]

@@ -26,7 +26,7 @@ from engine.uses.extract.cells import END, NEXT
 from engine.uses.extract.fields import LONGEST_DOCUMENT, FieldState, blanks_of, parse_form
 from engine.uses.extract.layout import FormLayout
 from engine.uses.extract.loop import FormLoop
-from engine.uses.extract.reading import Reading
+from engine.uses.extract.reading import DocumentReading
 from engine.uses.extract.run import FormRun
 
 _LONGEST_FORM = 1500  # tokens
@@ -92,7 +92,7 @@ class Extractor(OnModernBert[ExtractorWeights]):
         assert isinstance(run, FormRun)
         weights, layout = self.weights, self._lay_out(run.messages[-1].content, run.settings)
         return FormLoop(
-            Reading(weights.encoder, weights.pointer, layout, self._window), layout, run
+            DocumentReading(weights.encoder, weights.pointer, layout, self._window), layout, run
         )
 
     def _lay_out(self, document: str, settings: Settings) -> FormLayout:

@@ -79,7 +79,7 @@ class FormField:
         return words == YES_NO[0] if self.kind == "boolean" else words
 
 
-class Span(NamedTuple):
+class ItemSpan(NamedTuple):
     """An unbroken run of places."""
 
     first: int
@@ -93,7 +93,7 @@ class FieldState:
     first: int = 0  # the place that its value, or a list's unfinished item, starts at
     tokens: int = 0
     has_ended: bool = False
-    items: tuple[Span, ...] = ()  # a list's finished items
+    items: tuple[ItemSpan, ...] = ()  # a list's finished items
 
 
 def blanks_of(form: Iterable[FormField]) -> tuple[FormField, ...]:

@@ -50,7 +50,7 @@ class FormTokenizer(Protocol):
         """Each id, with its share of the text."""
 
 
-class Window(NamedTuple):
+class DocumentWindow(NamedTuple):
     """The places of the document that one pass reads, and those at which its values may start."""
 
     read: range
@@ -80,7 +80,7 @@ class FormLayout:
         self.edition, self._closing = edition, tokenizer.closing_id or 0
         self.place_ids, self.pieces = self._tokenise()
         self.document_tokens = len(self.pieces)
-        self.whole = Window(range(self.document_tokens), range(self.document_tokens))
+        self.whole = DocumentWindow(range(self.document_tokens), range(self.document_tokens))
         names = [_spoken(f"{blank.table} {blank.name}") for blank in blanks]
         self.opening = [*tokenizer.encode_document("; ".join(names)), self._closing]
         self._headings: list[list[int]] = []
@@ -91,22 +91,24 @@ class FormLayout:
         self._null, self._new_line, self._semicolon = map(
             tokenizer.encode_plain, (" null", "\n", ";")
         )
-        self._word_spans: dict[Window, Tensor] = {}
+        self._word_spans: dict[DocumentWindow, Tensor] = {}
 
-    def windows(self, size: int) -> list[Window]:
+    def windows(self, size: int) -> list[DocumentWindow]:
         """Windows of equal length, of at most `size` tokens. Each place starts values in one."""
         length, overlap = self.document_tokens, int(_OVERLAP_SHARE * size)
         count = 1 if length <= size else math.ceil(length / (size - 2 * overlap))
         return [
-            Window(range(max(start - overlap, 0), min(stop + overlap, length)), range(start, stop))
+            DocumentWindow(
+                range(max(start - overlap, 0), min(stop + overlap, length)), range(start, stop)
+            )
             for start, stop in pairwise(length * n // count for n in range(count + 1))
         ]
 
-    def prompt_ids(self, window: Window) -> list[int]:
+    def prompt_ids(self, window: DocumentWindow) -> list[int]:
         """What is read once: the names, and the window's part of the document."""
         return [*self.opening, *self.place_ids[window.read.start : window.read.stop], self._closing]
 
-    def places_in(self, window: Window) -> list[int]:
+    def places_in(self, window: DocumentWindow) -> list[int]:
         """Those that a pass over this window can point at."""
         return [*window.read, *range(self.document_tokens, len(self.pieces))]
 
@@ -118,7 +120,7 @@ class FormLayout:
         masks = 6 if self.edition == 1 and not field.labels else field.masks
         return max(masks, state.tokens + 1)
 
-    def rows(self, states: Sequence[FieldState], window: Window) -> FormRows:
+    def rows(self, states: Sequence[FieldState], window: DocumentWindow) -> FormRows:
         """The form, with its blanks in these states."""
         ids: list[int] = []
         slots, first = [], len(self.opening) + len(window.read) + 1
@@ -134,7 +136,7 @@ class FormLayout:
             ids += (value if value or state.items else self._null) + self._new_line
         return FormRows([*ids, self._closing], slots, torch.tensor(place_rows))
 
-    def candidates(self, blank: int, window: Window) -> Tensor:
+    def candidates(self, blank: int, window: DocumentWindow) -> Tensor:
         """Every value that the blank can take, as its first and last place: [2, values]."""
         field = self.blanks[blank]
         if field.kind == "text":
@@ -251,7 +253,7 @@ class FormLayout:
             {b: lasts[b] for _, b in words if b in lasts and b not in within_numbers},
         )
 
-    def _spans_of_words(self, window: Window) -> Tensor:
+    def _spans_of_words(self, window: DocumentWindow) -> Tensor:
         if window not in self._word_spans:
             firsts, lasts = self._word_edges
             edges = (

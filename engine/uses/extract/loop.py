@@ -23,7 +23,7 @@ from engine.uses.extract.cells import END, NEXT
 from engine.uses.extract.fields import FieldState
 from engine.uses.extract.layout import FormLayout
 from engine.uses.extract.pointer import ItemScores, Scores, ValueScores
-from engine.uses.extract.reading import Reading
+from engine.uses.extract.reading import DocumentReading
 from engine.uses.extract.run import FormRun
 
 _LONGEST_ITEM = 96  # tokens
@@ -45,7 +45,7 @@ class _Value(NamedTuple):
 class FormLoop(Loop):
     """As a baseline, it settles one token a pass, in reading order."""
 
-    def __init__(self, reading: Reading, layout: FormLayout, run: FormRun) -> None:
+    def __init__(self, reading: DocumentReading, layout: FormLayout, run: FormRun) -> None:
         self._reading, self._layout, self._run = reading, layout, run
 
     @override

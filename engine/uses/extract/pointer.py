@@ -15,7 +15,7 @@ from torch import Tensor
 
 from engine.runtime.encoder import Encoder
 from engine.uses.extract.fields import FieldState
-from engine.uses.extract.layout import FormLayout, FormRows, Window
+from engine.uses.extract.layout import DocumentWindow, FormLayout, FormRows
 
 _KEYS, _QUERIES, _ABSENCE = "pointer.keys.a", "pointer.queries", "pointer.absence"
 _POINTERS = 3  # to a mask's own token, to the last token, and to all inside the value
@@ -88,7 +88,11 @@ class Pointer:
     """Turns the hidden states of one pass over a window into scores for each blank."""
 
     def __init__(
-        self, weights: Mapping[str, Tensor], encoder: Encoder, layout: FormLayout, window: Window
+        self,
+        weights: Mapping[str, Tensor],
+        encoder: Encoder,
+        layout: FormLayout,
+        window: DocumentWindow,
     ) -> None:
         self._weights, self._encoder, self._layout, self._window = weights, encoder, layout, window
         self._places = torch.tensor(layout.places_in(window))

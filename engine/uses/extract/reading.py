@@ -8,14 +8,14 @@ from torch import Tensor
 from engine.core.errors import NotFiniteError
 from engine.runtime.encoder import Encoder
 from engine.uses.extract.fields import FieldState
-from engine.uses.extract.layout import FormLayout, Window
+from engine.uses.extract.layout import DocumentWindow, FormLayout
 from engine.uses.extract.pointer import NEVER, ItemScores, Pointer, Scores, ValueScores
 
 _LIKELY_VALUES = 32  # for each blank, in each window; the rest count only in the total
 _NOTHING_HERE = 0.02  # odds that a window holds a value, below which it is not read again
 
 
-class Reading:
+class DocumentReading:
     """The passes over one document. Each takes one call of `read_next` for each window."""
 
     def __init__(
@@ -23,10 +23,12 @@ class Reading:
     ) -> None:
         self._encoder, self._weights, self._layout = encoder, weights, layout
         self._windows = layout.windows(window_size)
-        self._unread: list[Window] = []
-        self._found: dict[Window, dict[int, Scores]] = {}  # in the pass that is under way
-        self._lacking: dict[Window, set[int]] = {}  # the blanks that each has nothing for
-        self._reader: tuple[Window, Callable[[Sequence[int]], Tensor], Pointer] | None = None
+        self._unread: list[DocumentWindow] = []
+        self._found: dict[DocumentWindow, dict[int, Scores]] = {}  # in the pass that is under way
+        self._lacking: dict[DocumentWindow, set[int]] = {}  # the blanks that each has nothing for
+        self._reader: tuple[DocumentWindow, Callable[[Sequence[int]], Tensor], Pointer] | None = (
+            None
+        )
 
     def read_next(
         self, states: Sequence[FieldState], wanted: Sequence[int]
@@ -49,7 +51,7 @@ class Reading:
         return None if self._unread else {blank: self._joined(blank) for blank in wanted}
 
     def _is_worth(
-        self, window: Window, states: Sequence[FieldState], wanted: Sequence[int]
+        self, window: DocumentWindow, states: Sequence[FieldState], wanted: Sequence[int]
     ) -> bool:
         return any(
             blank not in self._lacking.get(window, ())
@@ -82,7 +84,7 @@ class Reading:
         return ValueScores(firsts[kept], lengths[kept], scores[kept], torch.empty(0))
 
 
-def _kept(scores: Scores, window: Window) -> Scores:
+def _kept(scores: Scores, window: DocumentWindow) -> Scores:
     """What is worth keeping of a window's scores. Unlikely values become one, of length -1."""
     if isinstance(scores, ItemScores):
         kept: Scores = ItemScores(scores.logits[:, window.starts.start : window.starts.stop])

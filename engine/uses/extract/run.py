@@ -16,7 +16,15 @@ from typing_extensions import override
 from engine.core.frames import Canvas, Frame, Token
 from engine.core.runs import FinishReason, Run
 from engine.uses.extract.answers import read_answer
-from engine.uses.extract.cells import END, NEXT, SURE, Cell, CellReader, state_of, value_of_cells
+from engine.uses.extract.cells import (
+    END,
+    NEXT,
+    SURE,
+    CellReader,
+    FormCell,
+    state_of,
+    value_of_cells,
+)
 from engine.uses.extract.fields import FieldState, FormField, Value, blanks_of, parse_form
 
 
@@ -29,7 +37,7 @@ class FilledField:
     confidence: float  # that of its least sure token, when that settled
     unsure: bool
     span: tuple[int, int] | None  # a single value's characters in the document
-    cells: list[Cell]
+    cells: list[FormCell]
 
     def as_json(self) -> dict[str, Any]:
         """As `--json` and the API give it. A list or rows have `cells`."""
@@ -94,7 +102,7 @@ class FormRun(Run):
         """What has settled of each blank."""
         return list(map(state_of, self.lines(canvas)))
 
-    def cells(self, canvas: Canvas) -> list[Cell]:
+    def cells(self, canvas: Canvas) -> list[FormCell]:
         """The table of all values that are whole, those of unfinished lists too."""
         return self._reader.cells(self.lines(canvas))
 

@@ -13,7 +13,7 @@ from engine.convert.training.trainer import Recipe, Trainer, parallel_map
 from engine.models.tokenizer import Tokenizer
 from engine.runtime.encoder import Encoder
 from engine.runtime.lora import Lora
-from engine.uses.extract.fields import FieldState, Span
+from engine.uses.extract.fields import FieldState, ItemSpan
 from engine.uses.extract.layout import FormLayout
 from engine.uses.extract.pointer import ItemScores, Pointer, Scores, ValueScores
 from engine.uses.extract.training.examples import ExampleMix, FormExample
@@ -121,7 +121,9 @@ class ExtractionTrainer(Trainer[FormExample]):
             first, last = generator.choice(spans) if spans else (0, -1)
             length, chance = last - first + 1, generator.random()
             if form.layout.blanks[field].is_list:
-                items = tuple(Span(a, b - a + 1) for a, b in spans if generator.random() < chance)
+                items = tuple(
+                    ItemSpan(a, b - a + 1) for a, b in spans if generator.random() < chance
+                )
                 states[field] = FieldState(items=items)
             elif chance < 0.4:
                 states[field] = FieldState(first, length, has_ended=True)

@@ -133,3 +133,8 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     """Each full garbage collection would otherwise walk all of torch and Gradio."""
     gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def builtin_proofread():
+    return engine.load_model("builtin-proofread")

@@ -11,8 +11,14 @@ const URGENT = ["repair", "extend"];
 export function mount(root, trigger) {
   const player = () => root.closest(".stage")?.querySelector(".player");
   const receive = (answer) => keepingFocus(root, () => draw(answer), player);
+  // A layout may let the reader change the answer in the player, as by rejecting an edit.
+  let edited = null;
+  document.addEventListener("answer-edited", ({ target, detail }) => {
+    if (target.closest(".player") === player()) edited = detail;
+  });
 
   function draw(answer) {
+    edited = null;
     const { html, source, by, body, verdict, request, remark, note, diff, maths, repair, actions = [], title = "Answer" } = answer;
     root.toggleAttribute("data-empty", html === undefined);
     root.replaceChildren();
@@ -24,7 +30,7 @@ export function mount(root, trigger) {
     for (const event of actions) {
       tools.appendChild(toolButton(ACTIONS[event], () => trigger(event))).classList.toggle("strong", URGENT.includes(event));
     }
-    tools.append(copyButton(source), downloadLinks(answer));
+    tools.append(copyButton(() => edited ?? source), downloadLinks(answer));
     if (request) card.append(create("p", "request", request.prompt), create("p", "settings", request.settings));
     if (verdict) showVerdict(card.appendChild(create("p", `summary verdict ${verdict.level}`, verdict.text)), verdict.level);
     if (remark) card.append(create("p", "remark", remark));

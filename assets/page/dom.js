@@ -14,9 +14,10 @@ export function toolButton(label, onClick) {
   return button;
 }
 
+/** `text` may be a function that gives it at the time of the click. */
 export function copyButton(text, label = "Copy") {
   return toolButton(label, async (button) => {
-    button.setAttribute("aria-label", (await copyText(text)) ? "Copied" : "Could not copy");
+    button.setAttribute("aria-label", (await copyText(text instanceof Function ? text() : text)) ? "Copied" : "Could not copy");
     setTimeout(() => button.setAttribute("aria-label", label), 1500);
   });
 }

@@ -8,11 +8,12 @@ export const duration = (seconds) => (seconds < 1 ? `${Math.round(seconds * 1000
 export function drawFigures(root, timeline, step, cells) {
   const settled = cells.filter((cell) => cell.state === "settled" && !cell.token.given).map((cell) => cell.token);
   const frame = timeline.frames[step - 1];
+  const tokens = timeline.tokensAt?.(step) ?? settled.length;
   const time = frame && duration(frame.seconds);
   const figures = timeline.chunked ? { time, ...chunkFigures(timeline, step) } : {
     time,
-    speed: frame && (settled.length / frame.seconds).toFixed(1),
-    "per-pass": frame && (settled.length / step).toFixed(2),
+    speed: frame && (tokens / frame.seconds).toFixed(1),
+    "per-pass": frame && (tokens / step).toFixed(2),
     passes: String(step),
     first: frame && duration(timeline.frames[0].seconds),
     memory: frame && `${(frame.memory_bytes / 1e9).toFixed(1)} GB`,

@@ -47,7 +47,13 @@ def data_folder() -> Path:
 
 
 def read_text(path: Path, most_bytes: int = MOST_BYTES) -> str:
-    """The file's text with plain newlines: UTF-8, or UTF-16 that has its byte-order mark."""
+    """The file's text with plain newlines."""
+    text = decode_text(read_bytes(path, most_bytes), str(path))
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_bytes(path: Path, most_bytes: int = MOST_BYTES) -> bytes:
+    """The file's bytes. It reads no further than it must to refuse a larger one."""
     try:
         with path.open("rb") as file:
             data = file.read(most_bytes + 1)
@@ -55,12 +61,17 @@ def read_text(path: Path, most_bytes: int = MOST_BYTES) -> str:
         raise PlaygroundError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     if len(data) > most_bytes:
         raise PlaygroundError(f"{path} is over {most_bytes // 10**6} MB. Split it in parts.")
+    return data
+
+
+def decode_text(data: bytes, name: str) -> str:
+    """Reads UTF-8, or UTF-16 that has its byte-order mark. `name` says where it came from."""
     is_utf_16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     with suppress(UnicodeDecodeError):
         if "\0" not in (text := data.decode("utf-16" if is_utf_16 else "utf-8-sig")):
-            return text.replace("\r\n", "\n").replace("\r", "\n")
+            return text
     raise PlaygroundError(
-        f"{path} is not UTF-8 text, so its letters cannot be told for certain. Save it as UTF-8: "
+        f"{name} is not UTF-8 text, so its letters cannot be told for certain. Save it as UTF-8: "
         "in Excel that is “CSV UTF-8”, and in an editor it is under Save As, Encoding."
     )
 

@@ -102,8 +102,10 @@ class Score:
     label: str
     meaning: str
     # From a run (which may be a baseline's), its task and the sweep's settings. None: unknown.
-    of: Callable[[Run, Task, Settings], bool | float | None]
+    of: Callable[[Run, Task, Settings], bool | float | list[float] | None]
     describe: Callable[[float], str]  # one answer's score, in a few words
+    # A score that is no mean over answers has `of` give counts. This makes it from their sums.
+    pooled: Callable[[Sequence[float]], float] | None = None
 
 
 # The measures that any sweep can take. engine/measure/sweep/points.py says what each means.

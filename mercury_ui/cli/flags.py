@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from typing_extensions import override
+
 from engine import Settings
 from engine.core.settings import (
     ENDPOINT_TIMEOUT,
@@ -104,7 +106,8 @@ def add_settings_flags(parser: argparse.ArgumentParser, swept: bool = False) -> 
         elif setting.kind is bool:
             add(flag, action="store_true", help=text)
         elif name != "mode":  # it is among the model's flags, since the page takes it too
-            add(flag, type=setting.kind, choices=setting.choices or None, help=text)
+            action = AddToList if name == "pin" else "store"
+            add(flag, action=action, type=setting.kind, choices=setting.choices or None, help=text)
     if swept:
         add("--seeds", type=int, default=DEFAULT_SEEDS, help="how many (default: %(default)s)")
 
@@ -112,6 +115,15 @@ def add_settings_flags(parser: argparse.ArgumentParser, swept: bool = False) -> 
 def add_column_flag(parser: argparse.ArgumentParser) -> None:
     """For any command that has --prompts."""
     parser.add_argument("--column", metavar="NAME", help="the column of --prompts to read")
+
+
+class AddToList(argparse.Action):
+    """For a list with commas between: giving the flag again adds to it."""
+
+    @override
+    def __call__(self, _: Any, arguments: argparse.Namespace, text: Any, flag: Any = None) -> None:
+        earlier = getattr(arguments, self.dest, None)
+        setattr(arguments, self.dest, f"{earlier}, {text}" if earlier else text)
 
 
 def add_run_flags(parser: argparse.ArgumentParser, swept: bool = False) -> None:

@@ -120,10 +120,10 @@ class _RunFeed:
         records = []
         for frame in frames:
             self._canvas.apply(frame)
-            drawing = view_of(self.run).frame_drawing(self._canvas)
-            records.append(
-                asdict(frame) | {"parsed": parse_state(self._code()), "drawing": drawing}
-            )
+            view = view_of(self.run)
+            parsed = view.parse_state(self._canvas) or parse_state(self._code())
+            drawing = view.frame_drawing(self._canvas)
+            records.append(asdict(frame) | {"parsed": parsed, "drawing": drawing})
         return {
             "run": self._id,
             "pieces": self._new_pieces(self.run, (i for frame in frames for i in frame.token_ids)),

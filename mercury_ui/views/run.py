@@ -52,6 +52,10 @@ class RunView(Generic[RunT]):
         """The same, for the canvas after one frame."""
         return {}
 
+    def parse_state(self, canvas: Canvas) -> str | None:
+        """Whether this canvas parses, as "ok" or "error", where its code is not the usual text."""
+        return None
+
     def answer_body(self, answer: Run) -> dict[str, Any] | None:
         """Data for the use's `view.js` to draw in place of an answer's text.
 

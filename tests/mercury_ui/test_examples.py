@@ -15,6 +15,7 @@ from mercury_ui.page.parts.modes import examples_for, mode_defaults
 from mercury_ui.views.tour import stock_scenes, stock_tour
 
 FIXTURES = {
+    "proofread": "builtin_proofread",
     "chat": "builtin",
     "writing": "builtin_masked",
     "extract": "builtin_extract",

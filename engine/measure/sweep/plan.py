@@ -206,6 +206,7 @@ class Trial:
     cut_off: bool | None = None  # at the answer length. Version 1 did not say
     in_doubt: bool = False  # it is not counted as correct, but might be
     scores: dict[str, bool | float] = field(default_factory=dict)  # those that its use declares
+    counts: dict[str, list[float]] = field(default_factory=dict)  # behind those that are pooled
 
 
 @with_config(JSON_RULES)

@@ -174,6 +174,9 @@ def _figure(trials: Sequence[Trial], name: str, measure: Measure) -> Figure | No
     samples = list(map(fmean, groups)) if len(groups) > 1 else groups[0]
     mean = fmean(samples)
     error = stdev(samples) / math.sqrt(len(samples)) if len(samples) > 1 else 0.0
+    if name in SCORES and (pooled := SCORES[name].pooled):
+        counts = (trial.counts[name] for trial in trials if name in trial.counts)
+        mean = pooled([sum(column) for column in zip(*counts, strict=True)])
     span = mean, mean - error, mean + error
     return Figure(*(map(math.exp, span) if name == "perplexity" else span))
 

@@ -109,7 +109,14 @@ def _score(
         marked = mark(text, task, cut_off)
     elif task.answer and "names answer" in measures:
         marked = "right" if names(text, task.answer) else "wrong"
-    scores = {name: score.of(run, task, plan.settings) for name, score in use.sweeps.scores.items()}
+    scores, counts = {}, {}
+    for name, score in use.sweeps.scores.items():
+        value = score.of(run, task, plan.settings)
+        if isinstance(value, list):
+            assert score.pooled
+            scores[name], counts[name] = score.pooled(value), value
+        elif value is not None:
+            scores[name] = value
     return Trial(
         order=order,
         text=text,
@@ -127,5 +134,6 @@ def _score(
         tests_pass=passes_tests(text, task) if plan.run_tests and task.tests else None,
         run=run,
         cut_off=cut_off if "cut off" in measures else None,
-        scores={name: value for name, value in scores.items() if value is not None},
+        scores=scores,
+        counts=counts,
     )

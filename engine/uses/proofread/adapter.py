@@ -1,0 +1,34 @@
+"""What the proofreading adapter adds to ModernBERT: updates to its upper layers, and a head."""
+
+from pathlib import Path
+from typing import Any
+
+from engine.models.encoder_weights import encoder_lora_shapes
+from engine.models.trained.adapter_files import (
+    damaged_adapter,
+    read_adapter_tensors,
+    read_description,
+    require_own_base,
+)
+from engine.models.weights import Checkpoint
+from engine.runtime.lora import Lora
+from engine.uses.proofread.mending.scorer import head_shapes
+
+KIND = "proofreading"
+_FROZEN_SHARE = 0.28  # of the layers, from the bottom. Training need pass no gradient through them.
+
+
+def adapter_shapes(config: Any, rank: int) -> dict[str, tuple[int, ...]]:
+    """The shape of each tensor that is trained."""
+    first_layer = int(_FROZEN_SHARE * config.num_hidden_layers)
+    return head_shapes(config.hidden_size) | encoder_lora_shapes(config, rank, first_layer)
+
+
+def read_adapter(folder: Path, checkpoint: Checkpoint, base_name: str) -> Lora:
+    """Reads one, and checks it against its base. The head is among its tensors."""
+    description, tensors = read_description(folder), read_adapter_tensors(folder)
+    require_own_base(folder, description, base_name, checkpoint.fingerprint)
+    shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
+    if shapes != adapter_shapes(checkpoint.config, description.rank):
+        raise damaged_adapter(folder)
+    return Lora(tensors)

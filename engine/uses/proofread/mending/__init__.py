@@ -1,0 +1,1 @@
+"""The reverse process: the head scores the choices, and a policy makes the edits."""

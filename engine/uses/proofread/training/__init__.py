@@ -1,0 +1,1 @@
+"""How the proofreading adapter is trained."""

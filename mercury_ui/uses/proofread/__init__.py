@@ -1,0 +1,1 @@
+"""How proofreading is shown: its words, its command and its GIF."""

@@ -165,7 +165,10 @@ class _NumeralReader:
             sign, known = either[1], self._decimal_sign
             is_euros = re.search("€|EUR", found[0].join(self._around(found))) and not found["scale"]
             is_decimal = sign == known if known else sign == "." and not is_euros
-            is_guess = is_decimal if sign == "," else not known
+            is_odd = (
+                is_decimal and self._is_money(found) and not (found["scale"] or found["suffix"])
+            )
+            is_guess = is_odd or (is_decimal if sign == "," else not known)
             return digits.replace(sign, "." if is_decimal else ""), is_guess
         digits = re.sub(r"[\s'’]", "", digits)
         for separator, pattern in _GROUPED.items():

@@ -43,6 +43,7 @@ def test_an_amount_is_read_whole_and_is_ambiguous_only_if_it_has_two_readings(ca
         ("1.250 kg", [(1.25, True)]),
         ("1.250 kg at 3.99", [(1.25, False), (3.99, False)]),
         ("1,250 kg at 3,99", [(1.25, True), (3.99, False)]),
+        ("€1.250 and €3.99", [(1.25, True), (3.99, False)]),
         ("Desk 2 450.00", [(2450, True), (2, True), (450, True)]),
         ("Desk,5,7.00,35.00", [(5, False), (7, False), (35, False)]),
         ("Discount (12.00)", [(-12, True)]),

@@ -21,6 +21,8 @@ _WEIGHTS = {
 _STATED_SHARE = 0.45  # of the fields that a template leaves out, which get a line after all
 _READING_SHARE = 0.5  # of templates, whose fields cannot be found by matching words
 _UNSUPPORTED_SHARE = 0.4  # of documents, which are asked a choice from some other template
+_UNSUPPORTED_LIST_SHARE = 0.3  # the same, for a list
+_NO_COLUMN_SHARE = 0.2  # of tables, which are asked for a column that they lack
 _PADDED_SHARE = 0.02  # of documents, which get paragraphs of filler
 _AS_NUMBER_SHARE = 0.4  # of the values that are one number, which are asked for as a number
 _AS_LIST_SHARE = 0.03  # of single values, which are asked for as a list
@@ -32,6 +34,7 @@ _ANY_TEXT = re.compile(
     "tone|mood|sentiment|urgen|priority|attitude|feel|document|text|message|kind|type|topic|"
     "subject|category|purpose|writer|style|register|polite|formal"
 )
+_ANY_VALUE = re.compile(r"^(name|date|item|product|price|amount|total|time|person|sender)s?$")
 _NUMERIC_WORDS = {
     *("amount", "price", "cost", "fee", "total", "tax", "discount", "quantity", "count", "many"),
     *("salary", "deposit", "balance", "rate", "weight", "age", "budget", "charge", "vat", "much"),
@@ -81,7 +84,11 @@ def made_up(generator: random.Random, kind: str = "") -> FormExample:
     choices = sorted((f for f in facts if f.field.labels), key=lambda f: f.value is None)
     choices = choices[: generator.choice((1, 2, 2, 3))]
     if generator.random() < _UNSUPPORTED_SHARE:
-        choices += _unsupported_choice(document, generator)
+        choices += _unsupported(generator.choice(_particular_choices()), document)
+    if generator.random() < _UNSUPPORTED_LIST_SHARE:
+        absent += _unsupported(_some_list(generator), document)
+    for table in (table for table in tables if absent and generator.random() < _NO_COLUMN_SHARE):
+        table.append(Fact(replace(table[0].field, name=absent[0].field.name), []))
     # A value that no field asks for is the likeliest to be taken by an absent one.
     asked = [*present[: generator.choice((3, 5, 6, 7, 8, 10))], *absent, *choices]
     asked = [_described(fact, asked, generator) for fact in asked]
@@ -139,11 +146,25 @@ def _particular_choices() -> list[FormField]:
     ]
 
 
-def _unsupported_choice(document: str, generator: random.Random) -> list[Fact]:
-    """A choice about another matter, none of whose words the document has."""
-    field = generator.choice(_particular_choices())
+def _some_list(generator: random.Random) -> FormField:
+    """A list, or a column of rows, of what some template has."""
+    template = generator.choice(templates("[!r]*"))
+    names = [names[0] for _, _, names in template.slots] or ["note"]
+    name, is_column = generator.choice(names), generator.random() < 0.25
+    if is_column:
+        return FormField(name, is_list=True, table=f"{template.kind}s")
+    return FormField(name.removesuffix("s") + "s", is_list=True)
+
+
+def _unsupported(field: FormField, document: str) -> list[Fact]:
+    """A field about another matter is absent, if the document has none of its words."""
     stems = re.findall(r"[a-z]{4,5}", " ".join((field.name, *field.labels)).lower())
-    return [] if any(stem in document.lower() for stem in stems) else [Fact(field, None)]
+    is_mentioned = any(stem in document.lower() for stem in stems)
+    return (
+        []
+        if is_mentioned or _ANY_VALUE.search(field.name)
+        else [Fact(field, [] if field.is_list else None)]
+    )
 
 
 def _some_columns(columns: list[Fact], generator: random.Random) -> list[Fact]:

@@ -73,6 +73,11 @@ def tiny(tiny_adapter):
 
 
 @pytest.fixture(scope="session")
+def builtin_proofread():
+    return engine.load_model("builtin-proofread")
+
+
+@pytest.fixture(scope="session")
 def builtin():
     return engine.load_model()
 
@@ -124,7 +129,14 @@ def sudoku():
 
 def pytest_collection_modifyitems(items):
     """Whatever needs a download or a browser is slow."""
-    downloads = {"builtin", "builtin_masked", "builtin_extract", "modernbert", "browser"}
+    downloads = {
+        "builtin",
+        "builtin_proofread",
+        "builtin_masked",
+        "builtin_extract",
+        "modernbert",
+        "browser",
+    }
     for item in items:
         if item.name.startswith("test_real_") or downloads & set(item.fixturenames):
             item.add_marker("slow")
@@ -133,8 +145,3 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     """Each full garbage collection would otherwise walk all of torch and Gradio."""
     gc.freeze()
-
-
-@pytest.fixture(scope="session")
-def builtin_proofread():
-    return engine.load_model("builtin-proofread")

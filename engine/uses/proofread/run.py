@@ -15,7 +15,7 @@ from engine.uses.proofread.text.draft import interleaved
 
 
 @dataclass(frozen=True)
-class Edit:
+class TextEdit:
     """A text to put in place of the prompt's characters from `start` up to `end`."""
 
     start: int
@@ -99,7 +99,7 @@ class ProofreadRun(Run):
         """Only code is for the checks. The sums in a user's prose are not the model's work."""
         return super().markdown if self.edits.language else ""
 
-    def changes(self) -> Iterator[Edit]:
+    def changes(self) -> Iterator[TextEdit]:
         """The edits, in reading order. None takes in a space that it leaves as it was."""
         before = self.texts()
         starts = [0, *accumulate(map(len, before))]
@@ -110,7 +110,7 @@ class ProofreadRun(Run):
                 [*takewhile(lambda pair: pair[0] == pair[1] and pair[0].isspace(), pairs)]
             )
             start, end = starts[position] + skipped, starts[position + 1]
-            yield Edit(start, end, new[skipped:], token.confidence)
+            yield TextEdit(start, end, new[skipped:], token.confidence)
 
     @override
     def tokens_written(self, canvas: Canvas) -> int:

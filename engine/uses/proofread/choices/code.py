@@ -111,7 +111,9 @@ class CodeChooser:
                 text = f"{unit.space or lead}{meant}{'' if self._units[place + 1].space else ' '}"
             text = " " + " ".join([meant[:2], "1"]) if meant.endswith("=1") else text
             yield Candidate(text, f"to {meant}" if meant in SIGNS else "operator")
-        if unit.word in SIGNS or (unit.word == "if" and before.word == "elif"):
+        after = self._units[place + 1]
+        parts_names = before.kind == after.kind == "word" and not (unit.space or after.space)
+        if (unit.word in SIGNS and not parts_names) or (before.word, unit.word) == ("elif", "if"):
             yield Candidate("", DELETE)
         if unit.space and place:
             for sign in (*OPENERS, *QUOTES):

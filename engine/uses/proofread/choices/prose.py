@@ -24,7 +24,7 @@ from engine.uses.proofread.text.lexicon import Lexicon
 from engine.uses.proofread.text.units import GAP, Unit
 
 _COMMON, _RARE = 4.3, 3.0  # on the Zipf scale
-_NEAREST = 10
+_NEAREST, _LONGEST_WORD = 10, 30
 _RAREST_PART = {1: 6.5, 2: 5.7, 3: 4.7}  # by its length, of two words that have run together
 _STOPS, _PAUSES = (".", "?", "!"), (",", ";", ":")
 _GAP_CANDIDATES = (Candidate("", DELETE), *(Candidate(f" {w}", w) for w in FUNCTION_WORDS))
@@ -83,7 +83,9 @@ class ProseChooser:
             ends_something = following.space or following.kind in ("break", "end")
             if unit.space and ends_something:  # as ".NET" and ":)" do not
                 yield Candidate(unit.word, "join")
-            if unit.word == "," or (unit.word == "." and before.word in _STOPS):
+            if ends_something and (
+                unit.word == "," or (unit.word == "." and before.word in _STOPS)
+            ):
                 yield Candidate("", DELETE)
 
     def _for_word(self, place: int, clues: list[str]) -> list[Candidate]:
@@ -95,8 +97,8 @@ class ProseChooser:
         clues += ["starts sentence"] if starts else []
         clues += ["has capital"] if word != lower else []
         clues += ["repeated"] if self._counts[unit.word.lower()] > 1 else []
-        if not word.isascii() or word[1:] != lower[1:]:  # "café", "NASA", "iPhone"
-            return []
+        if not word.isascii() or word[1:] != lower[1:] or len(word) > _LONGEST_WORD:
+            return []  # "café", "NASA", "iPhone"
         if lower in lexicon.foreign_words and len(lower) > 4 and lower not in lexicon.misspellings:
             return []
 
@@ -208,7 +210,8 @@ def _real_word_changes(lower: str, lexicon: Lexicon) -> dict[str, str]:
     tags = {tag for form, tag in forms if form == lower}
     # A form with the word's own tag is only another spelling, as "learnt" is of "learned".
     spelt_alike = tags & {"VBD", "VBN", "VBG", "NNS"}
-    found = {form: tag for form, tag in reversed(forms) if tag in TAGS and tag not in spelt_alike}
+    variants = {form for form, tag in forms if tag in spelt_alike}
+    found = {form: tag for form, tag in reversed(forms) if tag in TAGS and form not in variants}
     found = {form: tag for form, tag in found.items() if lexicon.frequency(form) >= 2}
     if lower.endswith("'s") and lower[:-2] + "s" in lexicon.words:
         found[lower[:-2] + "s"] = "apostrophe"

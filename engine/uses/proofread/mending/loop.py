@@ -47,7 +47,8 @@ class ProofreadLoop(Loop):
         if not answer:
             return None
         run, mender, settings = self._run, self._mender, self._run.settings
-        is_last = not run.baseline and len(run.frames) + 1 >= settings.steps_per_block
+        steps = 2 * len(run.prompt_ids) if run.baseline else settings.steps_per_block
+        is_last = len(run.frames) + 1 >= steps
         generator, doubts = random.Random(f"{settings.seed} {len(run.frames)}"), mender.doubts()
         edits = mender.choose(doubts, settings.threshold, settings.creativity, generator, is_last)
         edits = sorted(edits)[:1] if run.baseline else edits

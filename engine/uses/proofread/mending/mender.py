@@ -14,8 +14,8 @@ from engine.uses.proofread.choices.kinds import OPEN_GAP
 from engine.uses.proofread.mending import policy
 from engine.uses.proofread.mending.code_policy import Program, choose_in_code, is_safe_in_sound_code
 from engine.uses.proofread.mending.proposals import Proposal, proposals_of
-from engine.uses.proofread.mending.scorer import Window, WindowMaker, chooser_for, score
-from engine.uses.proofread.text.draft import Draft, interleaved
+from engine.uses.proofread.mending.scorer import TextWindow, WindowMaker, chooser_for, score
+from engine.uses.proofread.text.draft import EditedText, interleaved
 from engine.uses.proofread.text.language import first_fault, grammar_of
 from engine.uses.proofread.text.lexicon import Lexicon
 from engine.uses.proofread.text.units import PROSE, split_units, windows_of
@@ -42,13 +42,13 @@ class Mender:
         self._weights, self._language, self._pins = weights, language, pins
         units = split_units(text, language)
         self.original = interleaved([unit.text for unit in units])
-        self.draft = Draft(self.original)
+        self.draft = EditedText(self.original)
         self.tokens_read = 0
         # The position of each window's first unit, and of the text's end.
         windows = windows_of(units, language)
         self._edges = [2 * place + 1 for place in (*(w.start for w in windows), len(units) - 1)]
         self._proposals: dict[int, list[Proposal]] = {}  # of the windows that are as last read
-        self._unread: list[tuple[int, Window]] = []
+        self._unread: list[tuple[int, TextWindow]] = []
         self._mended = Counter[int]()  # edits in each window
         self._tried: set[tuple[int, str]] = set()  # each text that a position has been given
         self._reworded: set[int] = set()
@@ -58,7 +58,7 @@ class Mender:
     def read(self, most_tokens: int) -> bool:
         """Reads on, among the windows that have changed. True once all are read."""
         self._unread = self._unread or self._changed_windows()
-        batch: list[tuple[int, Window]] = []
+        batch: list[tuple[int, TextWindow]] = []
         while self._unread and most_tokens > 0:
             batch.append(self._unread.pop())
             most_tokens -= len(batch[-1][1].ids)
@@ -78,7 +78,7 @@ class Mender:
         self._proposals = {number: [] for number in others}
         self.read(1)
 
-    def _changed_windows(self) -> list[tuple[int, Window]]:
+    def _changed_windows(self) -> list[tuple[int, TextWindow]]:
         weights, units = self._weights, split_units(self.draft.text, self._language)
         chooser = chooser_for(units, self._language, weights.lexicon, self._pins)
         starts = [unit.start for unit in units]

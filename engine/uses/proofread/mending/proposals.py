@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.uses.proofread.choices.kinds import INSERTIONS, KEEP, PINNED
-from engine.uses.proofread.mending.scorer import Scores, Window
+from engine.uses.proofread.mending.scorer import Scores, TextWindow
 from engine.uses.proofread.text.units import Change
 
 _LEAST_PROBABILITY = 0.001  # below this, not even a syntax error makes an edit worth trying
@@ -51,7 +51,7 @@ class Proposal(NamedTuple):
         return self._replace(start=self.start + characters, end=self.end + characters)
 
 
-def proposals_of(windows: Sequence[Window], scores: Scores) -> list[list[Proposal]]:
+def proposals_of(windows: Sequence[TextWindow], scores: Scores) -> list[list[Proposal]]:
     """For each window, what the model doubts in it. Places count from the window's start."""
     cuts = np.cumsum([len(window.units) for window in windows])[:-1]
     tables = (np.split(t.exp().cpu().numpy(), cuts) for t in (scores.candidates, scores.insertions))
@@ -59,7 +59,7 @@ def proposals_of(windows: Sequence[Window], scores: Scores) -> list[list[Proposa
 
 
 def _in_window(
-    window: Window, candidates: NDArray[np.float32], insertions: NDArray[np.float32]
+    window: TextWindow, candidates: NDArray[np.float32], insertions: NDArray[np.float32]
 ) -> Iterator[Proposal]:
     origin = window.units[0].start
     for is_insertion, table in enumerate((candidates, insertions)):

@@ -68,7 +68,7 @@ def chooser_for(
 
 
 @dataclass(frozen=True)
-class Window:
+class TextWindow:
     """A stretch of text as the model reads it. Its last unit only marks where it ends."""
 
     units: Sequence[Unit]
@@ -86,7 +86,7 @@ class WindowMaker:
 
     def window(
         self, units: Sequence[Unit], chooser: Chooser, places: range, pins: Collection[str]
-    ) -> Window:
+    ) -> TextWindow:
         """The window over these places. What goes before its first unit is another's to say."""
         ids, rows, choices = [self._opening], [], []
         for place in places:
@@ -104,7 +104,7 @@ class WindowMaker:
         rows.append((len(ids) - 1, len(ids), len(ids)))
         choices.append(chooser(places.stop)._replace(candidates=(Candidate("", KEEP),)))
         ids.append(self._tokenizer.closing_id or 0)
-        return Window(units[places.start : places.stop + 1], choices, ids, rows)
+        return TextWindow(units[places.start : places.stop + 1], choices, ids, rows)
 
     def _ids(self, text: str) -> list[int]:
         if text.endswith(GAP):
@@ -130,7 +130,7 @@ def score(
     head: Mapping[str, Tensor],
     encoder: Encoder,
     maker: WindowMaker,
-    windows: Sequence[Window],
+    windows: Sequence[TextWindow],
     states: Sequence[Tensor],
 ) -> Scores:
     """`states` has each window's hidden states, [tokens, width]."""

@@ -17,7 +17,7 @@ def interleaved(units: Sequence[str]) -> list[str]:
     return [text for unit in units for text in ("", unit)]
 
 
-class Draft:
+class EditedText:
     """The text at each position, as it stands."""
 
     def __init__(self, texts: Sequence[str]) -> None:
@@ -46,6 +46,6 @@ class Draft:
                 position, new = position + 1, ""
         return {position: text for position, text in found.items() if text != self.texts[position]}
 
-    def with_texts(self, texts: Mapping[int, str]) -> "Draft":
+    def with_texts(self, texts: Mapping[int, str]) -> "EditedText":
         """A copy with these positions rewritten."""
-        return Draft([texts.get(position, text) for position, text in enumerate(self.texts)])
+        return EditedText([texts.get(position, text) for position, text in enumerate(self.texts)])

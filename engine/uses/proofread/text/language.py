@@ -11,7 +11,7 @@ _CODE_LINE = re.compile(
     r"""(?x) ^\s*(?:
         (?:def|class|function|const|let|var|import|from|elif|async)\ [\w{*].*[(=:;{.]
       | (?:import\ [\w., ]+|from\ [\w.]+\ import\ .*|return\b[^.]*|else:?|try:?|pass|break;?)\s*$
-      | (?:if|for|while|with|except)\b(?:.*[=<>(\[%].*|(?:\ \S+){1,4}:)$
+      | (?:if|for|while|with|except)\b(?:\ ?\(|.*(?:[=<>]|\ %\ |\w[(\[])|(?:\ \S+){1,4}:\s*$)
       | [\w.$\[\]]+(?:,\ ?\w+)*(?::\ [\w\[\], |]+)?\ ?[-+*/|]?=(?!.*\w\.\ [A-Z])
       | .*(?:&&|\|\||=>)\s*$ | (?:class|def)\ \w+:?\s*$
       | [\w.$]+\((?!.*\w\.\ [A-Z]).*[^.!?\s]\s*$

@@ -27,6 +27,7 @@ BUILTINS = {
         "parseInt", "process", "require", "setInterval", "setTimeout", "window",
     }),
 }  # fmt: skip
+_REACH = 60  # units. Looking no further along a line keeps minified code linear.
 _DEFINE_ALL = ("def", "import", "from", "global", "nonlocal", "case")  # the rest of their line
 _DEFINE_NEXT = ("class", "as", "function")
 # The names between one of these words and the sign or word that ends their list.
@@ -80,7 +81,8 @@ def is_variable(units: Sequence[Unit], place: int) -> bool:
     before, after = units[place - 1], units[place + 1]
     if units[place].kind != "word" or before.word in (".", "?."):
         return False
-    start = next((n for n in range(place, 0, -1) if units[n].kind == "break"), -1) + 1
+    start = max(place - _REACH, 0)
+    start = next((n + 1 for n in range(place, start, -1) if units[n].kind == "break"), start)
     words = [unit.word for unit in units[start:place]]
     is_in_call = words.count("(") > words.count(")") and words[0] not in ("def", "for", "function")
     return not (is_in_call and after.word == "=" and before.word in ("(", ","))
@@ -96,14 +98,14 @@ def _defined_in(words: Sequence[str]) -> Iterator[str]:
     if words[0] in _DEFINE_ALL or words[:2] == ["async", "def"] or is_method:
         yield from words
     for place, word in enumerate(words):
-        rest = words[place + 1 :]
+        rest = words[place + 1 : place + _REACH]
         if word in _DEFINE_NEXT:
             yield from rest[:1]
         if word in _DEFINE_UNTIL:
             ends = [n for n, later in enumerate(rest) if later in _DEFINE_UNTIL[word]]
             yield from rest[: min(ends, default=len(rest))]
         if word in ("=", ":=", "=>") and place:
-            yield from _targets(words[:place], is_arrow=word == "=>")
+            yield from _targets(words[max(place - _REACH, 0) : place], is_arrow=word == "=>")
 
 
 def _targets(words: Sequence[str], is_arrow: bool) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from engine.uses.proofread.choices.kinds import FUNCTION_WORDS, INSERTIONS, OPEN_GAP
-from engine.uses.proofread.mending.scorer import Window, WindowMaker, chooser_for
+from engine.uses.proofread.mending.scorer import TextWindow, WindowMaker, chooser_for
 from engine.uses.proofread.noise import noise_for
 from engine.uses.proofread.noise.prose import ProseNoise
 from engine.uses.proofread.noise.slips import Noise
@@ -36,10 +36,10 @@ class Passage:
 
 
 @dataclass(frozen=True)
-class Example:
+class NoisedExample:
     """A window with mistakes, and the right choice at each of its units."""
 
-    window: Window
+    window: TextWindow
     candidates: list[int]
     insertions: list[int]
 
@@ -54,14 +54,14 @@ def passages_of(text: str) -> list[Passage]:
 
 def make_example(
     passage: Passage, lexicon: Lexicon, maker: WindowMaker, generator: random.Random
-) -> Example:
+) -> NoisedExample:
     """The passage with fresh mistakes. It is split anew, since a mistake can join or cut words."""
     noise = _noised(passage, lexicon, generator)
     text, mendings = noise.result()
     units = split_units(text, passage.language)
     chooser = chooser_for(units, passage.language, lexicon, noise.pins)
     window = maker.window(units, chooser, range(len(units) - 1), noise.pins)
-    example = Example(window, [0] * len(units), [0] * len(units))
+    example = NoisedExample(window, [0] * len(units), [0] * len(units))
     for mending in mendings:
         if text[mending.start : mending.end] != mending.text:
             _label(example, text, mending)
@@ -108,7 +108,7 @@ def _open_gaps(noise: Noise) -> None:
             noise.rewrite(place, f" {GAP}{noise.units[place].text}")
 
 
-def _label(example: Example, text: str, mending: Change) -> None:
+def _label(example: NoisedExample, text: str, mending: Change) -> None:
     """Finds the edit that does what `mending` does. Of equal ones, it takes the last."""
     window, right = example.window, apply_changes(text, [mending])[0]
     touched = [
@@ -143,7 +143,7 @@ def _insertion(wanted: str, present: str, insertions: Mapping[str, str]) -> str 
     return next((kind for kind, text in insertions.items() if text == added), None)
 
 
-def _label_first_step(example: Example, touched: Sequence[int], mending: Change) -> None:
+def _label_first_step(example: NoisedExample, touched: Sequence[int], mending: Change) -> None:
     """Where no edit gives the very text, it takes one that differs only in case or in spaces."""
     wanted = mending.text.strip().lower().replace("’", "'")
     for place in touched:

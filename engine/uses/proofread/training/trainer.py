@@ -16,7 +16,7 @@ from engine.runtime.encoder import Encoder
 from engine.runtime.lora import Lora
 from engine.uses.proofread.mending.scorer import Scores, WindowMaker, score
 from engine.uses.proofread.text.lexicon import Lexicon
-from engine.uses.proofread.training.examples import UNKNOWN, Example, Passage, make_example
+from engine.uses.proofread.training.examples import UNKNOWN, NoisedExample, Passage, make_example
 
 _SORTED_TOGETHER = 160  # examples, so that a batch's are about equally long and need no padding
 
@@ -51,7 +51,7 @@ class ProofreadingTrainer(Trainer[Passage]):
     ) -> None:
         self._encoder, self._lexicon, self._recipe = encoder, lexicon, recipe
         self._maker = WindowMaker(tokenizer)
-        self._waiting: list[list[Example]] = []
+        self._waiting: list[list[NoisedExample]] = []
         self.lora = lora.to(encoder.device, torch.float32)
         super().__init__(self.lora.tensors, recipe)
 
@@ -66,7 +66,7 @@ class ProofreadingTrainer(Trainer[Passage]):
         batches = [self._waiting.pop() for _ in range(recipe.batches_per_step)]
 
         @torch.enable_grad()
-        def learn(batch: list[Example]) -> list[Tensor]:
+        def learn(batch: list[NoisedExample]) -> list[Tensor]:
             scores, (candidates, insertions) = self._predict(batch), self._labels(batch)
             loss = F.nll_loss(scores.candidates, candidates, reduction="sum")
             loss = loss + F.nll_loss(scores.insertions, insertions, reduction="sum")
@@ -93,9 +93,9 @@ class ProofreadingTrainer(Trainer[Passage]):
 
     def _batches(
         self, passages: Sequence[Passage], generator: random.Random
-    ) -> list[list[Example]]:
+    ) -> list[list[NoisedExample]]:
         examples = [make_example(p, self._lexicon, self._maker, generator) for p in passages]
-        batches: list[list[Example]] = []
+        batches: list[list[NoisedExample]] = []
         for example in sorted(examples, key=lambda example: len(example.window.ids)):
             room = self._recipe.tokens_per_batch // len(example.window.ids)
             if not batches or len(batches[-1]) >= room:
@@ -103,7 +103,7 @@ class ProofreadingTrainer(Trainer[Passage]):
             batches[-1].append(example)
         return batches
 
-    def _predict(self, batch: Sequence[Example]) -> Scores:
+    def _predict(self, batch: Sequence[NoisedExample]) -> Scores:
         encoder, windows = self._encoder, [example.window for example in batch]
         ids = pad_sequence([torch.tensor(window.ids) for window in windows], batch_first=True)
         lengths = torch.tensor([len(window.ids) for window in windows], device=encoder.device)
@@ -111,7 +111,7 @@ class ProofreadingTrainer(Trainer[Passage]):
         hidden = encoder.forward(ids.to(encoder.device), torch.zeros_like(lengths), lengths, lora)
         return score(self.lora.tensors, encoder, self._maker, windows, hidden.unbind())
 
-    def _labels(self, batch: Sequence[Example]) -> Tensor:
+    def _labels(self, batch: Sequence[NoisedExample]) -> Tensor:
         """[2, units]: the right candidates, and the right insertions."""
         pairs = [pair for e in batch for pair in zip(e.candidates, e.insertions, strict=True)]
         return torch.tensor(pairs, device=self._encoder.device).T

@@ -7,12 +7,15 @@ import random
 from pathlib import Path
 from typing import Any
 
+from engine.uses.extract.training.layouts import from_layout
+
 # How many documents each set gives to training. Those with short texts or loose labels give fewer.
 _TRAINING_ROWS = {
     **{"sgd": 480, "snips": 360, "qamr": 420, "squad2": 130, "xquad": 130, "crossner": 700},
     **{"redocred": 110, "geneva": 200, "nlupp": 200, "banking77": 170},
 }
-_HELD_OUT_ROWS = 40
+_SET_ASIDE = 40  # documents of each set, for measuring
+_SHORT_SETS = ("banking77", "crossner")  # which give three times as many
 _MOST_QUESTIONS = 7
 _LONGEST = 900  # characters, of a training document
 
@@ -34,6 +37,14 @@ def _asked(name: str, row: dict[str, Any], generator: random.Random) -> dict[str
     return {"prompt": row["prompt"], "answer": answer}
 
 
+def _unseen_rows(generator: random.Random) -> dict[str, Any]:
+    """A document in a layout that training never draws, and its rows."""
+    document, _, (columns,) = from_layout("unseen", generator)
+    cells: dict[str, Any] = {column.field.name: column.value for column in columns}
+    rows = [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
+    return {"prompt": document, "answer": {columns[0].field.table: rows}}
+
+
 def main() -> None:
     """Writes public.jsonl, and a file that ends in -held-out.jsonl for each set."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -50,10 +61,17 @@ def main() -> None:
         data = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
         rows = [_asked(name, json.loads(line), generator) for line in data.splitlines()]
         generator.shuffle(rows)
-        write(f"{name}-held-out", held_out := rows[:_HELD_OUT_ROWS])
+        held_out, rest = rows[:_SET_ASIDE], rows[_SET_ASIDE:]
         seen = {row["prompt"] for row in held_out}
-        rest = [row for row in rows if row["prompt"] not in seen and len(row["prompt"]) <= _LONGEST]
-        training += rest[:count]
+        learnt = [r for r in rest if r["prompt"] not in seen and len(r["prompt"]) <= _LONGEST][
+            :count
+        ]
+        training += learnt
+        if name in _SHORT_SETS:
+            seen |= {row["prompt"] for row in learnt}
+            held_out += [row for row in rest if row["prompt"] not in seen][: _SET_ASIDE * 2]
+        write(f"{name}-held-out", held_out)
+    write("layouts-held-out", [_unseen_rows(random.Random(seed)) for seed in range(60)])
     write("public", generator.sample(training, len(training)))
 
 

@@ -59,6 +59,17 @@ def test_the_command_times_passes_on_random_weights(monkeypatch, capsys):
     assert "Leave out --model" in capsys.readouterr().err
 
 
+def test_the_command_times_an_encoders_passes(tiny_encoder, monkeypatch, capsys):
+    monkeypatch.setattr("engine.measure.bench.table.read_bandwidth", lambda device: 1e9)
+    flags = ["bench", "--model", str(tiny_encoder), "--device", "cpu", "--precision", "float32"]
+    assert main([*flags, "--json"]) == 0
+    rows = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert [row["rows"] for row in rows] == [32, 128, 512]  # 1,500 is beyond its context
+    assert {(row["lead_over_onnx_runtime"], row["int8_share"]) for row in rows} == {(None, None)}
+    assert main([*flags, "--llama-server", "llama-server"]) != 0
+    assert "Leave out --prompts" in capsys.readouterr().err
+
+
 def test_two_prompt_files_may_share_a_name(tiny_adapter, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(
         entrants, "transformers_generate", lambda m: nullcontext(entrants.ours(m, True))

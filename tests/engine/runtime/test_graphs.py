@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 import engine
 from engine import Settings
 from engine.runtime.backends.cuda import cuda_decoder
-from engine.runtime.backends.cuda.encoder import CudaEncoder
+from engine.runtime.backends.cuda.encoder import CudaEncoder, cuda_encoder
 from engine.runtime.backends.cuda.recording import record_on_gpu
 from engine.runtime.backends.cuda.stack import RecordedLayers
 from engine.runtime.decoder import Window
@@ -183,6 +183,7 @@ def test_quantised_matrices_are_not_recorded(tiny_adapter):
 @pytest.fixture(params=DEVICES)
 def encoder(request, tiny_encoder, monkeypatch):
     monkeypatch.setenv("MERCURY_TUNED", "0")
+    monkeypatch.setattr("engine.runtime.backends.cuda.encoder._ROWS", (64, 128))
     model = engine.load_model(str(tiny_encoder), device=request.param, precision="float32")
     return model.weights.encoder
 
@@ -190,11 +191,10 @@ def encoder(request, tiny_encoder, monkeypatch):
 @pytest.mark.parametrize(
     ("lengths", "replays"), [([1], 1), ([30, 1, 33], 1), ([50, 100, 20], 2), ([9, 129, 9], 2)]
 )
-def test_an_encoders_texts_share_a_replay(encoder, lengths, replays, monkeypatch):
-    monkeypatch.setattr("engine.runtime.backends.cuda.encoder._MOST_ROWS", 128)
+def test_an_encoders_texts_share_a_replay(encoder, lengths, replays):
     recorder = Counting(encoder.device.type)
-    graphed = CudaEncoder(**encoder.parts(), record=recorder)
-    for first in (0, 7):  # the first records, and the second only replays
+    graphed = cuda_encoder(encoder, recorder)
+    for first in (0, 7):
         texts = [IDS[first + length :][:length] for length in lengths]
         recorder.replays = 0
         assert_close(graphed.read_batch(texts), encoder.read_batch(texts))
@@ -202,15 +202,14 @@ def test_an_encoders_texts_share_a_replay(encoder, lengths, replays, monkeypatch
 
 
 def test_an_encoders_recorded_prompt_does_not_see_what_follows(encoder):
-    graphed = CudaEncoder(**encoder.parts(), record=Counting(encoder.device.type))
+    graphed = cuda_encoder(encoder, Counting(encoder.device.type))
+    assert type(graphed) is CudaEncoder
     assert_close(graphed.reader(IDS[:21])(IDS[21:50]), encoder.reader(IDS[:21])(IDS[21:50]))
 
 
 @pytest.mark.parametrize("record", [reads_a_number, records_nothing])
 def test_an_encoders_failed_capture_falls_back_with_one_notice(encoder, record, caplog):
-    graphed = CudaEncoder(**encoder.parts(), record=record)
-    for texts in ([IDS[:9]], [IDS[:40], IDS[:50]]):
-        assert_close(graphed.read_batch(texts), encoder.read_batch(texts))
+    assert cuda_encoder(encoder, record) is encoder
     assert caplog.text.count("Running without CUDA graphs") == 1
 
 

@@ -169,11 +169,12 @@ def test_the_kernels_of_older_processors_are_right_too(instructions, monkeypatch
         f"assert AVX512 == {instructions == 'avx512'}\n"
         "sys.exit(pytest.main(sys.argv[1:]))"
     )
-    chosen = "llama and (overflow or plain_pytorch or share_its_pass)"
-    command = [sys.executable, "-c", program, __file__, "-n", "0", "-k", chosen]
+    chosen = "llama and (overflow or plain_pytorch or share_its_pass) or sees_what"
+    files = __file__, Path(__file__).with_name("test_encoder.py")
+    command = [sys.executable, "-c", program, *files, "-n", "0", "-k", chosen]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "7 passed" in result.stdout
+    assert "10 passed" in result.stdout
 
 
 def test_real_answers_are_the_baselines_in_int8(builtin):

@@ -5,7 +5,7 @@ from typing_extensions import override
 
 from engine.runtime.backend import Backend, Purpose
 from engine.runtime.backends.cuda.decoder import CudaDecoder, Recordings, announce_fallback
-from engine.runtime.backends.cuda.encoder import CudaEncoder
+from engine.runtime.backends.cuda.encoder import cuda_encoder
 from engine.runtime.backends.cuda.recording import Recorder, record_on_gpu
 from engine.runtime.backends.cuda.stack import RecordedLayers
 from engine.runtime.decoder import Decoder
@@ -26,9 +26,7 @@ class CudaBackend(Backend):
 
     @override
     def encoder(self, encoder: Encoder, purpose: Purpose) -> Encoder:
-        if purpose != "answers" or not _can_record(encoder):
-            return encoder
-        return CudaEncoder(**encoder.parts())
+        return cuda_encoder(encoder) if purpose == "answers" and _can_record(encoder) else encoder
 
 
 def cuda_decoder(

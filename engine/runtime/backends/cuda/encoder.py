@@ -1,8 +1,12 @@
-"""Replays ModernBERT's passes as CUDA graphs, one for each power of two of rows."""
+"""Replays ModernBERT's passes as CUDA graphs, one for each power of two of rows.
+
+Texts lie end to end in a pass. All that varies between passes is a table [4, rows], which holds
+each row's id, its position, and the start and stop of the rows that it sees.
+"""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from threading import Event, Lock
+from dataclasses import dataclass
+from threading import Lock
 
 import numpy as np
 import torch
@@ -13,22 +17,17 @@ from engine.runtime.backends.cuda.decoder import announce_fallback
 from engine.runtime.backends.cuda.recording import Recorder, record_on_gpu
 from engine.runtime.encoder import Encoder, fill_passes
 
-_LEAST_ROWS, _MOST_ROWS = 64, 2048  # a longer pass spends little of its time starting kernels
+_ROWS = (64, 128, 256, 512, 1024, 2048)  # a longer pass spends little time starting kernels
 _MOST_ERROR = 0.05  # of a replay, against an eager pass
+
+Replay = Callable[[Tensor], Tensor]  # from a table to hidden states
 
 
 @dataclass(frozen=True)
 class CudaEncoder(Encoder):
-    """An encoder whose texts lie end to end in a recorded pass. It passes no gradients.
+    """An encoder whose passes are replayed as CUDA graphs. It passes no gradients."""
 
-    All that varies between passes is a table [4, rows]. It holds each row's id, its position, and
-    the start and stop of the rows that it sees.
-    """
-
-    record: Recorder = record_on_gpu
-    _replays: dict[int, Callable[[Tensor], Tensor]] = field(default_factory=dict)  # by rows
-    _lock: Lock = field(default_factory=Lock)
-    _failed: Event = field(default_factory=Event)
+    replays: dict[int, Replay]  # by their rows, in rising order
 
     @override
     def reader(self, prompt_ids: Sequence[int]) -> Callable[[Sequence[int]], Tensor]:
@@ -36,56 +35,62 @@ class CudaEncoder(Encoder):
 
     @override
     def read_batch(self, texts: Sequence[Sequence[int]]) -> list[Tensor]:
-        return [states for group in fill_passes(texts, _MOST_ROWS) for states in self._read(group)]
+        groups = fill_passes(texts, max(self.replays))
+        return [states for group in groups for states in self._read(group)]
 
     def _read(self, texts: Sequence[Sequence[int]], prompt_rows: int = 0) -> Sequence[Tensor]:
         lengths = [len(ids) for ids in texts]
         used = sum(lengths)
-        rows = used if used > _MOST_ROWS else max(_LEAST_ROWS, 1 << (used - 1).bit_length())
-        table, start = np.zeros((4, rows), np.int64), 0
-        table[3] = 1  # spare rows see the first, since a row that saw nothing would be NaN
-        for ids in texts:
-            columns = table[:, start : start + len(ids)]
-            columns[0], columns[1] = ids, np.arange(len(ids))
-            columns[2], columns[3] = start, start + len(ids)
-            start += len(ids)
+        rows = next((rows for rows in self.replays if rows >= used), used)
+        table = _table(texts, rows)
         table[3, :prompt_rows] = prompt_rows
-        with self._lock:
-            hidden = self._pass_for(rows)(torch.from_numpy(table))
+        hidden = self.replays[rows](table) if rows in self.replays else _run(self, table)
         return hidden[:used].split_with_sizes(lengths)
 
-    def _pass_for(self, rows: int) -> Callable[[Tensor], Tensor]:
-        if rows <= _MOST_ROWS and rows not in self._replays and not self._failed.is_set():
-            try:
-                # Its tensors outlive this pass, which may be running in inference mode.
-                with torch.inference_mode(False), torch.no_grad():
-                    self._replays[rows] = self._recorded(rows)
-            except RuntimeError as error:  # out of memory, too
-                self._failed.set()
-                announce_fallback("CUDA graphs", error)
-        return self._replays.get(rows, self._run)
 
-    def _recorded(self, rows: int) -> Callable[[Tensor], Tensor]:
-        fixed_table = torch.zeros(4, rows, dtype=torch.int64, device=self.device)
-        fixed_table[3] = rows
-        hidden = self.final_norm.new_zeros(rows, len(self.final_norm))
-        graph = self.record(lambda: hidden.copy_(self._run(fixed_table)), self.device)
+def cuda_encoder(encoder: Encoder, record: Recorder = record_on_gpu) -> Encoder:
+    """An encoder that replays CUDA graphs, or else that one."""
+    try:
+        with torch.inference_mode(False), torch.no_grad():  # the graphs' tensors outlive this call
+            replays = {rows: _recorded(encoder, rows, record) for rows in _ROWS}
+    except RuntimeError as error:  # out of memory, too
+        announce_fallback("CUDA graphs", error)
+        return encoder
+    return CudaEncoder(**encoder.parts(), replays=replays)
 
-        def replay(table: Tensor) -> Tensor:
+
+def _recorded(encoder: Encoder, rows: int, record: Recorder) -> Replay:
+    fixed_table, lock = _table([], rows).to(encoder.device), Lock()
+    hidden = encoder.final_norm.new_zeros(rows, len(encoder.final_norm))
+    graph = record(lambda: hidden.copy_(_run(encoder, fixed_table)), encoder.device)
+
+    def replay(table: Tensor) -> Tensor:
+        with lock:
             fixed_table.copy_(table, non_blocking=True)
             graph()
             return hidden.clone()
 
-        # A faulty capture can be silent, so try it on rows that it has not seen.
-        trial = fixed_table.clone()
-        trial[:2] = torch.arange(rows) % len(self.embedding)
-        expected = self._run(trial).float()
-        if not (replay(trial) - expected).norm() <= _MOST_ERROR * expected.norm():
-            raise RuntimeError("a replayed pass gave other numbers than an eager one")
-        return replay
+    # A faulty capture can be silent, so try it on rows that it has not seen.
+    trial = _table([[n % len(encoder.embedding) for n in range(rows)]], rows)
+    expected = _run(encoder, trial).float()
+    if not (replay(trial) - expected).norm() <= _MOST_ERROR * expected.norm():
+        raise RuntimeError("a replayed pass gave other numbers than an eager one")
+    return replay
 
-    def _run(self, table: Tensor) -> Tensor:
-        ids, positions, starts, stops = table.to(self.device)
-        keys = torch.arange(len(ids), device=self.device)
-        in_reach = (keys >= starts[:, None]) & (keys < stops[:, None])
-        return self.run_layers(ids[None], positions, in_reach[None])[0]
+
+def _table(texts: Sequence[Sequence[int]], rows: int) -> Tensor:
+    table, start = np.zeros((4, rows), np.int64), 0
+    table[3] = 1  # spare rows see the first, since a row that saw nothing could be NaN
+    for ids in texts:
+        columns = table[:, start : start + len(ids)]
+        columns[0], columns[1] = ids, np.arange(len(ids))
+        columns[2], columns[3] = start, start + len(ids)
+        start += len(ids)
+    return torch.from_numpy(table)
+
+
+def _run(encoder: Encoder, table: Tensor) -> Tensor:
+    ids, positions, starts, stops = table.to(encoder.device)
+    keys = torch.arange(len(ids), device=encoder.device)
+    in_reach = (keys >= starts[:, None]) & (keys < stops[:, None])
+    return encoder.run_layers(ids[None], positions, in_reach[None])[0]

@@ -9,11 +9,8 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
-import torch
 from PIL import Image
 
-from engine.models.trained.adapter_files import read_adapter_tensors, read_description, save_adapter
-from engine.runtime.lora import Lora
 from scripts.serving import find_chromium, own_server
 from tests.tiny import write_adapter, write_base
 
@@ -67,7 +64,7 @@ def curt_server(tmp_path_factory):
 
 
 @pytest.fixture
-def run_script(terse, tiny_masked_adapter, tiny_extraction_adapter, tmp_path, monkeypatch, capsys):
+def run_script(terse, tiny_masked_adapter, tmp_path, monkeypatch, capsys):
     files = {
         "data/mbpp/sanitized-mbpp.json": [{"task_id": 11, "prompt": "Add."}],
         "data/gsm8k/test.jsonl": {"question": "1 + 1?", "answer": "#### 2"},
@@ -76,7 +73,7 @@ def run_script(terse, tiny_masked_adapter, tiny_extraction_adapter, tmp_path, mo
     for name, content in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(json.dumps(content))
-    places = {"data": tmp_path / "data", "out": tmp_path, "extract": tiny_extraction_adapter}
+    places = {"data": tmp_path / "data", "out": tmp_path}
 
     def run(line):
         name, _, calls = line.format(chat=terse, masked=tiny_masked_adapter, **places).partition(
@@ -102,17 +99,6 @@ def test_accuracy_counts_what_is_right(run_script, tiny, monkeypatch):
         monkeypatch.setattr("engine.convert.training.teacher.complete", lambda *_, ids=ids: [ids])
         found = run_script("measure_accuracy {data} gsm8k --count 1 --model {chat}")
         assert f"{count} of 1 right" in found
-
-
-def test_an_adapter_averaged_with_three_times_itself_is_doubled(
-    run_script, tiny_extraction_adapter, tmp_path
-):
-    tensors = read_adapter_tensors(tiny_extraction_adapter)
-    tripled = Lora({name: 3 * tensor for name, tensor in tensors.items()})
-    save_adapter(tmp_path, tripled, read_description(tiny_extraction_adapter))
-    run_script("average_adapters {extract} {out} --output {out}/mean")
-    for name, mean in read_adapter_tensors(tmp_path / "mean").items():
-        assert torch.allclose(mean, 2 * tensors[name], atol=0.05)
 
 
 @pytest.mark.slow

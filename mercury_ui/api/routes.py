@@ -182,7 +182,7 @@ class _Answering:
             for index in range(len(self._orders)):
                 self._job = self._submit(index) if index else self._job  # anew, to be fair
                 async for batch in self._job.batches():
-                    for chunk in (c for own in batch for c in self._reply.take(index, own)):
+                    for chunk in (c for new in batch for c in self._reply.take(index, new)):
                         yield chunk
                 if self._job.cancelled.is_set():
                     raise PlaygroundError(_SHUTTING_DOWN)

@@ -48,7 +48,7 @@ Count = Annotated[int, Field(ge=1, le=10**9)]
 
 # The settings that mean in a request what they mean in `Settings`.
 SHARED_FIELDS = tuple(
-    name for name, own in SETTINGS.items() if not (own.api_field or own.command_line_only)
+    name for name, s in SETTINGS.items() if not (s.api_field or s.command_line_only)
 )
 
 

@@ -46,7 +46,7 @@ _UNNAMED = {
 def stated(document: str, fact: Fact, generator: random.Random) -> tuple[str, Fact]:
     """The document with a line that gives this absent field, if its name says what it holds."""
     name = fact.field.name
-    kind = next((own for end, own in _KINDS.items() if re.search(rf"\b({end})$", name)), None)
+    kind = next((kind for end, kind in _KINDS.items() if re.search(rf"\b({end})$", name)), None)
     if kind is None:
         return document, fact
     value = ValueMaker(generator).make(kind, "")

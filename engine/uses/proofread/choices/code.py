@@ -56,6 +56,7 @@ _HEADERS = (
 )
 _INSERTIONS = {sign: sign for sign in (*SIGNS[:-1], "()")}
 _OPENER_OF = dict(zip(CLOSERS, OPENERS, strict=True))
+_USUAL_STEPS = ("    ", "  ", "\t")  # of indentation
 _MOST_NAMES = 5  # of each kind, as candidates for one name
 
 
@@ -172,7 +173,7 @@ class CodeChooser:
                 for part in (first, second)
             )
             is_likely = any(len(part) > 2 and part in ranks for part in (first, second))
-            if (knows_first or knows_second or is_likely) and not re.match(r"\d+\D", second):
+            if (knows_first or knows_second or is_likely) and _could_meet(first, second):
                 frequency = min(self._frequency(first), self._frequency(second))
                 likeness = Likeness(0, 0, frequency, 0, knows_second, knows_first)
                 for sign in "([., ":
@@ -208,6 +209,12 @@ def _nearest(name: str, names: Sequence[str]) -> list[str]:
         limit=_MOST_NAMES,
     )
     return [near for near, _, _ in found if near != name]
+
+
+def _could_meet(first: str, second: str) -> bool:
+    """Whether both could be whole: no name ends in an underscore, or starts with a digit."""
+    is_cut = first.endswith("_") != first.startswith("_") or re.match(r"_[^_]|\d+\D", second)
+    return not is_cut
 
 
 def _parts(name: str) -> list[str]:
@@ -321,8 +328,11 @@ def _other_indents(unit: Unit, levels: Sequence[str], step: str, following: str)
             kind,
             Likeness(
                 edits=min(abs(len(other) - len(indent)) / len(step), 3),
+                sound_edits=kind == "deeper" and other[len(levels[-1]) :] not in _USUAL_STEPS,
+                frequency=kind == "deeper" and other[len(levels[-1]) :] == _USUAL_STEPS[0],
                 same_start=other == levels[-1] + step,
                 in_text=other == following,
+                first_part_known=indent[len(levels[-1]) :] in _USUAL_STEPS,
             ),
         )
         for other, kind in kinds.items()

@@ -42,7 +42,10 @@ CLUES = (
 
 
 class Likeness(NamedTuple):
-    """How a candidate stands to the word that it would replace."""
+    """How a candidate stands to the word that it would replace.
+
+    Each kind of edit has its own weights for these, so indentation gives them meanings of its own.
+    """
 
     edits: float = 0.0  # letters to insert, delete, change or swap
     sound_edits: float = 0.0  # the same, between rough spellings of their sounds

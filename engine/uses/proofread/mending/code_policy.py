@@ -61,8 +61,10 @@ def choose_in_code(
         return [*renames, *(p for p in likely if _may_change_sound_code(p))]
     # A line's indentation depends on its neighbours', so it waits until the parser can judge it.
     sure = [p for p in likely if sureness(p) >= INDEPENDENT and p.best.kind not in INDENTS]
+    # Splitting one name may show a part of another, so they take turns. Uses go first.
+    splits = sorted(p for p in sure if p.best.kind.startswith("split"))
     if (sure or renames) and not is_last:
-        return [*renames, *sure]
+        return [*renames, *(p for p in sure if p not in splits[:-1])]
     trials = [p.preferring(option) for p in doubts for option in p.options if option.kind != PINNED]
     trials.sort(key=_cost)
     bold = _edits_that_parse(program, trials) or (likely if is_last else [])
@@ -130,7 +132,7 @@ def _edit_that_gets_further(
 
 
 def _renames(proposals: Sequence[Proposal], threshold: float) -> Iterator[Proposal]:
-    """The uses of a name follow a pinned name together, or not at all."""
+    """A name's uses follow a pin together, or not at all. An undefined one has less to lose."""
     votes = defaultdict(list)
     for proposal in proposals:
         for option in proposal.options:
@@ -139,7 +141,8 @@ def _renames(proposals: Sequence[Proposal], threshold: float) -> Iterator[Propos
     for pin in {pin for _, pin in votes}:
         rivals = [uses for (_, new), uses in votes.items() if new == pin]
         uses = max(rivals, key=lambda uses: fmean(use.best.probability for use in uses))
-        if fmean(use.best.probability for use in uses) >= threshold:
+        is_orphan = all("undefined" in use.clues and "defined" not in use.clues for use in uses)
+        if fmean(use.best.probability for use in uses) >= threshold * (0.2 if is_orphan else 1):
             yield from uses
 
 

@@ -1,5 +1,6 @@
 """The mistakes that beginners make in code: slips of the keys, and habits from other languages."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 
@@ -48,10 +49,12 @@ class CodeNoise(Noise):
         variables = self.places(lambda n: is_variable(self.units, n))
         counts = Counter(self.units[place].word for place in variables)
         defined = defined_names(self.units) - names_used_early(self.units) - KEYWORDS[self.language]
-        olds = sorted(name for name in defined - {"self"} if counts[name] > 1)
+        imports = re.findall(r"\w+", " ".join(re.findall(r".*\bimport\b.*", self.text)))
+        olds = sorted(name for name in defined - {"self", *imports} if counts[name] > 1)
         common = self.lexicon.names[self.language][:1500]
         taken = {unit.word for unit in self.units}
         news = [name for name in common if name not in taken and not self._is_given(name)]
+        news = [name for name in news if name[0].islower()]
         if not olds or not news:
             return
         old, new = self.random.choice(olds), self.random.choice(news)

@@ -23,9 +23,10 @@ SLOW = ("convert", "bench", "--")  # they train, time or serve
 
 
 @pytest.fixture
-def shared_models(builtin, builtin_masked, builtin_extract, modernbert, sudoku, monkeypatch):
+def shared_models(request, monkeypatch):
     """Commands get the models that other tests have loaded."""
-    loaded = (builtin, builtin_masked, builtin_extract, modernbert, sudoku)
+    adapters = ("builtin", "builtin_proofread", "builtin_masked", "builtin_extract")
+    loaded = list(map(request.getfixturevalue, (*adapters, "modernbert", "sudoku")))
     by_name = {model.identity.name: model for model in loaded}
     monkeypatch.setattr(
         "mercury_ui.cli.commands.common.open_model", lambda name, *_, **__: by_name[name]
@@ -36,6 +37,7 @@ def shared_models(builtin, builtin_masked, builtin_extract, modernbert, sudoku, 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_real_a_command_runs(shared_models, command, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "letter.txt").write_text("We did not recieve your letter.\n")
     arguments = shlex.split(command, comments=True)
     assert not re.search(r'"[^"]*\$[^"]*"$', command), "a shell would expand that"
     if command.startswith(SLOW) or "--prompts" in arguments:

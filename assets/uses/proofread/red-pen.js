@@ -41,7 +41,8 @@ export class RedPen {
       const old = this.original(position);
       const style = styles?.[(position - 1) / 2];
       if (cells[position]?.token) text.append(...this.marked(position, old, style));
-      else if (old) text.append(style ? create("span", `syntax-${style}`, old) : old);
+      else if (style) text.append(create("span", `syntax-${style}`, old));
+      else if (old) text.append(...withLowBlankLines(old));
     }
     text.normalize();
     this.canvas.replaceChildren(text);
@@ -117,6 +118,11 @@ export class RedPen {
   }
 }
 
+/** A blank line needs no room for corrections. */
+function withLowBlankLines(text) {
+  return text.split(/(?<=\n)([ \t\r]*\n)/).map((part, index) => (index % 2 ? create("span", "blank-line", part) : part));
+}
+
 function sharedStart(one, other) {
   let length = 0;
   while (length < one.length && one[length] === other[length]) length++;
@@ -129,10 +135,14 @@ function strokes(old, now, node) {
   const reversed = (text) => [...text.slice(start.length)].reverse().join("");
   const end = sharedStart(reversed(old), reversed(now)).length;
   const [gone, added] = [old, now].map((text) => text.slice(start.length, text.length - end));
-  if (old && now && /[\p{L}\d]/u.test(gone + added)) {
+  const isInWord = /[\p{L}\d]/u.test(gone + added) || /^[\p{L}'’]+$/u.test(old + now);
+  if (old && now && isInWord) {
     node.classList.add("over");
     return [create("del", "", old), create("ins", "", now)];
   }
-  const stroke = (tag, text) => (text ? [create(tag, text.trim() ? "" : "space", text)] : []);
+  const stroke = (tag, text) => {
+    const [, space, rest] = text.match(/^( (?=\S))?(.*)/s);
+    return [space && create(tag, "unmarked", space), rest && create(tag, rest.trim() ? "" : "space", rest)].filter(Boolean);
+  };
   return [start, ...stroke("del", gone), ...stroke("ins", added), old.slice(old.length - end)];
 }

@@ -7,6 +7,7 @@ class EditTimeline extends Timeline {
   constructor(header) {
     super(header);
     this.drawing = header.drawing;
+    this.parsedAtStart = header.drawing.parsed;
     this.rejected = new Set(); // the positions whose edit the reader has turned down
   }
 

@@ -1,5 +1,6 @@
 """What is said of a proofread text."""
 
+from textwrap import shorten
 from typing import Any
 
 from rapidfuzz.distance import Levenshtein
@@ -23,7 +24,7 @@ class ProofreadView(RunView[ProofreadRun]):
     @property
     @override
     def title(self) -> str:
-        return " ".join(self.run.original[:400].split())
+        return shorten(self.run.original[:400], 90, placeholder=" …")
 
     @property
     @override
@@ -36,7 +37,8 @@ class ProofreadView(RunView[ProofreadRun]):
         units = run.texts()[1::2]
         language = language_of(run.clean or run.original) if run.edits.language else ""
         styles = [_style(unit.strip(), language) for unit in units] if language else None
-        return {"units": units, "styles": styles, "tokens": run.text_tokens}
+        parsed = self.parse_state(run.blank_canvas())
+        return {"units": units, "styles": styles, "tokens": run.text_tokens, "parsed": parsed}
 
     @override
     def parse_state(self, canvas: Canvas) -> str | None:

@@ -26,6 +26,10 @@ from engine.uses.proofread.text.units import GAP, Unit
 _COMMON, _RARE = 4.3, 3.0  # on the Zipf scale
 _NEAREST, _LONGEST_WORD = 10, 30
 _RAREST_PART = {1: 6.5, 2: 5.7, 3: 4.7}  # by its length, of two words that have run together
+_CALENDAR = (
+    "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "january",
+    "february", "september", "october", "november", "december",
+)  # fmt: skip
 _STOPS, _PAUSES = (".", "?", "!"), (",", ";", ":")
 _GAP_CANDIDATES = (Candidate("", DELETE), *(Candidate(f" {w}", w) for w in FUNCTION_WORDS))
 _SOUNDS = (("ph", "f"), ("[st]i(?=[oa])", "sh"), ("c(?=[eiy])|z", "s"), ("c?[ckq]", "k"))
@@ -192,6 +196,8 @@ def _other_words(lower: str, is_name: bool, lexicon: Lexicon) -> list[tuple[str,
     found = dict.fromkeys(listed, "listed spelling")
     if is_name:  # "Wendesday" is mended, but "Thom" is somebody
         found = {word: kind for word, kind in found.items() if word in lexicon.needs_capital}
+        if len(lower) > 5 and not lexicon.frequency(lower):
+            found |= {word: "spelling" for word in _CALENDAR if OSA.distance(lower, word) == 1}
     elif _is_known(lower, lexicon):
         is_small_name = lower in lexicon.needs_capital and lexicon.words[lower] < 3.7  # "yong"
         found = _respellings(lower, lexicon) if is_small_name else {}

@@ -76,7 +76,7 @@ class CpuEncoder(Encoder):
         padded = torch.cat([token_ids, token_ids.new_zeros(-len(token_ids) % PANEL)])
         # Dividing by the last norm's weights evens out the channels, as calibrating would.
         size = self.head_norm.abs().clamp_min(1e-3)
-        int8s, scales = quantise_rows(self.embedding[padded] * size)
+        int8s, scales = quantise_rows(self.embedding[padded].mul_(size))
         return _Threaded.of_int8s(int8s, scales[:, 0], 1 / size, self.output_bias[token_ids])
 
     @override

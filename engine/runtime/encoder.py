@@ -1,6 +1,6 @@
 """ModernBERT (arXiv 2412.13663) in plain PyTorch: every token attends in both directions."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, fields
 from typing import Any
@@ -119,19 +119,24 @@ class Encoder:
         """Attention over [batch, heads, rows, head size]."""
         return F.scaled_dot_product_attention(queries, keys, values, attn_mask=visible)
 
-    def reader(self, prompt_ids: Sequence[int]) -> Callable[[Sequence[int]], Tensor]:
+    def reader(self, prompt_ids: Sequence[int]) -> "PromptReader":
         """A function from the ids that follow this prompt to the hidden states of both."""
+        return PromptReader(self, prompt_ids)
 
-        def read(ids: Sequence[int]) -> Tensor:
-            text = torch.tensor([[*prompt_ids, *ids]], device=self.device)
-            prompt_rows, length = text.new_tensor([[len(prompt_ids)], [text.shape[1]]])
-            return self.forward(text, prompt_rows, length)[0]
-
-        return read
+    def read_together(
+        self, readers: Sequence["PromptReader"], texts: Sequence[Sequence[int]]
+    ) -> list[Tensor]:
+        """What each reader gives for its text. A faster backend runs them in one pass."""
+        states = []
+        for reader, ids in zip(readers, texts, strict=True):
+            text = torch.tensor([[*reader.prompt_ids, *ids]], device=self.device)
+            prompt_rows, length = text.new_tensor([[len(reader.prompt_ids)], [text.shape[1]]])
+            states.append(self.forward(text, prompt_rows, length)[0])
+        return states
 
     def read_batch(self, texts: Sequence[Sequence[int]]) -> list[Tensor]:
         """The hidden states [rows, width] of each text. No text sees another."""
-        return [self.reader([])(ids) for ids in texts]
+        return self.read_together([self.reader([])] * len(texts), texts)
 
     def head_features(self, hidden: Tensor) -> Tensor:
         """What the output layer reads: a token's logit is this times its embedding, plus a bias."""
@@ -153,6 +158,19 @@ class Encoder:
     def norm(self, x: Tensor, weight: Tensor) -> Tensor:
         """Layer normalisation, without a bias."""
         return F.layer_norm(x, x.shape[-1:], weight, eps=self.norm_epsilon)
+
+
+@dataclass(eq=False)
+class PromptReader:
+    """Reads texts that follow one prompt. The prompt does not see them, so it can be cached."""
+
+    encoder: Encoder
+    prompt_ids: Sequence[int]
+    cached: Any = None  # what a backend keeps of the prompt
+
+    def __call__(self, ids: Sequence[int]) -> Tensor:
+        """The hidden states [rows, width] of the prompt and then of these ids."""
+        return self.encoder.read_together([self], [ids])[0]
 
 
 def fill_passes(texts: Sequence[Sequence[int]], most_rows: int) -> Iterator[list[Sequence[int]]]:

@@ -67,6 +67,16 @@ def test_each_row_sees_what_it_does_in_pytorch(tiny_encoder, tuned, prompt_rows)
         assert errors.max() < 0.04
 
 
+def test_readers_that_share_a_pass_get_what_each_would_alone(tuned):
+    first, second, bare = (tuned.reader(IDS[:n]) for n in (9, 20, 0))
+    readers = [first, second, first, bare]
+    for rows in (12, 10, 40, 3):
+        texts = [IDS[n : n + rows + n] for n in range(4)]
+        together = tuned.read_together(readers, texts)
+        for reader, ids, states in zip(readers, texts, together, strict=True):
+            assert torch.equal(states, tuned.reader(reader.prompt_ids)(ids))
+
+
 def test_a_second_start_maps_what_the_first_packed(start):
     (first, first_reads), (second, second_reads) = start(), start()
     assert (first_reads, second_reads) == (True, False)

@@ -204,7 +204,11 @@ def test_an_encoders_texts_share_a_replay(encoder, lengths, replays):
 def test_an_encoders_recorded_prompt_does_not_see_what_follows(encoder):
     graphed = cuda_encoder(encoder, Counting(encoder.device.type))
     assert type(graphed) is CudaEncoder
-    assert_close(graphed.reader(IDS[:21])(IDS[21:50]), encoder.reader(IDS[:21])(IDS[21:50]))
+    ours, expected = (
+        each.read_together([each.reader(IDS[:n]) for n in (21, 0, 9, 30)], [IDS[21:50]] * 4)
+        for each in (graphed, encoder)
+    )
+    assert_close(ours, expected)
 
 
 @pytest.mark.parametrize("record", [reads_a_number, records_nothing])

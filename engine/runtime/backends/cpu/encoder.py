@@ -1,7 +1,7 @@
 """Runs ModernBERT's passes on the same kernels as the decoder's."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -27,7 +27,7 @@ from engine.runtime.backends.cpu.matrices import (
 )
 from engine.runtime.backends.cpu.target import CACHE_LINE, FLOAT_TILE, LANES, PANEL
 from engine.runtime.device import one_torch_thread
-from engine.runtime.encoder import Encoder, fill_passes
+from engine.runtime.encoder import Encoder, PromptReader, fill_passes
 from engine.runtime.linear import Linear, quantise_rows
 
 _PASS_ROWS = 512  # that short texts share; more would not stay in the processor's cache
@@ -39,6 +39,15 @@ class _PassText(NamedTuple):
     ids: Sequence[int]
     cached: int
     stores: Tensor
+
+
+@dataclass
+class _CachedPrompt:
+    """A prompt's keys and values, with `room` for those of the rows that follow it."""
+
+    stores: Tensor
+    room: int
+    states: Tensor | None = None
 
 
 class _Threaded(Packed):
@@ -53,7 +62,7 @@ class _Threaded(Packed):
 class CpuEncoder(Encoder):
     """An encoder whose whole pass runs in the compiled kernels.
 
-    Use it through `reader` and `read_batch` alone. It passes no gradients.
+    It has no `forward`, and passes no gradients.
     """
 
     _lock: Lock = field(default_factory=Lock)
@@ -80,10 +89,27 @@ class CpuEncoder(Encoder):
         return _Threaded.of_int8s(int8s, scales[:, 0], 1 / size, self.output_bias[token_ids])
 
     @override
-    def reader(self, prompt_ids: Sequence[int]) -> Callable[[Sequence[int]], Tensor]:
-        return (
-            _PromptReader(self, prompt_ids) if prompt_ids else lambda ids: self.read_batch([ids])[0]
-        )
+    def read_together(
+        self, readers: Sequence[PromptReader], texts: Sequence[Sequence[int]]
+    ) -> list[Tensor]:
+        if not any(reader.prompt_ids for reader in readers):
+            return self.read_batch(texts)
+        shares, prompts = [], []
+        for n, (reader, ids) in enumerate(zip(readers, texts, strict=True)):
+            prompt, prompt_rows = reader.cached, len(reader.prompt_ids)
+            # A text's keys follow its prompt's in one store, so two texts cannot share that.
+            if prompt is None or len(ids) > prompt.room or reader in readers[:n]:
+                room = len(ids) + prompt_rows // 4  # a form grows by as much as it copies
+                prompt = _CachedPrompt(self.new_stores(len(self.layers), prompt_rows + room), room)
+                shares.append(_PassText(reader.prompt_ids, 0, prompt.stores))
+            shares.append(_PassText(ids, prompt_rows, prompt.stores))
+            prompts.append(prompt)
+        states, results = iter(self.run_pass(shares)), []
+        for reader, prompt in zip(readers, prompts, strict=True):
+            if prompt.states is None:
+                prompt.states, reader.cached = next(states), prompt
+            results.append(torch.cat([prompt.states, next(states)]))
+        return results
 
     @override
     def read_batch(self, texts: Sequence[Sequence[int]]) -> list[Tensor]:
@@ -113,27 +139,6 @@ class CpuEncoder(Encoder):
     def _program(self) -> "_EncoderProgram":
         with torch.inference_mode(False):  # its buffers outlive this pass
             return _EncoderProgram(self, _PASS_ROWS)
-
-
-class _PromptReader:
-    """Keeps a prompt's keys and values, and runs passes over the rows that follow it."""
-
-    def __init__(self, encoder: CpuEncoder, prompt_ids: Sequence[int]) -> None:
-        self._encoder, self._prompt_ids = encoder, prompt_ids
-        self._stores = self._prompt_states = torch.empty(0)
-        self._room = -1  # for rows after the prompt
-
-    def __call__(self, ids: Sequence[int]) -> Tensor:
-        encoder, cached = self._encoder, len(self._prompt_ids)
-        if len(ids) <= self._room:
-            (states,) = encoder.run_pass([_PassText(ids, cached, self._stores)])
-        else:
-            room = len(ids) + cached // 4  # a form grows by as much as it copies
-            stores = encoder.new_stores(len(encoder.layers), cached + room)
-            texts = _PassText(self._prompt_ids, 0, stores), _PassText(ids, cached, stores)
-            self._prompt_states, states = encoder.run_pass(texts)
-            self._stores, self._room = stores, room
-        return torch.cat([self._prompt_states, states])
 
 
 class _EncoderProgram:

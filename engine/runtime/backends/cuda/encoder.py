@@ -15,7 +15,7 @@ from typing_extensions import override
 
 from engine.runtime.backends.cuda.decoder import announce_fallback
 from engine.runtime.backends.cuda.recording import Recorder, record_on_gpu
-from engine.runtime.encoder import Encoder, fill_passes
+from engine.runtime.encoder import Encoder, PromptReader, fill_passes
 
 _ROWS = (64, 128, 256, 512, 1024, 2048)  # a longer pass spends little time starting kernels
 _MOST_ERROR = 0.05  # of a replay, against an eager pass
@@ -30,22 +30,19 @@ class CudaEncoder(Encoder):
     replays: dict[int, Replay]  # by their rows, in rising order
 
     @override
-    def reader(self, prompt_ids: Sequence[int]) -> Callable[[Sequence[int]], Tensor]:
-        return lambda ids: self._read([[*prompt_ids, *ids]], len(prompt_ids))[0]
-
-    @override
-    def read_batch(self, texts: Sequence[Sequence[int]]) -> list[Tensor]:
-        groups = fill_passes(texts, max(self.replays))
-        return [states for group in groups for states in self._read(group)]
-
-    def _read(self, texts: Sequence[Sequence[int]], prompt_rows: int = 0) -> Sequence[Tensor]:
-        lengths = [len(ids) for ids in texts]
-        used = sum(lengths)
-        rows = next((rows for rows in self.replays if rows >= used), used)
-        table = _table(texts, rows)
-        table[3, :prompt_rows] = prompt_rows
-        hidden = self.replays[rows](table) if rows in self.replays else _run(self, table)
-        return hidden[:used].split_with_sizes(lengths)
+    def read_together(
+        self, readers: Sequence[PromptReader], texts: Sequence[Sequence[int]]
+    ) -> list[Tensor]:
+        wholes = [[*reader.prompt_ids, *ids] for reader, ids in zip(readers, texts, strict=True)]
+        states: list[Tensor] = []
+        for group in fill_passes(wholes, max(self.replays)):
+            lengths = [len(ids) for ids in group]
+            used = sum(lengths)
+            rows = next((rows for rows in self.replays if rows >= used), used)
+            table = _table(group, [len(r.prompt_ids) for r in readers[len(states) :]], rows)
+            hidden = self.replays[rows](table) if rows in self.replays else _run(self, table)
+            states += hidden[:used].split_with_sizes(lengths)
+        return states
 
 
 def cuda_encoder(encoder: Encoder, record: Recorder = record_on_gpu) -> Encoder:
@@ -60,7 +57,7 @@ def cuda_encoder(encoder: Encoder, record: Recorder = record_on_gpu) -> Encoder:
 
 
 def _recorded(encoder: Encoder, rows: int, record: Recorder) -> Replay:
-    fixed_table, lock = _table([], rows).to(encoder.device), Lock()
+    fixed_table, lock = _table([], [], rows).to(encoder.device), Lock()
     hidden = encoder.final_norm.new_zeros(rows, len(encoder.final_norm))
     graph = record(lambda: hidden.copy_(_run(encoder, fixed_table)), encoder.device)
 
@@ -71,20 +68,21 @@ def _recorded(encoder: Encoder, rows: int, record: Recorder) -> Replay:
             return hidden.clone()
 
     # A faulty capture can be silent, so try it on rows that it has not seen.
-    trial = _table([[n % len(encoder.embedding) for n in range(rows)]], rows)
+    trial = _table([[n % len(encoder.embedding) for n in range(rows)]], [0], rows)
     expected = _run(encoder, trial).float()
     if not (replay(trial) - expected).norm() <= _MOST_ERROR * expected.norm():
         raise RuntimeError("a replayed pass gave other numbers than an eager one")
     return replay
 
 
-def _table(texts: Sequence[Sequence[int]], rows: int) -> Tensor:
+def _table(texts: Sequence[Sequence[int]], prompt_rows: Sequence[int], rows: int) -> Tensor:
     table, start = np.zeros((4, rows), np.int64), 0
     table[3] = 1  # spare rows see the first, since a row that saw nothing could be NaN
-    for ids in texts:
+    for ids, prompt in zip(texts, prompt_rows, strict=False):
         columns = table[:, start : start + len(ids)]
         columns[0], columns[1] = ids, np.arange(len(ids))
         columns[2], columns[3] = start, start + len(ids)
+        columns[3, :prompt] = start + prompt
         start += len(ids)
     return torch.from_numpy(table)
 

@@ -86,6 +86,7 @@ def test_real_answers_and_the_page_from_any_folder(wheel, builtin, tmp_path):
         (("Darwin", "arm64", "13.6"), "macOS 14"),
         (("Windows", "ARM64", "3.13.1 [MSC v.1942 64 bit (ARM64)]"), "Windows on Arm"),
         (("Linux", "x86_64", "3.12.1 [GCC 13.2.1]"), "Alpine"),
+        (("Windows", "x86", "3.13.1 [MSC v.1942 32 bit (Intel)]"), "64-bit"),
     ],
 )
 def test_a_machine_that_pytorch_does_not_serve_is_named(machine, complaint):
@@ -97,19 +98,36 @@ def test_a_machine_that_pytorch_does_not_serve_is_named(machine, complaint):
     ("system", "card", "build"),
     [
         ("Linux", None, "cpu"),
-        ("Linux", "smi", None),
-        ("Windows", "smi", "cu130"),
+        ("Linux", "8.6", None),
+        ("Linux", "7.0", "cu126"),
+        ("Windows", "7.5", "cu130"),
+        ("Windows", "6.1", "cu126"),
+        ("Windows", "6.1\n12.0", "cu130"),
+        ("Windows", "Field is not valid", "cu126"),
         ("Windows", None, None),
         ("Darwin", None, None),
     ],
 )
 def test_each_machine_gets_its_build_of_torch_once(monkeypatch, tmp_path, system, card, build):
-    commands, done = [], subprocess.CompletedProcess([], 0)
+    commands, done = [], subprocess.CompletedProcess([], 0, card)
     monkeypatch.setattr(install.platform, "system", lambda: system)
     monkeypatch.setattr(install.shutil, "which", lambda _: card)
-    monkeypatch.setattr(install.subprocess, "run", lambda c, check: commands.append(c) or done)
+    monkeypatch.setattr(install.subprocess, "run", lambda c, **_: commands.append(c) or done)
     install.install(tmp_path)
     install.install(tmp_path)
     indexes = [c[c.index("--index-url") + 1] for c in commands if "torch==2.13.0" in c]
-    assert [index.rpartition("/")[2] for index in indexes] == [build] * bool(build)
+    assert [index.rpartition("/")[2] for index in indexes] == ([build] if build else [])
     assert sum("-r" in command for command in commands) == 1
+
+
+@pytest.mark.parametrize("kind", ["32-bit", "free-threaded"])
+def test_a_python_without_wheels_is_named_and_replaced(monkeypatch, tmp_path, capsys, kind):
+    commands = []
+    monkeypatch.setattr(install.platform, "system", lambda: "Windows")
+    monkeypatch.setattr(install, "_run", lambda *command: commands.append(command))
+    with monkeypatch.context() as patch:
+        patch.setattr(install.sys, "maxsize", 2**31 - 1 if kind == "32-bit" else 2**63 - 1)
+        patch.setattr(install.sysconfig, "get_config_var", lambda _: kind == "free-threaded")
+        install.create_environment(tmp_path)
+    assert kind in capsys.readouterr().out
+    assert "cpython-3.13-windows-x86_64-none" in commands[-1]

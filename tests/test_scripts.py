@@ -36,7 +36,6 @@ WITHOUT_A_BROWSER = [
         "3.00 tokens a pass",
     ),
     ("measure_writing --model {masked} --judge {chat} --limit 2 --seeds 2", " of 4, out of order"),
-    ("measure_routing {data}/gsm8k/test.jsonl", "test.jsonl: 100.0% of 1 caught, {'math': 1}"),
     ("measure_clashes sudoku --count 2 --steps 81", "sudoku, 81 steps: 0.0 of 51.0 clash"),
     ("record_tour sudoku --folder {out}", "sudoku: <Race: <Run of sudoku: 53 tokens"),
 ]

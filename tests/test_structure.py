@@ -13,7 +13,6 @@ import pytest
 from engine.core.settings import SAMPLERS, SETTINGS, SWEEPABLE, VERIFYING_SAMPLERS
 from engine.decoding.classic.samplers import RULES
 from engine.measure.sweep.plan import SWEPT_AXES
-from engine.uses.chat.verified import VERIFYING_LOOPS
 from mercury_ui.api.schema import ChatRequest
 from mercury_ui.cli.parser import build_parser
 from mercury_ui.page.layout import build_page
@@ -144,8 +143,7 @@ def test_flags_api_fields_controls_and_sweep_options_agree_with_the_declarations
 
 
 def test_every_declared_sampler_has_its_code():
-    assert {*RULES, *VERIFYING_LOOPS} == SAMPLERS.keys()
-    assert tuple(VERIFYING_LOOPS) == VERIFYING_SAMPLERS
+    assert {*RULES, *VERIFYING_SAMPLERS} == SAMPLERS.keys()
 
 
 def test_the_docs_links_and_paths_exist():

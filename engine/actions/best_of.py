@@ -1,4 +1,4 @@
-"""Best of N: several canvases denoise in turn, and a left-to-right model picks one."""
+"""Best of N: several canvases denoise in the same passes, and a left-to-right model picks one."""
 
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -8,7 +8,7 @@ from engine.actions.loading import open_model
 from engine.core.frames import Frame
 from engine.core.runs import Run
 from engine.decoding.classic.repeats import word_repetition
-from engine.decoding.scheduler import Work
+from engine.decoding.scheduler import Decoding, Work
 from engine.models.judge import Judge
 from engine.models.model import Model
 from engine.runtime.device import memory_in_use
@@ -47,16 +47,20 @@ def best_of_frames(model: Model, judge: Judge, run: Run, cancel: Event) -> Work[
             for candidate in candidates
         ]
         while not cancel.is_set() and (
-            unfinished := [
-                n for n, candidate in enumerate(candidates) if not candidate.finish_reason
-            ]
+            unfinished := [n for n, canvas in enumerate(candidates) if not canvas.finish_reason]
         ):
-            index = min(unfinished, key=lambda n: len(candidates[n].frames))
-            if isinstance(item := next(works[index], None), Frame):
-                candidates[index].frames.append(item)
-                yield replace(item, candidate=index)
-            elif item:
-                yield item
+            # A run that was stopped in the middle of a round first lets the others catch up.
+            fewest = min(len(candidates[n].frames) for n in unfinished)
+            due = [n for n in unfinished if len(candidates[n].frames) == fewest]
+            asked = [item for n in due if isinstance(item := next(works[n], None), Decoding)]
+            if len(asked) < len(due):  # it was cancelled
+                return
+            asked[0].companions = asked[1:]
+            yield asked[0]
+            for index in due:
+                if isinstance(frame := next(works[index], None), Frame):
+                    candidates[index].frames.append(frame)
+                    yield replace(frame, candidate=index, shares_pass=index != due[0])
     for index in sorted(set(range(run.candidates)) - run.scores.keys()):
         if cancel.is_set():
             return

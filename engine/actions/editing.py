@@ -1,13 +1,13 @@
 """Runs whose canvas holds pinned text: fill blanks, re-noise tokens, branch from a step."""
 
-import codecs
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby, pairwise, takewhile
+from itertools import groupby, takewhile
 from typing import Any
 
 from engine.actions.generation import new_run
+from engine.actions.pins import held_pins, whole_word_pins, with_pins
 from engine.core.errors import PlaygroundError
 from engine.core.messages import Message
 from engine.core.runs import MOST_BLANKS, Edits, Run
@@ -25,11 +25,6 @@ class Pin:
     id: int
     text: bytes
     held: bool = field(default=False, compare=False)  # the user pinned it, so later edits keep it
-
-    @property
-    def ends_held_word(self) -> bool:
-        """Whether a letter after it would change a word that the user pinned."""
-        return self.held and (self.text[-1:].isalnum() or not self.text[-1:].isascii())
 
 
 @dataclass(frozen=True)
@@ -93,10 +88,12 @@ def renoise(
 ) -> Run:
     """Denoises `positions` again; if there are none, all that follows the first pin.
 
-    Positions count from the start of `run.answer_ids`. A pin is the text to put there.
+    Positions count from the start of `run.answer_ids`. A pin is the text to put in place of the
+    word there.
     """
     ids = run.answer_ids
     _require_in_answer(run, [*positions, *pins])
+    pins = whole_word_pins(run, pins)
     if not (positions or pins):
         raise PlaygroundError("Nothing is selected. Choose tokens to re-noise, or pin one.")
     rewrites_rest = not positions and not (model.sees_all and fills_between(run, positions, pins))
@@ -104,10 +101,8 @@ def renoise(
     if not (noised or rewrites_rest):  # it mends the text around each pin, and invents no more
         noised = {at + step for at in pins for step in range(-_NEAR_A_PIN, _NEAR_A_PIN + 1)}
         noised = {at for at in noised if at > min(pins) and at < len(ids) and run.pieces[ids[at]]}
-    chosen: list[int | str | None] = [
-        pins.get(at, None if at in noised else id_) for at, id_ in enumerate(ids)
-    ]
-    return _redo(model, run, chosen, settings, open_ended=rewrites_rest)
+    kept = [None if at in noised else id_ for at, id_ in enumerate(ids)]
+    return _redo(model, run, with_pins(run, kept, pins), settings, open_ended=rewrites_rest)
 
 
 def fills_between(run: Run, positions: Collection[int], pins: Mapping[int, str]) -> bool:
@@ -115,6 +110,7 @@ def fills_between(run: Run, positions: Collection[int], pins: Mapping[int, str])
 
     A chat model cannot see the second pin from there, and would stutter on reaching it.
     """
+    pins = whole_word_pins(run, pins)
     has_gap = bool(pins) and max(pins) - min(pins) >= len(pins)
     return has_gap and not positions and not run.has_fixed_canvas
 
@@ -123,30 +119,22 @@ def branch(
     model: Model, run: Run, step: int, settings: Settings, pins: Mapping[int, str] | None = None
 ) -> Run:
     """Keeps what had settled by `step`, and the pins, and denoises the rest again."""
-    if step not in range(run.forward_passes):
+    if step not in range(len(run.frames)):
         raise PlaygroundError("Nothing is left to denoise there. Scrub back to an earlier step.")
     pins = held_pins(run) if pins is None else pins
     _require_in_answer(run, pins)
     settled = run.canvas(step).settled
     size = max(len(run.output_ids), max(settled, default=-1) + 1)
     kept = [token.id if (token := settled.get(at)) else None for at in range(size)]
-    chosen = [pins.get(at, id_) for at, id_ in enumerate([*run.prefix_ids, *kept])]
+    chosen = with_pins(run, [*run.prefix_ids, *kept], whole_word_pins(run, pins))
     return _redo(model, run, chosen, settings, open_ended=_is_open_ended(run))
-
-
-def held_pins(run: Run) -> dict[int, str]:
-    """The user's pins, by their places in `run.answer_ids`.
-
-    A character that spans several tokens goes to the last of them.
-    """
-    decoder, ids = codecs.getincrementaldecoder("utf-8")("ignore"), run.answer_ids
-    return {at: decoder.decode(run.pieces[ids[at]]) for at in run.edits.held if at < len(ids)}
 
 
 def refill(model: Model, run: Run, settings: Settings) -> Run:
     """Makes a run with the same pins and blanks, whichever model made `run`."""
     size = run.settings.max_tokens if run.has_fixed_canvas else max(run.pinned) + 1
-    chosen = [*run.prefix_ids, *map(run.pinned.get, range(size))]
+    given, held = [*run.prefix_ids, *map(run.pinned.get, range(size))], held_pins(run)
+    chosen = [held.get(at, id_) for at, id_ in enumerate(given)]
     return _redo(model, run, chosen, settings, open_ended=size < run.settings.max_tokens)
 
 
@@ -168,7 +156,7 @@ def _require_in_answer(run: Run, positions: Iterable[int]) -> None:
 def _redo(
     model: Model, run: Run, chosen: Sequence[int | str | None], settings: Settings, open_ended: bool
 ) -> Run:
-    """`open_ended`: the model decides how long the text after the last pin is."""
+    """Makes the new run. If it is `open_ended`, the model decides where the text ends."""
     _require_text(model)
     if run.finish_reason == "stop" and run.answer_ids and not run.pieces[run.answer_ids[-1]]:
         ends_at = len(run.answer_ids) - 1
@@ -190,6 +178,7 @@ def _translate(model: Model, run: Run, chosen: Sequence[int | str | None]) -> li
     ids, offset = run.answer_ids, len(run.prefix_ids)
     slots: list[Slot] = []
     handed_space = False
+    unspelt = ""  # white space for which this tokenizer has no token, so the next pin carries it
     for kind, group in groupby(enumerate(chosen), lambda pair: type(pair[1])):
         places = list(group)
         if kind is type(None):
@@ -198,17 +187,20 @@ def _translate(model: Model, run: Run, chosen: Sequence[int | str | None]) -> li
             starts_word = first > 0 and (was_word or first - offset in run.edits.word_starts)
             slots += [Blank(starts_word or handed_space), *[Blank()] * (len(places) - 1)]
             continue
-        own = [id_ for _, id_ in places if isinstance(id_, int)]
+        kept = [id_ for _, id_ in places if isinstance(id_, int)]
         handed_space = False
-        if own and same:
-            slots += map(Pin, run.model_ids(own), map(run.pieces.__getitem__, own))
+        if kept and same:
+            slots += map(Pin, run.model_ids(kept), map(run.pieces.__getitem__, kept))
         else:
-            text = run.decode(own) + "".join(word for _, word in places if isinstance(word, str))
+            typed = "".join(word for _, word in places if isinstance(word, str))
+            text = unspelt + run.decode(kept) + typed
             model.prompts.refuse_if_huge(text)
             following = chosen[places[-1][0] + 1 : places[-1][0] + 2]
             handed_space = text.endswith(" ") and list(following) == [None]
             text = text[:-1] if handed_space else text
-            slots += [Pin(*spelled, held=not own) for spelled in tokenizer.encode_spelled(text)]
+            spelled = tokenizer.encode_spelled(text)
+            slots += [Pin(*token, held=not kept) for token in spelled]
+            unspelt = "" if spelled or list(following) == [None] else text
     return slots
 
 
@@ -251,19 +243,16 @@ def pinned_run(
     if rest and model.sees_all and not open_ended:
         steps = settings.steps if settings.steps_per_block < settings.block_length else None
         settings = replace(settings, block_length=min(length, LONGEST_BLOCK), steps=steps)
+    held = [at for at, slot in enumerate(slots) if isinstance(slot, Pin) and slot.held]
     run = new_run(model, messages, settings, prefix_ids=[pin.id for pin in leading], raw=raw)
     return replace(
         run,
         prefix_ids=[shown[pin] for pin in leading],
         pinned=pinned,
         edits=Edits(
-            held=[at for at, slot in enumerate(slots) if isinstance(slot, Pin) and slot.held],
+            held=held,
             word_starts=[at for at, slot in enumerate(rest) if slot == Blank(starts_word=True)],
-            word_ends=[
-                at - len(leading)
-                for at, (before, slot) in enumerate(pairwise([*slots, Blank()]), 1)
-                if isinstance(slot, Blank) and isinstance(before, Pin) and before.ends_held_word
-            ],
+            word_ends=[at + 1 - len(leading) for at in held if at + 1 not in held],
             stand_ins={id_: pin.id for pin, id_ in shown.items() if id_ < 0},
         ),
         pieces={id_: pin.text for pin, id_ in shown.items()},

@@ -77,7 +77,8 @@ def decode(
         with closing(frames) as items:
             for item in items:
                 if isinstance(item, Frame):
-                    run.seconds = time.perf_counter() - started
+                    # A server's frames were timed as they arrived, so our work is not in them.
+                    run.seconds = time.perf_counter() - started if run.has_passes else item.seconds
                     run.frames.append(item := replace(item, seconds=run.seconds))
                 yield item
     finally:

@@ -4,7 +4,7 @@ from typing import Any
 
 from engine.core.errors import PlaygroundError
 from engine.core.files import ASSETS
-from engine.models.catalogue import FAMILY_NAMES, find_entry
+from engine.models.catalogue import CATALOGUE, FAMILY_NAMES, find_entry
 from engine.models.families import families
 from engine.models.families.family import Family, ModelSource
 from engine.models.hub import Report, is_folder, is_on_disk, model_config
@@ -68,6 +68,8 @@ def open_model(
     """
     if family not in (None, *FAMILY_NAMES):
         raise PlaygroundError(f"Family {family!r} is unknown. Choose {', '.join(FAMILY_NAMES)}.")
+    if name.lower() in CATALOGUE and not is_folder(name):
+        name = name.lower()
     if not is_downloaded(name) and (entry := find_entry(name)):
         placement = place_with_room(name, entry.size, placement)
     source = find_model(name, report)
@@ -83,7 +85,8 @@ def open_model(
 def _refuse_relatives(source: ModelSource) -> None:
     """Under --family, some of these would load, and then write nonsense."""
     kind = source.model_type.lower()
-    kind += "-moe" * bool(source.config.get("num_experts"))
+    if source.config.get("num_experts"):
+        kind += "-moe"
     for prefix, (title, difference) in _RELATIVES.items():
         if kind.startswith(prefix):
             raise PlaygroundError(

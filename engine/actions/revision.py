@@ -80,7 +80,10 @@ def _starting_with(model: Model, run: Run, kept: list[int], settings: Settings, 
     doubted = [offset + at for at, token in settled if token.check in ("lenient", "unchecked")]
     unverified = sorted(at for at in [*run.edits.unverified_prefix, *doubted] if at < len(kept))
     new = new_run(model, run.messages, settings, prefix_ids=_ids_for(model, run, kept), raw=raw)
-    return replace(new, edits=Edits(unverified_prefix=unverified))
+    is_same_tokens = len(new.prefix_ids) == len(kept)
+    held = [at for at in run.edits.held if at < len(kept) and is_same_tokens]
+    word_ends = [0] if len(kept) - 1 in held else []
+    return replace(new, edits=Edits(unverified_prefix=unverified, held=held, word_ends=word_ends))
 
 
 def settings_on(model: Model, run: Run) -> Settings:

@@ -33,6 +33,7 @@ class Frame:
     seconds: float = 0.0  # since the run began, prompt included
     memory_bytes: int = 0
     candidate: int = 0  # which canvas it is about, in a best-of-N run
+    shares_pass: bool = False  # it came from the same pass as the frame before it
     score: float | None = None  # on the chooser's pass over a finished canvas; lower is better
 
     @property

@@ -28,9 +28,7 @@ class Edits:
     unverified_prefix: list[int] = field(default_factory=list)  # places in `prefix_ids`
     held: list[int] = field(default_factory=list)  # places in `answer_ids` that the user pinned
     word_starts: list[int] = field(default_factory=list)  # blanks that must begin with a space
-    word_ends: list[int] = field(
-        default_factory=list
-    )  # blanks that must not lengthen a pinned word
+    word_ends: list[int] = field(default_factory=list)  # the position after each pinned word
     # Where a tokenizer would respell the user's text, a negative id holds the spelling. This
     # maps each to the id that the model reads.
     stand_ins: dict[int, int] = field(default_factory=dict)
@@ -167,7 +165,7 @@ class Run(ShownInNotebooks):
 
     @property
     def candidates(self) -> int:
-        """How many canvases it denoises. They take turns, a pass each."""
+        """How many canvases it denoises. Each has a frame of its own for every pass."""
         return 1 if self.baseline else self.settings.best_of
 
     @property
@@ -194,7 +192,7 @@ class Run(ShownInNotebooks):
         return replace(
             self,
             settings=replace(self.settings, best_of=1, seed=seed),
-            frames=[replace(frame, candidate=0) for frame in frames],
+            frames=[replace(frame, candidate=0, shares_pass=False) for frame in frames],
             insights=Insights(),
         )
 
@@ -284,8 +282,8 @@ class Run(ShownInNotebooks):
 
     @property
     def forward_passes(self) -> int:
-        """How many passes it took, after the prefill."""
-        return len(self.frames)
+        """How many passes it took, after the prefill. The chooser's count too."""
+        return sum(not frame.shares_pass for frame in self.frames)
 
     @property
     def first_frame_seconds(self) -> float | None:
@@ -321,7 +319,8 @@ class Run(ShownInNotebooks):
         """The passes that Steps allowed for the blocks that the answer reached."""
         last = max(self.canvas().settled.keys() - self.pinned.keys(), default=-1)
         steps = sum(map(self.block_budget, range(self.block_of(last) + 1)))
-        return steps * self.candidates + len(self.scores)
+        in_turn = not any(frame.shares_pass for frame in self.frames)  # as older runs were made
+        return steps * (self.candidates if in_turn else 1) + len(self.scores)
 
     @property
     def checks(self) -> Counter[Check | None]:

@@ -17,14 +17,6 @@ class Vocabulary(Protocol):
     end_ids: frozenset[int]
     special_ids: frozenset[int]
 
-    @property
-    def word_start_ids(self) -> Sequence[int]:
-        """The tokens that begin with a space."""
-
-    @property
-    def word_continuation_ids(self) -> Sequence[int]:
-        """The tokens that go on with the word before."""
-
     def piece(self, token_id: int) -> bytes:
         """What a token adds to the text."""
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from engine.core.frames import Canvas
 from engine.runtime.cache import Cache
 from engine.runtime.decoder import Decoder, Window
 from engine.runtime.lora import Lora
@@ -81,7 +82,9 @@ class Predictor:
         """What `predict` gives for each, from one pass: the weights are read once for all."""
         decoder, lora = self._decoder, self._lora
         laid_out = [r.predictor._lay_out(r.settled, r.drafts, r.windows) for r in requests]
-        hidden = decoder.forward_together([rows_of(decoder, lora, *own) for own in laid_out], lora)
+        hidden = decoder.forward_together(
+            [rows_of(decoder, lora, *parts) for parts in laid_out], lora
+        )
         wanted = []
         for request, (_, unread, _), rows in zip(requests, laid_out, hidden, strict=True):
             request.predictor._known.ids += unread
@@ -108,13 +111,25 @@ class RowRequest(NamedTuple):
     windows: Sequence[Window] = ()
 
 
+class CanvasRequest(NamedTuple):
+    """The masks of a whole canvas, for a denoiser that has `guess_together`."""
+
+    denoiser: Any
+    canvas: Canvas
+    masks: Sequence[int]
+
+
 # A model whose passes cannot be shared is asked with a function that runs one.
-PassRequest = RowRequest | Callable[[], Any]
+PassRequest = RowRequest | CanvasRequest | Callable[[], Any]
 
 
-def run_pass(requests: Sequence[PassRequest]) -> Sequence[Any]:
-    """Answers each request. Several must be for the rows of one model."""
-    rows = [request for request in requests if isinstance(request, RowRequest)]
-    if len(rows) > 1:
-        return list(rows[0].predictor.predict_together(rows))
-    return [r.predictor.predict(*r[1:]) if isinstance(r, RowRequest) else r() for r in requests]
+def run_pass(requests: Sequence[Any]) -> Sequence[Any]:
+    """Answers each `PassRequest`. Several must be of one kind, and for one model."""
+    match requests:
+        case [RowRequest(predictor, settled, drafts, windows)]:
+            return [predictor.predict(settled, drafts, windows)]
+        case [RowRequest(predictor), *_]:
+            return list(predictor.predict_together(requests))
+        case [CanvasRequest(denoiser), *_]:
+            return list(denoiser.guess_together(requests))
+    return [request() for request in requests]

@@ -60,6 +60,7 @@ class Decoding:
     pass_context: PassContext
     is_prefilled: bool = False
     outcome: Frame | Exception | None = None  # of the last step; None if it had no pass in it
+    companions: Sequence["Decoding"] = ()  # other canvases of its run, which share its next step
 
 
 class Network(Enum):
@@ -77,6 +78,7 @@ def step(decodings: Sequence[Decoding]) -> None:
 
     They share a model. One chunk is the most that a running stream ever waits for.
     """
+    decodings = [each for decoding in decodings for each in (decoding, *decoding.companions)]
     for decoding in decodings:
         decoding.outcome = None
     with torch.inference_mode(), decodings[0].pass_context():

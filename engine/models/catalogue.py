@@ -54,4 +54,4 @@ FAMILY_NAMES = tuple(dict.fromkeys(entry.family for entry in CATALOGUE.values())
 def find_entry(name: str) -> CatalogueEntry | None:
     """Finds an entry by its name or hub id. A base model's id never means our adapter on it."""
     by_id = {entry.hub_id.lower(): entry for entry in CATALOGUE.values() if not entry.asset}
-    return CATALOGUE.get(name) or by_id.get(name.lower())
+    return CATALOGUE.get(name.lower()) or by_id.get(name.lower())

@@ -2,9 +2,10 @@
 
 import os
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import Event
 from typing import Any
@@ -23,20 +24,14 @@ from engine.decoding.predictor import PromptCache
 from engine.decoding.relay import relay
 from engine.decoding.scheduler import Network, Work
 from engine.models.model import Responder
+from engine.models.remote_request import Body, full_body, lost_sampling, negotiate
 from engine.models.remote_stream import StreamReader
 from engine.uses.chat import CHAT, RemoteRun
 
 OWNER = "mercury-playground"  # in a model list, it marks another copy of this app
 _TRANSPORT_HEADERS = {"host", "content-length"}
-_OWN_HEADERS = {"content-type": "application/json", "accept": "*/*", "user-agent": OWNER}
-# What a server may refuse, and the words by which its error names it. vLLM refuses a seed or a
-# temperature for a diffusion model, and OpenAI's reasoning models refuse `max_tokens`.
-_OPTIONAL = {
-    "sampling": "(?i)seed|temperature",
-    "diffusing": "diffusing",
-    "reasoning_effort": "(?i)reasoning.effort",
-    "max_tokens": "(?s)max_tokens.*not supported.*max_completion_tokens",
-}
+_OUR_HEADERS = {"content-type": "application/json", "accept": "*/*", "user-agent": OWNER}
+_INCEPTION = "inceptionlabs.ai"
 _WHOLE_ENDINGS = ("stop", "length", "eos", "eos_token", "end_turn", "stop_sequence")
 
 
@@ -48,6 +43,7 @@ class Endpoint:
     url: str
     model: str | None = None  # None is the first that the server lists
     timeout: float = ENDPOINT_TIMEOUT  # seconds of silence
+    key: str | None = field(default=None, repr=False)  # None is whatever `key_variable` holds
 
     @property
     def key_variable(self) -> str:
@@ -93,9 +89,10 @@ class RemoteModel(Responder):
         import openai  # takes a second, and most runs never need it
 
         self._endpoint, self.traits = endpoint, replace(CHAT.shipped, name=endpoint.name)
-        self._key = os.environ.get(endpoint.key_variable, "").strip()
+        key = os.environ.get(endpoint.key_variable, "") if endpoint.key is None else endpoint.key
+        self._key = key.strip()
         if not (self._key.isascii() and self._key.isprintable()):
-            raise PlaygroundError(f"{endpoint.key_variable} holds characters that no key has.")
+            raise PlaygroundError(f"The key of {endpoint.name} holds characters that no key has.")
         host = urlsplit(endpoint.url).netloc
         self._client = openai.OpenAI(
             base_url=endpoint.url,
@@ -107,7 +104,8 @@ class RemoteModel(Responder):
                 mounts={f"all://{host}": None} if _is_direct(host) else {},
             ),
         )
-        self._refused: set[str] = set()
+        # Inception may replace a temperature that it does not take, with no word of it.
+        self._concessions = frozenset(["temperature"] if host.endswith(_INCEPTION) else [])
         listed = []
         try:
             listed = self._client.models.list().data
@@ -144,7 +142,7 @@ class RemoteModel(Responder):
         """The client adds keys and headers from OPENAI_* variables, which are not this server's."""
         for name in {name.lower() for name in request.headers} - _TRANSPORT_HEADERS:
             del request.headers[name]
-        request.headers.update(_OWN_HEADERS | {"authorization": f"Bearer {self._key or 'none'}"})
+        request.headers.update(_OUR_HEADERS | {"authorization": f"Bearer {self._key or 'none'}"})
 
     @override
     def blank_run(
@@ -190,16 +188,18 @@ class RemoteModel(Responder):
         events = relay(partial(self._request, run), cancel, wait_for_exit=False)
         try:
             with closing(events):
-                for frame in filter(None, map(reader.read, events)):
+                for event, seconds in events:
+                    if not (frame := reader.read(event)):
+                        continue
                     if reader.has_overrun:
                         run.finish_reason = "length"
                         return
-                    yield frame
+                    yield replace(frame, seconds=seconds)
         except Exception as error:
             raise self._explain(error, bool(run.frames)) from None  # the cause may quote the key
         if cancel.is_set() and not reader.reason:
             return
-        has_no_answer = reader.reasoned and not run.text and reader.reason == "length"
+        has_no_answer = reader.reasoned and not run.text.strip() and reader.reason in _WHOLE_ENDINGS
         if has_no_answer and run.settings.max_tokens > 1:  # a rehearsal wants none
             raise PlaygroundError(
                 f"The model on {self._endpoint.name} spent all of the answer length on reasoning, "
@@ -207,50 +207,26 @@ class RemoteModel(Responder):
             )
         if reader.reason not in _WHOLE_ENDINGS:
             raise self._cut_short()
-        run.finish_reason = "length" if reader.reason == "length" else "stop"
+        run.finish_reason = "length" if reader.is_cut_off else "stop"
 
-    def _request(self, run: Run, emit: Callable[[Any], None]) -> None:
-        """A server that refuses an optional parameter is asked again without it, from then on."""
-        while True:
-            try:
-                stream = self._open_stream(run)
-                break
-            except Exception as error:
-                is_refusal = getattr(error, "status_code", None) in (400, 422)
-                named = {name for name, sign in _OPTIONAL.items() if re.search(sign, str(error))}
-                if not (is_refusal and named - self._refused):
-                    raise
-                self._refused |= named
-        if "sampling" in self._refused:
+    def _request(self, run: Run, emit: Callable[[tuple[Any, float]], None]) -> None:
+        """Emits each event with its seconds since the accepted request was sent."""
+        messages: Any = [{"role": m.role, "content": m.content} for m in run.messages]
+
+        def send(body: Body) -> tuple[Any, float]:
+            sent, create = time.perf_counter(), self._client.chat.completions.create
+            return create(model=self._model, messages=messages, stream=True, extra_body=body), sent
+
+        body = full_body(run, self._is_playground)
+        (stream, sent), self._concessions = negotiate(send, body, self._concessions)
+        if lost := lost_sampling(body, self._concessions):
             notices.warning(
-                f"The endpoint {self._endpoint.name} refuses a seed or a temperature, so it "
-                "samples in its own way, whatever Creativity and Seed say."
+                f"The endpoint {self._endpoint.name} does not take these sampling settings, so it "
+                f"was sent {', '.join(lost)}."
             )
         with stream as events:
             for event in events:
-                emit(event)
-
-    def _open_stream(self, run: Run) -> Any:
-        settings, refused = run.settings, self._refused
-        length = "max_completion_tokens" if "max_tokens" in refused else "max_tokens"
-        body: dict[str, Any] = {length: settings.max_tokens}
-        body["stream_options"] = {"include_usage": True}
-        if "sampling" not in refused:
-            body |= {"temperature": settings.creativity, "top_p": settings.top_p}
-            body["seed"] = settings.seed
-        for penalty in ("presence_penalty", "frequency_penalty"):
-            body |= {penalty: value} if (value := getattr(settings, penalty)) else {}
-        if not (run.baseline or "diffusing" in refused):
-            body["diffusing"] = True
-        if not (self._is_playground or "reasoning_effort" in refused):
-            body["reasoning_effort"] = settings.reasoning_effort
-        if self._is_playground and not run.baseline:
-            body["diffusion_steps"] = settings.steps_per_block
-            body |= {"block_length": settings.block_length, "lookahead": settings.lookahead}
-        messages: Any = [{"role": m.role, "content": m.content} for m in run.messages]
-        return self._client.chat.completions.create(
-            model=self._model, messages=messages, stream=True, extra_body=body
-        )
+                emit((event, time.perf_counter() - sent))
 
     def _cut_short(self) -> PlaygroundError:
         return PlaygroundError(
@@ -267,14 +243,16 @@ class RemoteModel(Responder):
                 "or raise --endpoint-timeout."
             )
         elif status in (401, 403):
-            problem = f"refused the key ({status}). Set {endpoint.key_variable}, then restart."
+            remedy = f"Set {endpoint.key_variable}, then restart"
+            remedy = remedy if endpoint.key is None else "Connect again with another"
+            problem = f"refused the key ({status}). {remedy}."
         elif status == 429:
             problem = "is busy or over its rate limit (429). Wait, then try again."
         elif status:
             advice = "Check its URL and model name" if status == 404 else "Check that server"
-            problem = f"answered {status} ({self._own_words(error)}). {advice}."
+            problem = f"answered {status} ({self._server_message(error)}). {advice}."
         elif getattr(error, "body", None):  # an error event, in a stream that began well
-            problem = f"reported an error ({self._own_words(error)}). Check that server."
+            problem = f"reported an error ({self._server_message(error)}). Check that server."
         elif has_begun:
             return self._cut_short()
         elif "Connection" in kinds:
@@ -283,7 +261,7 @@ class RemoteModel(Responder):
             problem = "sent no answer in OpenAI's format. Check that its URL ends in /v1."
         return PlaygroundError(f"The endpoint {endpoint.name} {problem}")
 
-    def _own_words(self, error: Exception) -> str:
+    def _server_message(self, error: Exception) -> str:
         body = getattr(error, "body", None)
         said = body.get("message") or body.get("detail") if isinstance(body, dict) else body
         return " ".join(self._without_key(str(said or first_line(error))).split())[:200]

@@ -4,7 +4,7 @@ import hashlib
 import re
 import secrets
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
@@ -131,19 +131,6 @@ class Tokenizer:
         cut = secrets.token_hex(16)
         marked = [Message(m.role, self._cut_special_names(m.content, cut)) for m in messages]
         return self._encode_between(self._render(marked), cut)
-
-    @cached_property
-    def word_start_ids(self) -> list[int]:
-        """The tokens that begin with a space. A lone space counts only if there is no other."""
-        spaced = [
-            id_ for id_ in range(self._inner.get_vocab_size()) if self.piece(id_).startswith(b" ")
-        ]
-        return [id_ for id_ in spaced if self.piece(id_).strip()] or spaced
-
-    @cached_property
-    def word_continuation_ids(self) -> list[int]:
-        """The tokens that begin with a letter or a digit, and so go on with the word before."""
-        return [id_ for id_ in range(self._inner.get_vocab_size()) if self.piece(id_)[:1].isalnum()]
 
     def _cut_special_names(self, text: str, cut: str) -> str:
         """Cuts each in two, so that neither half is read as the token."""

@@ -14,6 +14,7 @@ from engine.uses.use import PageMode, Use
 _found = (
     getattr(import_module(f"{__name__}.{module.name}"), "USE", None)
     for module in iter_modules(__path__)
+    if module.ispkg
 )
 USES: dict[str, Use] = {
     use.name: use for use in sorted(filter(None, _found), key=lambda u: u.place)

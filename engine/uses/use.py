@@ -42,6 +42,7 @@ class PageMode:
     settings: dict[str, Any] = field(default_factory=dict)  # changes to the model's defaults
     first_tab: dict[str, Any] = field(default_factory=dict)  # more, where nothing is compared
     has_fresh_seeds: bool = False  # on the first tab, each run gets a new one
+    is_narrow: bool = False  # its model turns a prompt of any other kind to nonsense
     # For a prompt that its model would turn to nonsense: a better mode, and what the prompt is.
     redirect: Callable[[str], tuple[str, str] | None] = lambda prompt: None
     # Buttons that each make up a new prompt. They take the place of the examples.

@@ -50,7 +50,13 @@ def describe_sweep(
 
 def describe_filmstrip(sweep: Sweep, advice: Recommendation | None, task: int) -> dict[str, Any]:
     """For each sampler: one prompt's answers at a few step counts, with any recommended one."""
-    plan, advised, trials = sweep.plan, advice.cell if advice else None, sweep.trials
+    return _filmstrip(sweep, sweep.trials, advice, task)
+
+
+def _filmstrip(
+    sweep: Sweep, trials: list[Trial], advice: Recommendation | None, task: int
+) -> dict[str, Any]:
+    plan, advised = sweep.plan, advice.cell if advice else None
     wanted = (task, plan.settings.seed, advised.creativity if advised else plan.creativities[0])
     by_series = defaultdict(list)
     for trial in trials:
@@ -71,6 +77,14 @@ def describe_filmstrip(sweep: Sweep, advice: Recommendation | None, task: int) -
     prompts = [(index, plan.tasks[index].prompt[:90]) for index in done]
     is_marked = any(trial.agreement is not None for trial in trials)
     return {"prompts": prompts, "task": task, "strips": strips, "marked": is_marked}
+
+
+def describe_filmstrips(sweep: Sweep) -> list[dict[str, Any]]:
+    """A filmstrip for every prompt that has an answer, for a report."""
+    advice, by_task = recommend(sweep), defaultdict(list)
+    for trial in sweep.trials:
+        by_task[trial.order.task].append(trial)
+    return [_filmstrip(sweep, trials, advice, task) for task, trials in sorted(by_task.items())]
 
 
 def describe_mark(sweep: Sweep, trial: Trial) -> str:

@@ -29,8 +29,8 @@ def settings(writer):
 def test_the_answer_is_the_plain_run_that_scores_lowest(writer, tiny, settings):
     run = engine.generate(writer, "a fox", settings)
     plain = [engine.generate(writer, "a fox", run.candidate(n).settings) for n in range(3)]
-    scores = [tiny.judge.log_perplexity(own) + 2 * word_repetition(own.text, 2) for own in plain]
-    assert len({own.text for own in plain}) == 3
+    scores = [tiny.judge.log_perplexity(each) + 2 * word_repetition(each.text, 2) for each in plain]
+    assert len({each.text for each in plain}) == 3
     assert plain[0].settings == replace(settings, best_of=1)
     assert list(run.scores.values()) == pytest.approx(scores, abs=1e-3)
     assert run.text == plain[scores.index(min(scores))].text
@@ -40,8 +40,23 @@ def test_the_answer_is_the_plain_run_that_scores_lowest(writer, tiny, settings):
 def test_its_figures_count_every_canvas_and_the_choosing(writer, settings):
     run = engine.generate(writer, "a fox", settings)
     assert [frame.candidate for frame in run.frames] == [0, 1, 2] * 5
-    assert (run.forward_passes, run.pass_budget, run.token_count) == (15, 15, 12)
+    assert (run.forward_passes, run.pass_budget, run.token_count) == (7, 7, 12)
     assert run.seconds == run.frames[-1].seconds
+
+
+def test_the_canvases_are_read_in_the_same_passes(writer, settings, monkeypatch):
+    kind, sizes = type(writer.weights.encoder), []
+    read = kind.read_together
+
+    def counting(encoder, readers, texts):
+        sizes.append(len(texts))
+        return read(encoder, readers, texts)
+
+    monkeypatch.setattr(kind, "read_together", counting)
+    run = engine.generate(writer, "a fox", settings)
+    assert sizes == [3] * 4
+    run.frames = [replace(frame, shares_pass=False) for frame in run.frames]  # as older files are
+    assert (run.forward_passes, run.pass_budget) == (15, 15)
 
 
 def test_repeats_cost_two_nats_for_their_share(writer, tiny, settings, monkeypatch):
@@ -60,7 +75,8 @@ def test_a_stopped_run_goes_on_to_the_same_answer(writer, settings, passes):
     assert run.finish_reason == "cancelled"
     list(engine.denoise(writer, run := continuation(writer, run, settings)))
     whole = engine.generate(writer, "a fox", settings)
-    assert (run.text, run.forward_passes, run.finish_reason) == (whole.text, 15, "stop")
+    assert (run.text, len(run.frames), run.finish_reason) == (whole.text, 15, "stop")
+    assert run.forward_passes == (8 if passes < 12 else 7)  # a stop within a pass costs one more
 
 
 def test_every_canvas_keeps_the_goal(writer, settings):

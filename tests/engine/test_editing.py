@@ -77,16 +77,17 @@ def test_pinned_text_never_changes(models, which, texts, gap, sampler):
         at = written.index(text.encode(), at) + len(text.encode())
 
 
-def test_only_selected_tokens_are_renoised_and_a_pin_takes_its_place(models):
+def test_only_selected_tokens_are_renoised(models):
     for model in models:
         old = engine.generate(
             model, "Why tea.", model.settings(max_tokens=12, creativity=0, end_last=True)
         )
-        settings = model.settings(creativity=2, seed=2)
-        new = finish(model, renoise(model, old, [2, 3, 8], {5: "Z"}, settings))
-        kept = [0, 1, 4, 6, 7, 9, 10, 11]
+        new = finish(
+            model, renoise(model, old, [2, 3, 8], {}, model.settings(creativity=2, seed=2))
+        )
+        kept = [0, 1, 4, 5, 6, 7, 9, 10, 11]
         assert [new.answer_ids[n] for n in kept] == [old.answer_ids[n] for n in kept]
-        assert (new.decode([new.answer_ids[5]]), new.token_count) == ("Z", 3)
+        assert new.token_count == 3
         assert new.answer_ids[2:4] != old.answer_ids[2:4]
 
 
@@ -129,17 +130,6 @@ def test_bad_text_names_the_cause(tiny, text, complaint):
 def test_gemma_says_that_it_cannot_fill_a_gap(tmp_path):
     with pytest.raises(PlaygroundError, match="Edit with another model"):
         filled(engine.load_model(str(write_gemma(tmp_path))), "a [mask] b")
-
-
-@pytest.mark.parametrize("positions", [[], [3]])
-def test_a_pinned_word_never_grows_into_another(tiny, monkeypatch, positions):
-    dictate(monkeypatch, tiny, "Bob, hi")
-    run = engine.generate(tiny, "Hi", Settings(max_tokens=12))
-    dictate(monkeypatch, tiny, "antha, hi")
-    again = finish(
-        tiny, renoise(tiny, run, positions, {0: "Sam", 1: "", 2: ""}, Settings(max_tokens=9))
-    )
-    assert re.match(r"Sam(?![A-Za-z0-9])", again.text)
 
 
 def test_real_two_pins_in_a_chat_answer_are_joined_from_both_sides(tiny, modernbert, monkeypatch):

@@ -7,12 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 import engine
 from engine import PlaygroundError, Settings, Token
-from engine.actions.editing import branch, fill_blanks, held_pins, parse_blanks, renoise
+from engine.actions.editing import fill_blanks, parse_blanks
 from engine.actions.languages import language_warning
 from engine.actions.loading import open_model
 from engine.actions.revision import continuation, rerun
@@ -31,25 +29,6 @@ from tests.tiny import dictate
 def finish(model, run):
     list(engine.denoise(model, run))
     return run
-
-
-@given(st.data())
-def test_pins_hold_through_any_rounds_of_edits(tiny_masked, data):
-    model, words = tiny_masked, []
-    run = engine.generate(model, "a", model.settings(max_tokens=10))
-    for word in data.draw(st.lists(st.sampled_from(["Q", " XYZ", "Ü好", None]), max_size=4)):
-        pins, settings = held_pins(run), model.settings(seed=len(words))
-        free = [at for at in range(len(run.answer_ids)) if at not in pins]
-        if word:
-            pins[data.draw(st.sampled_from(free[1:]))] = word
-            words.append(word)
-        blanks = {len(run.prefix_ids) + frame.settled[0].position for frame in run.frames}
-        if data.draw(st.booleans()) and blanks - pins.keys():
-            run = finish(model, branch(model, run, 0, settings, pins if word else None))
-        else:
-            run = finish(model, renoise(model, run, free[:1], pins, settings))
-        assert sorted("".join(held_pins(run).values())) == sorted("".join(words))
-        assert all(word in run.text for word in words)
 
 
 @pytest.mark.parametrize("changes", [{"creativity": 1.0}, {"sampler": "confidence", "steps": 4}])

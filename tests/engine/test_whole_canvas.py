@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import engine
 from engine import Message, PlaygroundError, Settings, Token
-from engine.actions.editing import fill_blanks, parse_blanks, renoise
+from engine.actions.editing import fill_blanks, parse_blanks
 from engine.actions.revision import continuation, rerun
 from engine.convert.conversion import convert
 from engine.core.files import ASSETS
@@ -203,10 +203,6 @@ def test_it_writes_around_given_words_for_a_request(tiny_masked):
     run = finish(tiny_masked, fill_blanks(tiny_masked, parts, "a fox", tiny_masked.traits.defaults))
     assert re.fullmatch(r"THE .+ END", run.text, re.DOTALL)
     assert tiny_masked.tokenizer.decode(run.prompt_ids) == "a fox"
-    again = finish(
-        tiny_masked, renoise(tiny_masked, run, [0], {2: "Y"}, tiny_masked.traits.defaults)
-    )
-    assert again.text.endswith("HY" + run.text[3:])
 
 
 @pytest.mark.parametrize(

@@ -56,11 +56,18 @@ def check_maths(
 
 
 def _second_reading(equality: Equality, lexemes: Sequence[Lexeme]) -> tuple[Verdict, str] | None:
-    """A final "!" may be a factorial, and "Step 1 -" may be a label, if that makes it true."""
+    """A final "!" may be a factorial, and "Step 1 -" may be a label, if that makes it true.
+
+    So may a scale that is written once stand for every amount, as in "3 + 4 = 7 million".
+    """
     left, right = equality.left.lexemes, equality.right.lexemes
+    if len({lexeme.scale for lexeme in (*left, *right)} - {0}) == 1:
+        unscaled = replace(equality, left=_without_scale(left), right=_without_scale(right))
+        if judge(unscaled, "")[0] != "error":
+            return "unchecked", "its scale may be meant for every amount"
     before = bisect_left(lexemes, left[0].start, key=lambda lexeme: lexeme.start) - 1
     after = bisect_left(lexemes, right[-1].end, key=lambda lexeme: lexeme.start)
-    if [(own.text, own.start) for own in lexemes[after : after + 1]] == [("!", right[-1].end)]:
+    if [(x.text, x.start) for x in lexemes[after : after + 1]] == [("!", right[-1].end)]:
         factorial = right_side([*right, replace(lexemes[after], kind="operator")])
         if judge(replace(equality, right=factorial), "")[0] == "ok":
             return "ok", "true, with its last sign as a factorial"
@@ -69,6 +76,12 @@ def _second_reading(equality: Equality, lexemes: Sequence[Lexeme]) -> tuple[Verd
     if is_numbered and judge(replace(equality, left=right_side(left[2:])), "")[0] == "ok":
         return "unchecked", "its first number may be a label"
     return None
+
+
+def _without_scale(lexemes: Sequence[Lexeme]) -> Side:
+    return right_side(
+        [replace(x, text=x.text.removesuffix(f"e{x.scale}")) if x.scale else x for x in lexemes]
+    )
 
 
 def _ends_text(side: Side, lexemes: Sequence[Lexeme]) -> bool:

@@ -38,7 +38,7 @@ _MEASURES = {
 _CONVERSIONS = (7, 12, 16, 24, 60, 100, 1000, 3600)
 
 
-def _measures(words: Iterable[str]) -> set[tuple[str, str]]:
+def measures_in(words: Iterable[str]) -> set[tuple[str, str]]:
     """The units of measure among the words, each with its dimension."""
     singular = (word.removesuffix("s") for word in words)
     return {_MEASURES[word] for word in singular if word in _MEASURES}
@@ -50,7 +50,7 @@ def reason_to_doubt(equality: Equality) -> str:
     if any(side.partial for side in sides):
         return PART_OF_MORE
     left, right = (
-        _measures(side.labels | {"dollar" for lexeme in side.lexemes if lexeme.is_price})
+        measures_in(side.labels | {"dollar" for lexeme in side.lexemes if lexeme.is_price})
         for side in sides
     )
     symbols = {symbol for side in sides for symbol in side.symbols}
@@ -84,11 +84,11 @@ def reason_to_excuse(
         return "it equates two amounts, with no sum to check"
     if claim is equality.left and (claim.units or equality.chained):
         return "its left side may be a label"  # "2 kg = 2 * 1000 = 2000 g"
-    if len({unit for _, unit in _measures(worked.labels)}) > 1 and not {"*", "/"} & {
+    if len({unit for _, unit in measures_in(worked.labels)}) > 1 and not {"*", "/"} & {
         *worked.symbols
     }:
         return "it adds amounts in different units"
-    if _may_convert(_measures(worked.units), _measures(claim.units), actual, claimed):
+    if _may_convert(measures_in(worked.units), measures_in(claim.units), actual, claimed):
         return "its units may be converted"
     if "%" in claim.symbols and values.equal(actual, claimed * 100):
         return "it is true only without its percent sign"

@@ -199,8 +199,11 @@ def _is_fair_rounding(found: _Comparison, claim: Side, announced: bool) -> bool:
     if not has_decimals or values.significant_digits(claim.literal) < 2:
         return False
     # A decimal that could have been written out in full is only rounded to cents or finer.
-    is_fine = values.last_place(claim.literal) * 100 <= 1 and found.gap * 100 <= abs(found.actual)
-    return bool(is_fine) or not values.terminates(found.actual)
+    scale = 10 ** max(lexeme.scale for lexeme in claim.lexemes)
+    is_fine = values.last_place(claim.literal) * 100 <= scale and found.gap * 100 <= abs(
+        found.actual
+    )
+    return bool(is_fine) or not values.terminates(found.actual / scale)
 
 
 def _may_be_rounded(found: _Comparison, sentence: str) -> bool:

@@ -48,6 +48,9 @@ _BOLD_OPENS = r"(?<![\w)])\*\*(?=\S)"
 _BOLD = re.compile(
     rf"{_BOLD_OPENS}((?:(?!{_BOLD_OPENS}[\w(]).){{1,1000}}?)(?<=\S)\*\*(?![\w(])", re.ASCII
 )
+_SCALE_WORDS = {"thousand": 3, "million": 6, "billion": 9, "trillion": 12}
+_SCALE_LETTERS = {"k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9, "t": 12, "tn": 12}
+_MONEY_WITH_SCALE = re.compile(r"[$€£¥]\d[\d.,]*(?:[kKMBT]|[mb]n?|tn)\b")
 _TABLE_ROW = re.compile(r"^[ \t]*\|.*\|[ \t\r]*$", re.MULTILINE)
 _CELL_BREAK = re.compile(r"(?<!\S)\|(?!\S)|<br ?/?>", re.IGNORECASE)
 
@@ -62,6 +65,7 @@ class Lexeme:
     end: int
     latex: bool = False
     is_price: bool = False  # a number with a dollar sign
+    scale: int = 0  # of an amount such as "$4.2M": the power of ten that its text ends with
 
     @property
     def ends_value(self) -> bool:
@@ -82,7 +86,7 @@ def lex(text: str) -> list[Lexeme]:
         lexemes += [edge, *inner, replace(edge, start=span.end, end=span.end)]
         offset = span.end
     lexemes += _lex(plain, offset, len(plain), latex=False)
-    return _read_letters(_join_continuations(lexemes))
+    return _read_letters(_read_scales(prose, _join_continuations(lexemes)))
 
 
 def _without_markdown(prose: str) -> str:
@@ -154,6 +158,30 @@ def _join_continuations(lexemes: list[Lexeme]) -> list[Lexeme]:
 
 def _is_break(lexeme: Lexeme) -> bool:
     return lexeme.kind == "stop" and lexeme.text in ("\n", "$", "")
+
+
+def _read_scales(prose: str, lexemes: list[Lexeme]) -> list[Lexeme]:
+    """Makes one number of "4.2 million", and of "4.2M" in a line that writes money that way.
+
+    Elsewhere "5k" may be five times k, and "4m" four metres.
+    """
+    read: list[Lexeme] = []
+    for lexeme in lexemes:
+        number, name = read[-1] if read else lexeme, lexeme.text.lower()
+        scale = _SCALE_WORDS.get(name, 0)
+        if name in _SCALE_LETTERS and number.end == lexeme.start:
+            before, after = (
+                prose[max(lexeme.end - 200, 0) : lexeme.end],
+                prose[lexeme.end : lexeme.end + 200],
+            )
+            line = before.rpartition("\n")[2] + after.partition("\n")[0]
+            if _MONEY_WITH_SCALE.search(line) and (number.is_price or not lexeme.latex):
+                scale = _SCALE_LETTERS[name]
+        if scale and number.kind == "number" and "e" not in number.text.lower():
+            read[-1] = replace(number, text=f"{number.text}e{scale}", end=lexeme.end, scale=scale)
+        else:
+            read.append(lexeme)
+    return read
 
 
 def _read_letters(lexemes: list[Lexeme]) -> list[Lexeme]:

@@ -27,6 +27,7 @@ from engine.decoding.sampling import (
     temperature,
 )
 from engine.decoding.scheduler import Loop
+from engine.decoding.word_guard import WordGuard
 
 
 class _Block:
@@ -60,6 +61,7 @@ class ClassicLoop(Loop):
 
     def __init__(self, denoiser: Denoiser, run: Run) -> None:
         self._denoiser, self._run = denoiser, run
+        self._sampler = MaskSampler(denoiser, run)
         self._block: _Block | None = None
 
     @override
@@ -101,15 +103,15 @@ class ClassicLoop(Loop):
         (logits,) = denoiser.guess(canvas, [token.position], block)
         return float(logits.float().softmax(-1)[denoiser.columns_of([token.id])].sum())
 
-    def _guess(self, canvas: Canvas, masks: list[int], block: _Block, own: Tensor) -> MaskGuesses:
+    def _guess(self, canvas: Canvas, masks: list[int], block: _Block, raw: Tensor) -> MaskGuesses:
         """Samples each mask. A token's confidence is the model's own, before any penalty."""
         denoiser, settings = self._denoiser, self._run.settings
         settled_share = 1 - len(masks) / block.blanks
-        logits = _with_penalties(denoiser, own, canvas, settings)
+        logits = _with_penalties(denoiser, raw, canvas, settings)
         if settings.repeat_penalty:
-            logits = logits - settings.repeat_penalty * self._repeats(canvas, masks, own)
-        columns = sample_columns(denoiser, logits, masks, self._run, settled_share)
-        tokens = describe(own, masks, columns, denoiser.token_ids)
+            logits = logits - settings.repeat_penalty * self._repeats(canvas, masks, raw)
+        columns = self._sampler.sample(logits, masks, canvas, settled_share)
+        tokens = describe(raw, masks, columns, denoiser.token_ids)
         if denoiser.ranks_after_temperature and settings.creativity:
             cooled = max(temperature(settings, settled_share), COLDEST)
             logits = keep_nucleus(logits, cooled, settings.top_p) / cooled
@@ -150,24 +152,37 @@ def _with_penalties(
     return penalised(logits, settings, denoiser.columns_of(written))
 
 
-def sample_columns(
-    denoiser: Denoiser,
-    logits: Tensor,
-    masks: Sequence[int],
-    run: Run,
-    settled_share: float | None = None,
-) -> Tensor:
-    """Samples a column of the logits for each mask. None is banned, or cuts pinned text off."""
-    vocabulary, allowed = denoiser.vocabulary, logits.clone()
-    allowed[:, denoiser.columns_of(denoiser.banned_ids)] = -torch.inf
-    last_pin, special = max(run.pinned, default=-1), denoiser.columns_of(vocabulary.special_ids)
-    for row, position in zip(allowed, masks, strict=True):
-        if position < last_pin:
-            row[special] = -torch.inf
-        if position in run.edits.word_ends:
-            row[denoiser.columns_of(vocabulary.word_continuation_ids)] = -torch.inf
-        if position in run.edits.word_starts:
-            word_starts = denoiser.columns_of(vocabulary.word_start_ids)
-            kept = row[word_starts]
-            row.fill_(-torch.inf)[word_starts] = kept
-    return add_noise(allowed, masks, run.settings, settled_share).argmax(-1)
+class MaskSampler:
+    """Samples tokens for a run's masks. None is banned, ends the text early or spoils a pin."""
+
+    def __init__(self, denoiser: Denoiser, run: Run) -> None:
+        self._denoiser, self._run = denoiser, run
+        self._token_ids: Sequence[int] = ()  # of each column, known after the first pass
+        self._guard: WordGuard | None = None
+
+    def sample(
+        self,
+        logits: Tensor,
+        masks: Sequence[int],
+        canvas: Canvas,
+        settled_share: float | None = None,
+    ) -> Tensor:
+        """A column of the logits for each mask."""
+        denoiser, run, allowed = self._denoiser, self._run, logits.clone()
+        if not self._guard:
+            listed = denoiser.token_ids
+            self._token_ids = range(logits.shape[1]) if listed is None else listed.tolist()
+            self._guard = WordGuard(denoiser.vocabulary, run, self._token_ids)
+        allowed[:, denoiser.columns_of(denoiser.banned_ids)] = -torch.inf
+        last_pin = max(run.pinned, default=-1)
+        special = denoiser.columns_of(denoiser.vocabulary.special_ids)
+        ids = {position: token.id for position, token in canvas.settled.items()}
+        for row, position in zip(allowed, masks, strict=True):
+            if position < last_pin:
+                row[special] = -torch.inf
+            if self._guard.watches(position):
+                row[self._guard.banned(position, ids)] = -torch.inf
+                # The next mask may settle in this same pass, so it must fit this one's sample.
+                sample = add_noise(row[None], [position], run.settings, settled_share).argmax()
+                ids[position] = self._token_ids[int(sample)]
+        return add_noise(allowed, masks, run.settings, settled_share).argmax(-1)

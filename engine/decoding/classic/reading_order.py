@@ -7,7 +7,7 @@ from typing_extensions import override
 
 from engine.core.frames import Canvas, Frame
 from engine.core.runs import Run
-from engine.decoding.classic.loop import sample_columns
+from engine.decoding.classic.loop import MaskSampler
 from engine.decoding.denoiser import Denoiser
 from engine.decoding.predictor import PassRequest
 from engine.decoding.sampling import describe
@@ -19,6 +19,7 @@ class ReadingOrderLoop(Loop):
 
     def __init__(self, denoiser: Denoiser, run: Run) -> None:
         self._denoiser, self._run = denoiser, run
+        self._sampler = MaskSampler(denoiser, run)
 
     @override
     def ask(self, canvas: Canvas, batch_size: int) -> PassRequest:
@@ -26,6 +27,6 @@ class ReadingOrderLoop(Loop):
 
     @override
     def update(self, canvas: Canvas, answer: Tensor) -> Frame:
-        columns = sample_columns(self._denoiser, answer, [canvas.front], self._run)
+        columns = self._sampler.sample(answer, [canvas.front], canvas)
         (token,) = describe(answer, [canvas.front], columns, self._denoiser.token_ids)
         return Frame(0, settled=(replace(token, check="unchecked"),))

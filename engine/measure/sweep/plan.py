@@ -14,6 +14,7 @@ from engine.core.errors import PlaygroundError
 from engine.core.identity import ModelIdentity
 from engine.core.prompts import Task
 from engine.core.settings import RETIRED, SAMPLERS, SWEEPABLE, Settings
+from engine.uses import use_of
 from engine.uses.use import Traits
 
 FORMAT = "mercury-playground-sweep"
@@ -232,17 +233,19 @@ class Sweep(ShownInNotebooks):
         return f"<Sweep of {self.model.name}: {extent}, at steps {self.plan.steps}>"
 
     def upgraded(self) -> "Sweep":
-        """As today's would be. Version 1 counted steps beyond the block length, and version 2 left
-        answers that were cut off unmarked."""
+        """The sweep as this release would have marked it.
+
+        Version 1 counted steps beyond the block length. Up to version 3, an answer that was cut
+        off could be unmarked, or right.
+        """
         longest, trials = self.plan.settings.block_length, {}
+        is_marked = "accuracy" in use_of(self.model).sweeps.measures
         for trial in self.trials:
             cell = replace(trial.order.cell, steps=min(trial.order.cell.steps, longest))
             order = replace(trial.order, cell=cell)
-            is_unmarked = trial.cut_off and self.plan.tasks[order.task].answer and not trial.correct
-            is_wrong = is_unmarked and not trial.scores
-            trials[order] = replace(
-                trial, order=order, correct=False if is_wrong else trial.correct
-            )
+            trials[order] = replace(trial, order=order)
+            if is_marked and trial.cut_off and self.plan.tasks[order.task].answer:
+                trials[order] = replace(trials[order], correct=False, in_doubt=False)
         plan = replace(self.plan, steps=tuple(min(steps, longest) for steps in self.plan.steps))
         return replace(self, plan=plan, trials=list(trials.values()))
 

@@ -68,9 +68,9 @@ QUALITIES = {
     ),
     "accuracy": Measure(
         "Accuracy",
-        "Where the answer is known: the share that end on that number, or hold that text. For a "
-        "story, that is its topic. An answer that is cut off is wrong, and marks in doubt give a "
-        "range.",
+        "Where the answer is known: the share that end on that number, or hold that text. An "
+        "answer that is cut off is wrong, and marks in doubt give a range. A story need only name "
+        "its topic, whether or not it ends.",
         lambda trial: trial.correct,
     ),
     "tests_pass": Measure(

@@ -67,7 +67,7 @@ class Description:
 
 def adapter_folder(name: str) -> Path | None:
     """The folder, if `name` names an adapter."""
-    if (entry := CATALOGUE.get(name)) and entry.asset:
+    if (entry := CATALOGUE.get(name if is_folder(name) else name.lower())) and entry.asset:
         name = str(ASSETS / entry.asset)
     is_adapter = is_folder(name) and (Path(name).expanduser() / DESCRIPTION_FILE).is_file()
     return Path(name).expanduser() if is_adapter else None

@@ -19,6 +19,7 @@ from engine.decoding.classic.loop import ClassicLoop
 from engine.decoding.denoiser import Denoiser, Vocabulary
 from engine.decoding.predictor import PassRequest, Predictor, PromptCache, RowRequest
 from engine.decoding.scheduler import LARGEST_BATCH, Loop
+from engine.decoding.word_guard import WordGuard
 from engine.models.catalogue import PINNED_REVISIONS
 from engine.models.causal_lm import CausalLm, build_causal_lm
 from engine.models.configs import causal_config
@@ -38,8 +39,8 @@ from engine.runtime.decoder import Window
 from engine.runtime.device import Placement
 from engine.runtime.lora import Lora
 from engine.uses.chat import CHAT
-from engine.uses.chat.verified import VERIFYING_LOOPS
 from engine.uses.chat.verified.lookup_loop import LookupLoop
+from engine.uses.chat.verified.loop import VerifiedLoop
 from engine.uses.chat.verified.picker import Picker
 
 _SCORING_CHUNK = 256  # tokens
@@ -100,9 +101,8 @@ class CausalModel(Model[CausalWeights]):
             return ClassicLoop(WindowDenoiser(predictor, self.tokenizer, run), run)
         if settings.steps_per_block < settings.block_length:
             run.settings = self.with_machine_settings(settings)
-        kind, end_ids = VERIFYING_LOOPS[settings.sampler], self.tokenizer.end_ids
-        banned = self.tokenizer.word_continuation_ids if 0 in run.edits.word_ends else ()
-        return kind(predictor, self.picker, end_ids, run, banned)
+        guard = WordGuard(self.tokenizer, run, range(self._checkpoint.config.vocab_size))
+        return VerifiedLoop(predictor, self.picker, self.tokenizer.end_ids, run, guard)
 
     @override
     def with_machine_settings(self, settings: Settings) -> Settings:
@@ -188,7 +188,7 @@ class WindowDenoiser(Denoiser):
         pins_in_sight = (p + 1 for p in self._run.pinned if p < first + WIDE_LOOKAHEAD)
         ids = self._ids(canvas, max([block.stop, *pins_in_sight]), -1)
         window = Window(first, [None if id_ < 0 else id_ for id_ in ids[first:]])
-        return RowRequest(self._predictor, ids[:first], (), [window] * (len(masks) > 1))
+        return RowRequest(self._predictor, ids[:first], (), [window] if masks[1:] else [])
 
     @override
     def logits_in(self, answer: Tensor, masks: Sequence[int]) -> Tensor:

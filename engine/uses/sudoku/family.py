@@ -38,8 +38,6 @@ class Digits:
     end_ids: frozenset[int] = frozenset()
     special_ids: frozenset[int] = frozenset()
 
-    word_start_ids = word_continuation_ids = ()  # a grid has no words
-
     def piece(self, token_id: int) -> bytes:
         """The digit, as text."""
         return str(token_id).encode()

@@ -26,7 +26,6 @@ from engine.uses.use import (
     Use,
     adapter_defaults,
 )
-from engine.uses.writing.routing import better_mode
 
 BUILTIN_MASKED = "builtin-masked"
 ADAPTER_KIND = "masked"
@@ -77,6 +76,13 @@ def _as_a_command(
     return [Message("user", request)], settings
 
 
+def _better_mode(prompt: str) -> tuple[str, str] | None:
+    from engine.uses.offers import offer_for
+
+    offer = offer_for("writing", prompt)
+    return offer and (offer.mode, offer.looks_like)
+
+
 def _give_adapter_its_defaults(saved: dict[str, Any]) -> None:
     """Before version 4, adapter.json held none."""
     if saved.get("kind") == ADAPTER_KIND:
@@ -108,7 +114,8 @@ USE = WRITING = Use(
             "choose Chat.",
             first_tab={"best_of": 4},
             has_fresh_seeds=True,
-            redirect=better_mode,
+            is_narrow=True,
+            redirect=_better_mode,
         )
     },
     runs=(WholeCanvasRun,),

@@ -16,7 +16,7 @@ from engine.core.settings import GOALS, Settings
 from engine.decoding.classic.goals import goal_pins
 from engine.decoding.classic.loop import ClassicLoop
 from engine.decoding.classic.reading_order import ReadingOrderLoop
-from engine.decoding.predictor import PromptCache
+from engine.decoding.predictor import PassRequest, PromptCache
 from engine.decoding.scheduler import Loop
 from engine.models.encoder_weights import (
     encode_request,
@@ -88,7 +88,7 @@ class WholeCanvasModel(ModernBert):
         pinned = goal_pins(settings, self.tokenizer.encode_plain)
         pieces = {id_: self.tokenizer.piece(id_) for id_ in pinned.values()}
         # A pinned word stays whole: "cat" must not become "caterpillar".
-        ends = [at + 1 for at, id_ in pinned.items() if pieces[id_][-1:].isalnum()]
+        ends = [at + 1 for at in pinned if at + 1 not in pinned]
         return replace(run, pinned=pinned, pieces=run.pieces | pieces, edits=Edits(word_ends=ends))
 
 
@@ -106,9 +106,9 @@ class WritingDenoiser(GapDenoiser):
         self._settled: list[int] = []
 
     @override
-    def guess(self, canvas: Canvas, masks: Sequence[int], block: range) -> Tensor:
+    def ask(self, canvas: Canvas, masks: Sequence[int], block: range) -> PassRequest:
         self._settled = list(canvas.settled)
-        return super().guess(canvas, masks, block)
+        return super().ask(canvas, masks, block)
 
     @override
     def misfits(self) -> dict[int, float]:

@@ -68,7 +68,7 @@ def confidence_map(run: Run) -> go.Figure:
     chart.update_xaxes(
         tickvals=list(named), ticktext=[words[n] for n in named], tickangle=-90, tickfont_size=10
     )
-    whole_steps = 1 if run.forward_passes <= 8 else None
+    whole_steps = 1 if len(run.frames) <= 8 else None
     return chart.update_yaxes(autorange="reversed", showgrid=False, dtick=whole_steps)
 
 
@@ -81,7 +81,7 @@ def settled_per_step(run: Run) -> go.Figure:
         for token in frame.settled
         if final.get(token.position) == token
     )
-    steps = list(range(1, run.forward_passes + 1))
+    steps = list(range(1, len(run.frames) + 1))
     bars = [
         go.Bar(
             x=steps,

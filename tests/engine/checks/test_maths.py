@@ -211,3 +211,27 @@ def test_any_text_gives_findings_and_no_crash(text):
 )
 def test_formulas_are_told_from_prices_and_code(text, formulas):
     assert [text[s.tex_start : s.tex_end] for s in find_spans(hide_code(text))] == formulas
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict"),
+    [
+        ("0.12 * $4.2M = $0.533M", "error"),
+        ("0.12 * $4.2M = $0.504M", "ok"),
+        ("0.12 * $4.2M = $504K", "ok"),
+        ("0.12 * $4.2M = $504,000", "ok"),
+        ("€2bn / 4 = €500m", "ok"),
+        ("$10M / 3 = $3.33M", "ok"),
+        ("$2M * 3 = $6B", "error"),
+        ("4.2 million * 2 = 8.5 million", "error"),
+        ("1.5 billion - 500 million = 1 billion", "ok"),
+        (r"$0.12 \times \$4.2M = \$0.533M$", "error"),
+        ("3 + 4 = 7 million", "unchecked"),
+        ("0.12 * $4.2M = 0.504", "unchecked"),
+        ("5k = 20", "unchecked"),
+        ("$2k + 3k = 5k$", "ok"),
+        ("$5k + 1 = 21$", "unchecked"),
+    ],
+)
+def test_an_amount_with_a_scale_is_a_number(text, verdict):
+    assert verdicts(text) == [verdict]

@@ -18,6 +18,7 @@ from engine.measure.sweep.points import summarise
 from engine.measure.sweep.recommendation import recommend, sign_test
 from engine.measure.sweep.runner import new_sweep, run_sweep
 from mercury_ui.cli import main
+from mercury_ui.views.sweep import describe_filmstrips
 from tests.tiny import CASES, dictate
 
 
@@ -59,7 +60,8 @@ def test_signs_fractions_and_latex_are_read(case):
     [
         ("What is 12 plus 0?", Task("What is 12 plus 0?", "0"), False, "wrong"),
         ("So far 3 * 6 = 18", Task("", "18"), True, "wrong"),
-        ("$\\boxed{18}$. Next we", Task("", "18"), True, "right"),
+        ("$\\boxed{18}$. Next we", Task("", "18"), True, "wrong"),
+        ("It is Paris, which", Task("", "Paris"), True, "wrong"),
         ("It is 25%.", Task("", "0.25"), False, "right"),
         ("It is 25%.", Task("", "25"), False, "right"),
         ("It is 0.25%.", Task("", "25%"), False, "wrong"),
@@ -70,6 +72,24 @@ def test_signs_fractions_and_latex_are_read(case):
         ("I know", Task("", "no"), False, "in doubt"),
         ("It is not Paris.", Task("", "Paris"), False, "in doubt"),
         ("It is NYC.", Task("", "New York", other_answers=("NYC",)), False, "right"),
+        ("It ended on 2 September 1945, after 6 years.", Task("When?", "1945"), False, "right"),
+        ("It began in 1939, and ended in 1945.", Task("When?", "1939"), False, "in doubt"),
+        ("It has 8 legs. Insects have 6.", Task("", "8"), False, "in doubt"),
+        ("2 + 6 = 8. So it has 6.", Task("", "8"), False, "wrong"),
+        ("It is 5 m.", Task("", "5 km"), False, "wrong"),
+        ("It is 5 kilometres.", Task("", "5 km"), False, "right"),
+        ("It is 7 cents.", Task("", "$7"), False, "wrong"),
+        ("It is 7 pears.", Task("", "7 apples"), False, "in doubt"),
+        ("It is 7.", Task("", "7 days"), False, "right"),
+        ("It is $4.2M.", Task("", "4,200,000"), False, "right"),
+        ("It is 4.2 billion.", Task("", "4.2 million"), False, "wrong"),
+        ("It is 7 million.", Task("", "7"), False, "in doubt"),
+        ("It is C#.", Task("", "C"), False, "wrong"),
+        ("It is C++.", Task("", "C++"), False, "right"),
+        ("It is Sao  Paulo.", Task("", "São Paulo"), False, "right"),
+        ("Это Томск.", Task("", "Том"), False, "wrong"),
+        ("首都是北京。", Task("", "北京"), False, "right"),
+        ("It isn't Paris.", Task("", "Paris"), False, "in doubt"),
         ("It is 5 May.", Task("", "5 June"), False, "wrong"),
     ],
 )
@@ -95,6 +115,10 @@ def test_every_setting_is_marked_on_the_same_questions_with_room_to_answer(tiny,
 
 
 def swept(by_steps, prompts=6):
+    return recommend(sweep_of(by_steps, prompts))
+
+
+def sweep_of(by_steps, prompts):
     """`by_steps`: the passes, seconds and perplexity of each prompt's answer. 0 is the baseline."""
     tasks = tuple(Task(str(n)) for n in range(prompts))
     plan = SweepPlan(tasks, Settings(), tuple(filter(None, by_steps)), (0.0,), ("verified",), 1)
@@ -105,7 +129,7 @@ def swept(by_steps, prompts=6):
         figures = seconds * slowness, math.log(perplexity), 0.0, 1.0, None, None, None, None
         sweep.trials.append(Trial(order, "text", 40, passes, *figures))
     assert sweep.trials[0].order.cell.sampler == BASELINE
-    return recommend(sweep)
+    return sweep
 
 
 USUAL = {0: (40, 2.0, 1.5), 32: (20, 1.0, 1.5)}
@@ -141,6 +165,13 @@ def test_a_sweep_of_ruinous_settings_alone_recommends_none_of_them():
     assert "did not time it" in advice.headline
     assert "perplexity 4.00 against 1.50" in advice.reasons
     assert swept({0: USUAL[0], 18: (20, 1.0, 1.5)}).cell.steps == 18
+
+
+def test_a_report_has_a_filmstrip_for_every_prompt():
+    filmstrips = describe_filmstrips(sweep_of(USUAL, prompts=11))
+    assert [(each["task"], len(each["strips"])) for each in filmstrips] == [
+        (n, 1) for n in range(11)
+    ]
 
 
 def test_the_sign_test_by_hand():

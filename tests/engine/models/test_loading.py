@@ -12,6 +12,7 @@ import engine
 from engine import PlaygroundError, Settings
 from engine.actions.loading import open_model
 from engine.models import download, hub
+from engine.models.catalogue import find_entry
 from engine.runtime.device import choose_placement
 from tests.tiny import FIXTURES, write_base
 
@@ -183,3 +184,8 @@ def test_the_samples_of_a_whole_canvas_adapter_and_a_sudoku_network_open(tiny_en
     assert engine.generate(extractor, "a", extractor.settings(fields="x")).text.startswith('{"x"')
     network = engine.load_model(str(SAMPLE.with_name("sudoku-v1")))
     assert all(engine.generate(network, "0" * 81).grid)
+
+
+def test_a_catalogue_name_is_known_whatever_its_capitals():
+    assert find_entry("RoBERTa") is find_entry("roberta") is not None
+    assert engine.load_model("SuDoKu").identity.name == "sudoku"

@@ -2,12 +2,13 @@
 
 import json
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 import engine
-from engine import Settings
+from engine import PlaygroundError, Settings
 from engine.models.remote import Endpoint, RemoteModel
 from mercury_ui.views.run import view_of
 
@@ -21,15 +22,25 @@ def replacing(text, progress):
     return chunk(text, diffusion_meta={"diffusion_content": True, "diffusion_progress": progress})
 
 
-def block(text):
-    return {"type": "diffusion_frame", "block": 0, "step": 1, "total": 4, "text": text}
+def block(text, number=0):
+    return {"type": "diffusion_frame", "block": number, "step": 1, "total": 4, "text": text}
 
 
 END = chunk(finish="stop")
+THOUGHT = {"choices": [{"delta": {"reasoning_content": "Hmm"}}]}
 STREAMS = {
     "inception": [replacing("zq cat", 0.3), replacing("The big cat", 1.0), END],
     "unsloth": [block("zq cat"), chunk("The cat"), chunk(**block(" xx")), chunk(" sat"), END],
-    "strict": [chunk("The "), chunk("cat"), END],
+    "plain": [chunk("The "), chunk("cat"), END],
+    "thinks in text": [*map(chunk, ["<th", "ink>Hmm</th", "ink>\n", "\nThe", " cat"]), END],
+    "starts like a thought": [*map(chunk, ["<thin", "> is a tag, as is ", "<think>"]), END],
+    "never stops thinking": [chunk("<think>"), chunk("Hmm"), END],
+    "thinks until its blocks end": [block("<|channel>thought\nHmm"), THOUGHT, END],
+    "thinks over two blocks": [
+        *(block("<|channel>thought\nHmm"), THOUGHT, block("Hmm zq", 1)),
+        *(block("Hmm<channel|>The cat", 1), chunk("The cat"), END),
+    ],
+    "runs out of blocks": [block("zq"), chunk("The cat", usage={"completion_tokens": 256}), END],
 }
 
 
@@ -40,14 +51,10 @@ class Mock(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.bodies.append(body)
-        refusals = {
-            "diffusing": "Unknown parameter: 'diffusing'.",
-            "reasoning_effort": "Invalid value for reasoning_effort.",
-            "max_tokens": "'max_tokens' is not supported. Use 'max_completion_tokens' instead.",
-        }
-        for name in [name for name in refusals if name in body and body["model"] == "strict"]:
-            error = json.dumps({"error": {"message": refusals[name]}})
-            return self.reply(400, error, "application/json")
+        if complaint := self.server.objection(body):
+            return self.reply(
+                400, json.dumps({"error": {"message": complaint}}), "application/json"
+            )
         events = (f"data: {json.dumps(event)}\n\n" for event in STREAMS[body["model"]])
         return self.reply(200, "".join(events), "text/event-stream")
 
@@ -65,6 +72,7 @@ class Mock(BaseHTTPRequestHandler):
 def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Mock) as server:
         server.bodies, server.url = [], f"http://127.0.0.1:{server.server_port}/v1"
+        server.objection = lambda body: None
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield server
         server.shutdown()
@@ -96,12 +104,102 @@ def test_each_canvas_is_a_frame_that_marks_its_new_words(
     assert engine.load_run(tmp_path / "run.json") == run
 
 
-def test_a_server_without_canvases_works_and_is_not_asked_twice_for_what_it_refuses(server):
-    remote = RemoteModel(Endpoint("big", server.url, "strict"))
-    runs = [engine.generate(remote, "Hi", Settings(max_tokens=9)) for _ in range(2)]
-    assert [run.text for run in runs] == ["The cat"] * 2
-    assert "sent no canvases" in view_of(runs[0]).caveat()
-    assert (len(server.bodies), server.bodies[-1]["max_completion_tokens"]) == (5, 9)
+def refusing(*names, say="Bad {}."):
+    return lambda body: next((say.format(name) for name in names if name in body), None)
+
+
+def ollama(body):
+    effort = body.get("reasoning_effort", "none")
+    if effort == "none":
+        return None
+    return "invalid value" if effort == "instant" else "it does not support thinking"
+
+
+EVERYTHING = {
+    **{"max_tokens": 9, "temperature": 0, "top_p": 1, "seed": 0, "diffusing": True},
+    **{"reasoning_effort": "instant", "stream_options": {"include_usage": True}},
+}
+
+
+@pytest.mark.parametrize(
+    ("objection", "effort", "changes"),
+    [
+        (ollama, "instant", {"reasoning_effort": "none"}),
+        (ollama, "high", {"reasoning_effort": None}),
+        (refusing("seed", say="No."), "instant", {"seed": None}),
+        (refusing("temperature"), "instant", {"temperature": None, "top_p": None, "seed": None}),
+        (lambda body: body["temperature"] < 0.5 and "Too cold.", "instant", {"temperature": 0.5}),
+        (
+            refusing("max_tokens", "reasoning_effort", "diffusing"),
+            "instant",
+            dict.fromkeys(["max_tokens", "reasoning_effort", "diffusing"])
+            | {"max_completion_tokens": 9},
+        ),
+        (
+            refusing("diffusing", "seed", say="No."),  # one complaint for two causes
+            "instant",
+            dict.fromkeys(EVERYTHING.keys() - {"max_tokens"}),
+        ),
+    ],
+)
+def test_a_server_is_sent_all_that_it_takes_and_not_asked_twice(server, objection, effort, changes):
+    server.objection = objection
+    remote = RemoteModel(Endpoint("big", server.url, "plain"))
+    settings = Settings(max_tokens=9, reasoning_effort=effort)
+    run, asked = engine.generate(remote, "Hi", settings), len(server.bodies)
+    assert run.text == engine.generate(remote, "Hi", settings).text == "The cat"
+    assert "sent no canvases" in view_of(run).caveat()
+    assert len(server.bodies) == asked + 1
+    wanted = EVERYTHING | changes
+    assert {name: server.bodies[-1].get(name) for name in wanted} == wanted
+
+
+def test_a_refusal_with_another_cause_is_shown_and_changes_no_later_request(server):
+    remote = RemoteModel(Endpoint("big", server.url, "plain"))
+    server.objection = lambda body: "The prompt is too long."
+    with pytest.raises(PlaygroundError, match="The prompt is too long"):
+        engine.generate(remote, "Hi")
+    server.objection = lambda body: None
+    engine.generate(remote, "Hi")
+    assert server.bodies[-1] == server.bodies[0]
+
+
+@pytest.mark.parametrize(
+    ("model", "text", "ending"),
+    [
+        ("thinks in text", "The cat", "stop"),
+        ("thinks over two blocks", "The cat", "stop"),
+        ("runs out of blocks", "The cat", "length"),
+        ("starts like a thought", "<thin> is a tag, as is <think>", "stop"),
+    ],
+)
+def test_thoughts_are_in_no_frame(server, model, text, ending):
+    run = engine.generate(RemoteModel(Endpoint("big", server.url, model)), "Hi")
+    assert (run.text, run.finish_reason) == (text, ending)
+    assert b"Hmm" not in b"".join(run.pieces.values())
+
+
+@pytest.mark.parametrize("model", ["never stops thinking", "thinks until its blocks end"])
+def test_thoughts_alone_are_no_answer(server, model):
+    with pytest.raises(PlaygroundError, match="on reasoning"):
+        engine.generate(RemoteModel(Endpoint("big", server.url, model)), "Hi")
+
+
+def test_a_servers_time_holds_none_of_our_work(server, monkeypatch):
+    """The clock jumps by an hour whenever the reader works, but only once all has arrived."""
+    remote = RemoteModel(Endpoint("big", server.url, "inception"))
+    run, jump, clock = engine.new_run(remote, "Hi"), [0], time.perf_counter
+    monkeypatch.setattr(time, "perf_counter", lambda: clock() + jump[0])
+    monkeypatch.setattr("engine.models.remote.relay", relay_all_at_once)
+    for _ in engine.denoise(remote, run):
+        jump[0] += 3600
+    assert len(run.frames) == 2
+    assert 0 < run.seconds < 3600
+
+
+def relay_all_at_once(produce, cancel, wait_for_exit):
+    produce((events := []).append)
+    yield from events
 
 
 def test_a_key_for_this_machine_never_goes_to_a_proxy(server, monkeypatch):

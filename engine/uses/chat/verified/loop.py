@@ -27,6 +27,7 @@ from engine.decoding.predictor import PassRequest, Predictor, RowRequest
 from engine.decoding.readings import DRAFT_COLUMN, SAMPLE_COLUMN, Reading, read_out
 from engine.decoding.sampling import penalised
 from engine.decoding.scheduler import Loop
+from engine.decoding.word_guard import WordGuard
 from engine.runtime.decoder import Window
 from engine.uses.chat.verified.budget import Budget
 from engine.uses.chat.verified.drafts import Guess, draft_after
@@ -44,10 +45,9 @@ class VerifiedLoop(Loop):
         picker: Picker | None,
         end_ids: frozenset[int],
         run: Run,
-        banned_first: Sequence[int] = (),
+        guard: WordGuard,
     ) -> None:
-        """The answer must not begin with any of `banned_first`."""
-        self._banned_first = list(banned_first)
+        self._guard = guard
         settings = run.settings
         self._predictor, self._picker = predictor, picker
         self._end_ids, self._settings = end_ids, settings
@@ -97,9 +97,11 @@ class VerifiedLoop(Loop):
         """The base model's reading at the front and after each draft, and each window's rows."""
         answer, base_rows = canvas.settled_ids(), 1 + len(plan.drafts)
         logits = penalised(logits, self._settings, answer, plan.drafts)
-        if self._banned_first and not canvas.front:
-            logits[0, self._banned_first] = torch.finfo(logits.dtype).min
         positions = [*range(canvas.front, canvas.front + base_rows)]
+        for position in filter(self._guard.watches, positions):
+            before = dict(enumerate([*answer, *plan.drafts][:position]))
+            banned = self._guard.banned(position, before)
+            logits[position - canvas.front, banned] = torch.finfo(logits.dtype).min
         positions += [w.start + 1 + n for w in plan.windows for n in range(len(w.tokens))]
         rows = iter(read_out(logits, positions, self._settings, plan.drafts))
         verdicts = list(islice(rows, base_rows))
@@ -134,9 +136,13 @@ class VerifiedLoop(Loop):
                 break
             is_unverified, length = position < canvas.front + due, len(prompt) + position
             shunned = looping_ids(answer) if is_unverified else ()
-            drafts.append(draft_after(text[:length], len(prompt), guess, self._picker, shunned))
-            text[length] = drafts[-1][0].id
-            answer.append(drafts[-1][0].id)
+            token, chance = draft_after(text[:length], len(prompt), guess, self._picker, shunned)
+            is_near_pin = self._guard.watches(position)
+            if is_near_pin and token.id in self._guard.banned(position, dict(enumerate(answer))):
+                break
+            drafts.append((token, chance))
+            text[length] = token.id
+            answer.append(token.id)
         return drafts
 
     def _add_far_drafts(

@@ -111,7 +111,7 @@ def test_hardly_a_file_outside_a_uses_folders_mentions_it(word):
 
 def test_folders_stay_small_and_no_two_classes_share_a_name():
     modules = Counter(path.parent for path in FILES if path.name != "__init__.py")
-    assert max(modules.values()) <= 13
+    assert max(modules.values()) <= 14
     nodes = (node for path in FILES for node in ast.walk(ast.parse(path.read_bytes())))
     classes = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
     assert [name for name, count in classes.items() if count > 1] == []

@@ -1,6 +1,6 @@
 """What the classic loop asks of a model. Each family answers it in its own file."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from functools import cached_property, partial
 from typing import Protocol
 
@@ -11,7 +11,7 @@ from engine.core.runs import Run
 from engine.decoding.predictor import PassRequest
 
 
-class Vocabulary(Protocol):
+class Vocabulary(Hashable, Protocol):
     """What decoding needs of a tokenizer."""
 
     end_ids: frozenset[int]

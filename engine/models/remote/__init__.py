@@ -24,8 +24,8 @@ from engine.decoding.predictor import PromptCache
 from engine.decoding.relay import relay
 from engine.decoding.scheduler import Network, Work
 from engine.models.model import Responder
-from engine.models.remote_request import Body, full_body, lost_sampling, negotiate
-from engine.models.remote_stream import StreamReader
+from engine.models.remote.request import Body, full_body, lost_sampling, negotiate
+from engine.models.remote.stream import StreamReader
 from engine.uses.chat import CHAT, RemoteRun
 
 OWNER = "mercury-playground"  # in a model list, it marks another copy of this app

@@ -54,6 +54,7 @@ class StreamReader:
         text, thinks = read_delta(getattr(choice, "delta", None))
         usage = getattr(event, "usage", None)
         self.reasoned |= thinks or bool(_reasoning_tokens(usage))
+        frame: Frame | None
         if getattr(event, "type", None) == "diffusion_frame":  # Unsloth Studio's, of one block
             frame = self._block_frame(getattr(event, "block", 0), str(getattr(event, "text", "")))
         elif getattr(event, "diffusion_meta", None):  # Inception's and ours, of the whole answer

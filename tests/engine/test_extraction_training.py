@@ -81,7 +81,7 @@ def test_a_field_that_like_rows_have_is_taught_as_absent():
         (f.field.name, "from A" in e.document)
         for e in drawn
         for f in e.facts
-        if f.value is None and not f.field.description
+        if f.value is None and not (f.field.description or f.field.labels)
     }
     assert absent == {("to", True)}
 

@@ -113,7 +113,7 @@ class CellReader:
     def _numbered(self, field: FormField, cells: Sequence[FormCell]) -> list[FormCell]:
         """These cells, which are in the document's order, with their rows."""
         if field.columns:
-            rows = self._rows(cells)
+            rows = self._rows(_without_rivals(cells))
         elif field.is_numeric:
             rows = [[cell] for cell in cells]
         else:  # a name that the document repeats is listed once
@@ -142,6 +142,18 @@ class CellReader:
         between = self._document[spans[0][1] : spans[-1][0]]
         ranks = (rank for rank, pattern in enumerate(_BREAKS) if pattern.search(between))
         return 1 + next(ranks, len(_BREAKS)) ** 2
+
+
+def _without_rivals(cells: Sequence[FormCell]) -> list[FormCell]:
+    """Where two columns took the same words, the surer keeps them. The cells are in order."""
+    kept: list[FormCell] = []
+    for cell in cells:
+        rival = kept[-1] if kept else None
+        if rival and rival.span and cell.span and cell.span[0] < rival.span[1]:
+            kept[-1] = max(rival, cell, key=lambda claim: claim.confidence)
+        else:
+            kept.append(cell)
+    return kept
 
 
 def value_of_cells(field: FormField, cells: Sequence[FormCell]) -> Value:

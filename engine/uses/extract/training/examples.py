@@ -15,13 +15,13 @@ from engine.uses.extract.training.templates import Fact, filler, templates
 
 # How often each kind of made-up document is drawn. All but the first are layouts.
 _WEIGHTS = {
-    **{"template": 50, "receipt": 13, "invoice": 7, "table": 8},
-    **{"form": 7, "thread": 8, "cv": 4, "log": 4},
+    **{"template": 80, "receipt": 11, "invoice": 5, "table": 12},
+    **{"form": 6, "thread": 8, "cv": 4, "log": 5},
 }
 _STATED_SHARE = 0.45  # of the fields that a template leaves out, which get a line after all
 _READING_SHARE = 0.5  # of templates, whose fields cannot be found by matching words
-_UNSUPPORTED_SHARE = 0.4  # of documents, which are asked a choice from some other template
-_UNSUPPORTED_LIST_SHARE = 0.3  # the same, for a list
+_UNSUPPORTED_SHARE = 0.9  # of documents, which are asked a choice from some other template
+_UNSUPPORTED_LIST_SHARE = 0.2  # the same, for a list
 _NO_COLUMN_SHARE = 0.2  # of tables, which are asked for a column that they lack
 _PADDED_SHARE = 0.02  # of documents, which get paragraphs of filler
 _AS_NUMBER_SHARE = 0.4  # of the values that are one number, which are asked for as a number
@@ -77,7 +77,7 @@ def made_up(generator: random.Random, kind: str = "") -> FormExample:
     )
     present = [fact for fact in facts if fact.value not in (None, []) and not fact.field.labels]
     absent = [fact for fact in facts if fact.value in (None, []) and not fact.field.labels]
-    absent = absent[: generator.choice((1, 1, 2, 2, 3))]
+    absent = absent[: generator.choice((1, 1, 1, 2, 2))]
     for index, fact in enumerate(absent if kind == "template" else ()):
         if generator.random() < _STATED_SHARE:
             document, absent[index] = stated(document, fact, generator)
@@ -113,6 +113,8 @@ class ExampleMix:
             return made_up(generator)
         example = self._labelled[next_index(len(self._labelled))]
         facts = example.facts + self._omitted(example, generator)
+        if generator.random() < _UNSUPPORTED_SHARE / 2:
+            facts += _unsupported(generator.choice(_particular_choices()), example.document)
         facts = generator.sample(facts, len(facts) - (len(facts) > 2 and generator.random() < 0.1))
         return _varied(example.document, [_described(f, (), generator) for f in facts], generator)
 

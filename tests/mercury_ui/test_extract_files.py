@@ -45,6 +45,12 @@ def test_the_table_keeps_the_files_columns_and_fills_the_fields_that_are_named(g
     assert rows_of(tmp_path / "o.csv")[1][0].startswith("'=1+1")
 
 
+def test_known_values_are_marked(generate, tmp_path):
+    (tmp_path / "in.csv").write_text("document,n\nJust 7,7\nJust 8,9\n")
+    printed = generate("--prompts", tmp_path / "in.csv", fields="n*: number")[1]
+    assert "Fields right: 50.0%, over 2 documents" in printed.err
+
+
 def test_a_bad_row_says_why_and_the_rest_are_done(generate, tmp_path):
     rows = ["T1,Al owes 4", "T2,", "T3," + "word " * 30_000, "T4,a,b", "T5,Cy owes 7"]
     (tmp_path / "in.csv").write_text("\n".join(["id,document", *rows]))

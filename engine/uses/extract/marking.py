@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from statistics import fmean
 from typing import Any
 
+from engine.core.errors import PlaygroundError
 from engine.core.prompts import Task
 from engine.core.runs import Run
 from engine.core.settings import Settings
@@ -123,3 +125,12 @@ SCORES = {
         lambda field, found, known: bool(field.labels) and known is None,
     ),
 }
+
+
+def marks_of(run: Run, task: Task | None) -> dict[str, float]:
+    """Each score that applies, if the task knows the right values of some of the run's fields."""
+    with suppress(PlaygroundError):  # an answer that is no form
+        if task and settings_for_task(task, run.settings) == run.settings:
+            marks = {name: score.of(run, task, run.settings) for name, score in SCORES.items()}
+            return {name: mark for name, mark in marks.items() if mark is not None}
+    return {}

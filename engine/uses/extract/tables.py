@@ -45,6 +45,7 @@ class TableRow:
 def read_documents(
     paths: Sequence[Path],
     column: str | None = None,
+    answer_columns: Sequence[str] = (),
     are_whole: bool = False,
     short_names: bool = False,
 ) -> PromptRows:
@@ -65,7 +66,7 @@ def read_documents(
     if are_whole or len(paths) > 1 or paths[0].suffix.lower() == ".pdf":
         return PromptRows(list(map(whole, paths)), ["file"], "file", [])
     try:
-        source = read_rows(paths[0], column=column)
+        source = read_rows(paths[0], answer_columns, column)
     except PlaygroundError as error:
         error.args = (said(str(error), paths[0]),)
         raise

@@ -5,7 +5,9 @@ import re
 import sys
 import time
 from argparse import Namespace
+from collections import defaultdict
 from pathlib import Path
+from statistics import fmean
 from threading import Event
 
 import engine
@@ -14,6 +16,8 @@ from engine.core.files import check_writable
 from engine.core.prompts import FileRow, PromptRows, Task
 from engine.uses.extract import BUILTIN_EXTRACT, EXTRACT
 from engine.uses.extract.documents import read_document
+from engine.uses.extract.fields import field_names
+from engine.uses.extract.marking import SCORES, marks_of
 from engine.uses.extract.tables import (
     Table,
     check_output,
@@ -74,7 +78,8 @@ def _source(arguments: Namespace) -> PromptRows:
         )
         if not files:
             raise PlaygroundError(f"{path} holds no PDF or text file.")
-        source = read_documents(files, arguments.column, are_whole=path.is_dir())
+        names = field_names(vars(arguments).get("fields"))
+        source = read_documents(files, arguments.column, names, are_whole=path.is_dir())
         if len(source.columns) > 1:
             _say(f"Reading the documents from the column “{source.column}”.")
         return source
@@ -88,6 +93,7 @@ def _fill(
     arguments: Namespace, model: Model, source: PromptRows, table: Table, cancel: Event
 ) -> None:
     settings, written_at = common.settings_from(arguments, model), 0.0
+    marks: dict[str, list[float]] = defaultdict(list)
     rows = zip(source.rows, common.save_paths(arguments, len(source.rows)), strict=True)
     for row, path in list(rows)[len(table.rows) :]:
         try:
@@ -102,6 +108,8 @@ def _fill(
         animate(answer, engine.denoise(model, answer, cancel))
         if answer.finish_reason != "cancelled":
             table.add(row, answer)
+            for name, mark in marks_of(answer, row.task).items():
+                marks[name].append(mark)
         report(answer, arguments.json)
         if path:
             engine.save_run(answer, path)
@@ -110,6 +118,8 @@ def _fill(
         if arguments.csv and time.monotonic() > written_at + _WRITING_SECONDS:
             write_output(arguments.csv, table.as_csv())
             written_at = time.monotonic()
+    for name, found in ((name, marks[name]) for name in SCORES if name in marks):
+        _say(f"{SCORES[name].label}: {fmean(found):.1%}, over {len(found):,} documents")
 
 
 def _say(line: str) -> None:

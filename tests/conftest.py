@@ -32,8 +32,8 @@ decoder.count_cheap_rows = lambda run_pass: 4
 @pytest.fixture(scope="session", autouse=True)
 def packed_weights(tmp_path_factory):
     """All test processes share them, and start with links to those that the app has packed."""
-    own = tmp_path_factory.getbasetemp()
-    cache = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache"
+    base = tmp_path_factory.getbasetemp()
+    cache = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
     (cache / "weights").mkdir(parents=True, exist_ok=True)
     for packed in (cache_folder() / "weights").glob("*.packed"):
         with suppress(OSError):  # another process was first, or Windows allows no link
@@ -43,7 +43,7 @@ def packed_weights(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def own_folders(tmp_path, monkeypatch, request, packed_weights):
+def private_folders(tmp_path, monkeypatch, request, packed_weights):
     if request.node.get_closest_marker("slow"):  # a real model's are too large to pack each time
         (tmp_path / "cache").mkdir()
         (tmp_path / "cache" / "weights").symlink_to(packed_weights)

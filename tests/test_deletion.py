@@ -1,5 +1,6 @@
 """A use is its folders: without them the app starts, and the other uses work."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -7,9 +8,13 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
+from tests.tiny import FIXTURES
 
-# It runs in the copy. Its arguments are the deleted use, then models with their prompts.
+ROOT = Path(__file__).parents[1]
+DELETED = ("sudoku", "extract")
+SOURCES = (".py", ".js", ".css")
+
+# It runs in the copy. Its arguments are a chat model, a writing model and the deleted uses.
 PROGRAM = """
 import sys
 from pathlib import Path
@@ -27,40 +32,42 @@ from mercury_ui.server.host import Host
 from mercury_ui.server.worker import Worker
 from mercury_ui.views.tour import describe_tour, stock_tour
 
-deleted, chat, *others = sys.argv[1:]
-assert Path(engine.__file__).is_relative_to(Path.cwd()) and deleted not in USES
+chat, writing, *deleted = sys.argv[1:]
+assert Path(engine.__file__).is_relative_to(Path.cwd()) and not USES.keys() & deleted
 assert methods() and describe_tour(stock_tour())["scenes"]
 assert main(["generate", "Hi", "--model", chat, "--max-tokens", "2"]) == 0
-for name in others:
-    model = engine.load_model(name, precision="float32")
-    sample = model.traits.use.sample
-    run = engine.generate(model, sample.prompt, model.settings(steps=1, **sample.settings))
-    assert run.finish_reason == "stop" and export(run, ".html")
+model = engine.load_model(writing, precision="float32")
+run = engine.generate(model, "a fox", model.settings(steps=1))
+assert run.finish_reason == "stop" and export(run, ".html")
 with Worker() as worker:
     host = Host(engine.load_model(chat, precision="float32"), worker)
     client = TestClient(create_app(host), base_url="http://127.0.0.1")
     assert client.get("/").status_code == 200
-    assert deleted not in client.get("/mercury-assets/uses/layouts.js").raise_for_status().text
+    layouts = client.get("/mercury-assets/uses/layouts.js").raise_for_status().text
+    assert not any(name in layouts for name in deleted)
     request = {"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 2}
     client.post("/v1/chat/completions", json=request).raise_for_status()
 """
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("deleted", ["sudoku", "extract"])
-def test_the_app_works_without_a_uses_folders(
-    deleted, tmp_path, tiny, tiny_masked_adapter, tiny_extraction_adapter, monkeypatch
-):
+def test_the_app_works_without_the_uses_folders(tmp_path, tiny_masked_adapter, monkeypatch):
+    """One copy lacks them all, since starting Python is nearly all of the cost."""
     for top in ("engine", "mercury_ui", "assets"):
-        shutil.copytree(ROOT / top, tmp_path / top)
-        shutil.rmtree(tmp_path / top / "uses" / deleted)
-    others = {
-        "sudoku": "sudoku",
-        "extract": tiny_extraction_adapter,
-        "writing": tiny_masked_adapter,
-    }
-    del others[deleted]
+        shutil.copytree(ROOT / top, tmp_path / top, ignore=shutil.ignore_patterns(*DELETED))
     monkeypatch.setenv("MERCURY_TUNED", "0")  # the copy would compile its kernels again
-    command = [sys.executable, "-c", PROGRAM, deleted, tiny.identity.name, *others.values()]
+    chat = FIXTURES / "llada"  # and a drafting model would compile its lookups
+    command = [sys.executable, "-c", PROGRAM, chat, tiny_masked_adapter, *DELETED]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("deleted", DELETED)
+def test_no_other_use_needs_its_folders(deleted):
+    """So each can also go alone."""
+    folders = [folder for top in ROOT.glob("*/uses") for folder in top.iterdir()]
+    files = [path for folder in folders for path in folder.rglob("*") if path.suffix in SOURCES]
+    reference = re.compile(rf"""uses[./]{deleted}\b|["/]{deleted}["/]""")
+    referring = {path for path in files if reference.search(path.read_text("utf-8"))}
+    assert referring  # its own files, so the search finds what is there
+    assert [path for path in referring if deleted not in path.relative_to(ROOT).parts] == []

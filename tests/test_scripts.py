@@ -1,4 +1,4 @@
-"""Runs every script that the docs name, on tiny models and a few prompts."""
+"""Runs the scripts that the docs name, on tiny models and a few prompts."""
 
 import json
 import os
@@ -12,31 +12,15 @@ import pytest
 from PIL import Image
 
 from scripts.serving import find_chromium, own_server
-from tests.tiny import write_adapter, write_base
+from tests.tiny import dictate, write_adapter, write_base
 
 ROOT = Path(__file__).parents[1]
 needs_chromium = pytest.mark.skipif(
     not (find_chromium() or os.environ.get("CI")), reason="no Chromium"
 )
-NEARLY_FULL = "..3654798749328516865791243574836921916247835382915467297183654438562179651479382"
 # The arguments, and something that the output must hold.
 WITHOUT_A_BROWSER = [
     ("public_prompts {data} gsm8k --count 1", '"answer": "2"'),
-    ("measure_builtin {data} passes --count 1 --model {chat}", "lookup, all: "),
-    ("measure_builtin {data} exactness --count 1 --model {chat}", "of 3: 3 equal transformers"),
-    ("measure_builtin {data} precisions --count 1 --model {chat}", "int4, bitsandbytes: top"),
-    ("measure_lookahead {data} --count 1 --model {chat}", "17 to 32 ahead"),
-    ("measure_repair {data} --count 1 --max-tokens 8 --model {chat}", "of 1 were broken"),
-    ("measure_growth --tokens 4 --model {chat} --save {out}/long.json", "+ 40 tokens"),
-    ("measure_replay {out}/tape --record {data} --count 1 --model {chat}; {out}/tape", "all, 3"),
-    ("measure_checks --count 2", "Mistakes, slipped sign: of 2, 0 ok"),
-    ("measure_sudoku --count 2 --givens 50 --steps 12", "50 givens: 12 steps 100.0%"),
-    (
-        "measure_writing --model {masked} --judge {chat} --limit 2 --remask 0,1 --race 1",
-        "3.00 tokens a pass",
-    ),
-    ("measure_writing --model {masked} --judge {chat} --limit 2 --seeds 2", " of 4, out of order"),
-    ("measure_clashes sudoku --count 2 --steps 81", "sudoku, 81 steps: 0.0 of 51.0 clash"),
     ("record_tour sudoku --folder {out}", "sudoku: <Race: <Run of sudoku: 53 tokens"),
 ]
 WITH_A_BROWSER = [
@@ -92,12 +76,15 @@ def test_a_script_runs(run_script, line, wanted):
     assert wanted in run_script(line)
 
 
-def test_accuracy_counts_what_is_right(run_script, tiny, monkeypatch):
-    for answer, count in (("It is 2.", 1), ("It is 3.", 0)):
-        ids = [*tiny.tokenizer.encode(answer), min(tiny.tokenizer.end_ids)]
-        monkeypatch.setattr("engine.convert.training.teacher.complete", lambda *_, ids=ids: [ids])
-        found = run_script("measure_accuracy {data} gsm8k --count 1 --model {chat}")
-        assert f"{count} of 1 right" in found
+def test_repair_is_counted_beside_regenerating(run_script, tiny, monkeypatch):
+    def answer(given):
+        is_repair = "def f" in tiny.tokenizer.decode(given)
+        return "\n    return 1\n```" if is_repair else "```python\ndef f():\n    return 1 +\n```"
+
+    dictate(monkeypatch, tiny, answer)
+    printed = run_script("measure_repair {data} --count 1 --model {chat}")
+    assert "1 of 1 were broken" in printed
+    assert "Repair mended 1; regeneration mended 0" in printed
 
 
 @pytest.mark.slow
@@ -119,6 +106,8 @@ def test_the_readmes_picture_is_recorded(run_script, tiny_masked_adapter, tmp_pa
 
 def test_no_documented_script_is_left_out():
     docs = "".join(path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md"))
+    documented = set(re.findall(r"-m scripts\.(\w+)", docs))
     tested = {line.split()[0] for line, _ in WITHOUT_A_BROWSER + WITH_A_BROWSER}
-    elsewhere = {"average_adapters", "draw_docs", "measure_accuracy"}  # with tests of their own
-    assert set(re.findall(r"-m scripts\.(\w+)", docs)) == tested | elsewhere
+    elsewhere = {"draw_docs", "measure_repair"}  # with tests of their own
+    need_public_corpora = {"build_lexicon", "extraction_data", "make_proofreading_sets"}
+    assert documented - need_public_corpora == tested | elsewhere

@@ -46,15 +46,20 @@ def imports_of(path):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.Constant) and re.fullmatch(r"[a-z_]+(\.\w+)+", str(node.value)):
             module = ROOT.joinpath(*node.value.split("."))
-            yield from [node.value] * (module.is_dir() or module.with_suffix(".py").is_file())
+            yield from (
+                [node.value] if module.is_dir() or module.with_suffix(".py").is_file() else []
+            )
 
 
 def folder_graph():
     graph = defaultdict(set)
     for path in FILES:
-        own = ".".join(path.parent.relative_to(ROOT).parts)
+        folder = ".".join(path.parent.relative_to(ROOT).parts)
         ours = (name for name in imports_of(path) if name.startswith(("engine", "mercury_ui")))
-        graph[own] |= set(map(folder_of, ours)) - {own, "mercury_ui"}  # that holds the version
+        graph[folder] |= set(map(folder_of, ours)) - {
+            folder,
+            "mercury_ui",
+        }  # that holds the version
     return graph
 
 
@@ -155,8 +160,10 @@ def test_the_docs_links_and_paths_exist():
             if anchor and target.is_file():
                 headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
                 slugs = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
-                missing += [f"{page.name}: {file}#{anchor}"] * (anchor not in slugs)
-            missing += [f"{page.name}: {file}"] * (not target.exists())
+                if anchor not in slugs:
+                    missing.append(f"{page.name}: {file}#{anchor}")
+            if not target.exists():
+                missing.append(f"{page.name}: {file}")
         paths = re.findall(r"`((?:engine|mercury_ui|assets|tests|scripts)/[\w/.-]*)`", text)
         missing += [
             path for path in paths if not (ROOT / path).exists() and path != "engine/assets"

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(not CHECKOUT.name, reason="run it by `make test-
 
 
 @pytest.fixture(autouse=True)
-def windows_own_folders(own_folders, monkeypatch):
+def windows_private_folders(private_folders, monkeypatch):
     for name in ("MERCURY_CACHE", "MERCURY_DATA", "NUMBA_CACHE_DIR"):
         monkeypatch.delenv(name)
 
@@ -81,7 +81,7 @@ def test_the_page_answers_saves_and_deletes_and_ctrl_c_stops_it(tmp_path):
         entries.first.get_by_role("button", name="Delete for good?").click()
         expect(entries).to_have_count(count - 1)
     # Wine hands the signal on as Ctrl-C. The larger of the two Pythons is not the launcher.
-    pythons = (own for own in psutil.process_iter() if own.name() == "python.exe")
-    ours = (own for own in pythons if own.cwd() == str(CHECKOUT))
-    max(ours, key=lambda own: own.memory_info().rss).send_signal(signal.SIGINT)
+    pythons = (process for process in psutil.process_iter() if process.name() == "python.exe")
+    ours = (process for process in pythons if process.cwd() == str(CHECKOUT))
+    max(ours, key=lambda process: process.memory_info().rss).send_signal(signal.SIGINT)
     assert server.wait(60) == 130

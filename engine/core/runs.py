@@ -70,7 +70,8 @@ class Run(ShownInNotebooks):
 
     def __repr__(self) -> str:
         text = shorten(self.text, 60, placeholder=" …")
-        figures = f"{self.token_count} tokens in {self.forward_passes} passes, {self.seconds:.2f} s"
+        passes = f"{self.forward_passes} passes, " if self.has_passes else ""
+        figures = f"{self.token_count} tokens in {passes}{self.seconds:.2f} s"
         return f"<Run of {self.model.name}: {figures}: {text!r}>"
 
     def __post_init__(self) -> None:

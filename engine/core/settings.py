@@ -189,7 +189,7 @@ class Settings:
         slider_to=256,
     )
     lookahead: int = _setting(
-        4,
+        4,  # a guess up to 4 places ahead is right about half the time, and a further one a tenth
         "Look-ahead",
         "Positions that the verified sampler guesses in a pass. A short one is the fastest.",
         least=1,

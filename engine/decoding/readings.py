@@ -37,9 +37,11 @@ class Reading(NamedTuple):
         """One of its columns, as a frame holds it."""
         listed = min(ALTERNATIVES, len(self.ids) - 2)
         values = [*self.log_probabilities[:listed].tolist(), self.log_probabilities.item(column)]
-        *likeliest, own = [round(math.exp(value) * 1e4) / 1e4 for value in values]  # to 4 places
+        *likeliest, confidence = [
+            round(math.exp(value) * 1e4) / 1e4 for value in values
+        ]  # to 4 places
         alternatives = tuple(zip(self.ids[:listed].tolist(), likeliest, strict=True))
-        return Token(self.position, self.ids.item(column), own, alternatives, check)
+        return Token(self.position, self.ids.item(column), confidence, alternatives, check)
 
     @property
     def shortfall(self) -> float:
@@ -82,6 +84,6 @@ def _columns_from(top: TopTokens, logits: Tensor, scores: Tensor, drafts: list[i
     (likeliest, log_totals), rows = top, np.arange(len(drafts))[:, None]
     samples = likeliest[:, 0] if scores is logits else scores.numpy().argmax(-1)
     ids = np.concatenate([likeliest, np.array([samples, drafts]).T], 1)
-    own = logits.numpy()[rows, ids]
+    chosen = logits.numpy()[rows, ids]
     with np.errstate(invalid="ignore"):  # an overflow is reported by the caller
-        return ids, own - log_totals[:, None], scores.numpy()[rows, ids] - own
+        return ids, chosen - log_totals[:, None], scores.numpy()[rows, ids] - chosen

@@ -120,7 +120,8 @@ def _path(placement: Placement) -> Outcome:
         return True, f"{plain}, because --precision asks for it"
     error = product_error()
     found = f"int8 kernels, because the processor has {instructions}"
-    found += f"; or {plain} on the GPU, where that was timed as quicker" * (kind == "mps")
+    if kind == "mps":
+        found += f"; or {plain} on the GPU, where that was timed as quicker"
     return error < _MOST_PRODUCT_ERROR, f"{found}. A trial product is off by {error:.1%}"
 
 
@@ -146,7 +147,9 @@ def _proxy() -> Outcome:
     httpx.Client().close()  # it reads the settings, and sends nothing
     kinds = sorted(kind for kind in getproxies() if kind in ("all", "http", "https"))
     found = f"set for {', '.join(kinds)}" if kinds else "none"
-    return True, found + "; downloads are off (HF_HUB_OFFLINE)" * ("HF_HUB_OFFLINE" in os.environ)
+    if "HF_HUB_OFFLINE" in os.environ:
+        found += "; downloads are off (HF_HUB_OFFLINE)"
+    return True, found
 
 
 def _model(name: str, placement: Placement, is_named: bool) -> Outcome:
@@ -188,14 +191,14 @@ def probability_gap(ours: Run, theirs: Run) -> float:
     It reads their frames for as long as both passes saw the same canvas.
     """
     gaps = []
-    for own, other in zip(ours.frames, theirs.frames, strict=False):
+    for frame, other in zip(ours.frames, theirs.frames, strict=False):
         known = {t.position: dict(t.alternatives) | {t.id: t.confidence} for t in other.tokens}
         gaps += [
             abs(token.confidence - known[token.position].get(token.id, 0))
-            for token in own.tokens
+            for token in frame.tokens
             if token.position in known
         ]
-        if {(t.position, t.id) for t in own.tokens} != {(t.position, t.id) for t in other.tokens}:
+        if {(t.position, t.id) for t in frame.tokens} != {(t.position, t.id) for t in other.tokens}:
             break
     if not gaps:
         raise PlaygroundError("The fast path and the reference guessed at different places.")

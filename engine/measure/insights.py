@@ -41,10 +41,10 @@ def find_dependence(
     """Masks each thing that was visible when the token settled, the nearest first."""
     frame = run.frames[step - 1] if 0 < step <= len(run.frames) else None
     mates = frame.settled if frame and frame.candidate == run.chosen else ()
-    if not (token := next((own for own in mates if own.position == position), None)):
+    if not (token := next((mate for mate in mates if mate.position == position), None)):
         raise PlaygroundError("No token of the answer settled there at that step.")
     seen = run.canvas(step - 1).settled
-    seen |= {own.position: own for own in mates if _is_read_before(run, own, token, sees_right)}
+    seen |= {mate.position: mate for mate in mates if _is_read_before(run, mate, token, sees_right)}
     others = [
         group
         for group in _grouped(run, seen.values())
@@ -57,12 +57,14 @@ def find_dependence(
         if not has_time():
             break
         without = probe(_without(seen, group), token)
-        influences.append(Influence(tuple(own.position for own in group), without))
+        influences.append(Influence(tuple(member.position for member in group), without))
 
     def strength(influence: Influence) -> float:
         return abs(_log_odds(influence.without) - _log_odds(probability))
 
-    strong = sorted((own for own in influences if strength(own) >= _LEAST_INFLUENCE), key=strength)
+    strong = sorted(
+        (each for each in influences if strength(each) >= _LEAST_INFLUENCE), key=strength
+    )
     strongest = tuple(reversed(strong[-_MOST_INFLUENCES:]))
     return Dependence(step, position, probability, strongest, len(influences), len(others))
 
@@ -81,7 +83,9 @@ def measure_clashes(model: Model, run: Run, cancel: Event | None = None) -> Iter
 
 def measure_dependence(model: Model, run: Run, step: int, position: int) -> None:
     """Notes it in the run."""
-    if not any((own.step, own.position) == (step, position) for own in run.insights.dependences):
+    if not any(
+        (known.step, known.position) == (step, position) for known in run.insights.dependences
+    ):
         model.load()
         deadline = time.monotonic() + _DEPENDENCE_SECONDS
         probe, sees_right = _probe(model, run), model.sees_all
@@ -101,11 +105,11 @@ def _probe(model: Model, run: Run) -> Probe:
         raise PlaygroundError(f"Only {theirs.name} as it was then can say. Run it again first.")
     model.load()
     with torch.inference_mode(), model.pass_context():
-        own = model.probe(run)
+        ask = model.probe(run)
 
     def probe(canvas: Canvas, token: Token) -> float:
         with torch.inference_mode(), model.pass_context():
-            return own(canvas, token)
+            return ask(canvas, token)
 
     return probe
 
@@ -118,7 +122,9 @@ def _is_read_before(run: Run, mate: Token, token: Token, sees_right: bool) -> bo
 
 def _grouped(run: Run, tokens: Iterable[Token]) -> list[list[Token]]:
     ordered = sorted(tokens, key=lambda token: (run.group_of(token.position), token.position))
-    return [list(own) for _, own in groupby(ordered, lambda token: run.group_of(token.position))]
+    return [
+        list(group) for _, group in groupby(ordered, lambda token: run.group_of(token.position))
+    ]
 
 
 def _without(settled: dict[int, Token], masked: Collection[Token]) -> Canvas:

@@ -86,7 +86,8 @@ def test_a_folder_that_may_be_either_qwen_model_asks_for_its_family(tmp_path):
 def test_the_same_text_is_promised_only_where_rounding_cannot_part_it(tiny, tiny_adapter):
     halved = engine.load_model(str(tiny_adapter), device="cpu", precision="float16")
     lines = [
-        figures_line(engine.generate(own, "Hi", Settings(max_tokens=4))) for own in (tiny, halved)
+        figures_line(engine.generate(model, "Hi", Settings(max_tokens=4)))
+        for model in (tiny, halved)
     ]
     assert ["same text as left to right" in line for line in lines] == [True, False]
 

@@ -3,7 +3,7 @@ import lzma
 import re
 import threading
 from dataclasses import replace
-from itertools import islice
+from itertools import combinations, islice
 
 import pytest
 import torch
@@ -22,7 +22,6 @@ from engine.core.settings import CLASSIC_SAMPLERS
 from engine.decoding.classic.goals import goal_pins
 from engine.decoding.classic.repeats import repeating_tokens, word_repetition
 from engine.decoding.classic.samplers import MaskGuesses, ScheduleStep, pick
-from engine.measure.sweep.quality import out_of_order
 from engine.models.hub import model_folder
 from engine.models.trained.adapter_files import read_description
 from engine.uses import USES
@@ -264,6 +263,13 @@ def test_convert_trains_a_whole_canvas_adapter_that_loads_and_can_be_continued(
     assert set(engine.generate(model, "a", model.settings(max_tokens=12)).text) <= set("abcA \n")
 
 
+def out_of_order(run):
+    """Of two positions that settled in different passes, how often the later was first."""
+    steps = {token.position: n for n, frame in enumerate(run.frames) for token in frame.settled}
+    pairs = [(a, b) for a, b in combinations([steps[at] for at in sorted(steps)], 2) if a != b]
+    return sum(a > b for a, b in pairs) / len(pairs)
+
+
 def test_real_stories_name_their_topics_and_form_out_of_order(builtin_masked):
     assert sum(path.stat().st_size for path in (ASSETS / "uses/writing/adapter").iterdir()) <= 30e6
     tasks = story_topics("test")[:6]
@@ -288,7 +294,7 @@ def test_real_commands_write_toward_a_goal_and_around_given_words(builtin_masked
 
 
 def test_real_models_have_the_traits_that_are_declared(
-    builtin, builtin_masked, builtin_extract, modernbert, sudoku
+    builtin, builtin_masked, builtin_extract, builtin_proofread, modernbert, sudoku
 ):
-    models = builtin, builtin_masked, builtin_extract, modernbert, sudoku
+    models = builtin, builtin_masked, builtin_extract, builtin_proofread, modernbert, sudoku
     assert {model.traits for model in models} == {use.shipped for use in USES.values()}

@@ -73,6 +73,11 @@ def test_the_tour_claims_only_what_its_recordings_show():
     assert re.search(examples_for("extract")["Invoice"].expect, form.lead.text)
     assert len({lane.text for lane in chat.race.lanes}) == 1
     said = " ".join(text for _, text in closing.points)
-    for figure in (story.race.speedup, form.race.speedup):
-        assert f"{figure:.1f} times" in said
-    assert f"{chat.race.leads['lookups']:.2f} times" in said
+
+    def speed(run):  # from the recorded frames, and not from the figures that the tour is made with
+        return len(run.canvas().settled) / run.frames[-1].seconds
+
+    (lookups,) = (lane for lane in chat.race.lanes if lane.with_lookups)
+    assert f"{speed(story.race.diffusion) / speed(story.race.baseline):.1f} times" in said
+    assert f"{form.race.baseline.seconds / form.race.diffusion.seconds:.1f} times" in said
+    assert f"{speed(chat.race.diffusion) / speed(lookups):.2f} times" in said

@@ -68,7 +68,7 @@ def _sql(code: str) -> Fault | None:
     faults = []
     for dialect in _SQL_DIALECTS:
         try:
-            statements = [own for own in sqlglot.parse(code, dialect) if own]
+            statements = [statement for statement in sqlglot.parse(code, dialect) if statement]
         except sqlglot.ParseError as error:
             found = error.errors[0] if error.errors else {}
             column = (found.get("col") or 1) - len(found.get("highlight") or " ") + 1
@@ -82,8 +82,8 @@ def _sql(code: str) -> Fault | None:
             # It passes over a statement that it does not know, and takes a word for a column.
             kinds = sqlglot.exp.Command, sqlglot.exp.Condition, sqlglot.exp.Alias
             if not any(
-                isinstance(own, kinds) and not isinstance(own, sqlglot.exp.Query)
-                for own in statements
+                isinstance(statement, kinds) and not isinstance(statement, sqlglot.exp.Query)
+                for statement in statements
             ):
                 return None
             faults.append(Fault(1, 1, UNKNOWN_STATEMENT))

@@ -26,7 +26,7 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         """Moves each matrix along its gradient."""
         (group,) = self.param_groups
-        for matrix in (own for own in group["params"] if own.grad is not None):
+        for matrix in (tensor for tensor in group["params"] if tensor.grad is not None):
             velocity = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
             velocity.lerp_(matrix.grad, 1 - group["momentum"])
             direction = orthogonalised(matrix.grad.lerp(velocity, group["momentum"]))

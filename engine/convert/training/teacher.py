@@ -98,8 +98,8 @@ def _prefill(
             parts[sequence] = slice(shared + len(ids), len(ids) + len(prompt))
             ids += prompt[shared:]
             positions += range(shared, len(prompt))
-        own = [torch.ones(2 * [rows.stop - rows.start]).tril() for rows in parts.values()]
-        visible = torch.cat([torch.ones(len(ids), shared), torch.block_diag(*own)], 1) > 0
+        causal = [torch.ones(2 * [rows.stop - rows.start]).tril() for rows in parts.values()]
+        visible = torch.cat([torch.ones(len(ids), shared), torch.block_diag(*causal)], 1) > 0
         tokens, places = torch.tensor([ids, positions], device=decoder.device)[:, None]
         hidden = decoder.forward(
             decoder.embed(tokens), places, visible[None].to(decoder.device), single

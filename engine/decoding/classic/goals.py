@@ -53,7 +53,7 @@ def _read_words(
     for word in filter(None, map(str.strip, re.split(r"[,，、\n]", text))):
         if found := _PLACED_WORD.fullmatch(word):
             start = int(found[2]) - 1
-            placed[word] = start, encode(" " * (start > 0) + found[1])
+            placed[word] = start, encode(f" {found[1]}" if start > 0 else found[1])
         else:
             loose.append(encode(f" {word}"))
     return placed, loose

@@ -111,11 +111,13 @@ def pick(
 ) -> list[Token]:
     """The tokens that this step fills in, in position order."""
     tokens, rule = guesses.tokens, RULES[settings.sampler]
-    scores = own = rule.score(guesses, step, settings.seed)
+    scores = raw_scores = rule.score(guesses, step, settings.seed)
     if settings.end_last:
         scores = [-np.inf if t.id in end_ids else s for t, s in zip(tokens, scores, strict=True)]
     # A draw stands, wherever its token ranks.
-    due = rule.due(own if SAMPLERS[settings.sampler].has_random_order else scores, step, settings)
+    due = rule.due(
+        raw_scores if SAMPLERS[settings.sampler].has_random_order else scores, step, settings
+    )
     if settings.order_noise and rule.in_nats:
         scores = _with_order_noise(rule.in_nats(scores), tokens, step, settings)
     ranked = [tokens[index] for index in sorted(range(len(tokens)), key=lambda n: -scores[n])]

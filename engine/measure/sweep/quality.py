@@ -1,10 +1,8 @@
 """Measures of one answer that need no model."""
 
 import re
-from itertools import combinations
 
 from engine.checks.answer import check_code
-from engine.core.runs import Run
 from engine.measure.race.result import word_diff, words_of
 
 _FUNCTION_WORDS = {
@@ -26,14 +24,6 @@ def code_parses(text: str, cut_off: bool, code_expected: bool) -> bool | None:
     if "error" in verdicts or (code_expected and not verdicts):
         return False
     return True if "ok" in verdicts else None
-
-
-def out_of_order(run: Run) -> float | None:
-    """Of two positions that settled in different passes, how often the later was first."""
-    frames = run.candidate().frames
-    steps = {token.position: n for n, frame in enumerate(frames) for token in frame.settled}
-    pairs = [(a, b) for a, b in combinations([steps[at] for at in sorted(steps)], 2) if a != b]
-    return sum(a > b for a, b in pairs) / len(pairs) if pairs else None
 
 
 def word_stems(text: str) -> set[str]:

@@ -102,7 +102,7 @@ def recommend(sweep: Sweep) -> Recommendation | None:
 
 def describe_cell(cell: Cell) -> str:
     """A setting, in words."""
-    steps = f"{cell.steps} step{'s' * (cell.steps != 1)}"
+    steps = "1 step" if cell.steps == 1 else f"{cell.steps} steps"
     return f"{steps} ({cell.series}, creativity {cell.creativity:g})"
 
 
@@ -155,7 +155,7 @@ def _for_untried_full_steps(reference: Cell, full_steps: int, losses: str) -> Re
 def _for_a_quicker_setting(cell: Cell, reference: Cell, pair: dict[str, _Paired]) -> Recommendation:
     seconds, speed = pair["seconds"], pair["tokens_per_second"]
     saved, prompts = fmean(seconds.gains), len(speed.gains)
-    doubt = " A small loss could hide among so few." * (prompts < 4 * FEWEST_PROMPTS)
+    doubt = " A small loss could hide among so few." if prompts < 4 * FEWEST_PROMPTS else ""
     costs = ", ".join(quality.describe() for quality in _qualities(pair))
     return Recommendation(
         cell,
@@ -175,7 +175,7 @@ def _against_baseline(pair: dict[str, _Paired], is_lossless: bool) -> str:
     cost = "It is lossless" if is_lossless else "It is the most careful setting tried"
     return (
         f" {cost}, and {effect} an answer against the baseline (quicker on {seconds.wins} of "
-        f"{count} prompt{'s' * (count != 1)})."
+        f"{count} {'prompt' if count == 1 else 'prompts'})."
     )
 
 

@@ -68,10 +68,10 @@ class DiffusionGemma(TransformersModel):
     def check(self, settings: Settings, baseline: bool = False) -> None:
         super().check(settings, baseline)
         for field in _FIXED:
-            if getattr(settings, field) != (own := getattr(self.traits.defaults, field)):
+            if getattr(settings, field) != (fixed := getattr(self.traits.defaults, field)):
                 raise PlaygroundError(
                     f"DiffusionGemma's own sampler has a fixed {field.replace('_', ' ')}. Leave it "
-                    f"at {own}."
+                    f"at {fixed}."
                 )
 
 

@@ -99,9 +99,11 @@ def split_puzzles(lines: Sequence[str]) -> list[list[int]]:
     puzzles: list[list[int]] = []
     cells = CELLS
     for number, line in enumerate(lines):
-        own = line.partition("#")[0] if "\n" not in line else line
-        count = len(_with_dashes(own[:_LONGEST_TEXT]) or "".join(_rows_of(own[:_LONGEST_TEXT])))
-        if count and not _TITLE.fullmatch(own.strip()):
+        content = line.partition("#")[0] if "\n" not in line else line
+        count = len(
+            _with_dashes(content[:_LONGEST_TEXT]) or "".join(_rows_of(content[:_LONGEST_TEXT]))
+        )
+        if count and not _TITLE.fullmatch(content.strip()):
             if cells >= CELLS or count > 9:
                 puzzles.append([])
                 cells = 0

@@ -17,7 +17,7 @@ class _Layer(nn.Module):
         super().__init__()
         self.norm = nn.LayerNorm(width)
         self.message = nn.Linear(width, width)
-        self.own = nn.Linear(width, width)
+        self.own = nn.Linear(width, width)  # the node itself; saved weights have this name
         self.cell = nn.Linear(width, width, bias=False)
         self.segment = nn.Linear(width, width, bias=False)  # where a line crosses a box
         self.line = nn.Linear(width, width, bias=False)

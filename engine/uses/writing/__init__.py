@@ -112,6 +112,7 @@ USE = WRITING = Use(
             "Give a topic for a story, or ask for a thank-you note, an invitation, a product "
             "blurb, a short poem or a described scene. It knows no facts: for questions and code, "
             "choose Chat.",
+            # On 48 topics, choosing among four lowered SmolLM2-1.7B's perplexity from 9.1 to 7.5.
             first_tab={"best_of": 4},
             has_fresh_seeds=True,
             is_narrow=True,

@@ -87,7 +87,8 @@ def settled_per_step(run: Run) -> go.Figure:
             x=steps,
             y=heights,
             name=name,
-            marker={"color": colour, "pattern_shape": pattern * run.is_verifiable, "line_width": 0},
+            marker={"color": colour, "line_width": 0},
+            marker_pattern_shape=pattern if run.is_verifiable else "",
             hovertemplate="step %{x}: %{y}",
         )
         for check, (name, colour, pattern) in _CHECK_STYLES.items()
@@ -129,12 +130,10 @@ def clashes_by_value(side_by_side: SideBySide) -> list[go.Figure]:
     is_steps = side_by_side.varies == "steps"
     x = [run.settings.steps if is_steps else side_by_side.label(run) for run in measured]
     y = [len(run.insights.clashes or ()) for run in measured]
-    mode, marker = (
-        "lines+" * is_steps + "markers",
-        {"color": VIOLET, "size": 11, "symbol": "circle"},
-    )
+    mode, x_title = ("lines+markers", "Steps") if is_steps else ("markers", "")
+    marker = {"color": VIOLET, "size": 11, "symbol": "circle"}
     line = go.Scatter(x=x, y=y, name="Clashes", mode=mode, marker=marker, cliponaxis=False)
-    chart = figure([line], "Tokens that clash with their own pass", "Steps" * is_steps, "Clashes")
+    chart = figure([line], "Tokens that clash with their own pass", x_title, "Clashes")
     chart.update_yaxes(rangemode="tozero", dtick=1 if max(y) <= 8 else None)
     return [chart.update_xaxes(type="log", tickvals=x) if is_steps else chart]
 

@@ -56,10 +56,8 @@ def _charted_series(sweep: Sweep, advice: Recommendation | None) -> str:
 def trade_off(points: Sequence[Point], measure: str, recommended: Cell | None = None) -> go.Figure:
     """Quality against speed."""
     rated = [point for point in points if {measure, "tokens_per_second"} <= point.figures.keys()]
-    front, bend = (
-        pareto_front(rated, measure),
-        next((p for p in rated if p.cell == recommended), None),
-    )
+    front = pareto_front(rated, measure)
+    advised = next((point for point in rated if point.cell == recommended), None)
     traces = [
         _scatter(front, measure, "Pareto front").update(
             mode="lines", line={"color": GREY, "dash": "dash", "width": 1.5}, hoverinfo="skip"
@@ -68,7 +66,7 @@ def trade_off(points: Sequence[Point], measure: str, recommended: Cell | None = 
     diffusion = [point for point in rated if not point.is_baseline]
     quality = QUALITIES[measure]
     off_the_curve = "top right" if quality.higher_is_better else "top left"
-    labelled = _with_room_for_a_label(rated, measure, bend)
+    labelled = _with_room_for_a_label(rated, measure, advised)
     diffusion.sort(key=lambda point: (point.cell.series, point.cell.creativity))
     for index, ((sampler, creativity), grouped) in enumerate(
         groupby(diffusion, lambda point: (point.cell.series, point.cell.creativity))
@@ -82,9 +80,9 @@ def trade_off(points: Sequence[Point], measure: str, recommended: Cell | None = 
     traces.append(
         _measured(baselines, measure, "Baseline", {"color": AMBER, "symbol": "square", "size": 12})
     )
-    if bend:
+    if advised:
         traces.append(
-            _scatter([bend], measure, "Recommended").update(marker=_RING, hoverinfo="skip")
+            _scatter([advised], measure, "Recommended").update(marker=_RING, hoverinfo="skip")
         )
     better = "higher" if quality.higher_is_better else "lower"
     chart = figure(
@@ -137,14 +135,14 @@ def _curve_name(point: Point) -> str:
 
 
 def _with_room_for_a_label(
-    points: Sequence[Point], measure: str, bend: Point | None
+    points: Sequence[Point], measure: str, advised: Point | None
 ) -> list[Point]:
-    """Where labels would overlap, `bend` keeps its own, then the point with most steps."""
+    """Where labels would overlap, `advised` keeps its label, then the point with most steps."""
     speeds, scores = [p.speed for p in points], [p.goodness(measure) for p in points]
     width = _LABEL_WIDTH * (max(speeds, default=0) - min(speeds, default=0))
     height = _LABEL_HEIGHT * (max(scores, default=0) - min(scores, default=0))
     kept: list[Point] = []
-    for point in sorted(points, key=lambda p: (p != bend, -p.cell.steps)):
+    for point in sorted(points, key=lambda p: (p != advised, -p.cell.steps)):
         if not point.is_baseline and all(
             abs(point.speed - other.speed) > width
             or abs(point.goodness(measure) - other.goodness(measure)) > height

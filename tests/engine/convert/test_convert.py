@@ -103,7 +103,9 @@ def test_a_restored_trainer_takes_the_same_next_step(tiny, tmp_path, muon):
 def test_a_checkpoint_of_adamw_resumes_under_muon(tiny, tmp_path):
     decoder, examples = tiny.base.decoder, some_examples(tiny.base)
     recipes = [DrafterRecipe(rows_per_step=30, muon_learning_rate=rate) for rate in (None, 0.04)]
-    first, second = (DrafterTrainer(decoder, new_lora(decoder, own), own) for own in recipes)
+    first, second = (
+        DrafterTrainer(decoder, new_lora(decoder, recipe), recipe) for recipe in recipes
+    )
     first.step(examples, 0)
     first.save(tmp_path / "checkpoint")
     second.restore(tmp_path / "checkpoint")

@@ -38,10 +38,10 @@ def test_the_kernel_reads_out_what_pytorch_does(monkeypatch, size, options):
     assert backend_of(logits.device).top_tokens(logits, 32)
     ours = read_out(*work)
     monkeypatch.setenv("MERCURY_TUNED", "0")
-    for own, plain in zip(ours, read_out(*work), strict=True):
-        assert own.ids.tolist() == plain.ids.tolist()
-        assert own.log_probabilities == pytest.approx(plain.log_probabilities, abs=1e-4)
-        assert own.noise == pytest.approx(plain.noise)
+    for tuned, plain in zip(ours, read_out(*work), strict=True):
+        assert tuned.ids.tolist() == plain.ids.tolist()
+        assert tuned.log_probabilities == pytest.approx(plain.log_probabilities, abs=1e-4)
+        assert tuned.noise == pytest.approx(plain.noise)
 
 
 @pytest.mark.parametrize("size", [63, 128])

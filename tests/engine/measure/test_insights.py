@@ -33,7 +33,7 @@ WORDS = ["New", " York", " Delhi", " is", " $big<"]
 
 def written(*passes, steps=4):
     """Each pass lists its tokens as (position, id, confidence)."""
-    frames = [Frame(0, settled=tuple(Token(*t, (), "unchecked") for t in own)) for own in passes]
+    frames = [Frame(0, settled=tuple(Token(*t, (), "unchecked") for t in each)) for each in passes]
     return WholeCanvasRun(
         messages=[Message("user", "a")],
         settings=Settings(max_tokens=4, block_length=4, sampler="confidence", steps=steps),
@@ -119,7 +119,7 @@ def test_side_by_side_varies_one_setting(tiny_masked, tmp_path, varies, values):
     list(run_inline(run_side_by_side(tiny_masked, found, Event())))
     wanted = [replace(settings, best_of=1, **{varies: value}) for value in values]
     assert [run.text for run in found.runs] == [
-        engine.generate(tiny_masked, "a fox", own).text for own in wanted
+        engine.generate(tiny_masked, "a fox", each).text for each in wanted
     ]
     (tmp_path / "saved.json").write_bytes(encode_saved(found))
     assert open_saved(tmp_path / "saved.json") == found
@@ -143,12 +143,12 @@ def test_more_noise_only_adds_masks_and_restored_counts_those_that_came_back(tin
     model, text = engine.load_model(str(tiny_encoder), precision="float32"), "0123456789"
     light, heavy = (noise(model, text, share, model.settings()) for share in (0.2, 0.5))
     masks = [{len(run.prefix_ids) + at for at in run.edits.noised} for run in (light, heavy)]
-    assert [len(own) for own in masks] == [2, 5]
+    assert [len(each) for each in masks] == [2, 5]
     assert masks[0] < masks[1]
     with torch.inference_mode():
         list(engine.denoise(model, heavy))
     assert heavy.original == text
-    right, wrong = (model.tokenizer.encode_plain(own)[0] for own in (text[min(masks[0])], "x"))
+    right, wrong = (model.tokenizer.encode_plain(each)[0] for each in (text[min(masks[0])], "x"))
     first, second = sorted(light.edits.noised)
     light.pieces |= {id_: model.tokenizer.piece(id_) for id_ in (right, wrong)}
     light.frames.append(Frame(0, settled=(Token(first, right, 1, ()), Token(second, wrong, 1, ()))))
@@ -163,4 +163,4 @@ def test_real_the_command_restores_most_of_half_masked_code(capsys):
     assert main(["restore", code, "--noise", "0.3", "--json"]) == 0
     found = json.loads(capsys.readouterr().out)
     assert found["restored"] >= 0.7
-    assert [own["subject"] for own in found["findings"]] == ["python"]
+    assert [each["subject"] for each in found["findings"]] == ["python"]

@@ -166,7 +166,7 @@ def test_the_block_cache_is_exact(sdar, words):
     """Each pass's confidences are those of a pass over everything, with no cache."""
     for model in (sdar, load(FIXTURES / "qwen3-bd3lm")):
         settings = model.settings(max_tokens=10, block_length=4, steps=2, end_last=True)
-        run = engine.generate(model, "x" * words + " y" * words * (words > 4), settings)
+        run = engine.generate(model, "x" * words + (" y" * words if words > 4 else ""), settings)
         given, decoder = len(run.prompt_ids), model.weights
         padding = 0 if model is sdar else -given % 4
         assert run.block_offset == (given + padding) % 4
@@ -232,7 +232,7 @@ def test_every_stop_token_ends_the_run_at_once(family, end, monkeypatch):
 
     def end_at_5(row, position, canvas):
         row[ends] = -100
-        row[end_id] += 200 * (position == 5)
+        row[end_id] += 200 if position == 5 else 0
 
     bias(monkeypatch, end_at_5)
     run = engine.generate(model, "Hi", model.settings(max_tokens=128))
@@ -311,8 +311,8 @@ def test_sdar_has_its_authors_prompt_and_defaults(tmp_path):
     folder = shutil.copytree(FIXTURES / "qwen3-bd3lm", tmp_path / "model")
     config = json.loads((folder / "config.json").read_bytes())
     mask_id = load(folder, family="qwen3-bd3lm").mask_id
-    own = {"model_type": "sdar", "block_size": 8, "mask_token_id": mask_id}
-    (folder / "config.json").write_text(json.dumps(config | own))
+    changes = {"model_type": "sdar", "block_size": 8, "mask_token_id": mask_id}
+    (folder / "config.json").write_text(json.dumps(config | changes))
     template = (folder / "chat_template.jinja").read_text()
     (folder / "chat_template.jinja").write_text(
         template + "{% if enable_thinking is false %}<think></think>{% endif %}"

@@ -72,7 +72,8 @@ class Scripted(BaseHTTPRequestHandler):
                 int(fault), json.dumps({"error": f"bad {key}"}).encode(), "application/json"
             )
         chunks = [{"delta": {"content": text}} for text in ("So ", "far")]
-        chunks += [{"delta": {}, "finish_reason": "stop"}] * (fault == "uncounted")
+        if fault == "uncounted":
+            chunks.append({"delta": {}, "finish_reason": "stop"})
         events = "".join(f"data: {json.dumps({'choices': [chunk]})}\n\n" for chunk in chunks)
         self.reply(200, events.encode(), "text/event-stream")
         return self.server.released.wait(120) if fault == "silent" else None

@@ -105,9 +105,11 @@ def distillation_loss(
         )
     hidden = run_windows(decoder, lora, cache, [], windows)[[target.row for target in targets]]
     given = []
-    for rows, own_ids in zip(hidden.split(_HEAD_ROWS), wanted_ids.split(_HEAD_ROWS), strict=True):
+    for rows, taught_ids in zip(
+        hidden.split(_HEAD_ROWS), wanted_ids.split(_HEAD_ROWS), strict=True
+    ):
         student = _predict(decoder, rows)
-        given.append(student.gather(1, own_ids))
+        given.append(student.gather(1, taught_ids))
         tops.append(student.detach().topk(CANDIDATES))
     per_row = -(torch.cat(given) * wanted).sum(-1)
     loss = (per_row * per_row.new_tensor([target.weight for target in targets])).sum()

@@ -62,15 +62,15 @@ def _cases(
     )
     rows = [row for row in range(1, len(places)) if places[row][1] >= 0][-most:]
     inputs, answers = [], []
-    for owner, own_rows in groupby(rows, owners.__getitem__):
+    for owner, its_rows in groupby(rows, owners.__getitem__):
         example = examples[owner]
-        ids, own = example.prompt_ids + example.answer_ids, NGrams(_as_text(example))
-        for row in own_rows:
+        ids, its_ngrams = example.prompt_ids + example.answer_ids, NGrams(_as_text(example))
+        for row in its_rows:
             (position, distance, _), candidates = places[row], guessed[row]
             text, answer = ids[:position], ids[len(example.prompt_ids) : position]
             counts = ngrams.counts(answer, candidates)
             if example.question not in private:
-                counts = counts - own.counts(answer, candidates)
+                counts = counts - its_ngrams.counts(answer, candidates)
             listed, before = (
                 (candidates, log_probabilities[row]),
                 (guessed[row - 1], log_probabilities[row - 1]),

@@ -38,7 +38,7 @@ class Budget:
 
     def acceptance(self, index: int, strictly: float) -> float:
         """The probability that a draft is accepted, given that under strict verifying."""
-        lenience = self.tolerance * self.needs(index)
+        lenience = self.tolerance if self.needs(index) else 0.0
         return 1 - (1 - strictly) * 0.5 ** (lenience / _NATS_THAT_SAVE_HALF)
 
     def due(self, verified: int) -> int:

@@ -84,5 +84,5 @@ def _nudged(text: NDArray[np.int64], distance: int, candidates: Listed) -> tuple
     (ids, log_probabilities), distance = candidates, min(distance, len(_TRUST) - 1)
     nudges = {id_: _MATCH_NATS[distance] * math.sqrt(n) for id_, n in prompt_matches(text).items()}
     nudges = {text.item(-1): _NATS_FOR_DOUBLING} | nudges
-    own = np.array([nudges.get(id_, 0.0) for id_ in ids.tolist()], np.float32)
-    return log_probabilities + own, _TRUST[distance]
+    nats = np.array([nudges.get(id_, 0.0) for id_ in ids.tolist()], np.float32)
+    return log_probabilities + nats, _TRUST[distance]

@@ -105,7 +105,9 @@ class MaskedTrainer(Trainer[WritingExample]):
         texts, offset = sum(map(len, groups)), generator.random()
         shares = [(n + offset) / texts for n in generator.sample(range(texts), texts)]
         shares = [recipe.least_masked + (1 - recipe.least_masked) * share for share in shares]
-        batches = [self._noised(own, [shares.pop() for _ in own], generator) for own in groups]
+        batches = [
+            self._noised(group, [shares.pop() for _ in group], generator) for group in groups
+        ]
         masks = sum(int((batch.shown == self._mask_id).sum()) for batch in batches)
 
         @torch.enable_grad()
@@ -180,8 +182,8 @@ class MaskedTrainer(Trainer[WritingExample]):
     def _wrong_token(self, example: WritingExample, at: int, generator: random.Random) -> int:
         """The model's own sample, or else a token from nearby: parallel decoding often doubles."""
         text, samples = self._text_of(example), self._samples.get(example)
-        if samples is not None and (own := int(samples[len(text.prompt) + at])) >= 0:
-            return own
+        if samples is not None and (sample := int(samples[len(text.prompt) + at])) >= 0:
+            return sample
         return generator.choice(text.answer[max(at - 3, 0) : at + 4])
 
     def _predict(self, batch: _Batch) -> tuple[Tensor, Tensor, Tensor]:

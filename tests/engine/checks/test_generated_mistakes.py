@@ -1,37 +1,17 @@
-"""Measures the checks on MBPP's solutions, GSM8K's worked answers and generated mistakes.
+"""Generated lines, whose true values come from `fractions` and `math`, never from the checker."""
 
-The generated lines get their true values from `fractions` and `math`, never from the checker.
-"""
-
-import argparse
-import json
 import math
-import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from decimal import ROUND_DOWN, ROUND_UP, Decimal
 from fractions import Fraction
-from pathlib import Path
 from random import Random
 
-from engine.checks.answer import check_code
-from engine.checks.base.findings import LineIndex
+import pytest
+
 from engine.checks.maths.equalities import check_maths
 
-_NOTE = re.compile(r"<<[^<>]*>>")
-_RESULT = re.compile(r"= ?\$?<<[^<>]*>>(\d+(?:,\d{3})*(?:\.\d+)?|\.\d+)")
 _PLAIN_FRAMES = ("{}", "So {}.", "- {}", "**{}**", "The result is {}, as expected.", "| a | {} |")
 _LATEX_FRAMES = ("${}$", "We get \\({}\\).", "$${}$$", "\\[ {} \\]")
-_TO_WHOLE = (ROUND_DOWN, ROUND_UP)
-_CHANGES: dict[str, Callable[[Decimal, Random], Decimal]] = {
-    "off by 1 to 9": lambda value, generator: (
-        value + generator.choice([-1, 1]) * generator.randint(1, 9)
-    ),
-    "factor of 100": lambda value, generator: generator.choice([value * 100, value / 100]),
-    "dropped fraction": lambda value, generator: value.quantize(1, generator.choice(_TO_WHOLE)),
-    "slipped sign": lambda value, generator: -value,
-}
 
 
 @dataclass(frozen=True)
@@ -176,78 +156,17 @@ def generate(kind: str, count: int, generator: Random) -> Iterator[tuple[str, st
             continue
         is_latex = "\\" in line.template + line.right
         frame = generator.choice(_LATEX_FRAMES if is_latex else _PLAIN_FRAMES)
+        percent = "\\%" if is_latex else "%"
         right, wrong = (
-            frame.format(line.template.replace("@", result.replace("%", "\\" * is_latex + "%")))
+            frame.format(line.template.replace("@", result.replace("%", percent)))
             for result in (line.right, line.wrong)
         )
         yield line.prompt, right, wrong
         count -= 1
 
 
-def falsify(answer: str, kind: str, generator: Random) -> tuple[str, tuple[int, int]] | None:
-    """Changes one annotated result; returns the text, and the line and column of its sign."""
-    results = list(_RESULT.finditer(answer))
-    for result in generator.sample(results, len(results)):
-        value = Decimal(result[1].replace(",", ""))
-        if (wrong := _CHANGES[kind](value, generator)) != value:
-            text = _NOTE.sub("", f"{answer[: result.start(1)]}{wrong:f}{answer[result.end() :]}")
-            return text, LineIndex(text).locate(len(_NOTE.sub("", answer[: result.start()])))
-    return None
-
-
-def _report(label: str, verdicts: Counter[str]) -> None:
-    total = verdicts.total()
-    shares = (
-        f"{verdicts[verdict]} {verdict} ({verdicts[verdict] / max(total, 1):.2%})"
-        for verdict in ("ok", "unchecked", "error")
-    )
-    print(f"{label}: of {total}, {', '.join(shares)}")
-
-
-def _measure_mbpp(solutions: Sequence[str]) -> None:
-    forms = {"tagged": "```python\n{}\n```", "untagged": "```\n{}\n```", "bare": "{}"}
-    for form, template in forms.items():
-        verdicts = [{f.verdict for f in check_code(template.format(code))} for code in solutions]
-        print(f"MBPP, {form}: {verdicts.count({'ok'})} of {len(solutions)} ok")
-
-
-def _measure_gsm8k(answers: Sequence[str], generator: Random) -> None:
-    findings = [check_maths(_NOTE.sub("", answer)) for answer in answers]
-    _report("GSM8K equalities", Counter(f.verdict for each in findings for f in each))
-    alarms = [found for each in findings if (found := [f for f in each if f.verdict == "error"])]
-    print(f"GSM8K answers with an alarm: {len(alarms)} of {len(answers)}")
-    for first, *_ in alarms:
-        print(f"  {first.subject}: {first.message}")
-    for kind in _CHANGES:
-        verdicts: Counter[str] = Counter()
-        for text, place in filter(None, (falsify(answer, kind, generator) for answer in answers)):
-            at_sign = (f.verdict for f in check_maths(text) if (f.line, f.column) == place)
-            verdicts[next(at_sign, "unchecked")] += 1
-        _report(f"GSM8K falsified, {kind}", verdicts)
-
-
-def _measure_generated(count: int, generator: Random) -> None:
-    for kind in GENERATORS:
-        lines = list(generate(kind, count, generator))
-        _report(f"Mistakes, {kind}", Counter(overall_verdict(bad, p) for p, _, bad in lines))
-        _report("  The same lines, true", Counter(overall_verdict(good, p) for p, good, _ in lines))
-
-
-def main(argv: Sequence[str] | None = None) -> None:
-    """Prints the rates."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mbpp", type=Path, help="sanitized-mbpp.json")
-    parser.add_argument("--gsm8k", type=Path, help="test.jsonl")
-    parser.add_argument("--count", type=int, default=1000, help="generated mistakes of each kind")
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args(argv)
-    if arguments.mbpp:
-        _measure_mbpp([task["code"] for task in json.loads(arguments.mbpp.read_bytes())])
-    if arguments.gsm8k:
-        rows = arguments.gsm8k.read_bytes().splitlines()
-        _measure_gsm8k([json.loads(row)["answer"] for row in rows], Random(arguments.seed))
-    _measure_generated(arguments.count, Random(arguments.seed))
-
-
-if __name__ == "__main__":
-    main()
+@pytest.mark.parametrize("kind", GENERATORS)
+def test_no_generated_mistake_passes_and_no_true_line_fails(kind):
+    for prompt, right, wrong in generate(kind, 30, Random(0)):
+        assert overall_verdict(right, prompt) != "error", right
+        assert overall_verdict(wrong, prompt) != "ok", wrong

@@ -61,7 +61,7 @@ def nvidia_cards() -> list[float]:
 
 
 def unsuitable_python() -> str | None:
-    """What this Python is, if PyTorch or numba has no wheel for it."""
+    """Describes this Python if PyTorch or numba has no wheel for it, and else is None."""
     if sys.maxsize < 2**32:
         return "a 32-bit Python"
     if sysconfig.get_config_var("Py_GIL_DISABLED"):

@@ -22,7 +22,7 @@ def regenerates(model: Model, broken: Run, passes: int) -> bool:
 
 
 def main() -> None:
-    """Runs the script."""
+    """Prints how many broken answers each way mended."""
     parser = data_parser(__doc__, 20)
     parser.add_argument("--steps", type=int, default=8)
     parser.add_argument("--max-tokens", type=int, default=128)

@@ -56,7 +56,7 @@ def decode(
     *,
     from_start: bool = False,
 ) -> Work[Any]:
-    """`denoise`, as work for a scheduler: it leaves the passes to whoever iterates over it.
+    """Does what `denoise` does, but leaves the passes to the scheduler that iterates over it.
 
     With `from_start` it first yields what a player needs: the run, and any frames that it has.
     """
@@ -112,6 +112,6 @@ def generate(
 
 
 def decode_quietly(model: Responder, run: Run, cancel: Event) -> Work[Any]:
-    """`decode`, for work whose reader wants none of the frames."""
+    """Does what `decode` does, but yields no frames."""
     with closing(decode(model, run, cancel)) as items:
         yield from (item for item in items if not isinstance(item, Frame))

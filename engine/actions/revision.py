@@ -31,7 +31,7 @@ def fresh_seed() -> int:
 
 
 def _ids_for(model: Model, run: Run, ids: list[int]) -> list[int]:
-    """The model may have been switched since `run`, and its tokenizer with it."""
+    """Tokenises the text again if the model has been switched since `run`."""
     if run.model.base_model == model.identity.base_model:
         return run.model_ids(ids)
     return model.tokenizer.encode_plain(run.decode(ids))
@@ -116,7 +116,7 @@ def retry_settings(settings: Settings) -> Settings:
 
 
 def repair_settings(model: Model, broken: Run, seed: int) -> Settings:
-    """Full steps, and enough creativity to write something else."""
+    """Returns settings with full steps, and enough creativity to write something else."""
     return replace(
         settings_on(model, broken),
         sampler=model.traits.defaults.sampler,
@@ -136,7 +136,7 @@ def first_fault(run: Run) -> Finding | None:
 
 
 def is_mended(attempt: Run) -> bool:
-    """No error is left, and the faulty block parses: not merely vanished or cut off."""
+    """Whether no error is left, and the faulty block parses. It must not have vanished."""
     kept = attempt.decode(attempt.prefix_ids)
     blocks_before = sum(block.closed for block in find_code(kept))
     verdicts = [finding.verdict for finding in _code_findings(attempt)]

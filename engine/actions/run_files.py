@@ -17,7 +17,7 @@ VERSION = 4  # a race and a sweep hold runs, and so have the same version
 
 
 def _canvas_kind(run: Any) -> str:
-    """In brackets, which keep it out of the place that an error names."""
+    """Names a run's kind of canvas. The brackets keep that name out of error messages."""
     if isinstance(run, Run):
         return f"({run.canvas_kind})"
     model = run.get("model") if isinstance(run, dict) else None
@@ -32,7 +32,7 @@ else:  # pydantic reads each run as the subclass that its canvas names
 
 
 def upgrade(saved: dict[str, Any]) -> dict[str, Any]:
-    """One object of a saved run, race or sweep, as the newest version holds it."""
+    """Updates one JSON object of an older run, race or sweep to the newest version."""
     if "base_fingerprint" in saved:
         tuned = (saved.get("device"), saved.get("precision")) == ("CPU", "int8")
         saved.setdefault("rounds_alike", tuned or saved.get("precision") == "float32")
@@ -48,7 +48,7 @@ def upgrade(saved: dict[str, Any]) -> dict[str, Any]:
 
 
 def encode_run(run: Run) -> bytes:
-    """The bytes of its file."""
+    """Returns the bytes of the run's file."""
     return encode_document(run, FORMAT, VERSION, text=run.text)
 
 

@@ -17,7 +17,7 @@ JSON_RULES = ConfigDict(ser_json_bytes="hex", val_json_bytes="hex", allow_inf_na
 
 
 class ShownInNotebooks:
-    """A notebook shows it as its exported page."""
+    """Makes a notebook show the object as its exported page."""
 
     def _repr_html_(self) -> str:
         # Notebooks look for this method on the object itself. So this is the one place where the

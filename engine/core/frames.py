@@ -38,7 +38,7 @@ class Frame:
 
     @property
     def tokens(self) -> tuple[Token, ...]:
-        """All that it settled, drafted or guessed."""
+        """Every token that the pass settled, drafted or guessed."""
         return (*self.settled, *self.drafted, *self.guesses)
 
     @property

@@ -30,7 +30,7 @@ class ModelSize:
 
 @dataclass(frozen=True)
 class CatalogueEntry:
-    """What the Models tab says of a model, and where it comes from."""
+    """What the page says of a model, and where the model comes from."""
 
     name: str
     title: str

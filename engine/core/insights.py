@@ -35,7 +35,7 @@ class Dependence:
 
 @dataclass
 class Insights:
-    """Each takes extra passes, so it is measured only when asked for."""
+    """The findings about a run. Each takes extra passes, so it is measured only on request."""
 
     clashes: list[Clash] | None = None  # None until they are measured
     dependences: list[Dependence] = field(default_factory=list)

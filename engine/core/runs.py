@@ -182,7 +182,7 @@ class Run(ShownInNotebooks):
         return min(scores, key=scores.__getitem__, default=0)
 
     def candidate(self, index: int | None = None) -> "Run":
-        """One canvas, or else the chosen one, as the plain run that its seed would give."""
+        """Returns one canvas, or else the chosen one, as the plain run that its seed gives."""
         if self.candidates == 1:
             return self
         index = self.chosen if index is None else index
@@ -234,7 +234,7 @@ class Run(ShownInNotebooks):
 
     @property
     def fences(self) -> tuple[str, str]:
-        """What makes its text Markdown: nothing, unless it is bare code that was restored."""
+        """The Markdown to put before and after the text. Only restored bare code needs any."""
         return (f"````{self.edits.language}\n", "\n````") if self.edits.language else ("", "")
 
     @property
@@ -249,11 +249,11 @@ class Run(ShownInNotebooks):
         return self.decode([*self.prefix_ids, *(ids[position] for position in sorted(ids))])
 
     def spell(self, ids: list[int]) -> str:
-        """What a client is sent for these ids, which are the first of the answer."""
+        """Returns the text that an API client is sent for these first ids of the answer."""
         return self.decode(ids)
 
     def preview(self, canvas: Canvas) -> str | None:
-        """The whole text as it would read now, where none of it is final until the run ends."""
+        """Returns the whole text as it reads now, if none of it is final until the run ends."""
         return None
 
     # Figures.
@@ -270,7 +270,7 @@ class Run(ShownInNotebooks):
 
     @property
     def restored(self) -> float | None:
-        """For a text that was noised: the share of its masks that came back as they were."""
+        """The share of a noised text's masks that came back as they were."""
         settled, noised = self.canvas().settled, self.edits.noised.items()
         marks = [
             at in settled and self.pieces[settled[at].id] == self.pieces[id_] for at, id_ in noised
@@ -293,7 +293,7 @@ class Run(ShownInNotebooks):
 
     @property
     def peak_memory_bytes(self) -> int:
-        """The most that was in use after any pass."""
+        """The most memory that was in use after any pass."""
         return max((frame.memory_bytes for frame in self.frames), default=0)
 
     @property
@@ -312,7 +312,7 @@ class Run(ShownInNotebooks):
 
     @property
     def tokens_per_second(self) -> float:
-        """Its speed, prefill included and loading not."""
+        """The speed. It counts the time to read the prompt, but not to load the model."""
         return self.token_count / self.seconds if self.seconds else 0.0
 
     @property

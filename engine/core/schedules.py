@@ -29,7 +29,7 @@ def sine(masks: int, steps: int) -> list[int]:
 
 
 def rounded(masks: int, steps: int) -> list[int]:
-    """What is left over the steps left, rounded: the Qwen3 diffusion models' rule."""
+    """Divides the masks left by the steps left, and rounds, as Qwen3's diffusion models do."""
     counts: list[int] = []
     for steps_left in range(steps, 0, -1):
         counts.append(round((masks - sum(counts)) / steps_left))

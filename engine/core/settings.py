@@ -78,7 +78,7 @@ class Setting:
 
     @cached_property
     def annotation(self) -> Any:
-        """Its type and range, for pydantic."""
+        """The setting's type and range, as pydantic takes them."""
         kind: Any = Literal[self.choices] if self.choices else self.kind
         if self.kind in (int, float):
             kind = Annotated[kind, Field(ge=self.least, le=self.most)]
@@ -99,7 +99,7 @@ class Setting:
 
     @property
     def allowed(self) -> str:
-        """Its range, in words."""
+        """The values that the setting may have, in words."""
         if self.choices:
             return ", ".join(self.choices)
         if self.kind in (bool, str):
@@ -377,7 +377,7 @@ class Settings:
 
     @property
     def steps_per_block(self) -> int:
-        """`steps`, with None and anything longer than a block read as the block length."""
+        """The steps that a block gets: at most its length, which is also the default."""
         return min(self.steps or self.block_length, self.block_length)
 
     @property

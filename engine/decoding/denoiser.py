@@ -48,11 +48,11 @@ class Denoiser:
         raise NotImplementedError
 
     def logits_in(self, answer: Tensor, masks: Sequence[int]) -> Tensor:
-        """The masks' rows of what that pass returned."""
+        """Picks the masks' rows out of what the pass returned."""
         return answer
 
     def misfits(self) -> dict[int, float]:
-        """By position: the probability that the token which the last pass saw there is wrong.
+        """Returns, for each settled position, the probability that its token is wrong.
 
         Only a model with a critic can tell, and only such a model can re-mask.
         """

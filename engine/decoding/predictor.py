@@ -79,7 +79,7 @@ class Predictor:
         return self._decoder.logits(hidden[len(unread) - len(drafts) - 1 :])
 
     def predict_together(self, requests: Sequence["RowRequest"]) -> Sequence[Tensor]:
-        """What `predict` gives for each, from one pass: the weights are read once for all."""
+        """Answers several requests in one pass, so that the weights are read once for all."""
         decoder, lora = self._decoder, self._lora
         laid_out = [r.predictor._lay_out(r.settled, r.drafts, r.windows) for r in requests]
         hidden = decoder.forward_together(

@@ -26,7 +26,7 @@ _Columns = tuple[NDArray[np.int64], NDArray[np.float32], NDArray[np.float32]]  #
 
 
 class Reading(NamedTuple):
-    """One row. Its columns are the likeliest tokens, the row's sample, and its draft."""
+    """One row of logits, cut down to the likeliest tokens, the sample and the draft."""
 
     position: int
     ids: NDArray[np.int64]
@@ -34,7 +34,7 @@ class Reading(NamedTuple):
     noise: NDArray[np.float32]  # that sampling adds to a logit
 
     def token(self, column: int = SAMPLE_COLUMN, check: Check | None = None) -> Token:
-        """One of its columns, as a frame holds it."""
+        """Returns one of the columns as a frame's token."""
         listed = min(ALTERNATIVES, len(self.ids) - 2)
         values = [*self.log_probabilities[:listed].tolist(), self.log_probabilities.item(column)]
         *likeliest, confidence = [
@@ -80,7 +80,7 @@ def _fetch_columns(count: int, logits: Tensor, scores: Tensor, drafts: list[int]
 
 
 def _columns_from(top: TopTokens, logits: Tensor, scores: Tensor, drafts: list[int]) -> _Columns:
-    """The same in numpy, whose calls cost a CPU's pass far less."""
+    """Works out the columns in numpy, whose calls cost far less on a CPU."""
     (likeliest, log_totals), rows = top, np.arange(len(drafts))[:, None]
     samples = likeliest[:, 0] if scores is logits else scores.numpy().argmax(-1)
     ids = np.concatenate([likeliest, np.array([samples, drafts]).T], 1)

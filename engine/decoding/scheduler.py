@@ -36,11 +36,11 @@ class Loop(ABC):
 
     @abstractmethod
     def ask(self, canvas: Canvas, batch_size: int) -> PassRequest:
-        """What it needs of the next pass, which `batch_size` runs will share."""
+        """Returns the rows that the loop needs of the next pass, which `batch_size` runs share."""
 
     @abstractmethod
     def update(self, canvas: Canvas, answer: Any) -> Frame | None:
-        """What that pass's answer changes. None if it was cancelled before it ended."""
+        """Turns the pass's answer into a frame. Returns None if the pass was cancelled."""
 
     def probability(self, canvas: Canvas, token: Token) -> float:
         """Runs one pass over any canvas, and says how likely this token is at its masked place."""
@@ -52,7 +52,7 @@ class Loop(ABC):
 
 @dataclass
 class Decoding:
-    """One run between two passes."""
+    """The state of one run between two passes."""
 
     loop: Loop
     canvas: Canvas
@@ -97,7 +97,7 @@ def step(decodings: Sequence[Decoding]) -> None:
 
 @contextmanager
 def _failing(decodings: Sequence[Decoding], activity: str) -> Iterator[None]:
-    """An error ends these runs, and no others."""
+    """Hands any error to these runs, so that it ends no others."""
     try:
         with explain_out_of_memory(activity, _MEMORY_REMEDY):
             yield

@@ -113,7 +113,7 @@ def _path(placement: Placement) -> Outcome:
     if not is_tuned():
         return True, f"{plain}, because MERCURY_TUNED is 0"
     if kind == "cuda":
-        return True, f"CUDA graphs for chat models with an adapter, and else {plain}"
+        return True, f"CUDA graphs for ModernBERT and chat models with an adapter, else {plain}"
     if not instructions:
         return True, f"{plain}, because the processor has neither AVX2 nor NEON's dot product"
     if kind == "cpu" and not placement.uses_own_int8:
@@ -172,7 +172,7 @@ def _model(name: str, placement: Placement, is_named: bool) -> Outcome:
 
 
 def _answers(model: Model[Any], count: int) -> list[Run]:
-    """Its answers to the sample prompt. It is unloaded afterwards, to make room for the next."""
+    """Answers the sample prompt, and then unloads the model to make room for the next."""
     use = model.traits.use
     length = min(_TOKENS, model.traits.defaults.max_tokens) if use.takes_requests else 2
     settings = model.settings(max_tokens=length, creativity=0.0, **use.sample.settings)

@@ -27,7 +27,7 @@ def race(
     *,
     baseline_model: str = "",
 ) -> Race:
-    """What `compare` does: diffusion answers, and then the baseline."""
+    """Races diffusion against the baseline on one prompt, as the `compare` command does."""
     rival = open_baseline(model, baseline_model, model.placement)
     found = new_race(model, rival, prompt, settings or model.settings())
     list(run_inline(run_race(model, rival, found, Event())))
@@ -45,7 +45,7 @@ def sweep(
     seeds: int = DEFAULT_SEEDS,
     baseline_model: str = "",
 ) -> Sweep:
-    """What `sweep` does. Without prompts, it takes the set that suits the model."""
+    """Runs a sweep, as the command does. Without prompts, it takes the model's usual set."""
     use, start = model.traits.use, settings or model.settings(max_tokens=usual_tokens(model.traits))
     listed = [prompts] if isinstance(prompts, str) else prompts or prompt_set(usual_set(use))
     plan = SweepPlan(
@@ -64,7 +64,7 @@ def sweep(
 
 
 def new_side_by_side(model: Model, prompt: str, settings: Settings, varies: str) -> SideBySide:
-    """Its runs have no frames yet. Bad input fails here."""
+    """Makes the runs to show side by side, with no frames yet. Bad input fails here."""
     settings = model.traits.with_fixed_lengths(settings)
     changes = variations(model.traits, settings, varies)
     return SideBySide(
@@ -73,7 +73,7 @@ def new_side_by_side(model: Model, prompt: str, settings: Settings, varies: str)
 
 
 def run_side_by_side(model: Model, side_by_side: SideBySide, cancel: Event) -> Work[Run | Frame]:
-    """One run after another, so that each is timed alone."""
+    """Decodes one run after another, so that each is timed alone."""
     warm_up(model, side_by_side.runs[0], cancel)
     for run in side_by_side.runs:
         yield from decode(model, run, cancel, from_start=True)

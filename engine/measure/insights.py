@@ -70,7 +70,7 @@ def find_dependence(
 
 
 def measure_clashes(model: Model, run: Run, cancel: Event | None = None) -> Iterator[None]:
-    """Notes them in the run, unless it is cancelled. It yields after each pass."""
+    """Records the run's clashes in it, unless cancelled. It yields after each pass."""
     if run.insights.clashes is None:
         clashes = []
         for clash in find_clashes(run, _probe(model, run)):
@@ -82,7 +82,7 @@ def measure_clashes(model: Model, run: Run, cancel: Event | None = None) -> Iter
 
 
 def measure_dependence(model: Model, run: Run, step: int, position: int) -> None:
-    """Notes it in the run."""
+    """Records in the run what the token at this step and position depended on."""
     if not any(
         (known.step, known.position) == (step, position) for known in run.insights.dependences
     ):

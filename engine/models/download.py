@@ -28,7 +28,7 @@ _one_for_each_model: defaultdict[str, threading.Lock] = defaultdict(threading.Lo
 
 
 def revisions_of(name: str) -> list[str | None]:
-    """Those to try, in order. A mirror may serve nothing but the main branch, which is None."""
+    """Lists the revisions to try. The last is None, the main branch, which any mirror has."""
     return [*filter(None, [PINNED_REVISIONS.get(name)]), None]
 
 

@@ -36,7 +36,7 @@ def is_folder(name: str) -> bool:
 
 
 def is_on_disk(name: str) -> bool:
-    """Whether all its files are here."""
+    """Whether all of the model's files are on this machine."""
     return is_folder(name) or _cached(name) is not None
 
 
@@ -71,7 +71,7 @@ def model_config(name: str) -> dict[str, Any]:
 
 
 def read_object(path: Path) -> dict[str, Any]:
-    """One of a model's JSON files."""
+    """Reads one of a model's JSON files."""
     try:
         return {**json.loads(read_text(path))}
     except (ValueError, TypeError) as error:

@@ -45,7 +45,7 @@ class Responder(ABC):
     has_lookups = False  # it can be a baseline `with_lookups`
 
     def settings(self, **changes: Any) -> Settings:
-        """Its own defaults, with these changes."""
+        """Returns the model's default settings, with these changes."""
         return self.traits.settings(**changes)
 
     @property
@@ -55,11 +55,11 @@ class Responder(ABC):
 
     @property
     def judge(self) -> Judge | None:
-        """Itself as a scorer, if it can say how likely a text is."""
+        """The model as a scorer of texts, or None if it cannot say how likely a text is."""
         return None
 
     def rehearsal(self, run: Run) -> Run | None:
-        """What to start before this run is timed, so that it pays for no loading or set-up."""
+        """Returns a run to start first, so that the timed run pays for no loading or set-up."""
         return replace(run, frames=[], pieces=dict(run.pieces))
 
     def load(self, report: Report | None = None) -> None:  # noqa: B027 - a server is always ready
@@ -117,12 +117,12 @@ class Model(Responder, Generic[Weights]):
 
     @property
     def vocabulary(self) -> Vocabulary:
-        """What its ids stand for. A model without a tokenizer says so itself."""
+        """What the model's ids stand for. A model without a tokenizer overrides this."""
         return self.tokenizer
 
     @property
     def prompts(self) -> PromptEncoder:
-        """How it reads a prompt."""
+        """The encoder that turns a prompt into this model's ids."""
         return PromptEncoder(self.tokenizer, self.context)
 
     def pass_context(self) -> AbstractContextManager[None]:
@@ -150,7 +150,7 @@ class Model(Responder, Generic[Weights]):
 
     @property
     def samplers(self) -> tuple[str, ...]:
-        """Those that it can run."""
+        """The samplers that the model can run."""
         return self.traits.samplers
 
     def check(self, settings: Settings, baseline: bool = False) -> None:
@@ -207,24 +207,24 @@ class Model(Responder, Generic[Weights]):
                     yield replace(frame, memory_bytes=memory_in_use(self.device))
 
     def probe(self, run: Run) -> Probe:
-        """How to ask it about other canvases for the same prompt."""
+        """Returns a function that asks the model about other canvases for the run's prompt."""
         return self.new_loop(replace(run.candidate(), baseline=False), Event(), None).probability
 
     # Its weights.
 
     @property
     def placement(self) -> Placement:
-        """Where it runs, and in what precision."""
+        """The device that the model runs on, and its precision."""
         return self.residence.placement
 
     @property
     def device(self) -> torch.device:
-        """Where it runs."""
+        """The device that the model runs on."""
         return self.placement.device
 
     @property
     def weights(self) -> Weights:
-        """What `read_weights` gave. Asking for them loads them."""
+        """The weights from `read_weights`. They are loaded if they are not in memory."""
         self.load()
         assert self.residence.weights is not None
         return self.residence.weights
@@ -245,7 +245,7 @@ class Model(Responder, Generic[Weights]):
         return {"device": device_name(self.device), "precision": self.placement.precision}
 
     def _try_passes(self, count: int) -> None:
-        """One pass shows a card that is too old, a missing operator, or an overflow."""
+        """Runs trial passes, to find a card that is too old, a missing operator or an overflow."""
         if count > 1 or self.placement.safer() or self.needs_warm_up:
             use, length = self.traits.use, _TRIAL_TOKENS * count
             settings = self.settings(max_tokens=length, **use.sample.settings)

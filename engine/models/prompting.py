@@ -16,7 +16,7 @@ class PromptEncoder:
     context: int
 
     def encode(self, messages: Sequence[Message], raw: bool = False) -> list[int]:
-        """`raw` leaves out the chat template."""
+        """Returns the ids of these messages. With `raw`, no chat template is applied."""
         self.refuse_if_huge(*(message.content for message in messages))
         if raw:
             return self.tokenizer.encode_document("\n\n".join(m.content for m in messages))

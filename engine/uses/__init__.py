@@ -27,7 +27,7 @@ RUN_KINDS: dict[str, type[Run]] = {
 
 
 def use_of(identity: ModelIdentity) -> Use:
-    """What the model that made a saved run is for."""
+    """Returns the use of the model that made a saved run."""
     fitting = [use for use in USES.values() if use.made(identity)]
     return max(fitting, key=lambda use: bool(use.families))  # a family says more than a canvas
 

@@ -201,14 +201,14 @@ class Traits(Limits):
         return self.most_tokens or self.context
 
     def has_setting(self, name: str) -> bool:
-        """False for a setting that this model lacks."""
+        """Whether this model takes the setting."""
         if name in self.unused_settings:
             return False
         extras = (*self.extra_settings, *SETTINGS_BY_USE.get(self.use.name, ()))
         return not SETTINGS[name].is_extra or name in extras
 
     def declaration(self, name: str) -> Setting:
-        """A setting, in the words of this model's use."""
+        """Returns a setting's declaration, with the label and help that this use gives it."""
         return SETTINGS_BY_USE.get(self.use.name, {}).get(name, SETTINGS[name])
 
     def settings(self, **changes: Any) -> Settings:

@@ -25,7 +25,7 @@ from engine.uses import USE_OF_MODE
 
 
 def add_hardware_flags(parser: argparse.ArgumentParser) -> None:
-    """Where a model runs, and in what precision."""
+    """Adds the flags for a model's device and precision."""
     # Suppressed defaults let a flag stand before the command's name as well as after it.
     group = parser.add_argument_group("hardware", argument_default=argparse.SUPPRESS)
     group.add_argument("--device", help="auto (the default), cpu, cuda, cuda:N or mps")
@@ -37,7 +37,7 @@ def add_hardware_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
-    """Which model runs, and where."""
+    """Adds the flags that choose a model and its hardware."""
     parser.add_argument(
         "--model",
         default=argparse.SUPPRESS,
@@ -56,7 +56,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def add_endpoint_flags(parser: argparse.ArgumentParser) -> None:
-    """Other servers, whose names can stand for models."""
+    """Adds the flags that name other servers, which can then stand for models."""
     add = parser.add_argument_group(
         "other servers", argument_default=argparse.SUPPRESS
     ).add_argument
@@ -71,7 +71,7 @@ def add_endpoint_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def add_baseline_flags(parser: argparse.ArgumentParser) -> None:
-    """What diffusion is raced against."""
+    """Adds the flags that choose what diffusion is raced against."""
     parser.add_argument(
         "--baseline-model",
         default="",
@@ -113,12 +113,12 @@ def add_settings_flags(parser: argparse.ArgumentParser, swept: bool = False) -> 
 
 
 def add_column_flag(parser: argparse.ArgumentParser) -> None:
-    """For any command that has --prompts."""
+    """Adds `--column`, which any command with `--prompts` needs."""
     parser.add_argument("--column", metavar="NAME", help="the column of --prompts to read")
 
 
 class AddToList(argparse.Action):
-    """For a list with commas between: giving the flag again adds to it."""
+    """Joins the values of a repeated flag into one list, with commas between them."""
 
     @override
     def __call__(self, _: Any, arguments: argparse.Namespace, text: Any, flag: Any = None) -> None:
@@ -127,7 +127,7 @@ class AddToList(argparse.Action):
 
 
 def add_run_flags(parser: argparse.ArgumentParser, swept: bool = False) -> None:
-    """All that a command needs to answer prompts."""
+    """Adds all the flags that a command needs to answer prompts."""
     source = parser.add_mutually_exclusive_group(required=not swept)
     source.add_argument("prompt", nargs="?", metavar="PROMPT")
     source.add_argument(

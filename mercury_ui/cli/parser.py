@@ -61,7 +61,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def build_parser() -> argparse.ArgumentParser:
-    """Every command and flag."""
+    """Builds the parser of every command and flag."""
     parser = _Parser(
         description="Watch a diffusion language model write. Alone, serves the page and the API."
     )
@@ -178,7 +178,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _resolve_mode(arguments: argparse.Namespace) -> None:
-    """`page_mode` is what the page opens in, and `mode` is the setting."""
+    """Splits `--mode` into `page_mode`, which the page opens in, and the setting `mode`."""
     arguments.page_mode = arguments.mode
     if arguments.mode not in (None, *MODES) and arguments.command not in (None, "convert"):
         arguments.model = arguments.model or USE_OF_MODE[arguments.mode].shipped.name

@@ -54,11 +54,11 @@ class Conversion:
 
     @property
     def prompts(self) -> list[str]:
-        """The user's own, without their answers."""
+        """The prompts that the user gave to train on, without their answers."""
         return [task.prompt for task in self.tasks]
 
     def refuse_other_loss(self) -> None:
-        """For the kinds of training that have only one."""
+        """Refuses `--loss`, for a kind of training that has only one loss."""
         if self.loss != LOSSES[0]:
             raise PlaygroundError("--loss is for converting a chat model. Leave it out.")
 
@@ -86,7 +86,7 @@ class ExampleFile(Generic[ExampleT]):
         self.examples = [kind(**json.loads(line)) for line in whole_lines(path)]
 
     def add(self, examples: Sequence[Any]) -> None:
-        """Appends dataclasses."""
+        """Appends these examples to the file."""
         append(self.path, "".join(json.dumps(asdict(item)) + "\n" for item in examples).encode())
         self.examples += examples
 

@@ -15,7 +15,7 @@ _LEAST_SHARE = 1e-5  # a direction with less of a gradient's energy than this is
 
 
 class Muon(torch.optim.Optimizer):
-    """Nesterov momentum, orthogonalised."""
+    """An optimiser that orthogonalises each matrix's Nesterov momentum before it steps."""
 
     def __init__(
         self, matrices: Sequence[tuple[str, Tensor]], rate: float, momentum: float

@@ -48,5 +48,5 @@ def repetition(ids: Sequence[Hashable], length: int = 3) -> float:
 
 
 def word_repetition(text: str, length: int = 3) -> float:
-    """`repetition` of words, whatever their case or punctuation."""
+    """Measures `repetition` in words, whatever their case or punctuation."""
     return repetition(re.findall(r"[\w']+", text.lower()), length)

@@ -72,7 +72,7 @@ def _as_scheduled(scores: Sequence[float], step: ScheduleStep, settings: Setting
 
 
 def _all_sure_enough(scores: Sequence[float], step: ScheduleStep, settings: Settings) -> int:
-    """Fast-dLLM, arXiv 2505.22618."""
+    """Counts every mask that reaches the threshold (Fast-dLLM, arXiv 2505.22618)."""
     return max(step.due, 1, sum(score >= settings.threshold for score in scores))
 
 

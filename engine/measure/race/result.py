@@ -44,7 +44,7 @@ class Race(ShownInNotebooks):
 
     @property
     def leads(self) -> dict[str, float]:
-        """With three lanes: diffusion's lead over "plain", and over "lookups"."""
+        """Diffusion's lead over "plain" and over "lookups". It is empty without three lanes."""
         rivals = sorted(self.lanes[1:], key=lambda run: run.with_lookups)
         if not (self.third and self.speedup):
             return {}

@@ -28,7 +28,7 @@ _WARM_UP_PASSES = 4
 
 @dataclass(frozen=True)
 class Rival:
-    """Who writes the baseline, and how."""
+    """The model that writes the baseline, and whether it uses lookups."""
 
     model: Responder
     with_lookups: bool = False

@@ -65,7 +65,7 @@ def estimate(plan: SweepPlan, orders: list[TrialKey], pass_times: PassTimes) -> 
 
 
 def describe_estimate(plan: SweepPlan, orders: list[TrialKey], pass_times: PassTimes) -> str:
-    """`estimate`, as a sentence."""
+    """Says in a sentence how many passes and how much time these trials take."""
     passes, seconds = estimate(plan, orders, pass_times)
     duration = f"{seconds / 60:.0f} minutes" if seconds >= 90 else f"{math.ceil(seconds)} seconds"
     return f"{len(orders):,} answers: up to about {passes:,} passes, or {duration} on this machine."

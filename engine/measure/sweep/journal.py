@@ -35,7 +35,7 @@ class Journal:
         notices.warning(f"The sweep goes on, but cannot be resumed from here. {error}")
 
     def add(self, trial: Trial) -> None:
-        """Notes a trial that is done."""
+        """Appends a finished trial to the file."""
         try:
             if self._is_kept:
                 append(self._path, _TRIAL.dump_json(trial) + b"\n")

@@ -82,7 +82,7 @@ def parse_numbers(text: str, kind: Callable[[str], Number], name: str) -> tuple[
 
 @dataclass(frozen=True, order=True)
 class Cell:
-    """One point of the sweep. The baseline's has 0 steps."""
+    """One combination of settings in a sweep. The baseline's cell has 0 steps."""
 
     sampler: str
     creativity: float
@@ -91,12 +91,12 @@ class Cell:
 
     @property
     def series(self) -> str:
-        """What the points of one curve share, creativity apart."""
+        """The sampler and the options, which name the cell's curve in a chart."""
         return f"{self.sampler} {self.options}".strip()
 
     @property
     def changes(self) -> dict[str, Any]:
-        """Its options, as settings."""
+        """The cell's options, as changes to the settings."""
         pairs = (option.split("=") for option in self.options.split())
         return {name: _parse_option(name, value) for name, value in pairs if name not in RETIRED}
 

@@ -122,7 +122,7 @@ class Point:
         return value if QUALITIES[measure].higher_is_better else -value
 
     def row(self) -> dict[str, object]:
-        """What `sweep --json` prints of it."""
+        """Returns the figures that `sweep --json` prints for this point."""
         row: dict[str, object] = {**asdict(self.cell), "trials": self.trials}
         for name in MEASURES:
             figure = self.figures.get(name)
@@ -158,7 +158,7 @@ def _rank(cell: Cell) -> tuple[str, float, int]:
 
 
 def values_by_task(trials: Sequence[Trial], measure: Measure) -> dict[int, list[float]]:
-    """For each prompt that has the measure: its value at each seed."""
+    """Returns the measure's value at each seed, for each prompt that has the measure."""
     by_task = defaultdict(list)
     for trial in trials:
         if (value := measure.of(trial)) is not None:
@@ -203,7 +203,7 @@ def pareto_front(points: Sequence[Point], measure: str) -> list[Point]:
 def most_varied_trials(
     trials: Sequence[Trial], count: int = 5, including: Cell | None = None
 ) -> list[Trial]:
-    """Of one prompt's trials: the two ends and `including`, then those least like the chosen."""
+    """Picks the fewest and most steps, `including`, and then the trials least like those."""
     ordered = sorted(trials, key=lambda trial: trial.order.cell.steps)
     if len(ordered) <= count:
         return ordered

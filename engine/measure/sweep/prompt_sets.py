@@ -35,7 +35,7 @@ def first_prompts(tasks: list[Item], limit: int | None) -> list[Item]:
 
 
 def describe_selection(source: PromptFile, used: int) -> str:
-    """What a sweep leaves out of its prompts: nothing, if this is empty."""
+    """Says which prompts and columns a sweep leaves out. It is empty if there are none."""
     notes = (
         [f"Using {used:,} of {len(source.tasks):,} prompts."] if used < len(source.tasks) else []
     )

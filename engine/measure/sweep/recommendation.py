@@ -23,7 +23,7 @@ _TOLERATED_NATS = math.log(1.1)  # of perplexity: a tenth more
 
 @dataclass(frozen=True)
 class Recommendation:
-    """A setting, and the case for it."""
+    """The setting to use, and the reasons for it."""
 
     cell: Cell
     headline: str
@@ -56,7 +56,7 @@ class _Paired:
         return saving >= _LEAST_SAVING and sign_test(self.wins, self.losses) <= _CHANCE
 
     def is_worse(self) -> bool:
-        """Clearly so, or by more than is tolerated even if that might be chance."""
+        """Whether it is clearly worse, or worse on average by more than is tolerated."""
         tolerated = _TOLERATED_NATS if self.name == "perplexity" else _TOLERATED_LOSS
         return fmean(self.gains) < -tolerated or sign_test(self.losses, self.wins) <= _CHANCE
 
@@ -128,7 +128,7 @@ def _qualities(pair: dict[str, _Paired]) -> list[_Paired]:
 
 
 def _is_faster(pair: dict[str, _Paired]) -> bool:
-    """In passes too, which no other program on the machine can disturb."""
+    """Whether it saves time and also passes, which no other program can disturb."""
     rates = [pair.get(name) for name in ("tokens_per_second", "tokens_per_pass")]
     is_quicker = all(rate and rate.is_clearly_faster() for rate in rates)
     return is_quicker and fmean(pair["seconds"].gains) > 0

@@ -14,7 +14,7 @@ _COLUMNS = (
 
 
 def sweep_csv(sweep: Sweep) -> bytes:
-    """The file's bytes."""
+    """Returns the bytes of a CSV file with a row for each trial."""
     measures = {name: measure for name, measure in MEASURES.items() if name not in _COLUMNS}
     rows: list[Iterable[object]] = [[*_COLUMNS, *measures, "text", "expected", "in_doubt"]]
     for trial in sweep.trials:

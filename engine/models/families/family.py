@@ -36,7 +36,7 @@ class ModelSource:
         return read_description(self.adapter).kind if self.adapter else None
 
     def traits(self, use: Use, **changes: Any) -> Traits:
-        """Those of the use's shipped model, but for its name, its defaults and `changes`."""
+        """Returns the traits of the use's shipped model, with this model's name and defaults."""
         if self.adapter:
             changes["defaults"] = read_description(self.adapter).settings(self.adapter)
         return replace(use.shipped, name=self.name, **changes)

@@ -34,7 +34,7 @@ from engine.uses.chat import CHAT
 
 @dataclass(frozen=True, kw_only=True)
 class MaskedDecoderSpec:
-    """What sets one such family apart."""
+    """What sets one family of masked decoders apart from the others."""
 
     name: str
     stock_type: str
@@ -63,7 +63,7 @@ class MaskedDecoderSpec:
             ) from error
 
     def as_family(self, claims: Callable[[ModelSource], bool]) -> Family:
-        """This kind of model, as the loader knows it."""
+        """Returns the `Family` by which the loader finds this kind of model."""
         return Family(
             self.name,
             claims,

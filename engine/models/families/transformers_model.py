@@ -46,7 +46,7 @@ class TransformersModel(Model[Any]):
 
     @classmethod
     def as_family(cls, claims: Callable[[ModelSource], bool], **options: Any) -> Family:
-        """This class, as the loader knows it."""
+        """Returns the `Family` by which the loader finds this class."""
         return Family(
             cls.family, claims, cls.size_of, cls, runs_in=Placement.for_transformers, **options
         )

@@ -83,7 +83,7 @@ def _is_direct(host: str) -> bool:
 
 
 class RemoteModel(Responder):
-    """Asks another server."""
+    """A model that answers by asking another server."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         import openai  # takes a second, and most runs never need it
@@ -131,7 +131,7 @@ class RemoteModel(Responder):
 
     @property
     def about(self) -> str:
-        """What it is, and which settings reach it."""
+        """A sentence on which model this is, and which settings reach it."""
         steps = "Steps" if self._is_playground else "Reasoning effort, but not Steps,"
         return (
             f"{self.identity.base_model}, on the endpoint {self._endpoint.name}. It is sent "

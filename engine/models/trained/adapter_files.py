@@ -61,7 +61,7 @@ class Description:
     defaults: dict[str, Any] = field(default_factory=dict)  # the settings that it is best run with
 
     def settings(self, folder: Path) -> Settings:
-        """Its defaults, checked."""
+        """Returns the adapter's default settings, after checking them."""
         return decode_fields(Settings, self.defaults, folder / DESCRIPTION_FILE)
 
 

@@ -32,7 +32,7 @@ _METHOD = "Self-speculative decoding: an adapter drafts by block diffusion, and 
 
 
 class RandomNoiseRun(Run):
-    """Its noise is random tokens. Each block is denoised whole, however little of it is kept."""
+    """A run whose noise is random tokens. Each block is denoised whole, even if cut short."""
 
     canvas_kind = "random tokens"
     has_random_noise = True
@@ -88,7 +88,7 @@ def _mode(name: str, label: str) -> PageMode:
 
 
 def _name_the_canvas(saved: dict[str, Any]) -> None:
-    """In version 1 a model's identity had no canvas, but its family told."""
+    """Adds the canvas to a model's identity from version 1, whose family implies it."""
     if "base_fingerprint" in saved and "family" in saved:
         kinds: dict[str, type[Run]] = {"diffusion-gemma": RandomNoiseRun, "remote": RemoteRun}
         saved.setdefault("canvas", kinds.get(str(saved["family"]), Run).canvas_kind)

@@ -109,7 +109,7 @@ class CausalModel(Model[CausalWeights]):
         return replace(settings, cheap_rows=settings.cheap_rows or self.base.decoder.cheap_rows)
 
     def new_predictor(self, given_ids: Sequence[int], cache: PromptCache | None) -> Predictor:
-        """What every loop of this model gets its logits from."""
+        """Makes the predictor from which a loop of this model gets its logits."""
         return Predictor(self.base.decoder, self.lora, given_ids, cache)
 
     @override
@@ -137,7 +137,7 @@ class CausalModel(Model[CausalWeights]):
         return probability
 
     def _logits_after(self, known: PromptCache, ids: list[int], first_row: int) -> Iterator[Tensor]:
-        """Several answers to one prompt read it once."""
+        """Yields the logits from `first_row` on. The cache spares reading one prompt twice."""
         decoder = self.base.decoder
         cache = known.rewound(decoder, ids[: first_row + 1])
         for start in range(cache.length, len(ids), _SCORING_CHUNK):
@@ -149,7 +149,7 @@ class CausalModel(Model[CausalWeights]):
 
     @override
     def batch_share(self, run: Run) -> float | None:
-        """Its share of the context, by what it has written so far and not by what it may write."""
+        """The run's share of the context, counting only what it has written so far."""
         if not (self.is_loaded and self.base.decoder.shares_passes):
             return None
         tokens = len(run.given_ids) + sum(len(frame.settled) for frame in run.frames)
@@ -196,7 +196,7 @@ class WindowDenoiser(Denoiser):
 
 
 def _placed_lora(adapter: Path, base: CausalLm) -> Lora:
-    """Each tensor is on its layer's device."""
+    """Reads the adapter, and puts each tensor on its layer's device."""
     decoder, placed = base.decoder, {}
     for name, tensor in read_lora(adapter, read_description(adapter), base).tensors.items():
         layer = int(name.split(".")[1]) if name.startswith("layers.") else None

@@ -75,7 +75,7 @@ class GapDenoiser(Denoiser):
         return self.guess_together([CanvasRequest(self, canvas, masks)])[0]
 
     def guess_together(self, requests: Sequence[CanvasRequest]) -> list[Tensor]:
-        """What `guess` gives for each of several canvases, from one pass."""
+        """Guesses the masks of several canvases in one pass."""
         readers = [request.denoiser._read for request in requests]
         texts = [request.denoiser._text(request.canvas) for request in requests]
         states = self._weights.encoder.read_together(readers, texts)

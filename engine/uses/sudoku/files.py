@@ -38,13 +38,13 @@ def save_sudoku(folder: Path, network: SudokuNetwork, config: SudokuConfig) -> N
 
 
 def read_sudoku_config(folder: Path) -> SudokuConfig:
-    """The description alone."""
+    """Reads the network's description, without its weights."""
     path = folder / _CONFIG_FILE
     return decode_fields(SudokuConfig, read_fields(path, {FORMAT: VERSION}), path)
 
 
 def read_sudoku(folder: Path) -> SudokuNetwork:
-    """The network, on the CPU."""
+    """Reads the network onto the CPU."""
     config, path = read_sudoku_config(folder), folder / SUDOKU_WEIGHTS
     network = SudokuNetwork(config.width, config.layers)
     try:

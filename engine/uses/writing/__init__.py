@@ -84,7 +84,7 @@ def _better_mode(prompt: str) -> tuple[str, str] | None:
 
 
 def _give_adapter_its_defaults(saved: dict[str, Any]) -> None:
-    """Before version 4, adapter.json held none."""
+    """Adds the defaults that adapter.json lacked before version 4."""
     if saved.get("kind") == ADAPTER_KIND:
         saved.setdefault("defaults", WRITING_DEFAULTS)
 

@@ -33,7 +33,7 @@ class MaskedAdapter:
     vocabulary: Tensor  # token ids, ascending
 
     def misfit_logits(self, hidden: Tensor) -> Tensor:
-        """The critic's verdict on each row."""
+        """Returns the log-odds that each row's token is out of place."""
         critic = self.lora.tensors[CRITIC].to(hidden)
         return (hidden @ critic[:-1] + critic[-1]).float()
 
@@ -43,7 +43,7 @@ class MaskedAdapter:
 
     @property
     def extras(self) -> dict[str, Tensor]:
-        """What its file holds beside the trained tensors."""
+        """The tensors that the adapter's file holds beside the trained ones."""
         return {_VOCABULARY: self.vocabulary.int().cpu()}
 
 
@@ -53,7 +53,7 @@ def masked_adapter_shapes(config: Any, rank: int) -> dict[str, tuple[int, ...]]:
 
 
 def read_masked_adapter(folder: Path, checkpoint: Checkpoint, base_name: str) -> MaskedAdapter:
-    """Reads one, and checks it against its base."""
+    """Reads a whole-canvas adapter, and checks it against its base."""
     description, config = read_description(folder), checkpoint.config
     require_own_base(folder, description, base_name, checkpoint.fingerprint)
     tensors = read_adapter_tensors(folder)

@@ -54,7 +54,7 @@ def _charted_series(sweep: Sweep, advice: Recommendation | None) -> str:
 
 
 def trade_off(points: Sequence[Point], measure: str, recommended: Cell | None = None) -> go.Figure:
-    """Quality against speed."""
+    """Draws quality against speed."""
     rated = [point for point in points if {measure, "tokens_per_second"} <= point.figures.keys()]
     front = pareto_front(rated, measure)
     advised = next((point for point in rated if point.cell == recommended), None)
@@ -137,7 +137,7 @@ def _curve_name(point: Point) -> str:
 def _with_room_for_a_label(
     points: Sequence[Point], measure: str, advised: Point | None
 ) -> list[Point]:
-    """Where labels would overlap, `advised` keeps its label, then the point with most steps."""
+    """Picks the points to label: the advised one first, then those with the most steps."""
     speeds, scores = [p.speed for p in points], [p.goodness(measure) for p in points]
     width = _LABEL_WIDTH * (max(speeds, default=0) - min(speeds, default=0))
     height = _LABEL_HEIGHT * (max(scores, default=0) - min(scores, default=0))

@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from threading import Event
 
 import openpyxl
@@ -172,6 +173,14 @@ def test_a_report_has_a_filmstrip_for_every_prompt():
     assert [(each["task"], len(each["strips"])) for each in filmstrips] == [
         (n, 1) for n in range(11)
     ]
+
+
+def test_an_older_sweeps_cut_off_answers_become_wrong():
+    sweep = sweep_of(USUAL, prompts=1)
+    cut, whole = (replace(trial, correct=True) for trial in sweep.trials)
+    plan = replace(sweep.plan, tasks=(Task("0", "Paris"),))
+    older = replace(sweep, plan=plan, trials=[replace(cut, cut_off=True), whole])
+    assert [trial.correct for trial in older.upgraded().trials] == [False, True]
 
 
 def test_the_sign_test_by_hand():

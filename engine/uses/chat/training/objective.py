@@ -130,7 +130,7 @@ def _predict(decoder: Decoder, hidden: Tensor) -> Tensor:
 def _near_places(
     windows: Sequence[Window], targets: Sequence[Target], first: int, teacher_rows: int
 ) -> list[tuple[int, int, int, int]]:
-    """`NotedGuesses.places`, each after its index among the teacher's rows and then the targets."""
+    """Lists the places for `NotedGuesses`. Each starts with the index of its row of logits."""
     indices = {target.row: teacher_rows + index for index, target in enumerate(targets)}
     places, row = [], 0
     for window in windows:

@@ -68,7 +68,7 @@ class VerifiedLoop(Loop):
 
     @override
     def update(self, canvas: Canvas, answer: Tensor) -> Frame:
-        """Read the rows, accept, draft, frame."""
+        """Accepts the drafts that the base agrees with, makes new ones, and returns the frame."""
         block, budget, plan = canvas.front // self._settings.block_length, self._budget, self._plan
         verdicts, window_rows = self._read(canvas, plan, answer)
         settled = accept_drafts(verdicts, budget, len(self._leading), canvas.settled_ids())
@@ -186,7 +186,7 @@ def accept_drafts(
 
 
 def _masked_guesses(window: Window, start: Reading, rows: Sequence[Reading]) -> dict[int, Guess]:
-    """By position, for each masked one that the window predicts. `start` is the base's reading."""
+    """Returns the window's guess for each masked position. `start` is the base's reading."""
     guesses = (Guess(row, before, n) for n, (before, row) in enumerate(pairwise([start, *rows])))
     predicted = zip([*window.tokens[1:], None], guesses, strict=True)
     return {guess.reading.position: guess for shown, guess in predicted if shown is None}

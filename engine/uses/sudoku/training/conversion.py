@@ -46,14 +46,14 @@ class SudokuRecipe(Recipe):
 
 @dataclass(frozen=True)
 class SolvedPuzzle:
-    """81 digits each; 0 is a blank."""
+    """A puzzle and its solution, each as 81 digits with 0 for a blank."""
 
     puzzle: str
     solution: str
 
 
 class SudokuTrainer(Trainer[SolvedPuzzle]):
-    """The loss is cross-entropy at the masked cells."""
+    """Trains the network by cross-entropy at the masked cells."""
 
     def __init__(self, network: SudokuNetwork, recipe: SudokuRecipe, device: torch.device) -> None:
         self._network, self._recipe, self._device = network.to(device), recipe, device

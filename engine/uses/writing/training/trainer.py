@@ -155,7 +155,7 @@ class MaskedTrainer(Trainer[WritingExample]):
         generator: random.Random,
         plain: bool = False,
     ) -> _Batch:
-        """`plain`: with scattered masks, and no wrong tokens."""
+        """Masks and corrupts the texts. With `plain`, masks are scattered and no token is wrong."""
         recipe, cleans, showns = self._recipe, [], []
         for example, share in zip(examples, shares, strict=True):
             text = self._text_of(example)

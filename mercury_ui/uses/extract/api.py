@@ -13,7 +13,11 @@ from mercury_ui.api.orders import Conform, Conformed
 from mercury_ui.uses.extract.json_schema import Node, UnfitError, read_schema
 
 ADVICE = f"Ask the model {BUILTIN_EXTRACT}, which fills a json_schema from a document."
-_ONLY_ASKS = re.compile(r"(please )?(extract|parse|fill|return|give|convert)\b[^\n:]{0,120}", re.I)
+_ONLY_ASKS = re.compile(
+    r"(now |please )?(extract|parse|fill|convert)[a-z ]{0,40} "
+    r"(it|this|that|them|above|fields|form|json|data|details|information)\b[a-z ,]{0,60}[.!]?",
+    re.IGNORECASE,
+)
 
 
 def keep_to_schema(schema: object, place: str, settings: Settings) -> tuple[Settings, Conform]:

@@ -137,6 +137,10 @@ def test_what_is_asked_for_each_type_and_what_is_replied(kind, asked, found, rep
             "Al owes 4.\n\nBo too.",
         ),
         ([("user", "Al owes 4."), ("assistant", '{"a": 4}'), ("user", "Bo owes 5.")], "Bo owes 5."),
+        (
+            [("user", "Al."), ("assistant", "{}"), ("user", "Fill tank 4 for Bo")],
+            "Fill tank 4 for Bo",
+        ),
         ([("system", "Al owes 4."), ("user", "Extract it")], "Al owes 4.\n\nExtract it"),
     ],
 )

@@ -57,9 +57,10 @@ def cells_right(found: Value, known: Value) -> float:
     rows, right = max(len(ours), len(theirs)), 0.0
     for row in theirs:
         shares = [sum(other[name] == row[name] for name in row) / len(row) for other in ours]
-        if shares and max(shares):
-            right += max(shares)
-            ours.pop(shares.index(max(shares)))
+        best = max(shares, default=0.0)
+        if best:
+            right += best
+            ours.pop(shares.index(best))
     return right / rows if rows else 1.0
 
 

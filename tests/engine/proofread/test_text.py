@@ -62,6 +62,8 @@ def test_a_name_in_an_f_string_is_a_unit_and_one_in_a_plain_string_is_not():
         ("Hi Sam,\n\nfor now (if you can) return the form;\n\nThanks,\nJo", "prose"),
         ("Agenda:\n  - budget (draft)\n  - hiring\n  - any other business", "prose"),
         ("if you want, call me", "prose"),
+        ("See https://example.org/a_b?id=4\n\t- and `f(x)` too", "prose"),
+        ("Select the file from the menu; then save.", "prose"),
         ("Run this:\n```\nx = 1\ny = 2\n```", "prose"),
         ("dfe area(r)\n  retrun 3.14*r*r", "python"),
         ('pirnt("hi"', "python"),

@@ -169,8 +169,7 @@ class CodeChooser:
         for cut in range(1, min(len(name), 60)):
             first, second = name[:cut], name[cut:]
             knows_first, knows_second = (
-                part in self._counts or part in self._given or part.isdigit()
-                for part in (first, second)
+                part in self._counts or part in self._given for part in (first, second)
             )
             is_likely = any(len(part) > 2 and part in ranks for part in (first, second))
             if (knows_first or knows_second or is_likely) and _could_meet(first, second):

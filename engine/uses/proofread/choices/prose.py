@@ -23,7 +23,7 @@ from engine.uses.proofread.choices.kinds import (
 from engine.uses.proofread.text.lexicon import Lexicon
 from engine.uses.proofread.text.units import GAP, Unit
 
-_COMMON, _RARE = 4.3, 3.0  # on the Zipf scale
+_COMMON, _RARE, _SLANG = 4.3, 3.0, 2.7  # on the Zipf scale. "Vlog" is no slip for "blog".
 _NEAREST, _LONGEST_WORD = 10, 30
 _RAREST_PART = {1: 6.5, 2: 5.7, 3: 4.7}  # by its length, of two words that have run together
 _CALENDAR = (
@@ -114,7 +114,7 @@ class ProseChooser:
             in_text = float(kind.endswith("spelling") and other.lower() in self._counts)
             text = unit.space + spelling.replace("'", self._apostrophe)
             found.append(Candidate(text, kind, likeness._replace(in_text=in_text)))
-        if word == lower and (starts or lower in lexicon.capitalised):
+        if word == lower and (starts or (lower in lexicon.capitalised and len(lower) != 2)):
             proper = lexicon.capitalised[lower] if lower in lexicon.needs_capital else ""
             capital = proper if "'" not in proper and proper else unit.word.capitalize()
             found.append(Candidate(unit.space + capital, "capital"))
@@ -123,7 +123,8 @@ class ProseChooser:
             found.append(Candidate(unit.space + unit.word.lower(), "lower case"))
 
         if place and unit.space and before.kind != "break":
-            clues += ["doubled"] if before.word.lower() == unit.word.lower() else []
+            same = [n for n in (-2, -1, 1) if units[place + n].word.lower() == unit.word.lower()]
+            clues += ["doubled"] if same == [-1] else []  # three in a row are meant
             if "doubled" in clues or (lower in FUNCTION_WORDS and word == lower):
                 found.append(Candidate("", DELETE))
             if before.kind == "word" and self._joins(place):
@@ -244,6 +245,7 @@ def _respellings(lower: str, lexicon: Lexicon) -> dict[str, str]:
             word: kind
             for word, kind in found.items()
             if (kind in TAGS or OSA.distance(lower, word) == 1)
+            and (frequency < _SLANG or kind != "spelling" or "'" in word)
             and (kind == "split" or lexicon.frequency(word) > frequency + 0.7)
         }
     return found

@@ -33,6 +33,8 @@ def sampled(proposal: Proposal, creativity: float, generator: random.Random) -> 
 def prose_threshold(proposals: Sequence[Proposal], mended: int, threshold: float) -> float:
     """A window earns the run's threshold by its plain mistakes, found now or `mended` before."""
     mistakes = mended + sum(sureness(proposal) >= CAUTIOUS for proposal in proposals)
+    if any("pin nearby" in proposal.clues for proposal in proposals):  # the user expects edits
+        return threshold
     trust = min(mistakes / _MISTAKES_TO_TRUST, 1)
     return trust * threshold + (1 - trust) * max(CAUTIOUS, threshold)
 

@@ -169,11 +169,13 @@ class ProseNoise(Noise):
                 self._replace(place, self.random.choice(others))
 
     def _mistake_idiom(self) -> None:
-        for place in self.places(lambda n: self._lower(n) in ("have", "for", "to")):
+        for place in self.places(lambda n: self._lower(n) in ("have", "for", "to", "lot")):
             word, before = self._lower(place), self._lower(place - 1)
             after = " ".join(unit.word for unit in self.units[place + 1 : place + 4])
             if word == "have" and before in _MODALS[:5] and "VBN" in self._tags(place + 1):
                 return self._replace(place, "of")
+            if word == "lot" and before == "a" and place - 1 not in self.slips:
+                return self.rewrite(place, word)
             if word == "for" and re.match(r"(\w+ ){1,2}(year|month|week|day|hour)s", after):
                 return self._replace(place, "since")
             if word == "to" and before in ("like", "want", "need", "how", "going", "have", "able"):

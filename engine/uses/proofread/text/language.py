@@ -13,6 +13,7 @@ _CODE_LINE = re.compile(
       | (?:import\ [\w., ]+|from\ [\w.]+\ import\ .*|return\b[^.]*|else:?|try:?|pass|break;?)\s*$
       | (?:if|for|while|with|except)\b(?:\ ?\(|.*(?:[=<>]|\ %\ |\w[(\[])|(?:\ \S+){1,4}:\s*$)
       | [\w.$\[\]]+(?:,\ ?\w+)*(?::\ [\w\[\], |]+)?\ ?[-+*/|]?=(?!.*\w\.\ [A-Z])
+      | (?i:select\ .*\ from\ \w+.*(?:=|;\s*$|(?:order|group)\ by)|create\ table\ \w+\ ?\()
       | .*(?:&&|\|\||=>)\s*$ | (?:class|def)\ \w+:?\s*$
       | [\w.$]+\((?!.*\w\.\ [A-Z]).*[^.!?\s]\s*$
       | [\])}]+[;,]?\s*$ | .*[{]\s*$ | .*[)\]];\s*$ | \S+(?:\ \S+)?;\s*$
@@ -22,6 +23,7 @@ _CODE_LINE = re.compile(
 _CODE_SIGN = re.compile(r"\w[(\[_]\w|=|\):\s*$|^\s+ret\w+ ")
 _RUN_OF_WORDS = re.compile(r"(?:[A-Za-z]+,? ){5}")
 _NEUTRAL_LINE = re.compile(r"""\s*(?:$|\#|//|/?\*|@\w|["'`]|[\w"']+:\ .*,$|\S+$)""")
+_LINK = re.compile(r"\b(?:https?://|www\.)[^\s\"']+")
 _LONG_COMMENT = re.compile(r'(?s)""".*?"""|\'\'\'.*?\'\'\'|/\*.*?\*/')
 _SIGNS = {
     PYTHON: re.compile(r"\b(?:def|elif|self|None|True|False|print|range|len|in|not)\b|:\s*$", re.M),
@@ -30,8 +32,8 @@ _SIGNS = {
 
 
 def language_of(text: str) -> str:
-    """Prose, unless most lines read as code. Any language with braces counts as JavaScript."""
-    lines = _LONG_COMMENT.sub("", text).splitlines()
+    """Prose, unless most lines read as code. Any code but Python counts as JavaScript."""
+    lines = _LINK.sub("link", _LONG_COMMENT.sub("", text)).splitlines()
     is_indented = any(line.startswith((" ", "\t")) and line.strip() for line in lines)
     code = other = 0
     for line in (line[:300] for line in lines):
@@ -42,6 +44,8 @@ def language_of(text: str) -> str:
             other += 1
     if not code or code < other or "```" in text:
         return PROSE
+    if re.match(_OTHER_GRAMMARS["sql"], text):
+        return JAVASCRIPT
     return max(_SIGNS, key=lambda language: len(_SIGNS[language].findall(text)))
 
 
@@ -52,6 +56,7 @@ _OTHER_GRAMMARS = {
     "rust": r"\bfn \w+\(|\blet mut\b",
     "go": r"\bfunc [\w(]|^package \w+$",
     "typescript": r"\w: (?:string|number|boolean)\b|^(?:export )?interface \w",
+    "sql": r"(?i)\A\s*(?:select|create table) ",
     "json": r'\A\s*\[?\s*\{\s*"',
 }
 

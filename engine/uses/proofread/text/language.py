@@ -21,7 +21,7 @@ _CODE_LINE = re.compile(
 )
 # Among indented lines, these tell code whose keywords are misspelt.
 _CODE_SIGN = re.compile(r"\w[(\[_]\w|=|\):\s*$|^\s+ret\w+ ")
-_RUN_OF_WORDS = re.compile(r"(?:[A-Za-z]+,? ){5}")
+_PROSE_SIGN = re.compile(r"(?:[A-Za-z]+,? ){5}|^\s*[-*•] |`")
 _NEUTRAL_LINE = re.compile(r"""\s*(?:$|\#|//|/?\*|@\w|["'`]|[\w"']+:\ .*,$|\S+$)""")
 _LINK = re.compile(r"\b(?:https?://|www\.)[^\s\"']+")
 _LONG_COMMENT = re.compile(r'(?s)""".*?"""|\'\'\'.*?\'\'\'|/\*.*?\*/')
@@ -37,7 +37,7 @@ def language_of(text: str) -> str:
     is_indented = any(line.startswith((" ", "\t")) and line.strip() for line in lines)
     code = other = 0
     for line in (line[:300] for line in lines):
-        is_garbled = is_indented and _CODE_SIGN.search(line) and not _RUN_OF_WORDS.search(line)
+        is_garbled = is_indented and _CODE_SIGN.search(line) and not _PROSE_SIGN.search(line)
         if is_garbled or _CODE_LINE.match(line):
             code += 1
         elif not _NEUTRAL_LINE.match(line):

@@ -89,7 +89,8 @@ class ProofreadView(RunView[ProofreadRun]):
         run = self.run
         if run.finish_reason == "cancelled":
             return "Stopped. These are the edits that it had made."
-        if run.frames and run.frames[-1].settled and not run.baseline:
+        is_spent = not run.baseline and run.forward_passes == run.settings.steps_per_block
+        if is_spent and run.frames[-1].settled:
             return "The steps ran out while it was still editing. More steps may mend more."
         return None
 

@@ -43,6 +43,8 @@ class ProseChooser:
         self._units, self._lexicon, self._pins = units, lexicon, pins
         self._counts = Counter(unit.word.lower() for unit in units)
         self._apostrophe = "’" if any("’" in unit.word for unit in units) else "'"
+        pinned = (place for place, unit in enumerate(units) if unit.word in pins)
+        self._near_pins = {place + step for place in pinned for step in range(-11, 13)}
         self._foreign = {
             place
             for sentence in _sentences(units)
@@ -55,7 +57,7 @@ class ProseChooser:
         unit, clues = self._units[place], ["prose"]
         clues += ["has space"] if unit.space else []
         clues += [unit.kind] if unit.kind in ("gap", "end", "break") else []
-        if any(near.word in self._pins for near in self._units[max(place - 12, 0) : place + 12]):
+        if place in self._near_pins:
             clues.append("pin nearby")
         if place in self._foreign:
             return Choices((), {}, tuple(clues))
@@ -107,13 +109,10 @@ class ProseChooser:
             return []
 
         is_name = word != lower and not starts and lower not in ("i", "im", "ive", "ill", "id")
-        found = []
-        for other, kind, likeness in _other_words(lower, is_name, lexicon):
-            spelling = other if word == lower else other[0].upper() + other[1:]
-            spelling = other if lower == "i" else spelling
-            in_text = float(kind.endswith("spelling") and other.lower() in self._counts)
-            text = unit.space + spelling.replace("'", self._apostrophe)
-            found.append(Candidate(text, kind, likeness._replace(in_text=in_text)))
+        found = [*_candidates(unit.space, word, is_name, self._apostrophe, lexicon)]
+        for n, (text, kind, likeness) in enumerate(found):
+            if kind.endswith("spelling") and text.strip().lower() in self._counts:
+                found[n] = Candidate(text, kind, likeness._replace(in_text=1.0))
         if word == lower and (starts or (lower in lexicon.capitalised and len(lower) != 2)):
             proper = lexicon.capitalised[lower] if lower in lexicon.needs_capital else ""
             capital = proper if "'" not in proper and proper else unit.word.capitalize()
@@ -123,8 +122,9 @@ class ProseChooser:
             found.append(Candidate(unit.space + unit.word.lower(), "lower case"))
 
         if place and unit.space and before.kind != "break":
-            same = [n for n in (-2, -1, 1) if units[place + n].word.lower() == unit.word.lower()]
-            clues += ["doubled"] if same == [-1] else []  # three in a row are meant
+            if before.word.lower() == unit.word.lower():
+                is_tripled = unit.word in (units[place - 2].word.lower(), units[place + 1].word)
+                clues += [] if is_tripled else ["doubled"]  # "la la la" is meant
             if "doubled" in clues or (lower in FUNCTION_WORDS and word == lower):
                 found.append(Candidate("", DELETE))
             if before.kind == "word" and self._joins(place):
@@ -188,6 +188,18 @@ def _word_clues(lower: str, lexicon: Lexicon) -> tuple[str, ...]:
         "needs capital": lower in lexicon.needs_capital or lower == "i",
     }
     return tuple(clue for clue, is_true in holds.items() if is_true)
+
+
+@lru_cache(maxsize=50_000)
+def _candidates(
+    space: str, word: str, is_name: bool, apostrophe: str, lexicon: Lexicon
+) -> list[Candidate]:
+    """The other words, each with this one's capital and in the text's style of apostrophe."""
+    found, has_capital = [], word[0].isupper() and word != "I"
+    for other, kind, likeness in _other_words(word.lower(), is_name, lexicon):
+        spelling = other[0].upper() + other[1:] if has_capital else other
+        found.append(Candidate(space + spelling.replace("'", apostrophe), kind, likeness))
+    return found
 
 
 @lru_cache(maxsize=50_000)

@@ -61,9 +61,10 @@ class ProofreadLoop(Loop):
             if 1 - doubt.keep >= _LEAST_DOUBT
             and (position := position_of(doubt.change)) not in taken
         }
-        texts = mender.apply(edits)
-        if is_last or not texts:
+        texts = mender.apply(edits, doubts)
+        if is_last or not (texts and mender.has_more_to_read):
             run.finish_reason = "stop"
+            texts = dict.fromkeys(canvas.drafts, "") | texts  # no gap stays open
         return self._frame(canvas, texts, made, tuple(guesses.values()))
 
     def _frame(
@@ -75,11 +76,11 @@ class ProofreadLoop(Loop):
     ) -> Frame:
         taken_back, settled, gaps = list[int](), list[Token](), list[Token]()
         for position, text in sorted(texts.items()):
-            # An edit that spans positions is recorded at its first, and empties the others.
-            cause = made.get(position) or made[max(at for at in made if at < position)]
-            alternatives = cause.alternatives if cause.position == position else ()
-            token = Token(position, self._id(text), cause.confidence, alternatives)
             if text != self._mender.original[position]:
+                # An edit that spans positions is recorded at its first, and empties the others.
+                cause = made.get(position) or made[max(at for at in made if at < position)]
+                alternatives = cause.alternatives if cause.position == position else ()
+                token = Token(position, self._id(text), cause.confidence, alternatives)
                 (gaps if GAP in text else settled).append(token)
             elif position in canvas.settled or position in canvas.drafts:
                 taken_back.append(position)

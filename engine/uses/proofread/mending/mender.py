@@ -142,7 +142,9 @@ class Mender:
         program = Program(self.draft.text, self._grammar)
         return choose_in_code(program, everything, sure, threshold, is_last)
 
-    def apply(self, edits: Sequence[Proposal]) -> dict[int, str]:
+    def apply(
+        self, edits: Sequence[Proposal], doubts: Mapping[int, Sequence[Proposal]]
+    ) -> dict[int, str]:
         """Makes the edits. Returns the new text at each position that they changed."""
         texts = self.draft.rewritten([edit.change for edit in edits])
         for edit in edits:
@@ -150,7 +152,16 @@ class Mender:
             if is_real_word and edit.best.kind not in _HARMLESS:
                 self._reworded.add(self.draft.position_of(edit.change))
         self.rewrite(texts)
+        made = set(edits)
+        for number in doubts.keys() - self._proposals.keys() if self._language == PROSE else ():
+            if policy.leaves_no_doubt(doubts[number], made):
+                self._proposals[number] = []
         return texts
+
+    @property
+    def has_more_to_read(self) -> bool:
+        """Whether the last edits left any window to be read again."""
+        return len(self._proposals) < len(self._edges) - 1
 
     def rewrite(self, texts: Mapping[int, str]) -> None:
         """Puts these texts at their positions, and so leaves their windows to be read again."""

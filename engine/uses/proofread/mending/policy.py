@@ -2,14 +2,16 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
+from engine.uses.proofread.choices.kinds import OPEN_GAP
 from engine.uses.proofread.mending.proposals import Proposal
 
 # In a window that shows no other mistake, an edit must be this sure. Most such text is sound, and
 # the training text never was that clean.
 CAUTIOUS = 0.9
 _MISTAKES_TO_TRUST = 1.5  # that a window must show before the run's own threshold applies
+_FAINT_DOUBT = 0.2  # a window with no greater doubt left is not read again
 _NEAR = 14  # characters. Edits that are closer may depend on each other, as "this results" does.
 INDEPENDENT = 0.85  # an edit this sure does not wait for its neighbour
 
@@ -37,6 +39,16 @@ def prose_threshold(proposals: Sequence[Proposal], mended: int, threshold: float
         return threshold
     trust = min(mistakes / _MISTAKES_TO_TRUST, 1)
     return trust * threshold + (1 - trust) * max(CAUTIOUS, threshold)
+
+
+def leaves_no_doubt(proposals: Sequence[Proposal], made: Container[Proposal]) -> bool:
+    """Whether a window's edits were sure, and all else in it looked right. It is then finished."""
+    return all(
+        proposal.best.probability >= INDEPENDENT and proposal.best.kind != OPEN_GAP
+        if proposal in made
+        else 1 - proposal.keep < _FAINT_DOUBT
+        for proposal in proposals
+    )
 
 
 def independent(proposals: Sequence[Proposal], is_last: bool) -> list[Proposal]:

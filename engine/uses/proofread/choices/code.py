@@ -36,7 +36,8 @@ MISTAKEN_FOR = {
     PYTHON: _EITHER
     | {"}": ") ]", ";": ": ,", "=>": ">=", "===": "==", "!==": "!=", "&&": "and", "||": "or"}
     | {"!": "not", "++": "+=1", "--": "-=1", "null": "None", "elseif": "elif", "elsif": "elif"}
-    | {"else": "elif", "elif": "else", "function": "def", "catch": "except", "throw": "raise"},
+    | {"else if": "elif", "else": "elif", "elif": "else", "function": "def"}
+    | {"catch": "except", "throw": "raise"},
     JAVASCRIPT: _EITHER
     | {"}": ") ]", "=": "== === :", ";": ",", ",": ";", ":": ";", "=>": ">=", "->": "=>"}
     | {"and": "&&", "or": "||", "None": "null", "def": "function"},
@@ -114,7 +115,7 @@ class CodeChooser:
             yield Candidate(text, f"to {meant}" if meant in SIGNS else "operator")
         after = self._units[place + 1]
         parts_names = before.kind == after.kind == "word" and not (unit.space or after.space)
-        if (unit.word in SIGNS and not parts_names) or (before.word, unit.word) == ("elif", "if"):
+        if unit.word in SIGNS and not parts_names:
             yield Candidate("", DELETE)
         if unit.space and place:
             for sign in (*OPENERS, *QUOTES):
@@ -143,7 +144,7 @@ class CodeChooser:
     def _for_name(self, place: int) -> Iterator[Candidate]:
         unit = self._units[place]
         name = unit.word
-        if unit.kind != "word" or name in KEYWORDS[self._language]:
+        if unit.kind != "word" or name in KEYWORDS[self._language] or " " in name:
             return
         kinds: dict[str, str] = {}
         if name not in self._given and (self._is_undefined(name) or self._counts[name] == 1):

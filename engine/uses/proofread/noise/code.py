@@ -175,8 +175,6 @@ class CodeNoise(Noise):
                 self.slips[place] = self._spanning(place, "++")
             elif unit.word == "def" and self.random.random() < 0.5:
                 self.slips[place] = self._spanning(place, unit.space + after.word)
-            elif unit.word == "elif" and self.random.random() < 0.5:
-                self.respell(place, "else if")
             else:
                 self._write_mistaken(place)
 

@@ -19,6 +19,8 @@ _AGREEMENT = {"is": "are", "are": "is", "was": "were", "were": "was", "has": "ha
 _AGREEMENT |= {"does": "do", "do": "does", "doesn't": "don't", "don't": "doesn't", "am": "is"}
 _AGREEMENT |= {"isn't": "aren't", "aren't": "isn't", "wasn't": "weren't", "weren't": "wasn't"}
 _AGREEMENT |= {"these": "this", "those": "that", "this": "these", "an": "a", "many": "much"}
+_NUMBERED_VERBS = ("is", "are", "was", "were", "has", "have")
+_DETERMINERS = ("this", "these", "those")
 # Confusions that are far commoner than the rest, by the word that is meant.
 _USUAL = {"your": "you're you", "you're": "your", "its": "it's", "it's": "its", "than": "then"}
 _USUAL |= {"there": "their", "their": "there they're", "they're": "their there", "too": "to"}
@@ -54,10 +56,11 @@ class ProseNoise(Noise):
             self._confuse: 7,
             self._confuse_as_usual: 7,
             self._break_agreement: 7,
+            self._forget_number: 3,
             self._change_number: 9,
             self._change_verb: 11,
             self._change_preposition: 3,
-            self._mistake_idiom: 3,
+            self._mistake_idiom: 6,
             self._drop_article: 6,
             self._drop_word: 5,
             self._add_word: 6,
@@ -82,10 +85,34 @@ class ProseNoise(Noise):
             for place in self.places(past.__contains__):
                 self._inflect(place, "VB" if self._lower(place - 1) in _SUBJECTS[:4] else "VBZ")
             return
-        verbs = ("is", "are", "was", "were", "has", "have")
-        for place in self.one_place(lambda n: self._lower(n) in verbs and self._is_noun(n - 1)):
-            self.pins.append(self.units[place - 1].word)
+        for place in self.one_place(self._is_subject):
+            self.pins.append(self.units[place].word)
+            self._disagree_with(place)
+
+    def _is_subject(self, place: int) -> bool:
+        """Whether it is a noun with a verb after it that shows its number."""
+        is_plural = "NN" not in self._tags(place)
+        tag = "VBP" if is_plural else "VBZ"
+        has_verb = self._lower(place + 1) in _NUMBERED_VERBS or (
+            tag in self._tags(place + 1) and (is_plural or "NNS" not in self._tags(place + 1))
+        )
+        return self._is_noun(place) and has_verb and place + 1 not in self.slips
+
+    def _disagree_with(self, noun: int) -> None:
+        """Gives the other number to a noun's determiner, its verb, and often its pronouns."""
+        is_plural = "NN" not in self._tags(noun)
+        for place in self.places(lambda n: noun - 2 <= n < noun and self._lower(n) in _DETERMINERS):
             self._replace(place, _AGREEMENT[self._lower(place)])
+        if self._lower(noun + 1) in _NUMBERED_VERBS:
+            self._replace(noun + 1, _AGREEMENT[self._lower(noun + 1)])
+        else:
+            self._inflect(noun + 1, "VBZ" if is_plural else "VBP")
+        pronouns = {"they": "it", "their": "its"} if is_plural else {"it": "they", "its": "their"}
+        for place in self.places(lambda n: noun < n < noun + 12 and self._lower(n) in pronouns):
+            if self.random.random() < 0.7:
+                self._replace(place, pronouns[self._lower(place)])
+                if self._lower(place + 1) in _NUMBERED_VERBS:
+                    self._replace(place + 1, _AGREEMENT[self._lower(place + 1)])
 
     def type_in_haste(self) -> None:
         """No capitals and no apostrophes, as in a text message."""
@@ -143,6 +170,13 @@ class ProseNoise(Noise):
         for place in self.one_place(lambda n: self._lower(n) in _AGREEMENT):
             self._replace(place, _AGREEMENT[self._lower(place)])
 
+    def _forget_number(self) -> None:
+        """Writes "this results shows": only the noun is plural."""
+        plurals = self.places(lambda n: "NN" not in self._tags(n) and self._is_subject(n))
+        for place in [n for n in plurals if self._lower(n - 1) in _DETERMINERS][:1] or plurals[:1]:
+            if self._lower(place - 1) in _DETERMINERS or self.random.random() < 0.3:
+                self._disagree_with(place)
+
     def _change_number(self) -> None:
         tag, other = ("NNS", "NN") if self.random.random() < 0.72 else ("NN", "NNS")
         for place in self.one_place(lambda n: self._is_noun(n) and tag in self._tags(n)):
@@ -169,16 +203,18 @@ class ProseNoise(Noise):
                 self._replace(place, self.random.choice(others))
 
     def _mistake_idiom(self) -> None:
-        for place in self.places(lambda n: self._lower(n) in ("have", "for", "to", "lot")):
+        for place in self.places(lambda n: self._lower(n) in ("have", "for", "to", "lot", "too")):
             word, before = self._lower(place), self._lower(place - 1)
             after = " ".join(unit.word for unit in self.units[place + 1 : place + 4])
             if word == "have" and before in _MODALS[:5] and "VBN" in self._tags(place + 1):
                 return self._replace(place, "of")
+            if word == "too":
+                return self._replace(place, "to")
             if word == "lot" and before == "a" and place - 1 not in self.slips:
                 return self.rewrite(place, word)
             if word == "for" and re.match(r"(\w+ ){1,2}(year|month|week|day|hour)s", after):
                 return self._replace(place, "since")
-            if word == "to" and before in ("like", "want", "need", "how", "going", "have", "able"):
+            if word == "to" and before in ("like", "want", "need") and self.random.random() < 0.6:
                 return self.rewrite(place, "")
         return None
 
@@ -211,7 +247,7 @@ class ProseNoise(Noise):
             word = self.random.choice(("to", "to", "is", "are", "be", "it", "was", "am", "have"))
             places = self.one_place(lambda n: self._is_inner(n) and self._is_verb(n))
         else:
-            word = self.random.choice((*_PREPOSITIONS[:-2], "that", "of", "to"))
+            word = self.random.choice((*_PREPOSITIONS[:-2], "that", "of"))
             places = self.one_place(lambda n: self._is_inner(n) and self._is_verb(n - 1))
         for place in places:
             self.rewrite(place, f" {word}{self.units[place].text}")

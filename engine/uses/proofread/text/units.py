@@ -73,6 +73,7 @@ _OPERATORS = (
     r"===|!==|\*\*=?|//=?|<<=?|>>>?=?|[-+*/%&|^<>=!:]=|=[<>]|->|&&|\|\||\+\+|--|\?[?.]|\.\.\."
 )
 _NAME, _NUMBER = r"(?:[^\W\d]|\$)[\w$]*", r"\d\w*(?:\.\d\w*)?"
+_WORDS = {PYTHON: rf"else\ if\b|{_NAME}", JAVASCRIPT: _NAME}  # so one edit can make it "elif"
 _STRING = r""" [rRbBuUfF]{0,2}(?:"(?:\\[\s\S]|[^"\\\r\n])*"|'(?:\\[\s\S]|[^'\\\r\n])*') """
 _COMMENTS = {
     PYTHON: r"""\#[^\r\n]* | [rRbBuUfF]{0,2}(?:\"\"\"[\s\S]*?\"\"\"|'''[\s\S]*?''') | \\\r?\n""",
@@ -83,7 +84,9 @@ _COMMENTS = {
 }
 _CODE, _CODE_WITHOUT_STRINGS = (
     {
-        language: _unit_pattern(rf"{comment}|{strings}{_NUMBER}", _NAME, rf"{_OPERATORS}|\S")
+        language: _unit_pattern(
+            rf"{comment}|{strings}{_NUMBER}", _WORDS[language], rf"{_OPERATORS}|\S"
+        )
         for language, comment in _COMMENTS.items()
     }
     for strings in (f"{_STRING}|", "")

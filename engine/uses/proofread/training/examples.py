@@ -23,7 +23,7 @@ from engine.uses.proofread.text.units import (
 
 UNKNOWN = -100  # the label of a unit whose mistake no single edit mends; it gets no loss
 _CLEAN_SHARE = 0.1
-_PINNED_SHARE = {True: 0.05, False: 0.17}  # of prose, and of code
+_PINNED_SHARE = {True: 0.12, False: 0.17}  # of prose, and of code
 _NOISE = {True: (0.02, 0.3), False: (0.015, 0.13)}  # the share of units that get a mistake
 
 

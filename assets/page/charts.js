@@ -7,47 +7,21 @@ const isReport = Boolean(window.Plotly); // it may be printed, so it draws all a
 let library;
 
 /** Drawing takes a second of the cores that the model needs, so it waits until it can be seen. */
-function inView(node) {
-  return new Promise((resolve) => {
-    const observer = new IntersectionObserver((entries) => {
-      if (!entries.at(-1).isIntersecting) return;
-      observer.disconnect();
-      resolve();
-    });
-    observer.observe(node);
-  });
-}
+const inView = (node) => new Promise((resolve) => new IntersectionObserver((entries) => entries.at(-1).isIntersecting && resolve()).observe(node));
+const loadPlotly = () => (library ??= new Promise((onload) => document.head.append(Object.assign(create("script"), { src: "/plotly.js", onload }))));
 
-function loadPlotly() {
-  library ??= new Promise((onload) => {
-    document.head.append(Object.assign(create("script"), { src: "/plotly.js", onload }));
-  });
-  return library;
-}
-
-export function mount(root, trigger) {
-  let newest;
-  root.className = "charts";
-  root.toggleAttribute("data-empty", true);
-  return async ({ charts }) => {
-    newest = charts;
-    root.toggleAttribute("data-empty", !charts.length);
-    if (charts.length && !isReport) await inView(root).then(loadPlotly);
-    if (newest !== charts) return;
-    for (const plot of root.querySelectorAll(".js-plotly-plot")) Plotly.purge(plot);
-    root.replaceChildren(...charts.map(() => create("figure")));
-    for (const [index, { data, layout }] of charts.entries()) {
-      const [plot, links] = [create("div"), create("span", "downloads")];
-      const printed = { data, layout: { ...structuredClone(layout), ...ON_PAPER } };
-      links.append(...["svg", "png"].map((format) => toolButton(`↓ ${format.toUpperCase()}`, () => save(printed, format))));
-      root.children[index].append(plot, links);
-      Plotly.newPlot(plot, data, layout, { displayModeBar: false });
-      new ResizeObserver(() => plot.clientWidth && plot.clientWidth !== plot._fullLayout?.width && Plotly.Plots.resize(plot)).observe(plot);
-      plot.on("plotly_click", ({ points: [point] }) => point.customdata && trigger?.("pick", { cell: point.customdata }));
-    }
-  };
-}
-
-function save(chart, format) {
-  return Plotly.downloadImage(chart, { format, width: 760, height: chart.layout.height, scale: format === "png" ? 2 : 1, filename: "mercury-chart" });
+export async function drawCharts(node) {
+  if (!isReport) await inView(node).then(loadPlotly);
+  const charts = node.dataset.chartsAt ? await (await fetch(node.dataset.chartsAt)).json() : JSON.parse(node.dataset.charts);
+  node.hidden = !charts.length;
+  for (const { data, layout } of node.isConnected ? charts : []) {
+    const [plot, links] = [create("div"), create("span", "downloads")];
+    const printed = { data, layout: { ...structuredClone(layout), ...ON_PAPER } };
+    const save = (format) => Plotly.downloadImage(printed, { format, width: 760, height: layout.height, scale: format === "png" ? 2 : 1, filename: "mercury-chart" });
+    links.append(...["svg", "png"].map((format) => toolButton(`↓ ${format.toUpperCase()}`, () => save(format))));
+    node.appendChild(create("figure")).append(plot, links);
+    Plotly.newPlot(plot, data, layout, { displayModeBar: false });
+    new ResizeObserver(() => (plot.isConnected ? plot.clientWidth && Plotly.Plots.resize(plot) : Plotly.purge(plot))).observe(plot);
+    plot.on("plotly_click", ({ points: [point] }) => point.customdata && node.dispatchEvent(new CustomEvent("point-picked", { bubbles: true, detail: point.customdata })));
+  }
 }

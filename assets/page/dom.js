@@ -1,3 +1,5 @@
+// Small helpers for the page's scripts. Their HTML comes from the server's templates.
+
 /** An element whose text is never read as markup. */
 export function create(tag, className = "", text = "") {
   const node = document.createElement(tag);
@@ -6,36 +8,11 @@ export function create(tag, className = "", text = "") {
   return node;
 }
 
+/** Its label is drawn by CSS, so that selecting the text around it does not take it along. */
 export function toolButton(label, onClick) {
-  const button = create("button", "tool");
-  button.type = "button";
-  button.setAttribute("aria-label", label);
+  const button = Object.assign(create("button", "tool"), { type: "button", ariaLabel: label });
   button.addEventListener("click", (event) => onClick(button, event));
   return button;
-}
-
-/** `text` may be a function that gives it at the time of the click. */
-export function copyButton(text, label = "Copy") {
-  return toolButton(label, async (button) => {
-    button.setAttribute("aria-label", (await copyText(text instanceof Function ? text() : text)) ? "Copied" : "Could not copy");
-    setTimeout(() => button.setAttribute("aria-label", label), 1500);
-  });
-}
-
-export async function copyText(text) {
-  try {
-    await navigator.clipboard.writeText(text);
-    return true;
-  } catch {
-    // Over plain HTTP, only localhost has the clipboard API.
-    const box = document.body.appendChild(create("textarea"));
-    box.value = text;
-    box.style.position = "fixed";
-    box.select();
-    const copied = document.execCommand("copy");
-    box.remove();
-    return copied;
-  }
 }
 
 /** A word-level diff: [mark, words] pairs. */
@@ -45,53 +22,70 @@ export function markedWords(diff) {
   return node;
 }
 
-export function downloadLinks({ id, downloads = {}, unsaved }) {
-  const links = create("span", "downloads", unsaved);
-  for (const [label, href] of Object.entries(downloads)) {
-    const link = links.appendChild(Object.assign(create("a", "tool"), { href, download: "" }));
-    link.setAttribute("aria-label", `↓ ${label}`);
-    link.title = `Download as ${label}`;
-  }
-  if (!id) return links;
-  links.append(toolButton("Add to my tour", async (button) => {
-    const { problem, tour } = await editTour({ action: "add", saved: id });
-    button.ariaLabel = problem ?? `Added as scene ${tour.scenes.length}`;
-  }));
-  return links;
-}
-
-const CHOSEN_TOUR = "mercury-tour";
-
-/** Changes the tour that this browser last chose, or only lists them all. `change.tour` chooses another. */
-export async function editTour(change = {}) {
-  let chosen = change.tour ?? localStorage.getItem(CHOSEN_TOUR);
-  const ask = (options) => fetch("/tours", options).then((response) => (response.ok ? response.json() : Promise.reject()));
-  try {
-    let answer = await ask();
-    if (change.action) {
-      // A new browser goes on with a tour that is there already.
-      const tour = !change.tour && !answer.tours.some((own) => own.id === chosen) ? (answer.tours[0]?.id ?? "") : chosen;
-      answer = await ask({ method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify({ ...change, tour }) });
-      chosen = answer.id ?? chosen;
+/** Calls `actions[name](dataset, button)` when a button with `data-do="name"` is pressed inside `root`. */
+export function onPress(root, actions) {
+  root.addEventListener("click", ({ target, detail }) => {
+    const button = target.closest("[data-do]");
+    const { do: name, once, stays, confirm } = button?.dataset ?? {};
+    if (!actions[name] || (once !== undefined && detail > 1)) return; // the second half of a double click
+    if (confirm && button.textContent !== confirm) {
+      const label = button.textContent;
+      button.textContent = confirm;
+      return button.addEventListener("blur", () => (button.textContent = label), { once: true });
     }
-    const tour = answer.tours.find((own) => own.id === chosen) ?? answer.tours[0];
-    if (tour) localStorage.setItem(CHOSEN_TOUR, tour.id);
-    return { ...answer, tour };
+    if (stays === undefined) button.closest("[popover]")?.hidePopover();
+    actions[name](button.dataset, button);
+  });
+}
+
+/** Replaces what is in `node`. The control that had the keyboard's focus, or its like, gets it back. */
+export function setHtml(node, html) {
+  const controls = () => [...node.querySelectorAll("button, input, select, textarea, summary, [tabindex='0']")];
+  const focused = document.activeElement;
+  const [index, kind] = [controls().indexOf(focused), JSON.stringify({ ...focused.dataset })];
+  const hadFocus = node.contains(focused);
+  node.innerHTML = html;
+  if (!hadFocus) return;
+  const usable = controls().filter((control) => !control.disabled && control.checkVisibility());
+  const alike = usable.filter((control) => control.tagName === focused.tagName && JSON.stringify({ ...control.dataset }) === kind);
+  const next = alike.find((control) => control === controls()[index]) ?? alike[0] ?? usable[0] ?? node.closest(".player");
+  next?.focus({ preventScroll: true });
+  if (alike.includes(next) && focused.selectionEnd) next.setSelectionRange(focused.selectionStart, focused.selectionEnd);
+}
+
+/** `choices` are buttons: each has a `label`, and the rest is its dataset. */
+export function showNotice(node, { error, info, share, choices = [] }) {
+  node.replaceChildren();
+  if (!error && !info) return;
+  const line = node.appendChild(create("p", error ? "notice error" : "notice", error || info));
+  line.role = error ? "alert" : "status";
+  if (share) line.append(Object.assign(create("progress"), { value: share }));
+  for (const { label, ...data } of choices) Object.assign(line.appendChild(create("button", "tool", label)).dataset, data);
+  if (error || choices.length) line.scrollIntoView({ block: "nearest" });
+}
+
+export async function copyText(text) {
+  try {
+    await navigator.clipboard.writeText(text);
+    return true;
   } catch {
-    return { problem: "The server did not answer, so that was not saved." };
+    // Over plain HTTP, only localhost has the clipboard API.
+    const box = Object.assign(document.body.appendChild(create("textarea")), { value: text, style: "position: fixed" });
+    box.select();
+    const copied = document.execCommand("copy");
+    box.remove();
+    return copied;
   }
 }
 
-/** Marks a node as the verdict on the run beside it, which the presentation view repeats. */
-export function showVerdict(node, level) {
-  node.dataset.verdict = level;
-  document.dispatchEvent(new Event("verdict-shown"));
+export function download(href, name = "") {
+  Object.assign(create("a"), { href, download: name }).click();
 }
 
-/** Redraws `root`. If it held the keyboard's focus, the same control gets it back, or else `fallback`. */
-export function keepingFocus(root, redraw, fallback) {
-  const controls = () => [...root.querySelectorAll("button, input, select, a")];
-  const index = controls().indexOf(document.activeElement);
-  redraw();
-  if (index >= 0) (fallback?.() ?? controls()[Math.min(index, controls().length - 1)])?.focus({ preventScroll: true });
+/** What a browser tab keeps over a reload. When its storage is full, it keeps what it had. */
+export const recall = (slot, storage = sessionStorage) => JSON.parse(storage.getItem(`mercury-${slot}`) ?? "null");
+export function remember(slot, value, storage = sessionStorage) {
+  try {
+    storage.setItem(`mercury-${slot}`, JSON.stringify(value));
+  } catch {}
 }

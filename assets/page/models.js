@@ -1,38 +1,47 @@
-// The catalogue of models.
+// Switches models and connects servers. It has a channel of its own, so a download outlasts other work.
 
-import { create, toolButton } from "./dom.js";
+import { openTab, parts } from "./channel.js";
+import { onPress, remember } from "./dom.js";
 
-const count = (parameters) => (parameters < 1e6 ? `${Math.round(parameters / 1e3)}K` : parameters < 1e9 ? `${Math.round(parameters / 1e6)}M` : `${parameters / 1e9}B`);
-
-export function mount(root, trigger) {
-  return ({ summary, rows, restricted }) => {
-    const grid = create("div", "model-grid");
-    grid.append(...rows.map((row) => card(row, restricted, trigger)));
-    root.replaceChildren(create("p", "footnote", summary), grid);
-  };
-}
-
-function card(row, restricted, trigger) {
-  const node = create("article", row.in_use ? "card model in-use" : "card model");
-  const heading = node.appendChild(create("header"));
-  heading.append(create("h3", "", row.title));
-  if (row.in_use) heading.append(create("span", "badge", "In use"));
-  node.append(create("small", "", row.hub_id), create("p", "", row.about));
-
-  const facts = node.appendChild(create("dl"));
-  for (const [name, value, tone] of [
-    ["Size", `${count(row.parameters)} parameters`],
-    ["Licence", row.licence],
-    ["Download", row.downloaded ? "✓ On this machine" : `About ${row.download_gb} GB, not downloaded`],
-    ["Memory", `${row.fits ? "✓ Fits" : "✗ Does not fit"}: about ${row.needs_gb.toFixed(1)} GB`, row.fits ? "" : "bad"],
-    ["Baseline", row.baseline],
-    ["Has run on", row.fixtures_only ? "Tiny fixtures only, never its real weights" : "Its real weights"],
-  ]) {
-    facts.append(create("dt", "", name), create("dd", tone, value));
+export async function mount(root, channel) {
+  root.classList.add("toast");
+  root.id = "models-notice";
+  root.innerHTML = `<div data-region="progress"></div><div data-region="notice"></div><button class="tool" data-do="dismiss"></button>`;
+  const playground = await parts.playground.promise;
+  const showChoice = () => channel.query("choice", { mode: playground.mode, server: playground.server });
+  function serve(server = "") {
+    remember("server", (playground.server = server), localStorage);
+    showChoice();
   }
-  const label = row.in_use ? "Load again" : row.downloaded ? "Use" : "Download and use";
-  const button = node.appendChild(toolButton(label, () => trigger("choose", { name: row.name })));
-  button.disabled = !row.fits || (restricted && !row.downloaded);
-  button.classList.toggle("strong", !row.in_use);
-  return node;
+  Object.assign(channel.receivers, {
+    model: (html) => {
+      // Redrawing would close its menu, and lose what is being typed there.
+      if (!playground.channel.region("model").querySelector(":popover-open")) playground.channel.fill("model", html);
+    },
+    server: serve,
+    switched: () => {
+      playground.followModels();
+      document.dispatchEvent(new Event("models-switched"));
+      setTimeout(() => root.querySelector(".error") || channel.apply({ notice: {} }), 6000);
+    },
+  });
+  onPress(document, {
+    serve: ({ server }) => serve(server),
+    switch: ({ model }) => channel.ask("switch", { model }),
+    catalogue: async () => (await openTab("library")).showShelf("models"),
+    dismiss: () => (channel.isBusy ? channel.stop() : channel.apply({ notice: {} })),
+  });
+  playground.root.addEventListener("submit", async (event) => {
+    const form = event.target.closest(".connect");
+    if (!form) return;
+    event.preventDefault();
+    const problem = form.querySelector("[role=alert]");
+    problem.textContent = "Connecting…";
+    const { server, notice } = await channel.fetch("connect", Object.fromEntries(new FormData(form)));
+    problem.textContent = notice?.error ?? "";
+    if (!server) return;
+    form.closest("[popover]").hidePopover();
+    serve(server);
+  });
+  parts.models.resolve({ showChoice, load: (choice) => channel.ask("switch", choice) });
 }

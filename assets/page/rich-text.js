@@ -1,6 +1,6 @@
-// Puts the server's rendering of an answer on the page, typesets its maths and adds its tools.
+// Typesets the maths of a rendered answer, and adds its code's tools.
 
-import { copyButton, copyText, create, toolButton } from "./dom.js";
+import { copyText, create } from "./dom.js";
 
 let katexLoaded;
 
@@ -14,26 +14,17 @@ function loadKatex() {
   }));
 }
 
-export function richText(html) {
-  const body = create("div", "markdown");
-  body.innerHTML = html; // the server has escaped all of the model's text
-  for (const figure of body.querySelectorAll("figure.code")) addCodeTools(figure);
-  const formulas = body.querySelectorAll(".math");
+export function enrich(body) {
+  for (const figure of body.querySelectorAll("figure.code")) {
+    const { source, ending } = figure.dataset;
+    const copy = Object.assign(create("button", "tool"), { ariaLabel: "Copy code" });
+    figure.querySelector("figcaption").appendChild(copy).dataset.do = "copy";
+    const save = create("button", "", `Code, as answer.${ending}`);
+    Object.assign(save.dataset, { do: "save", ending, text: `${source}\n` });
+    body.closest(".answer")?.querySelector(".menu [data-do=save]")?.after(save);
+  }
   const ready = body.querySelector("[data-tex]") ? loadKatex() : Promise.resolve();
-  ready.then(() => formulas.forEach(typeset));
-  return body;
-}
-
-function addCodeTools(figure) {
-  const { source, ending } = figure.dataset;
-  const download = toolButton("Download", () => {
-    const link = create("a");
-    link.href = URL.createObjectURL(new Blob([`${source}\n`], { type: "application/octet-stream" }));
-    link.download = `answer.${ending}`;
-    link.click();
-    setTimeout(() => URL.revokeObjectURL(link.href), 10_000);
-  });
-  figure.querySelector("figcaption").append(copyButton(source, "Copy code"), download);
+  ready.then(() => body.querySelectorAll(".math").forEach(typeset));
 }
 
 function typeset(node) {

@@ -1,75 +1,73 @@
-// The user's own tours: their scenes, captions and conclusion. Each change is saved at once.
+// The user's own tours. Changes are sent one at a time, each with all that was typed since the last.
 
-import { create, editTour, keepingFocus, toolButton } from "./dom.js";
-import { mount as mountTour } from "./tour.js";
+import { download, onPress, recall, remember, setHtml } from "./dom.js";
 
-const INTRODUCTION = "Press “Add to my tour” on any run, race, side-by-side view or sweep, or start a new tour and mix in stock scenes.";
+const CHOSEN = "mercury-tour";
 
-export function mount(root, trigger) {
-  const [stage, card] = [create("div"), create("article", "card tour-editor")];
-  const problemLine = create("p", "notice error");
-  root.append(stage, card);
-  const play = mountTour(stage, trigger);
-  let pending = Promise.resolve(); // changes go in the order in which they were made
-
-  function send(change, redraws = true) {
-    pending = pending.then(async () => {
-      const answer = await editTour(change);
-      if (redraws && answer.tours) keepingFocus(card, () => draw(answer));
-      problemLine.textContent = answer.problem ?? "";
-      if (answer.problem) card.prepend(problemLine);
-      else problemLine.remove();
-    });
-  }
-  new IntersectionObserver((entries) => entries.at(-1).isIntersecting && !card.contains(document.activeElement) && send()).observe(card);
-
-  function draw({ tours, tour, stock }) {
-    const header = create("header");
-    card.replaceChildren(header);
-    if (!tour) return header.append(create("p", "", INTRODUCTION), toolButton("New tour", () => send({ action: "new" })));
-    const change = (action, more) => send({ action, tour: tour.id, ...more });
-    const box = (tag, ariaLabel, value, key, scene) => {
-      const node = Object.assign(create(tag), { ariaLabel, placeholder: ariaLabel, value, maxLength: key === "title" ? 200 : 20000 });
-      node.addEventListener("input", () => send({ action: "write", tour: tour.id, scene, [key]: node.value }, false));
-      return node;
-    };
-    const present = toolButton("Present", () => pending.then(() => play({ id: tour.id, playing: true, presenting: true })));
-    const remove = toolButton("Delete tour", (button, { detail }) => {
-      if (button.ariaLabel === "Delete tour") button.ariaLabel = "Delete for good?";
-      else if (detail < 2) change("delete");
-    });
-    Object.assign(present, { className: "tool strong", disabled: !tour.scenes.length });
-    header.append(
-      chooser("Tour", tours.map(({ id, title }) => new Option(title, id, false, id === tour.id)), (id) => send({ tour: id })),
-      present,
-      ...["html", "json"].map((ending) => Object.assign(create("a", "tool"), { href: `/tours/${tour.id}.${ending}`, download: "", ariaLabel: `↓ ${ending.toUpperCase()}` })),
-      toolButton("New tour", () => change("new")),
-      remove,
-    );
-    const list = create("ol");
-    for (const [scene, { title, caption }] of tour.scenes.entries()) {
-      const moves = [["Move up", scene - 1], ["Move down", scene + 1]].map(([label, to]) => Object.assign(toolButton(label, () => change("move", { scene, to })), { disabled: !tour.scenes[to] }));
-      list.appendChild(create("li")).append(
-        box("input", "Scene title", title, "title", scene),
-        box("textarea", "Caption", caption, "text", scene),
-        ...moves,
-        toolButton("Remove", () => change("remove", { scene })),
-      );
-    }
-    const offered = [new Option("Add a stock scene…", ""), ...stock.map((title, scene) => new Option(title, scene))];
-    card.append(
-      box("input", "Tour title", tour.title, "title"),
-      tour.scenes.length ? list : create("p", "", INTRODUCTION),
-      chooser("Add a stock scene", offered, (scene) => change("add", { scene: Number(scene) })),
-      box("textarea", "Conclusion", tour.conclusion, "text"),
-    );
-  }
-  return () => {};
+function send(change, keepalive = false) {
+  const request = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(change), keepalive };
+  return fetch("/tours", request)
+    .then((response) => (response.ok ? response.json() : Promise.reject()))
+    .catch(() => ({ problem: "The server did not answer, so that was not saved." }));
 }
 
-function chooser(ariaLabel, options, onChoice) {
-  const node = Object.assign(create("select"), { ariaLabel });
-  node.append(...options);
-  node.addEventListener("change", () => onChoice(node.value));
-  return node;
+export async function addToTour({ id, view }, button) {
+  const { problem, count, id: tour } = await send({ action: "add", tour: localStorage[CHOSEN] ?? "", saved: id, ...JSON.parse(view) });
+  if (!problem) localStorage[CHOSEN] = tour;
+  button.textContent = problem ?? `Added as scene ${count}`;
+}
+
+export class TourEditor {
+  constructor(root, channel, present) {
+    Object.assign(this, { root, channel, queue: Promise.resolve(), unsaved: recall("tour-words") ?? {} });
+    root.addEventListener("input", ({ target }) => {
+      const { scene, field } = target.dataset;
+      if (!field) return;
+      this.unsaved[`${scene} ${field}`] = { tour: this.shown, scene, field, value: target.value };
+      this.showState();
+      this.queue = this.queue.then(() => this.save());
+    });
+    root.addEventListener("change", ({ target }) => target.dataset.chooses && this.change({ action: "show", tour: target.value }));
+    addEventListener("pagehide", () => this.save(true));
+    onPress(root, {
+      change: ({ action, scene, by }) => this.change({ action, scene, by, tour: this.shown }),
+      present: () => this.queue.then(() => present(this.shown)),
+      download: ({ ending }) => this.queue.then(() => download(`/tours/${this.shown}.${ending}`)),
+    });
+  }
+
+  set id(id) {
+    localStorage[CHOSEN] = id;
+  }
+
+  async save(keepalive) {
+    const typed = Object.entries(this.unsaved);
+    if (!typed.length) return;
+    const { problem, html } = await send({ action: "write", tour: typed[0][1].tour, words: typed.map(([, words]) => words) }, keepalive);
+    // Words that did not reach the server are sent again with the next change.
+    for (const [key, words] of typed) if (html && this.unsaved[key] === words) delete this.unsaved[key];
+    this.showState(problem);
+  }
+
+  change(change) {
+    this.queue = this.queue.then(async () => {
+      await this.save();
+      const { id, html, problem } = await send({ tour: localStorage[CHOSEN] ?? "", ...change });
+      if (html) {
+        this.id = this.shown = id;
+        setHtml(this.root, html);
+        for (const { scene, field, value } of Object.values(this.unsaved)) {
+          for (const box of this.root.querySelectorAll(`[data-scene="${CSS.escape(scene)}"][data-field=${field}]`)) box.value = value;
+        }
+      }
+      this.showState(problem);
+    });
+  }
+
+  showState(problem) {
+    remember("tour-words", this.unsaved);
+    this.channel.apply({ notice: { error: problem } });
+    const line = this.root.querySelector(".saving");
+    if (line) line.textContent = Object.keys(this.unsaved).length ? (problem ? "Not saved" : "Saving…") : "All saved";
+  }
 }

@@ -8,19 +8,24 @@ const SCORE = "The score is SmolLM2-360M's surprise, in nats a token, plus a cha
 export class Candidates {
   constructor(element, redraw) {
     this.element = element;
-    element.addEventListener("click", ({ target }) => {
-      const card = target.closest(".candidate");
-      if (!card) return;
-      this.timeline.shown = [...element.children].indexOf(card);
+    const turnTo = (index) => {
+      if (!element.children[index]) return;
+      this.timeline.shown = index;
       this.followsChoice = false;
       redraw();
+    };
+    element.addEventListener("click", ({ target }) => turnTo([...element.children].indexOf(target.closest(".candidate"))));
+    element.addEventListener("keydown", (event) => {
+      if (!event.key.startsWith("Arrow")) return;
+      event.stopPropagation();
+      turnTo(this.timeline.shown + (/Right|Down/.test(event.key) ? 1 : -1));
     });
   }
 
   start(timeline) {
     Object.assign(this, { timeline, followsChoice: true });
-    const cards = timeline.canvases.length > 1 ? timeline.canvases.map(() => create("button", "candidate")) : [];
-    for (const card of cards) card.title = SCORE;
+    const cards = timeline.canvases.length > 1 ? timeline.canvases.map(() => create("div", "candidate")) : [];
+    for (const card of cards) Object.assign(card, { title: SCORE, role: "option" });
     this.element.replaceChildren(...cards);
     this.element.hidden = !cards.length;
   }
@@ -37,10 +42,10 @@ export class Candidates {
       const [heading, text] = [create("span", "heading"), create("span", "story")];
       const score = create("span", "score", index in scores ? `score ${scores[index].toFixed(2)}` : "");
       heading.append(index === chosen ? `✓ Canvas ${index + 1}, chosen` : `Canvas ${index + 1}`, score);
-      text.append(...words);
+      text.append(...(index === timeline.shown ? ["Shown above"] : words));
       card.replaceChildren(heading, text);
       card.classList.toggle("chosen", index === chosen);
-      card.setAttribute("aria-pressed", index === timeline.shown);
+      card.ariaSelected = index === timeline.shown;
     }
   }
 }

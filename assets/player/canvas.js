@@ -1,16 +1,10 @@
-// Draws the canvas. Settled text flows like any text and stays put. Every other position is a
-// slot of one fixed width, so that changing guesses never move their neighbours. On a whole
-// canvas there is no front, so settled tokens keep their slots too: see tiles.js.
+// Draws the canvas. Settled text flows like any text and stays put, and guesses follow it.
 
 import { create } from "../page/dom.js";
 import { cellTexts, tokenName, visible } from "./glyphs.js";
-import { continuesWord, fitToTile } from "./tiles.js";
+import { flowing, planLines } from "./lines.js";
 
-const SLOTS_AHEAD = 32; // blank slots drawn beyond the front
-const SLOT_LETTERS = 6.4; // letters that fit a slot at full size
-const WIDE_LETTER = /[\u2e80-\ud7ff\u{1f000}-\u{3ffff}]/gu;
-
-const fitToSlot = (text) => Math.min(1, SLOT_LETTERS / text.replace(WIDE_LETTER, "xx").length);
+const SLOTS_AHEAD = 12; // blank slots drawn beyond the front
 
 export class CanvasView {
   constructor(element) {
@@ -22,12 +16,18 @@ export class CanvasView {
   }
 
   /** `kind` names the layout. */
-  drawBlank(slots = SLOTS_AHEAD, kind = "masks") {
+  start(kind) {
     this.element.dataset.kind = kind;
-    this.element.toggleAttribute("data-tiles", kind === "whole");
     this.drawn = [];
     this.element.replaceChildren();
-    this.resize(slots);
+  }
+
+  /** The plan of the lines holds until the text, its type or its room changes. */
+  linesOf(timeline) {
+    const { element } = this;
+    const key = [timeline.shown, timeline.steps, element.clientWidth, getComputedStyle(element).fontSize, document.fonts.status].join();
+    if (key !== this.lines?.key || timeline !== this.lines.timeline) this.lines = { key, timeline, ...planLines(timeline, element) };
+    return this.lines;
   }
 
   /** `clashing` has the positions that break a rule. */
@@ -38,8 +38,10 @@ export class CanvasView {
     const finished = step === timeline.steps && timeline.ending && timeline.ending.reason !== "cancelled";
     const slots = Math.min(timeline.offset + timeline.settings.max_tokens, Math.max(live, front + SLOTS_AHEAD));
     const size = timeline.offset + timeline.settings.max_tokens;
-    this.resize(timeline.fixedCanvas ? size : finished || timeline.baseline || timeline.chunked ? front : slots);
+    this.resize(timeline.fixedCanvas || timeline.restores ? size : finished || timeline.baseline || timeline.chunked ? front : slots);
 
+    this.element.toggleAttribute("data-flows", timeline.flows);
+    const lines = timeline.flows && timeline.ending && this.element.clientWidth ? this.linesOf(timeline) : null;
     const ownStep = timeline.ownStep(step);
     const texts = cellTexts(cells, timeline.pieces);
     for (const [position, node] of [...this.element.children].entries()) {
@@ -48,14 +50,18 @@ export class CanvasView {
       const fresh = step > 0 && cell.step === ownStep && !finished && !hasOnlyMoved;
       const segments = cell.state === "settled" ? timeline.segments[position] : undefined;
       const was = finished || timeline.chunked ? undefined : cell.was;
-      const key = [timeline.shown, cell.state, cell.step, texts[position], fresh, was?.id, segments, clashing.has(position)].join();
+      const final = lines?.finals[position] ?? "";
+      const isShown = cell.state === "settled" && texts[position] === final;
+      const breaks = (lines?.breaks.has(position) ? 1 : 0) + (isShown ? 0 : final.split("\n").length - 1);
+      const key = [breaks, lines?.key, timeline.shown, cell.state, cell.step, texts[position], fresh, was?.id, segments, clashing.has(position)].join();
       if (this.drawn[position] === key) continue;
       this.drawn[position] = key;
-      paint(node, { ...cell, was, fresh, segments }, texts[position] ?? "", timeline);
+      paint(node, { ...cell, was, fresh, segments, final: lines ? final : texts[position] }, texts[position] ?? "", timeline);
+      node.append(...Array.from({ length: breaks }, () => create("br")));
+      node.classList.toggle("hangs", Boolean(lines?.breaks.has(position - 1)) && node.textContent.startsWith(" "));
       node.classList.toggle("clash", clashing.has(position));
-      node.classList.toggle("joined", timeline.layout === "whole" && continuesWord(texts[position] ?? "", position));
     }
-    if (!timeline.allAtOnce) this.follow(Math.min(front, this.element.children.length - 1), front !== this.front);
+    if (!timeline.allAtOnce && !timeline.flows) this.follow(Math.min(front, this.element.children.length - 1), front !== this.front);
     this.front = front;
   }
 
@@ -63,7 +69,6 @@ export class CanvasView {
     // A token that goes must not take the keyboard's focus with it.
     if ([...this.element.children].indexOf(document.activeElement) >= count) this.element.closest(".player").focus({ preventScroll: true });
     while (this.element.children.length > count) this.element.lastElementChild.remove();
-    this.element.style.setProperty("--tiles", count);
     this.drawn.length = Math.min(this.drawn.length, count);
     for (let position = this.element.children.length; position < count; position++) {
       const node = this.element.appendChild(create("span", "token masked"));
@@ -102,7 +107,7 @@ export class CanvasView {
   }
 }
 
-export function paint(node, { state, token, step, was, fresh, segments }, text, { pieces, settings, chunked, fixedCanvas }) {
+export function paint(node, { state, token, step, was, fresh, segments, final }, text, { pieces, settings, chunked, fixedCanvas, flows }) {
   const settled = state === "settled";
   const shown = settled || !token ? text : visible(text);
   node.className = `token ${state}`;
@@ -112,15 +117,18 @@ export function paint(node, { state, token, step, was, fresh, segments }, text, 
   // Under the other samplers nothing is checked, and marking every token would say nothing.
   if (settled && !chunked && settings.sampler === "verified" && token.check) node.classList.add(token.check);
   if (segments?.map(([part]) => part).join("") === text) node.replaceChildren(...segments.map(highlighted));
+  else if (flows) node.replaceChildren(...spaced(flowing(state, text, final)));
   else if (fixedCanvas) node.replaceChildren(create("span", text.trim() ? "word" : "word blank", settled ? text : shown));
   else node.replaceChildren(settled || !shown ? shown : create("span", "word", shown));
   node.style.setProperty("--sure", token?.confidence ?? 0);
-  node.style.setProperty("--fit", fixedCanvas ? fitToTile(shown) : settled ? 1 : fitToSlot(shown));
   node.style.setProperty("--step", step ?? 0);
   label(node, "was", was && tokenName(was.id, pieces));
   label(node, "step", settled && step);
   label(node, "sure", token && !token.given && !chunked && String(Math.min(99, Math.round(token.confidence * 100))));
 }
+
+/** A word's space stands outside its mark. */
+const spaced = (text) => [text.match(/^ ?/)[0], create("span", "word", text.replace(/^ /, ""))];
 
 function highlighted([text, style, line]) {
   const part = create("span", style && `syntax-${style}`, text);

@@ -9,24 +9,26 @@ export function drawFigures(root, timeline, step, cells) {
   const settled = cells.filter((cell) => cell.state === "settled" && !cell.token.given).map((cell) => cell.token);
   const frame = timeline.frames[step - 1];
   const tokens = timeline.tokensAt?.(step) ?? settled.length;
+  const passes = timeline.passesAt(step);
   const time = frame && duration(frame.seconds);
   const figures = timeline.chunked ? { time, ...chunkFigures(timeline, step) } : {
     time,
     speed: frame && (tokens / frame.seconds).toFixed(1),
-    "per-pass": frame && (tokens / step).toFixed(2),
-    passes: String(step),
+    "per-pass": frame && (tokens / passes).toFixed(2),
+    passes: String(passes),
     first: frame && duration(timeline.frames[0].seconds),
     memory: frame && `${(frame.memory_bytes / 1e9).toFixed(1)} GB`,
     device: `${timeline.model.device}, ${timeline.model.precision}`,
   };
-  for (const node of root.querySelectorAll("[data-figure]")) node.textContent = figures[node.dataset.figure] ?? "–";
-  const strip = root.querySelector(".parse-strip");
+  const alone = root.closest(".player.run"); // it has more figures, in its menu
+  for (const node of (alone ?? root).querySelectorAll("[data-figure]")) node.textContent = figures[node.dataset.figure] ?? "–";
+  const strip = alone?.querySelector(".parse-strip");
   if (strip) drawParseStrip(strip, timeline, step);
   const unbudgeted = timeline.baseline || timeline.chunked;
-  for (const node of root.querySelectorAll(".budget-bars, .budget-text, .verdict")) node.hidden = unbudgeted;
+  for (const node of root.querySelectorAll(".budget-text, .checked")) node.hidden = unbudgeted;
   if (unbudgeted) return;
   drawBudget(root, timeline, step, settled);
-  drawVerdict(root.querySelector(".verdict"), settled, timeline);
+  drawVerdict(root.querySelector(".checked"), settled, timeline);
 }
 
 /** A server reports its token count once, at the end. */
@@ -34,35 +36,26 @@ function chunkFigures({ frames, ending, steps }, step) {
   return { speed: step === steps && step && ending?.tokens ? (ending.tokens / frames.at(-1).seconds).toFixed(1) : undefined };
 }
 
-function drawBudget(root, { budgets, frames, canvases, shown }, step, settled) {
+function drawBudget(root, { budgets, frames, canvases, shown, sharesPasses }, step, settled) {
   const reached = budgets.filter(([first]) => first <= (settled.at(-1)?.position ?? 0)).length;
   const blocks = Math.max(reached, (frames[step - 1]?.block ?? -1) + 1);
-  const used = Array(blocks).fill(0);
-  const own = frames.slice(0, step).filter(({ candidate, score }) => candidate === shown && score === null);
-  for (const frame of own) used[frame.block]++;
-  const allowed = used.map((_, block) => budgets[block][1]);
-  const bars = used.map((count, block) => {
-    const bar = create("span");
-    bar.title = `Block ${block + 1}: ${count} of ${allowed[block]}`;
-    bar.style.cssText = `flex: ${allowed[block]}; --share: ${count / (allowed[block] || 1)}`;
-    return bar;
-  });
-  root.querySelector(".budget-bars").replaceChildren(...bars);
-  const extent = blocks > 1 ? ` (${blocks} blocks)` : canvases.length > 1 ? ` on canvas ${shown + 1} of ${canvases.length}` : "";
-  const total = allowed.reduce((sum, count) => sum + count, 0);
-  root.querySelector(".budget-text").textContent = total ? `Used ${own.length} of ${plural(total, "step")}${extent}` : "";
+  const used = frames.slice(0, step).filter(({ candidate, score }) => candidate === shown && score === null).length;
+  const total = budgets.slice(0, blocks).reduce((sum, [, passes]) => sum + passes, 0);
+  const extent = blocks > 1 ? ` (${blocks} blocks)` : canvases.length > 1 ? ` on ${canvases.length} canvases${sharesPasses ? " at once" : ", in turn"}` : "";
+  root.querySelector(".budget-text").textContent = total ? `Used ${used} of ${plural(total, "step")}${extent}` : "";
 }
 
 /** Each step's mark lies under the scrubber's place for that step. */
-function drawParseStrip(strip, { frames, restores }, step) {
-  strip.hidden = !frames.some((frame) => frame.parsed);
+function drawParseStrip(strip, { frames, restores, fixedCanvas, parsedAtStart }, step) {
+  const parses = [parsedAtStart, ...frames.map((frame) => frame.parsed)];
+  strip.hidden = !parses.some(Boolean);
   const marks = strip.querySelector(".parse-marks");
   if (marks.frames !== frames) marks.replaceChildren();
   marks.frames = frames;
-  for (const { parsed } of frames.slice(marks.children.length)) marks.append(create("i", parsed ?? ""));
-  const code = restores ? "With its guesses, the code" : "The code so far";
+  for (const parsed of parses.slice(marks.children.length)) marks.append(create("i", parsed ?? ""));
+  const code = restores ? "With its guesses, the code" : fixedCanvas ? "The code" : "The code so far";
   const states = { ok: `✓ ${code} parses`, error: `✗ ${code} does not parse` };
-  strip.querySelector("span").textContent = states[frames[step - 1]?.parsed] ?? "No code yet";
+  strip.querySelector("span").textContent = states[parses[step]] ?? "No code yet";
 }
 
 function drawVerdict(node, settled, { settings, model, verifiable, unverifiedKept }) {

@@ -15,9 +15,8 @@ export class Insights {
     Object.assign(this, { lane, canvas, player: canvas.closest(".player") });
     canvas.addEventListener("click", ({ target }) => this.choose(target.closest(".token.settled:not(.given)")));
     canvas.addEventListener("keydown", ({ key, target }) => key === "Enter" && target.click());
-    if (lane.root !== this.player) return; // lanes share one key, which is not theirs to work
-    this.button = this.player.querySelector("[data-clashes]");
-    this.button.addEventListener("click", async () => {
+    this.button = this.player.querySelector("[data-clashes]"); // only a player of one run has it
+    this.button?.addEventListener("click", async () => {
       const isOn = this.player.toggleAttribute("data-shows-clashes");
       if (isOn && !lane.timeline.insights.clashes) await this.ask("clashes");
       else lane.redraw();
@@ -55,12 +54,12 @@ export class Insights {
 
   get dependence() {
     const { step, position } = this.chosen ?? {};
-    return this.lane.timeline.shownInsights?.dependences.find((own) => own.step === step && own.position === position);
+    return this.lane.timeline.shownInsights?.dependences.find((found) => found.step === step && found.position === position);
   }
 
   clashOf(position, step) {
     const { timeline } = this.lane;
-    return timeline.shownInsights?.clashes?.find((own) => own.step === step && own.position === position - timeline.offset);
+    return timeline.shownInsights?.clashes?.find((found) => found.step === step && found.position === position - timeline.offset);
   }
 
   /** Marks the tokens that the lane has just drawn. */
@@ -77,9 +76,9 @@ export class Insights {
     if (!this.button) return;
     const clashes = timeline.shownInsights?.clashes;
     const isOn = this.player.hasAttribute("data-shows-clashes");
-    this.button.parentNode.hidden = !(timeline.ending && timeline.shownInsights && (clashes || timeline.canAsk));
+    this.button.hidden = !(timeline.ending && timeline.shownInsights && (clashes || timeline.canAsk));
     this.button.ariaPressed = isOn;
-    this.button.textContent = !isOn ? "Clashes" : clashes ? plural(clashes.length, "clash", "es") : (this.problem ?? "Measuring…");
+    this.button.textContent = !isOn ? "Mark the clashes" : clashes ? `${plural(clashes.length, "clash", "es")} marked` : (this.problem ?? "Measuring…");
   }
 
   /** The inspector's lines about a settled token. */

@@ -11,7 +11,7 @@ import { Timeline } from "./timeline.js";
 const ENDINGS = { stop: "Finished", length: "Cut off at the answer length", cancelled: "Stopped" };
 
 export class Lane {
-  constructor(root, blankSlots) {
+  constructor(root) {
     this.root = root;
     const canvas = root.querySelector(".canvas");
     this.canvas = new CanvasView(canvas);
@@ -19,38 +19,29 @@ export class Lane {
     this.insights = new Insights(this, canvas);
     this.inspector = new Inspector(root.querySelector(".inspector"), canvas, this.insights);
     this.candidates = new Candidates(root.querySelector(".candidates"), () => this.redraw());
-    this.drawBlank(blankSlots);
+    new ResizeObserver(() => this.timeline?.flows && this.redraw()).observe(canvas);
     root.dataset.status = "idle";
   }
 
-  drawBlank(slots, layout = "masks", drawing = undefined) {
-    this.root.querySelector(".screen").dataset.layout = layout;
-    this.canvas.drawBlank(slots, layout);
-    const View = layouts[layout]?.View;
-    this.view = View ? (this.views[layout] ??= new View(this.canvas, this.root.querySelector(".source"))) : this.canvas;
-    this.view.start?.(drawing);
-  }
-
-  /** Takes one event of a run. Returns false for the tail of a run that a newer one replaced. */
+  /** Takes one event of a run. */
   take(event) {
     if (event.start) {
+      const { layout, drawing, restores, settings, pinned, random_noise, baseline } = event.start;
+      const { View, Timeline: Kind = Timeline } = layouts[layout] ?? {};
       this.run = event.run;
-      this.timeline = new (layouts[event.start.layout]?.Timeline ?? Timeline)(event.start);
+      this.timeline = new Kind(event.start);
       this.insights.start();
-      this.root.toggleAttribute("data-remote", this.timeline.chunked);
-      this.root.toggleAttribute("data-restores", event.start.restores);
-      this.root.dataset.mode = event.start.settings.mode;
-      if (!event.start.baseline) this.root.closest(".player").toggleAttribute("data-random-noise", event.start.random_noise);
-      this.root.toggleAttribute("data-pinned", Object.keys(event.start.pinned).length > 0);
-      this.drawBlank(0, event.start.layout, event.start.drawing);
-      const heading = this.root.querySelector("h3");
-      if (heading) heading.textContent = event.start.method;
+      this.root.dataset.mode = settings.mode;
+      this.root.toggleAttribute("data-restores", restores);
+      this.root.toggleAttribute("data-pinned", Object.keys(pinned).length > 0);
+      if (!baseline) this.root.closest(".player").toggleAttribute("data-random-noise", random_noise);
+      this.root.querySelector(".screen").dataset.layout = layout;
+      this.canvas.start(layout);
+      this.view = View ? (this.views[layout] ??= new View(this.canvas, this.root.querySelector(".source"))) : this.canvas;
+      if (View) this.view.start?.(drawing);
     }
-    if (event.run !== this.run) return false;
     this.timeline.add(event);
-    if (!this.timeline.baseline) this.root.closest(".player").dataset.terms = [...this.timeline.terms].join(" ");
     this.drawn = null;
-    return true;
   }
 
   redraw() {
@@ -63,6 +54,7 @@ export class Lane {
     if (!timeline || step === this.drawn) return;
     this.drawn = step;
     this.step = step;
+    this.root.toggleAttribute("data-ended", Boolean(timeline.ending) && step === timeline.steps);
     this.candidates.draw(timeline, step);
     const cells = timeline.cellsAt(step);
     this.view.draw(timeline, step, cells);
@@ -74,10 +66,10 @@ export class Lane {
     drawFigures(this.root, timeline, step, cells);
     this.root.dataset.status = timeline.ending?.reason ?? "running";
     const activity = timeline.title || (timeline.chunked ? `Receiving from ${timeline.model.name}` : timeline.baseline ? "Writing" : timeline.choiceAt(step).scores.length ? "Choosing" : "Denoising");
-    const replayed = timeline.ending && `Replay: step ${step} of ${timeline.steps}`;
+    const replayed = timeline.ending && "Replaying";
     const ending = step === timeline.steps ? ENDINGS[timeline.ending?.reason] : replayed;
     const note = timeline.chunked ? "; the time includes the network" : "";
-    this.say((ending || (step || timeline.title || timeline.chunked ? activity : "Reading the prompt")) + note);
+    this.say((ending || (timeline.steps || timeline.title || timeline.chunked ? activity : "Reading the prompt")) + note);
   }
 
   /** Screen readers announce every write, so only changes are written. */

@@ -48,7 +48,9 @@ export class Playback {
     const { timeline } = this;
     this.stop();
     if (timeline.ending && this.step === timeline.steps) this.playing = false;
-    if (this.playing && this.step < timeline.steps) {
+    // The lines of a text that forms all over are planned from its last frame, so slow motion waits for that.
+    const waits = timeline.flows && timeline.allAtOnce && !timeline.ending && this.speed !== 1;
+    if (this.playing && !waits && this.step < timeline.steps) {
       // One origin for the whole stretch, so that late timers do not add up.
       this.wait(performance.now() - (timeline.secondsAt(this.step) * 1000) / this.speed);
     }

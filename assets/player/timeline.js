@@ -5,22 +5,23 @@ import { hexBytes } from "./glyphs.js";
 export class Timeline {
   constructor(header) {
     const { settings, model, baseline, layout, fixed_canvas, has_passes, verifiable, candidates, kept, pinned, renoised } = header;
-    const { title, prompt, unverified_kept, restores, can_ask, insights } = header;
+    const { title, shares_passes, unverified_kept, restores, can_ask, insights } = header;
     Object.assign(this, { settings, model, restores, insights, canAsk: can_ask });
     this.allAtOnce = fixed_canvas || restores; // so it is over too quickly to follow in real time
+    this.flows = layout === "whole" || (layout === "masks" && Object.keys(pinned).length > 0) || restores; // see lines.js
     this.stride = candidates; // passes that playing draws together
     this.frames = []; // step n is frames[n - 1]; step 0 is the blank canvas
     this.pieces = new Map();
     this.segments = {}; // by position: the highlighted parts of a settled token in code
     this.ending = null;
     this.title = title;
-    this.prompt = prompt;
+    this.sharesPasses = shares_passes; // its canvases were denoised in the same passes
     this.unverifiedKept = unverified_kept; // of the text that this run was given
     this.fixedCanvas = fixed_canvas;
     this.layout = layout;
     this.verifiable = verifiable;
     // The legend names only what this run has.
-    this.terms = new Set(this.fixedCanvas && Object.keys(pinned).length ? ["given"] : []);
+    this.terms = new Set(Object.keys(pinned).length ? ["given"] : []);
     this.baseline = baseline;
     this.chunked = !has_passes; // its frames are a server's chunks, and say nothing of passes
     this.budgets = []; // by block: [first position, most passes]
@@ -66,6 +67,11 @@ export class Timeline {
     return this.frames.length;
   }
 
+  /** The frames of canvases that share a pass count as one. */
+  passesAt(step) {
+    return this.sharesPasses ? this.frames.slice(0, step).filter(({ candidate, score }) => !candidate || score !== null).length : step;
+  }
+
   secondsAt(step) {
     return this.frames[step - 1]?.seconds ?? 0;
   }
@@ -105,7 +111,7 @@ export class Timeline {
   }
 
   cellsAt(step, candidate = this.shown) {
-    const own = this.ownStep(step, candidate);
-    return Array.from(this.canvases[candidate], (history) => this.cellAt(history, own));
+    const latest = this.ownStep(step, candidate);
+    return Array.from(this.canvases[candidate], (history) => this.cellAt(history, latest));
   }
 }

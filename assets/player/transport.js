@@ -5,7 +5,8 @@ import { Playback } from "./playback.js";
 
 const COLOURS = ["state", "confidence", "step"];
 const SLOW_SECONDS_A_STEP = 0.7;
-const SLOW_SECONDS_A_WHOLE_STEP = 0.35; // on a whole canvas, where slow motion is the usual speed
+// On a whole canvas slow motion is the usual speed, and a run of very few steps is drawn out more.
+const secondsAWholeStep = (steps) => Math.min(Math.max(3 / steps, 0.35), 1);
 const FEW_CORES = 4;
 
 export class Transport {
@@ -18,7 +19,7 @@ export class Transport {
     root.addEventListener("click", ({ target }) => this.press(target.closest("button")?.dataset ?? {}));
     root.addEventListener("keydown", (event) => this.key(event));
     root.addEventListener("fullscreenchange", () => this.present(document.fullscreenElement === root));
-    document.addEventListener("verdict-shown", () => this.clock && this.drawBanner());
+    this.choose("shows", "answer");
     this.choose("colour", "state");
     this.choose("speed", "real");
   }
@@ -35,9 +36,9 @@ export class Transport {
     // What stands below would give the ending away.
     this.root.classList.toggle("first-play", Boolean(watchAll && wantsMotion && clock.allAtOnce));
     this.playback.load(clock, watchAll ? 0 : clock.steps);
-    const { top, bottom } = this.root.querySelector(".canvas").getBoundingClientRect();
-    const isAsked = !this.root.closest(".tour, [data-recorded]"); // recordings start by themselves
-    if (isAsked && (top < 0 || (top + bottom) / 2 > innerHeight)) this.root.scrollIntoView();
+    const { top, bottom } = this.root.querySelector(".screen").getBoundingClientRect();
+    const isAsked = fromStart !== false && !this.root.closest(".tour");
+    if (isAsked && bottom && (top < 0 || (top + bottom) / 2 > innerHeight)) this.root.closest(".stage").scrollIntoView();
   }
 
   /** Call when the clock has grown or ended. Slow motion follows the pace of all passes so far. */
@@ -61,18 +62,6 @@ export class Transport {
     if (!playing) root.classList.remove("first-play");
     if (!playing && step === clock.steps) root.dispatchEvent(new Event("played", { bubbles: true }));
     this.spareCores(!clock.ending);
-    this.drawBanner();
-  }
-
-  /** For the presentation view: the prompt, and at the end the verdict that stands beside the player. */
-  drawBanner() {
-    const { clock, root } = this;
-    const found = root.querySelector(".found");
-    const ended = clock.ending && this.playback.step === clock.steps;
-    const verdict = ended && root.closest(".tour, .stage, main")?.querySelector("[data-verdict]");
-    root.querySelector(".asked").textContent = clock.prompt;
-    found.textContent = verdict ? verdict.textContent : "";
-    found.dataset.level = verdict ? verdict.dataset.verdict : "";
   }
 
   /** While the model works on a small machine, nothing is drawn between its steps. */
@@ -84,8 +73,9 @@ export class Transport {
   speed() {
     if (this.root.dataset.speed === "real") return 1;
     const { steps = 0 } = this.clock ?? {};
-    if (steps < 2) return 0.25;
-    if (this.clock.allAtOnce) return Math.min(0.5, this.clock.secondsAt(steps) / (this.clock.paced ?? steps) / SLOW_SECONDS_A_WHOLE_STEP) || 0.25;
+    if (steps < (this.clock?.allAtOnce ? 1 : 2)) return 0.25;
+    const paced = this.clock.paced ?? steps;
+    if (this.clock.allAtOnce) return Math.min(0.5, this.clock.secondsAt(steps) / paced / secondsAWholeStep(paced)) || 0.25;
     const secondsAStep = (this.clock.secondsAt(steps) - this.clock.secondsAt(1)) / (steps - 1);
     return Math.min(0.25, secondsAStep / SLOW_SECONDS_A_STEP) || 0.25;
   }
@@ -109,7 +99,8 @@ export class Transport {
     if (!on && document.fullscreenElement) document.exitFullscreen();
   }
 
-  press({ action, colour, speed }) {
+  press({ action, colour, speed, shows }) {
+    if (shows) this.choose("shows", shows);
     if (colour) this.choose("colour", colour);
     if (speed) this.choose("speed", speed);
     this.userChoseSpeed ||= Boolean(speed);
@@ -122,7 +113,7 @@ export class Transport {
   }
 
   key(event) {
-    const { colour, speed } = this.root.dataset;
+    const { colour, speed, shows } = this.root.dataset;
     const presenting = this.root.classList.contains("presenting");
     const meaning = {
       " ": { action: "play" },
@@ -131,36 +122,18 @@ export class Transport {
       arrowright: { action: "forward" },
       home: { action: "first" },
       end: { action: "last" },
+      ",": { action: "back" },
+      ".": { action: "forward" },
+      t: { shows: shows === "tokens" ? "answer" : "tokens" },
       f: { action: "present" },
       s: { speed: speed === "slow" ? "real" : "slow" },
       c: { colour: COLOURS[(COLOURS.indexOf(colour) + 1) % COLOURS.length] },
       // A presenter's remote sends the page keys.
       ...(presenting && { escape: { action: "present" }, pageup: { action: "back" }, pagedown: { action: "forward" } }),
     }[event.key.toLowerCase()];
-    // In the tour, those keys turn the scenes.
-    if (this.root.closest(".tour") && /^(Arrow|Page)/.test(event.key) && !event.target.matches(".scrubber")) return;
-    const pressesButton = event.key === " " && event.target.matches("button");
+    const pressesButton = (event.key === " " && event.target.matches("button")) || event.target.matches("select, .box");
     if (!meaning || pressesButton || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     this.press(meaning);
   }
-}
-
-/** Mounts a player, and builds it anew on a `reset` message. */
-export function mountPlayer(root, markup, Kind) {
-  let player;
-  function receive(message) {
-    if (!player || message.reset) {
-      player?.transport.playback.stop();
-      root.innerHTML = markup;
-      player = new Kind(root.firstElementChild);
-    }
-    root.toggleAttribute("data-empty", Boolean(message.hidden));
-    if (message.status || message.events) root.dispatchEvent(new CustomEvent("player-used", { bubbles: true }));
-    if (message.lanes) root.firstElementChild.dataset.lanes = message.lanes;
-    if (message.status) player.say(message.status);
-    if (message.events) player.take(message.events, message.replay);
-  }
-  receive({});
-  return receive;
 }

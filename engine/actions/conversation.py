@@ -8,11 +8,11 @@ from engine.core.errors import ContextError
 from engine.core.messages import Message
 from engine.core.runs import Run
 from engine.core.settings import Settings
-from engine.models.model import Model
+from engine.models.model import Responder
 
 
 def next_turn(
-    model: Model, turns: Sequence[Run], prompt: str, settings: Settings
+    model: Responder, turns: Sequence[Run], prompt: str, settings: Settings
 ) -> tuple[Run, int]:
     """A new run that follows `turns`, and how many of the oldest did not fit the context."""
     history = [m for turn in turns for m in (turn.messages[-1], Message("assistant", turn.text))]

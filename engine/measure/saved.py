@@ -46,5 +46,5 @@ def open_saved_or_tour(path: Path) -> Saved | tour.Tour:
 def open_saved(path: Path) -> Saved:
     """Reads any of them, from this or an earlier release."""
     if isinstance(saved := open_saved_or_tour(path), tour.Tour):
-        raise PlaygroundError(f"{path} is a tour. Open it under My tours, or export it.")
+        raise PlaygroundError(f"{path} is a tour. Open it in the Library, or export it.")
     return saved

@@ -22,6 +22,7 @@ Recording = Run | Race | SideBySide | Sweep
 class Scene:
     """It plays one recording, or else makes its `points`: a heading and its text for each."""
 
+    id: str = ""  # by which edits name it, wherever it has moved
     title: str
     caption: str = ""
     hardware: str = ""  # that it was recorded on, where more is known than its model says
@@ -29,6 +30,8 @@ class Scene:
     race: Race | None = None
     side_by_side: SideBySide | None = None
     sweep: Sweep | None = None
+    measure: str | None = None  # that the sweep is charted by
+    by_steps: bool | None = None  # and whether against steps or speed
     points: list[tuple[str, str]] = field(default_factory=list)
 
     @classmethod
@@ -62,3 +65,8 @@ class Tour:
     title: str
     scenes: list[Scene] = field(default_factory=list)
     conclusion: str = ""
+
+    def __post_init__(self) -> None:
+        """In version 1 a scene had no id."""
+        for place, scene in enumerate(self.scenes):
+            scene.id = scene.id or str(place)

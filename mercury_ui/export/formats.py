@@ -35,8 +35,8 @@ def export(
         return sweep_csv(saved)
     if ending == ".gif" and isinstance(saved, Run | Race):
         return export_gif(saved)
-    own = ".csv, " if isinstance(saved, Sweep) else ".gif, " * isinstance(saved, Run | Race)
-    raise PlaygroundError(f"It cannot be exported as {ending!r}. Use .html, {own}.svg or .png.")
+    others = ".csv, " if isinstance(saved, Sweep) else "" if isinstance(saved, SideBySide) else ".gif, "
+    raise PlaygroundError(f"It cannot be exported as {ending!r}. Use .html, {others}.svg or .png.")
 
 
 def _pictured(saved: Saved, measure: str | None, by_steps: bool | None) -> Any:

@@ -1,1 +1,1 @@
-"""The parts that the tabs are built from."""
+"""The Gradio page: its three tabs, and the handlers that answer them."""

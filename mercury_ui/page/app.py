@@ -13,18 +13,19 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from engine import PlaygroundError
 from engine.core.errors import notices
 from engine.core.files import ASSETS
+from engine.measure.sweep.plan import Sweep
 from mercury_ui.api.routes import api_routes
 from mercury_ui.export.formats import export
 from mercury_ui.page.layout import build_page
-from mercury_ui.page.plumbing.open_tabs import OpenTabs
-from mercury_ui.page.plumbing.theme import ASSET_ROUTE, HEAD, THEME
+from mercury_ui.page.theme import ASSET_ROUTE, HEAD, THEME
 from mercury_ui.server import library
 from mercury_ui.server.access import Access, Guard
 from mercury_ui.server.host import Host
 from mercury_ui.server.insights import insight_routes
 from mercury_ui.server.notices import NOTICES
 from mercury_ui.server.tours import tour_routes
-from mercury_ui.uses.assets import LAYOUTS_SCRIPT, layouts_script
+from mercury_ui.uses.assets import LAYOUTS_SCRIPT, STYLES, layouts_script, styles
+from mercury_ui.views.stage import charts_json, charts_of
 
 # The browser fetches nothing from another host, whatever a model writes. Gradio needs eval.
 _CONTENT_POLICY = (
@@ -63,8 +64,6 @@ def create_app(host: Host, access: Access | None = None, mode: str | None = None
     app.include_router(api_routes(host))
     app.include_router(insight_routes(host))
     app.include_router(tour_routes())
-    open_tabs = OpenTabs()
-    app.include_router(open_tabs.routes)
 
     @app.get("/plotly.js")
     def plotly() -> Response:
@@ -74,6 +73,19 @@ def create_app(host: Host, access: Access | None = None, mode: str | None = None
     @app.get(f"{ASSET_ROUTE}/{LAYOUTS_SCRIPT}")
     def layouts() -> Response:
         return Response(layouts_script(), media_type="text/javascript")
+
+    @app.get(f"{ASSET_ROUTE}/{STYLES}")
+    def stylesheet() -> Response:
+        return Response(styles(), media_type="text/css")
+
+    @app.get("/charts/{saved_id}")
+    def charts(saved_id: str) -> Response:
+        try:
+            saved = library.fetch(saved_id)
+        except PlaygroundError as error:
+            return PlainTextResponse(str(error), 404)
+        drawn = [] if isinstance(saved, Sweep) else charts_of(saved)
+        return Response(charts_json(drawn), media_type="application/json")
 
     @app.get("/health")
     async def health() -> Response:
@@ -96,7 +108,7 @@ def create_app(host: Host, access: Access | None = None, mode: str | None = None
     app.mount(ASSET_ROUTE, StaticFiles(directory=ASSETS))
     return gr.mount_gradio_app(
         app,
-        build_page(host, mode, open_tabs),
+        build_page(host, mode),
         "/",
         theme=THEME,
         head=HEAD,

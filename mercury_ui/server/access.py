@@ -7,6 +7,7 @@ import secrets
 import socket
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
@@ -51,6 +52,13 @@ def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
         return None
 
 
+def is_from_this_machine(request: Any) -> bool:
+    """Whether the machine's own user sent it: from loopback, to loopback, and through no proxy."""
+    names = request.client.host if request.client else "", request.url.hostname or ""
+    is_local = all(name == "localhost" or getattr(_address(name), "is_loopback", 0) for name in names)
+    return is_local and not any("forwarded" in n or n == "x-real-ip" for n in request.headers.keys())  # noqa: SIM118
+
+
 def access_for(host: str, waived: bool = False, host_names: Sequence[str] = ()) -> Access:
     """Reads the key and the login. Off loopback, it refuses to go without them."""
     api_key, login = (os.environ.get(name) or None for name in (KEY_VARIABLE, LOGIN_VARIABLE))
@@ -63,8 +71,8 @@ def access_for(host: str, waived: bool = False, host_names: Sequence[str] = ()) 
             f"On {host or 'every address'} others can reach the server. Set {KEY_VARIABLE} and "
             f"{LOGIN_VARIABLE} (USER:PASSWORD), or waive them with --no-auth."
         )
-    own = () if local else (host, socket.gethostname(), f"{socket.gethostname()}.local")
-    return Access(api_key, login, local, tuple(name.lower() for name in (*own, *host_names)))
+    machine = () if local else (host, socket.gethostname(), f"{socket.gethostname()}.local")
+    return Access(api_key, login, local, tuple(name.lower() for name in (*machine, *host_names)))
 
 
 class Guard:

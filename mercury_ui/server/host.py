@@ -167,8 +167,17 @@ class Host:
         if replacing or not old:
             yield from relay(adopt, cancel, wait_for_exit=True)
 
+    def connect(self, endpoint: Endpoint) -> None:
+        """Adds another server, if it answers."""
+        self._remotes[endpoint.name] = RemoteModel(endpoint)
+        self.endpoints[endpoint.name] = endpoint
+
+    def about_server(self, name: str) -> str:
+        """What a server is, once it has been asked."""
+        return self._remotes[name].about if name in self._remotes else ""
+
     def remote(self, name: str) -> RemoteModel:
-        """One of the endpoints that the server was started with."""
+        """One of the endpoints."""
         if name not in self._remotes:  # each remembers what its server refuses
             self._remotes[name] = RemoteModel(self.endpoints[name])
         return self._remotes[name]
@@ -178,7 +187,7 @@ class Host:
         if name in self.endpoints:
             return Rival(self.remote(name))
         if "://" in name:
-            raise PlaygroundError("The page takes no URL. Start the app with --endpoint NAME=URL.")
+            raise PlaygroundError("A baseline is no URL. Connect the server, and then give its name.")
         wanted, with_lookups = baseline_choice(responder, name)
         if wanted in (BUILTIN, BUILTIN_BASE) and self.traits(CHAT).name == BUILTIN:  # it is here
             return Rival(self._wait_for(CHAT, report), with_lookups)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from engine import PlaygroundError, Run
 from engine.core.documents import encode_document, read_fields
@@ -22,6 +23,8 @@ ROUTE = "/saved"
 LISTED = 50
 TITLE_FORMAT = "mercury-playground-title"
 _ENDINGS: dict[type, tuple[str, ...]] = {Race: ("gif",), Sweep: ("csv",), SideBySide: ()}
+_MOST_UNSAVED = 32
+_unsaved: dict[str, Saved] = {}  # what could not be written, so that it can still be worked on
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class SavedEntry:
     preview: str  # of the answer
     detail: str
     time: float  # seconds since 1970
-    searched: str  # its prompts and answers, in lower case
+    searched: str  # its kind, prompts and answers, in lower case
 
 
 @dataclass(frozen=True)
@@ -68,25 +71,33 @@ def keep(saved: Saved, only_if_kept: bool = False) -> str:
     return path.stem
 
 
-def downloads(saved: Saved) -> dict[str, object]:
-    """Keeps it, and gives a card its download links, or the reason that there are none."""
+def downloads(saved: Saved) -> dict[str, Any]:
+    """Keeps it, and gives the Export menu its links. If it could not be written, it says so."""
     try:
-        saved_id = keep(saved)
+        saved_id, problem = keep(saved), None
     except PlaygroundError as error:
-        return {"unsaved": f"It could not be saved. {error}"}
-    own = ("gif", "svg", "png") if isinstance(saved, Run) else _ENDINGS[type(saved)]
-    endings = ("html", *own, "json")
-    return {
-        "id": saved_id,
-        "downloads": {own.upper(): f"{ROUTE}/{saved_id}.{own}" for own in endings},
-    }
+        saved_id, problem = id_of(saved), f"It could not be saved. {error}"
+        _unsaved[saved_id] = saved
+        for oldest in list(_unsaved)[:-_MOST_UNSAVED]:
+            del _unsaved[oldest]
+    pictures = ("gif", "svg", "png") if isinstance(saved, Run) else _ENDINGS[type(saved)]
+    links = {ending: f"{ROUTE}/{saved_id}.{ending}" for ending in ("html", *pictures, "json")}
+    return {"id": saved_id, "downloads": links, "unsaved": problem}
 
 
 def fetch(saved_id: str) -> Saved:
     """Opens one by its id."""
-    if not _path(saved_id).exists():
+    if (path := _path(saved_id)).exists():
+        return _opened(path, path.stat().st_size)
+    if saved_id not in _unsaved:
         raise PlaygroundError("That saved run has been deleted. Choose another.")
-    return open_saved(_path(saved_id))
+    return _unsaved[saved_id]
+
+
+@lru_cache(maxsize=32)
+def _opened(path: Path, size: int) -> Saved:
+    """A conversation reads all its turns at each message. A file only ever grows."""
+    return open_saved(path)
 
 
 def delete(saved_id: str) -> None:
@@ -108,14 +119,14 @@ def rename(saved_id: str, title: str) -> None:
 def title(saved_id: str) -> str:
     """The user's title for it, or else its prompt."""
     path = _path(saved_id)
-    entry = _entry(path, path.stat().st_mtime)
+    entry = _entry(path, path.stat().st_mtime) if path.exists() else None
     return _titled(entry).title if entry else ""
 
 
 def _titled(entry: SavedEntry) -> SavedEntry:
     with suppress(PlaygroundError):  # most have none
-        own = read_fields(_title_path(entry.id), {TITLE_FORMAT: 1}).get("title")
-        return replace(entry, title=str(own or entry.title))
+        chosen = read_fields(_title_path(entry.id), {TITLE_FORMAT: 1}).get("title")
+        return replace(entry, title=str(chosen or entry.title))
     return entry
 
 
@@ -139,24 +150,22 @@ def _entry(path: Path, time: float) -> SavedEntry | None:
     except PlaygroundError:
         return None
     if isinstance(saved, Sweep):
-        kind, prompt = "Sweep", "; ".join(task.prompt for task in saved.plan.tasks[:20])
-        detail, answer = (
-            f"{len(saved.trials)} answers",
-            saved.trials[-1].text if saved.trials else "",
-        )
+        kind, prompt = "Sweep", "; ".join(task.prompt for task in saved.plan.tasks)
+        detail, answers = f"{len(saved.trials)} answers", [trial.text for trial in saved.trials]
     else:
         if isinstance(saved, Run):
-            kind, run = "Run", saved
-            detail = (
-                f"{run.settings.steps_per_block} steps, {run.tokens_per_pass:.2f} tokens a pass"
-            )
+            kind, runs, detail = "Run", [saved], f"from the server {saved.model.name}"
+            if saved.has_passes:
+                steps = saved.settings.steps_per_block
+                detail = f"{steps} steps, {saved.tokens_per_pass:.2f} tokens a pass"
         elif isinstance(saved, Race):
-            kind, run = "Race", saved.diffusion
+            kind, runs = "Race", saved.lanes
             detail = f"{saved.speedup:.2f}× the baseline" if saved.speedup else "finished"
             detail = detail if saved.finished else "stopped"
         else:
-            kind, run = "Side by side", saved.careful
+            kind, runs = "Side by side", [saved.careful, *saved.runs]
             detail = ", ".join(map(saved.label, saved.runs))
-        prompt, answer = view_of(run).title or run.text, run.text
-    searched = f"{prompt[:4000]} {answer[:4000]} ".casefold()
-    return SavedEntry(path.stem, kind, prompt[:120], answer[:160], detail, time, searched)
+        prompt, answers = view_of(runs[0]).title or runs[0].text, [run.text for run in runs]
+    searched = " ".join([kind, detail, prompt, *dict.fromkeys(answers), ""]).casefold()
+    preview = answers[0][:160] if answers else ""
+    return SavedEntry(path.stem, kind, prompt[:120], preview, detail, time, searched)

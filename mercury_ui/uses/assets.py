@@ -1,13 +1,17 @@
-"""The scripts and styles that the uses bring, for the page and for exported files alike."""
+"""Joins the uses' scripts and styles to ours, for the page and for exported files alike."""
 
 from engine.core.files import ASSETS
 
-LAYOUTS_SCRIPT = "uses/layouts.js"  # no file: `layouts_script` writes it
+# Neither is a file: the functions below write them.
+LAYOUTS_SCRIPT = "uses/layouts.js"
+STYLES = "styles.css"
 
 
-def use_stylesheets() -> list[str]:
-    """The path of each use's `style.css` in assets/, without its ending."""
-    return [f"uses/{path.parent.name}/style" for path in sorted(ASSETS.glob("uses/*/style.css"))]
+def styles() -> str:
+    """Every stylesheet in one: the page's, the player's, and then each use's `style.css`."""
+    patterns = ("page/*.css", "player/*.css", "uses/*/style.css")
+    paths = (path for pattern in patterns for path in sorted(ASSETS.glob(pattern)))
+    return "\n".join(path.read_text(encoding="utf-8") for path in paths)
 
 
 def layouts_script() -> str:

@@ -1,4 +1,4 @@
-"""What the answer card says about a finished run."""
+"""What is said under a finished run."""
 
 import difflib
 from collections import Counter
@@ -21,10 +21,8 @@ _UNITS = (("B", 1e9), ("M", 1e6), ("k", 1e3))
 _SIGNS: dict[Any, str] = {"error": "✗", "ok": "✓", "unchecked": "?"}  # the gravest first
 
 
-def describe_answer(
-    run: Run, with_actions: bool = False, raced: Run | None = None
-) -> dict[str, Any]:
-    """The answer card's message. Only a studio's card offers actions.
+def describe_answer(run: Run, raced: Run | None = None) -> dict[str, Any]:
+    """The rendered answer, with its verdict and what can be done next.
 
     A baseline's answer is drawn like that of the run which it `raced`.
     """
@@ -38,6 +36,8 @@ def describe_answer(
         if is_plain
         else render_markdown(run.markdown, findings),
         "source": text,
+        "ending": view.file_ending,
+        "canvas_is_answer": is_plain or bool(run.pinned) or run.finish_reason == "cancelled",
         "by": byline(run.model),
         "body": body and {"layout": asking.layout, **body},
         "verdict": judgement and judgement._asdict(),
@@ -46,7 +46,7 @@ def describe_answer(
         or (None if findings else _nothing_to_check(run.settings.mode)),
         "note": view.caveat(),
         "diff": word_diff(run.original, text) if run.edits.noised else None,
-        "actions": _actions(run, findings) if with_actions and run.has_passes else [],
+        "actions": _actions(run, findings) if run.has_passes else [],
     }
 
 
@@ -59,13 +59,12 @@ def byline(model: ModelIdentity) -> str:
 
 
 def _actions(run: Run, findings: Sequence[Finding]) -> list[str]:
-    """The events that the card's buttons send."""
+    """The names of the buttons under the answer."""
     use, is_stopped = use_of(run.model), run.finish_reason == "cancelled"
     offered = {
-        "repair": any(f.kind == "code" and f.verdict == "error" for f in findings),
+        "repair_code": any(f.kind == "code" and f.verdict == "error" for f in findings),
         "extend": is_stopped or (run.finish_reason == "length" and use.chats),
-        "revise": use.is_editable and not (run.has_fixed_canvas and is_stopped),  # that has gaps
-        "noise": any(finding.kind == "code" for finding in findings),
+        "edit": use.is_editable and not (run.has_fixed_canvas and is_stopped),  # that has gaps
     }
     return [event for event, is_offered in offered.items() if is_offered]
 

@@ -9,7 +9,6 @@ from typing import Any
 from engine import Frame, PlaygroundError, Run
 from engine.uses import use_of
 from mercury_ui.views.live_code import Segment, parse_state, token_segments
-from mercury_ui.views.messages import message
 from mercury_ui.views.run import view_of
 
 Event = dict[str, Any]
@@ -21,7 +20,7 @@ _shown: dict[str, Run] = {}  # the newest runs that a player may ask the model a
 def shown_run(run_id: str) -> Run:
     """The run that a player knows by this id."""
     if run_id not in _shown:
-        raise PlaygroundError("The server no longer has this run. Open it under Saved.")
+        raise PlaygroundError("The server no longer has this run. Open it in the Library.")
     return _shown[run_id]
 
 
@@ -33,7 +32,12 @@ class LiveFeed:
         self._renoised = renoised
         self._feeds: list[_RunFeed] = []
 
-    def take(self, items: Sequence[Run | Frame]) -> str:
+    @property
+    def runs(self) -> list[Run]:
+        """Those that have started so far."""
+        return [feed.run for feed in self._feeds]
+
+    def take(self, items: Sequence[Run | Frame]) -> Event:
         """The message for what has arrived since the last."""
         events = []
         for is_run, grouped in groupby(items, lambda item: isinstance(item, Run)):
@@ -47,25 +51,23 @@ class LiveFeed:
                 old = self._renoised  # another use's attempt starts from a canvas of its own
                 is_alike = old and use_of(old.model) is use_of(run.model)
                 events.append(self._feeds[-1].start(title, old if is_alike else None))
-        return message(events=events)
+        return {"events": events}
 
-    def close(self) -> str:
+    def close(self) -> Event:
         """The message that ends the last run."""
-        if not self._feeds:
-            return message(status="Stopped")
-        return message(events=[self._feeds[-1].end()])
+        return {"events": [feed.end() for feed in self._feeds[-1:]]}
 
 
-def replay(runs: Sequence[Run], from_start: bool = True, can_ask: bool = False) -> str:
+def replay(runs: Sequence[Run], from_start: bool = True, can_ask: bool = False) -> Event:
     """Whole runs in one message. `can_ask`: a server is there, to measure clashes and the like."""
     feeds = [_RunFeed(run, can_ask) for run in runs]
     events = [e for feed in feeds for e in (feed.start(), feed.frames(feed.run.frames), feed.end())]
-    return message(events=events, replay=from_start, lanes=len(runs))
+    return {"events": events, "replay": from_start}
 
 
-def blank_preview(run: Run, title: str) -> str:
+def blank_preview(run: Run, title: str) -> Event:
     """A run's canvas before its first pass."""
-    return message(events=[_RunFeed(run).start(title)], replay=False)
+    return {"events": [_RunFeed(run).start(title)], "replay": False}
 
 
 class _RunFeed:
@@ -88,7 +90,6 @@ class _RunFeed:
             "settings": asdict(run.settings) | {"steps": run.settings.steps_per_block},
             "model": asdict(run.model),
             "baseline": run.baseline,
-            "method": view.method,
             "layout": view.layout,
             "drawing": view.drawing(),
             "fixed_canvas": run.has_fixed_canvas,
@@ -103,7 +104,6 @@ class _RunFeed:
             "random_noise": run.has_random_noise,
             "renoised": renoised.answer_ids[len(run.prefix_ids) :] if renoised else [],
             "title": title,
-            "prompt": view.title[:300],
             "unverified_kept": len(run.edits.unverified_prefix),
         }
         pieces = self._new_pieces(run, [*run.prefix_ids, *run.pinned.values()])

@@ -32,8 +32,7 @@ def _figures(run: Run) -> dict[str, str]:
 
 
 def describe_race(race: Race) -> dict[str, Any]:
-    """The result card's message."""
-    lanes = race.diffusion, race.baseline
+    """The headline, the details and each lane's answer."""
     is_text = not race.diffusion.has_fixed_canvas
     is_comparable = is_text and race.finished and not race.identical
     return {
@@ -42,7 +41,7 @@ def describe_race(race: Race) -> dict[str, Any]:
         "explanations": race_explanations(race),
         "table": race_table(race),
         "diff": word_diff(race.baseline.text, race.diffusion.text) if is_comparable else None,
-        "answers": [describe_answer(run, raced=race.diffusion) for run in lanes],
+        "answers": [describe_answer(run, raced=race.diffusion) for run in race.lanes],
         "speeds": {
             name: run.tokens_per_second for name, run in zip(race.names, race.lanes, strict=True)
         }

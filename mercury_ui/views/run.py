@@ -21,7 +21,7 @@ class RunView(Generic[RunT]):
     """The words for a run of growing text, and how the front ends lay it out."""
 
     layout = "masks"  # how the player draws it; a use's `view.js` may add to the layouts
-    is_wide = False  # the player takes the whole width, with the answer under it
+    file_ending = "txt"  # of the answer, when it is exported alone
     has_one_letter_tokens = False
 
     def __init__(self, run: RunT) -> None:
@@ -73,9 +73,8 @@ class RunView(Generic[RunT]):
             return None
         masks = len(self.run.edits.noised)
         return (
-            f"{round(share * masks)} of {masks} masks ({share:.0%}) came back as they were. This "
-            "restores and does not invent: the model sees the rest of the text, and could not "
-            "write it from nothing."
+            f"{round(share * masks)} of {masks} masks ({share:.0%}) came back as they were. The "
+            "others are the model's guesses, and may say what the text never did."
         )
 
     def about_ending(self) -> str | None:

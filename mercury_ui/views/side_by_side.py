@@ -1,6 +1,5 @@
 """What is said of runs that are shown side by side."""
 
-import json
 from dataclasses import asdict
 from typing import Any
 
@@ -8,12 +7,10 @@ from engine import Run
 from engine.measure.side_by_side import SideBySide
 from engine.uses import use_of
 from mercury_ui.views.answer import byline, describe_answer
-from mercury_ui.views.feed import replay
-from mercury_ui.views.run import view_of
 
 
-def describe_plan(side_by_side: SideBySide) -> dict[str, Any]:
-    """What the view needs before any run has started."""
+def describe_shared(side_by_side: SideBySide) -> str:
+    """The model, and the settings that all the runs have in common."""
     first = side_by_side.runs[0]
     shared = {
         "steps": f"{first.settings.steps_per_block} steps",
@@ -21,12 +18,7 @@ def describe_plan(side_by_side: SideBySide) -> dict[str, Any]:
         "seed": f"seed {first.settings.seed}",
     }
     shared.pop(side_by_side.varies, None)
-    return {
-        "varies": side_by_side.varies,
-        "labels": list(map(side_by_side.label, side_by_side.runs)),
-        "about": ", ".join([byline(first.model), *shared.values()]),
-        "asked": view_of(first).title[:200],
-    }
+    return ", ".join([byline(first.model), *shared.values()])
 
 
 def describe_results(side_by_side: SideBySide) -> list[dict[str, Any]]:
@@ -40,14 +32,6 @@ def describe_results(side_by_side: SideBySide) -> list[dict[str, Any]]:
         }
         for run in side_by_side.runs
     ]
-
-
-def describe_side_by_side(side_by_side: SideBySide, can_ask: bool = False) -> dict[str, Any]:
-    """All of it, in one message."""
-    return json.loads(replay(side_by_side.runs, can_ask=can_ask)) | {
-        "plan": describe_plan(side_by_side),
-        "results": describe_results(side_by_side),
-    }
 
 
 def _compared(side_by_side: SideBySide, run: Run) -> str:

@@ -1,52 +1,83 @@
-"""What the Edit tab's board says about an answer: its tokens, their alternatives, and a diff."""
+"""The board on which an answer is edited: its whole words, their alternatives, and a diff."""
 
 import codecs
-from dataclasses import dataclass, field
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from engine import Run
 from engine.measure.race.result import word_diff
 
-Alternative = tuple[str, float]
+_LETTER = r"[^\W\u2e80-\u9fff]"  # Chinese and Japanese put no spaces between their words
+_WORD = re.compile(rf"{_LETTER}+(?:['’-]{_LETTER}+)*")
+_CLOSING_SIGNS = tuple(".,;:!?)]")
 
 
 @dataclass
-class Draft:
-    """The answer that one browser tab is editing."""
+class BoardWord:
+    """A whole word or a sign, with any space before it, and the places of its tokens."""
 
-    run: Run | None = None
-    original: str | None = None
-    # By place in the text, so that a token keeps its alternatives while it stays pinned.
-    alternatives: dict[tuple[int, bytes], list[Alternative]] = field(default_factory=dict)
-
-    def take(self, run: Run, is_original: bool) -> None:
-        """Moves on to a new version of the text."""
-        self.run = run
-        if is_original:
-            self.original, self.alternatives = run.text, {}
-        for position, token in run.canvas().settled.items():
-            texts = ((run.decode([id_]), probability) for id_, probability in token.alternatives)
-            if others := [(text, probability) for text, probability in texts if text]:
-                self.alternatives[len(run.prefix_ids) + position, run.pieces[token.id]] = others
+    text: str
+    positions: list[int]
 
 
-def describe_board(draft: Draft) -> dict[str, Any]:
-    """The board's message."""
-    if draft.run is None:
-        return {}
-    run, decoder = draft.run, codecs.getincrementaldecoder("utf-8")("ignore")
-    tokens: list[dict[str, Any]] = []
+def board_words(run: Run) -> list[BoardWord]:
+    """The answer's tokens, joined wherever they are parts of one word or of one character."""
+    inside = {at for word in _WORD.finditer(run.text) for at in range(word.start() + 1, word.end())}
+    decoder, offset = codecs.getincrementaldecoder("utf-8")("ignore"), 0
+    words: list[BoardWord] = []
     for position, id_ in enumerate(run.answer_ids):
-        piece, mid_character = run.pieces[id_], bool(decoder.getstate()[0])
-        if mid_character:  # one chip holds it all, so that no half of it is re-noised
-            tokens[-1]["text"] += decoder.decode(piece)
-            tokens[-1]["positions"].append(position)
-        elif piece:
-            others = draft.alternatives.get((position, piece), [])
-            chip = {"text": decoder.decode(piece), "positions": [position], "alternatives": others}
-            tokens.append(chip | {"pinned": position in run.edits.held})
-    changed = draft.original is not None and draft.original != run.text
+        if not (piece := run.pieces[id_]):
+            continue
+        if not (words and (offset in inside or decoder.getstate()[0])):
+            words.append(BoardWord("", []))
+        text = decoder.decode(piece)
+        words[-1].text += text
+        words[-1].positions.append(position)
+        offset += len(text)
+    return words
+
+
+def pins_for(words: Sequence[BoardWord], chosen: Mapping[int, str]) -> dict[int, str]:
+    """The engine's pins, by position, for the text that was chosen in place of some words.
+
+    A new word keeps the spaces of the old one, and gains one where it would run into a neighbour.
+    """
+    texts = [word.text for word in words]
+    for index in sorted(chosen):
+        old, new = texts[index], chosen[index].strip()
+        if new == old.strip():
+            continue
+        before, after = "".join(texts[:index])[-1:], "".join(texts[index + 1 :])[:1]
+        lead, trail = old[: len(old) - len(old.lstrip())], old.lstrip()[len(old.strip()) :]
+        if new.startswith(_CLOSING_SIGNS):
+            lead = lead.rstrip(" ")
+        elif not lead and _WORD.fullmatch(before + new[:1]) and before:
+            lead = " "
+        if not trail and after and _WORD.fullmatch(new[-1:] + after):
+            trail = " "
+        texts[index] = lead + new + trail
     return {
-        "tokens": tokens,
-        "diff": word_diff(draft.original or "", run.text) if changed else None,
+        position: "" if part else texts[index]
+        for index in chosen
+        for part, position in enumerate(words[index].positions)
     }
+
+
+def describe_board(run: Run, original: Run) -> dict[str, Any]:
+    """What the board shows. A word that stays pinned keeps the alternatives that it first had."""
+    alternatives = {}
+    for version in (original, run):
+        for position, token in version.canvas().settled.items():
+            others = [(version.decode([id_]).strip(), share) for id_, share in token.alternatives]
+            if others:
+                alternatives[len(version.prefix_ids) + position, version.pieces[token.id]] = others
+    ids, words = run.answer_ids, []
+    for word in board_words(run):
+        first = word.positions[0]
+        others = alternatives.get((first, run.pieces[ids[first]]), [])
+        others = [pair for pair in others if pair[0] not in ("", run.decode([ids[first]]).strip())]
+        words.append({"text": word.text, "pinned": first in run.edits.held, "others": others})
+    is_changed = original.text != run.text
+    return {"words": words, "diff": word_diff(original.text, run.text) if is_changed else None}

@@ -1,27 +1,24 @@
 """What a tour shows, and the one that we ship. `scripts/record_tour.py` makes its recordings."""
 
 import json
+from dataclasses import asdict
 from functools import cache
 from typing import Any
 
 from engine.core.files import ASSETS
 from engine.core.identity import ModelIdentity
 from engine.measure.saved import open_saved
-from engine.measure.side_by_side import SideBySide
 from engine.measure.sweep.plan import Sweep
 from engine.measure.tour import Scene, Tour
 from engine.uses import USES, use_of
-from mercury_ui.views.answer import byline, describe_answer
-from mercury_ui.views.charts.sweeps import sweep_charts
-from mercury_ui.views.feed import replay
-from mercury_ui.views.messages import chart_message
-from mercury_ui.views.race import describe_race
+from mercury_ui.views.answer import byline
+from mercury_ui.views.messages import render
+from mercury_ui.views.race import race_headline
 from mercury_ui.views.run import view_of
-from mercury_ui.views.side_by_side import describe_side_by_side
+from mercury_ui.views.stage import replayed, result_of, sweep_charts_html, sweep_html
 from mercury_ui.views.sweep import describe_sweep
 
 TOUR = ASSETS / "tour"
-LIVE_EVENTS = ("live", "race", "compare")  # that "Try it live" sends
 
 
 def declared_scenes() -> list[dict[str, Any]]:
@@ -57,12 +54,11 @@ def stock_tour() -> Tour:
 
 
 @cache
-def explore_recordings() -> tuple[SideBySide, Sweep, str]:
-    """What the Explore tab opens on, and the label that says they are recordings."""
-    side_by_side = next(scene.side_by_side for scene in stock_tour().scenes if scene.side_by_side)
+def recorded_sweep() -> tuple[Sweep, str]:
+    """What the Explore tab opens on, and the label that says it is a recording."""
     sweep = open_saved(TOUR / "sweep.json")
     assert isinstance(sweep, Sweep)
-    return side_by_side, sweep, f"Recorded with {sweep.model.name} on {_hardware()}"
+    return sweep, f"Recorded with {sweep.model.name} on {_hardware()}"
 
 
 def _hardware() -> str:
@@ -70,46 +66,54 @@ def _hardware() -> str:
 
 
 def describe_tour(tour: Tour) -> dict[str, Any]:
-    """All that the tour's script needs."""
+    """All that the tour's script needs: each scene's frame, and the update that fills it."""
     ending = [Scene(title="Conclusion", points=[("", tour.conclusion)])] if tour.conclusion else []
-    return {"title": tour.title, "scenes": list(map(_describe, [*tour.scenes, *ending]))}
+    scenes = [vars(scene) | _describe(scene) for scene in (*tour.scenes, *ending)]
+    described = [
+        {
+            "html": render("scene", **scene, number=number, count=len(scenes)),
+            "update": scene.get("update", {}),
+            "live": scene.get("live"),
+        }
+        for number, scene in enumerate(scenes, 1)
+    ]
+    return {"scenes": described, "brief": render("brief", title=tour.title, scenes=scenes)}
 
 
 def _describe(scene: Scene) -> dict[str, Any]:
-    """`parts` are scripts of the page, each with its message. `brief` is what is printed."""
-    words = {"title": scene.title, "caption": scene.caption, "points": scene.points}
-    if scene.sweep:
-        model, card = scene.sweep.model, describe_sweep(scene.sweep)
-        charts = json.loads(chart_message(*sweep_charts(scene.sweep)))
-        parts = {"sweep": card | {"status": "Recorded"}, "charts": charts}
-        brief = [("", text) for text in (card["advice"] or {}).values()]
-        return words | {"parts": parts, "brief": brief, "recorded": _label(scene, model)}
-    if not (run := scene.lead):
-        return words | {"parts": {}, "brief": scene.points}
-    if scene.race:
-        lanes, headline = scene.race.lanes, describe_race(scene.race)["headline"]
-        parts, live = {"headline": headline, "race": json.loads(replay(lanes))}, "race"
-        brief = [
-            ("Result", headline["text"]),
-            *((view_of(lane).method, lane.text) for lane in lanes[:2]),
-        ]
-    elif compared := scene.side_by_side:
-        parts, live = {"side-by-side": describe_side_by_side(compared)}, "compare"
-        brief = [(compared.label(lane), lane.text) for lane in compared.runs]
-    else:
-        parts, live = {"player": json.loads(replay([run])), "answer": describe_answer(run)}, "live"
-        brief = [("Answer", run.text)]
-    use, rival = use_of(run.model), scene.race and not scene.race.same_weights
-    against = f" Against {byline(scene.race.baseline.model)}." if scene.race and rival else ""
-    is_edit = (
-        run.raw or run.prefix_ids or (run.pinned and use.is_editable and not run.settings.has_goal)
-    )
-    return words | {
-        "parts": parts,
+    """`brief` is what is printed, and `live` is the request that Try it live makes."""
+    if sweep := scene.sweep:
+        charted = scene.measure, scene.by_steps
+        card = sweep_html(sweep, "Recorded", *charted, is_report=True)
+        return {
+            "update": {"sweep": card, "charts": sweep_charts_html(sweep, *charted)},
+            "brief": [("", text) for text in (describe_sweep(sweep)["advice"] or {}).values()],
+            "recorded": _label(scene, sweep.model),
+        }
+    if not ((run := scene.lead) and (played := scene.run or scene.race or scene.side_by_side)):
+        return {"brief": scene.points}
+    action, brief, against = "generate", [("Answer", run.text)], ""
+    if race := scene.race:
+        action, brief = "race", [("Result", race_headline(race))]
+        brief += [(view_of(lane).method, lane.text) for lane in race.lanes[:2]]
+        against = "" if race.same_weights else f" Against {byline(race.baseline.model)}."
+    elif varied := scene.side_by_side:
+        action, brief = "side_by_side", [(varied.label(lane), lane.text) for lane in varied.runs]
+    use, settings = use_of(run.model), run.settings
+    is_edit = run.raw or run.prefix_ids or (run.pinned and use.is_editable and not settings.has_goal)
+    live = {
+        "action": action,
+        "mode": settings.mode if settings.mode in use.modes else use.name,
+        "prompt": run.messages[-1].content,
+        "varies": scene.side_by_side and scene.side_by_side.varies,
+        "recorded": asdict(settings)
+        | {"model": run.model.name, "steps": settings.steps_per_block, "seed": str(settings.seed)},
+    }
+    return {
+        "update": replayed(played) | result_of(played),
         "brief": [("Asked", run.messages[-1].content), *brief],
-        "layout": view_of(run).layout,
         "recorded": _label(scene, run.model) + against,
-        "asked": view_of(run).title,
+        "asked": "" if use.has_one_block and not use.writes_text else view_of(run).title,
         "live": live if use.takes_requests and not is_edit else None,
     }
 

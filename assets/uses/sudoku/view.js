@@ -1,4 +1,4 @@
-// A grid in the player: tiles, on which a digit that breaks a rule is marked.
+// A grid in the player, on which a digit that breaks a rule is marked.
 
 const unitsOf = (cell) => {
   const [row, column] = [Math.floor(cell / 9), cell % 9];
@@ -6,7 +6,7 @@ const unitsOf = (cell) => {
 };
 
 /** The cells whose settled digit stands twice in a row, a column or a box. */
-function clashingCells(cells) {
+function ruleBreakers(cells) {
   const holders = new Map();
   for (const [cell, { state, token }] of cells.entries()) {
     if (state !== "settled") continue;
@@ -20,12 +20,8 @@ class GridView {
     this.canvas = canvas;
   }
 
-  start() {
-    this.canvas.element.toggleAttribute("data-tiles", true);
-  }
-
   draw(timeline, step, cells) {
-    this.canvas.draw(timeline, step, cells, clashingCells(cells));
+    this.canvas.draw(timeline, step, cells, ruleBreakers(cells));
   }
 }
 

@@ -40,7 +40,7 @@ def run(arguments: Namespace) -> int:
     endpoint = arguments.model if arguments.model in endpoints else ""
     model = None if endpoint else _first_model(arguments)
     if model and not model.traits.use.takes_requests:
-        notices.warning(f"{model.identity.name} is no chat model, so it serves the Edit tab only.")
+        notices.warning(f"{model.identity.name} is no chat model, so it only fills gaps.")
 
     # Gradio reads these when it is imported.
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
@@ -48,13 +48,12 @@ def run(arguments: Namespace) -> int:
     # At each event Gradio asks matplotlib for its backend, which would load a desktop toolkit.
     os.environ["MPLBACKEND"] = "agg"
     from mercury_ui.page.app import create_app
-    from mercury_ui.page.parts.modes import FIRST_TAB_MODES
 
     host = Host(model, Worker(), endpoints, access.restricted, placement)
     host.usual_endpoint = endpoint
     is_chosen = arguments.model or host.traits(CHAT).name != BUILTIN
     mode = arguments.page_mode or (host.default_use.name if is_chosen else None)
-    wanted = [host.default_use] if mode else [USE_OF_MODE[FIRST_TAB_MODES[0]], host.default_use]
+    wanted = [host.default_use] if mode else [next(iter(USE_OF_MODE.values())), host.default_use]
     _prepare_in_turn(host, [] if endpoint else wanted)
     app = create_app(host, access, mode)
     with _listen(address, port) as listener:

@@ -32,7 +32,7 @@ class FormView(RunView[FormRun]):
     """A form beside its document."""
 
     layout = "form"
-    is_wide = True
+    file_ending = "json"
 
     @property
     @override

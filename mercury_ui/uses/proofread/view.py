@@ -19,7 +19,6 @@ class ProofreadView(RunView[ProofreadRun]):
     """A document with a red pen's marks."""
 
     layout = "edits"
-    is_wide = True
 
     @property
     @override

@@ -9,10 +9,9 @@ from mercury_ui.views.run import RunView
 
 
 class WholeCanvasView(RunView[WholeCanvasRun]):
-    """Each position keeps one tile from the first step to the last."""
+    """Its lines keep their words from the first step to the last."""
 
     layout = "whole"
-    is_wide = True
 
     @property
     @override
@@ -30,8 +29,8 @@ class WholeCanvasView(RunView[WholeCanvasRun]):
         if run.edits.noised or len(run.scores) < 2:
             return super().caveat()
         return (
-            f"SmolLM2-360M chose canvas {run.chosen + 1} of {run.candidates}. The time and the "
-            "passes count them all, and the choosing."
+            f"{run.candidates} canvases were denoised in the same passes, and SmolLM2-360M chose "
+            f"number {run.chosen + 1}. The figures count them all, and the choosing."
         )
 
 

@@ -1,1 +1,0 @@
-"""The pieces that tabs are built from."""

@@ -130,7 +130,7 @@ def main() -> None:
         client = openai.OpenAI(base_url=f"{url}/v1", api_key="none", max_retries=0)
         _throughput(client, min(arguments.requests, 32))
         _longest_gap(client, arguments.words)
-        with open_page(url) as page:
+        with open_page(f"{url}/?mode=chat") as page:
             _measure(url, client, server, page, arguments)
 
 

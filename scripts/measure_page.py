@@ -35,7 +35,7 @@ _SCRUB = """async () => {
 
 def against_headless(model: str, rounds: int) -> None:
     """The same server gives the same answers through the API and on the first tab, in turn."""
-    with own_server(model) as (url, _), open_page(url) as page:
+    with own_server(model) as (url, _), open_page(f"{url}/?mode=chat") as page:
         client: Any = openai.OpenAI(base_url=f"{url}/v1", api_key="none")
         ratios = []
         for prompt in (_PROMPTS[0], *_PROMPTS * rounds):
@@ -48,7 +48,6 @@ def against_headless(model: str, rounds: int) -> None:
             headless = reply.usage.completion_tokens / (time.perf_counter() - started)
             page.fill("#prompt textarea", prompt)
             shown = float(press_generate(page)["speed"])
-            page.wait_for_timeout(1000)  # for its charts
             ratios.append(shown / headless)
             print(f"{shown:.1f} tokens a second on the page, {headless:.1f} headless", flush=True)
     _warm_up, *ratios = ratios

@@ -47,7 +47,7 @@ def open_page(url: str) -> Iterator[Page]:
         page = launch_chromium(playwright).new_page()
         page.set_default_timeout(300_000)  # the model may still be loading
         page.goto(url)
-        page.locator(".canvas").first.wait_for()
+        page.locator(".player").first.wait_for()
         page.wait_for_timeout(1500)  # for its scripts to come to rest
         yield page
 

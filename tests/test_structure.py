@@ -7,18 +7,22 @@ import sys
 from collections import Counter, defaultdict
 from graphlib import TopologicalSorter
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+import engine
 from engine.core.settings import SAMPLERS, SETTINGS, SWEEPABLE, VERIFYING_SAMPLERS
 from engine.decoding.classic.samplers import RULES
 from engine.measure.sweep.plan import SWEPT_AXES
+from engine.uses import PAGE_MODES
 from mercury_ui.api.schema import ChatRequest
 from mercury_ui.cli.parser import build_parser
-from mercury_ui.page.layout import build_page
-from mercury_ui.page.plumbing.open_tabs import OpenTabs
+from mercury_ui.page.explore import QUERIES
+from mercury_ui.page.form import describe_form
 from mercury_ui.server.host import Host
 from mercury_ui.server.worker import Worker
+from tests.tiny import FIXTURES
 
 ROOT = Path(__file__).parents[1]
 FILES = [path for top in ("engine", "mercury_ui") for path in sorted((ROOT / top).rglob("*.py"))]
@@ -102,7 +106,7 @@ def test_a_layer_keeps_clear_of_a_library(folders, library):
 @pytest.mark.parametrize("word", ["sudoku", r"(?<!process\.)extract(?:ion|or|s)?(?![_a-z])"])
 def test_hardly_a_file_outside_a_uses_folders_mentions_it(word):
     texts = [
-        path for ending in ("js", "css", "html") for path in ROOT.glob(f"assets/p*/*.{ending}")
+        path for ending in ("js", "css", "html") for path in ROOT.glob(f"assets/p*/**/*.{ending}")
     ]
     outside = [
         path
@@ -127,10 +131,12 @@ def test_the_engine_prints_only_to_speak_to_its_own_child_processes():
     assert printing <= {"download.py", "entrants.py", "reference.py", "code_tests.py"}
 
 
-def test_flags_api_fields_controls_and_sweep_options_agree_with_the_declarations(tiny):
+def test_flags_api_fields_controls_and_sweep_options_agree_with_the_declarations():
     with Worker() as worker:
-        blocks = build_page(Host(tiny, worker), "chat", OpenTabs()).blocks.values()
-    controls = {getattr(block, "elem_id", None): block for block in blocks}
+        host = Host(engine.load_model(str(FIXTURES / "llada"), precision="float32"), worker)
+        hosts = host, Host(None, worker)
+        forms = "".join(describe_form(h, mode)["form"] for h in hosts for mode in PAGE_MODES)
+        plans = str([QUERIES["page"](SimpleNamespace(host=h))["modes"] for h in hosts])
     parser = build_parser()
     for name, setting in SETTINGS.items():
         dashed = name.replace("_", "-")
@@ -138,13 +144,12 @@ def test_flags_api_fields_controls_and_sweep_options_agree_with_the_declarations
         assert name in vars(parser.parse_args(["generate", "Hi", f"--{dashed}", *value]))
         swept = vars(parser.parse_args(["sweep", f"--{dashed}", *value]))
         assert (f"{name}_list" in swept) == (name in SWEEPABLE or name in SWEPT_AXES)
-        assert (f"explore-{name}" in controls) == (
-            name in SWEEPABLE or name in ("steps", "creativity", "mode")
+        assert (f'name="{name}"' in plans) == (
+            name in SWEEPABLE or name in ("steps", "creativity", "fields", "pin")
         )
         is_offered = not setting.command_line_only
         assert ((setting.api_field or name) in ChatRequest.model_fields) == is_offered
-        assert (dashed in controls) == is_offered
-        assert not is_offered or controls[dashed].label == setting.label
+        assert (f'name="{name}"' in forms) == (is_offered and name != "mode")
 
 
 def test_every_declared_sampler_has_its_code():

@@ -36,12 +36,12 @@ function chunkFigures({ frames, ending, steps }, step) {
   return { speed: step === steps && step && ending?.tokens ? (ending.tokens / frames.at(-1).seconds).toFixed(1) : undefined };
 }
 
-function drawBudget(root, { budgets, frames, canvases, shown, sharesPasses }, step, settled) {
+function drawBudget(root, { budgets, frames, canvases, shown }, step, settled) {
   const reached = budgets.filter(([first]) => first <= (settled.at(-1)?.position ?? 0)).length;
   const blocks = Math.max(reached, (frames[step - 1]?.block ?? -1) + 1);
   const used = frames.slice(0, step).filter(({ candidate, score }) => candidate === shown && score === null).length;
   const total = budgets.slice(0, blocks).reduce((sum, [, passes]) => sum + passes, 0);
-  const extent = blocks > 1 ? ` (${blocks} blocks)` : canvases.length > 1 ? ` on ${canvases.length} canvases${sharesPasses ? " at once" : ", in turn"}` : "";
+  const extent = blocks > 1 ? ` (${blocks} blocks)` : canvases.length > 1 ? ` on ${canvases.length} canvases${frames[1]?.shares_pass ? " at once" : ", in turn"}` : "";
   root.querySelector(".budget-text").textContent = total ? `Used ${used} of ${plural(total, "step")}${extent}` : "";
 }
 

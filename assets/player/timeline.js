@@ -5,7 +5,7 @@ import { hexBytes } from "./glyphs.js";
 export class Timeline {
   constructor(header) {
     const { settings, model, baseline, layout, fixed_canvas, has_passes, verifiable, candidates, kept, pinned, renoised } = header;
-    const { title, shares_passes, unverified_kept, restores, can_ask, insights } = header;
+    const { title, unverified_kept, restores, can_ask, insights } = header;
     Object.assign(this, { settings, model, restores, insights, canAsk: can_ask });
     this.allAtOnce = fixed_canvas || restores; // so it is over too quickly to follow in real time
     this.flows = layout === "whole" || (layout === "masks" && Object.keys(pinned).length > 0) || restores; // see lines.js
@@ -15,7 +15,6 @@ export class Timeline {
     this.segments = {}; // by position: the highlighted parts of a settled token in code
     this.ending = null;
     this.title = title;
-    this.sharesPasses = shares_passes; // its canvases were denoised in the same passes
     this.unverifiedKept = unverified_kept; // of the text that this run was given
     this.fixedCanvas = fixed_canvas;
     this.layout = layout;
@@ -69,7 +68,7 @@ export class Timeline {
 
   /** The frames of canvases that share a pass count as one. */
   passesAt(step) {
-    return this.sharesPasses ? this.frames.slice(0, step).filter(({ candidate, score }) => !candidate || score !== null).length : step;
+    return this.frames.slice(0, step).filter((frame) => !frame.shares_pass).length;
   }
 
   secondsAt(step) {

@@ -56,7 +56,7 @@ export class Transport {
     scrubber.max = clock.steps;
     scrubber.value = step;
     scrubber.style.setProperty("--share", step / Math.max(clock.steps, 1));
-    root.querySelector(".clock").textContent = `${step} / ${clock.steps} · ${duration(clock.secondsAt(step))}`;
+    root.querySelector(".clock").textContent = `${clock.passesAt?.(step) ?? step} / ${clock.passesAt?.(clock.steps) ?? clock.steps} · ${duration(clock.secondsAt(step))}`;
     root.querySelector('[data-action="play"]').setAttribute("aria-label", playing ? "Pause" : "Play");
     root.classList.toggle("playing", playing);
     if (!playing) root.classList.remove("first-play");

@@ -40,7 +40,7 @@ _PUBLIC = (
     ),
     CatalogueEntry(
         "roberta", "RoBERTa base", "FacebookAI/roberta-base", "masked-lm",
-        ModelSize(0.125e9, 0.085e9), 0.5, "For the Edit tab only. Sees the whole canvas.",
+        ModelSize(0.125e9, 0.085e9), 0.5, "It only fills gaps. Sees the whole canvas.",
         "MIT", "openai-community/gpt2",
     ),
 )  # fmt: skip

@@ -33,7 +33,7 @@ _VERIFIED_SHARES = (14 / 32, 16 / 32, 18 / 32, 22 / 32, 1)
 
 @dataclass(frozen=True)
 class PageMode:
-    """One choice in a tab's mode switch. Its examples are in the use's `examples.json`."""
+    """One choice in the page's row of modes. Its examples are in the use's `examples.json`."""
 
     label: str
     prompt_label: str = "Prompt"
@@ -43,9 +43,7 @@ class PageMode:
     first_tab: dict[str, Any] = field(default_factory=dict)  # more, where nothing is compared
     has_fresh_seeds: bool = False  # on the first tab, each run gets a new one
     is_narrow: bool = False  # its model turns a prompt of any other kind to nonsense
-    # For a prompt that its model would turn to nonsense: a better mode, and what the prompt is.
-    redirect: Callable[[str], tuple[str, str] | None] = lambda prompt: None
-    # Buttons that each make up a new prompt. They take the place of the examples.
+    # Buttons that each make up a new prompt. They stand among the examples.
     prompt_makers: Mapping[str, Callable[[], str]] = field(default_factory=dict)
     # A script among the use's assets to type the prompt in, and what it is told of the text.
     editor: tuple[str, Callable[[str], dict[str, Any]]] | None = None
@@ -146,9 +144,9 @@ class Use:
     sweeps: Sweeps = field(default_factory=Sweeps)
 
     chats: bool = False  # it reads a conversation, and decides for itself where an answer ends
-    takes_requests: bool = True  # otherwise there is only the text with its gaps, in the Edit tab
+    takes_requests: bool = True  # otherwise there is only the text with its gaps
     writes_text: bool = True  # its answer is prose or code, and not a set of values
-    is_editable: bool = True  # the Edit tab can mask parts of its answer, and fill them again
+    is_editable: bool = True  # Edit can mask parts of its answer, and fill them again
 
     # For a file of prompts: the columns that hold known answers, the prompts that its lines make,
     # and the settings that one prompt brings with it.

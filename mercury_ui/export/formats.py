@@ -35,7 +35,9 @@ def export(
         return sweep_csv(saved)
     if ending == ".gif" and isinstance(saved, Run | Race):
         return export_gif(saved)
-    others = ".csv, " if isinstance(saved, Sweep) else "" if isinstance(saved, SideBySide) else ".gif, "
+    others = (
+        ".csv, " if isinstance(saved, Sweep) else "" if isinstance(saved, SideBySide) else ".gif, "
+    )
     raise PlaygroundError(f"It cannot be exported as {ending!r}. Use .html, {others}.svg or .png.")
 
 

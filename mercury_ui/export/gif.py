@@ -68,7 +68,7 @@ def _slowing(runs: list[Run]) -> int:
     first = runs[0]
     if not (first.has_fixed_canvas and first.frames):
         return 1
-    steps = first.forward_passes / first.candidates
+    steps = len(first.frames) / first.candidates
     return max(round(_SLOW_STEP_SECONDS * steps / max(first.seconds, 1e-3)), 1)
 
 

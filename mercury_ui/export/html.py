@@ -12,14 +12,13 @@ from engine.core.files import ASSETS
 from engine.core.identity import ModelIdentity
 from engine.measure.race.result import Race
 from engine.measure.sweep.plan import Sweep
-from engine.measure.sweep.recommendation import recommend
 from engine.measure.tour import Tour
 from mercury_ui.export.fonts import bundled_font
 from mercury_ui.uses.assets import LAYOUTS_SCRIPT, layouts_script, styles
 from mercury_ui.views.messages import Update, message, render
 from mercury_ui.views.run import view_of
 from mercury_ui.views.stage import Played, replayed, result_of, sweep_charts_html, sweep_html
-from mercury_ui.views.sweep import describe_filmstrip
+from mercury_ui.views.sweep import describe_filmstrips
 from mercury_ui.views.tour import describe_tour
 
 _KATEX = ASSETS / "vendor" / "katex"
@@ -33,14 +32,15 @@ def export_html(played: Played) -> bytes:
     else:
         run = played.diffusion if isinstance(played, Race) else played.careful
     about = f"{_recorded_with(run.model)} · every frame is one real pass"
-    return _document("page/stage.js", replayed(played) | result_of(played), view_of(run).title, about)
+    return _document(
+        "page/stage.js", replayed(played) | result_of(played), view_of(run).title, about
+    )
 
 
 def export_report(sweep: Sweep, measure: str | None = None, by_steps: bool | None = None) -> bytes:
     """A sweep's recommendation, table and charts, and the answers to every prompt."""
-    status, advice = "Stopped" if sweep.remaining() else "Finished", recommend(sweep)
-    tasks = sorted({trial.order.task for trial in sweep.trials})[1:]
-    strips = (describe_filmstrip(sweep, advice, task) for task in tasks)
+    status = "Stopped" if sweep.remaining() else "Finished"
+    strips = describe_filmstrips(sweep)[1:]
     update = {
         "sweep": sweep_html(sweep, status, measure, by_steps, is_report=True),
         "charts": sweep_charts_html(sweep, measure, by_steps),

@@ -8,6 +8,7 @@ from anyio import to_thread
 from engine import Model, PlaygroundError, Run, Settings
 from engine.actions.editing import branch, fill_blanks, fills_between, parse_blanks, renoise
 from engine.actions.generation import decode
+from engine.actions.pins import words_in
 from engine.actions.restoring import USUAL_STEPS, noise
 from engine.actions.revision import (
     REPAIR_TRIES,
@@ -30,7 +31,7 @@ from mercury_ui.views.answer import describe_repair
 from mercury_ui.views.feed import LiveFeed, blank_preview
 from mercury_ui.views.messages import Update, render
 from mercury_ui.views.stage import empty_stage
-from mercury_ui.views.token_board import board_words, describe_board, pins_for
+from mercury_ui.views.token_board import describe_board
 
 
 def gap_filler(request: PageRequest) -> Use:
@@ -93,8 +94,8 @@ async def repair_code(request: PageRequest) -> Updates:
 async def denoise_again(request: PageRequest) -> Updates:
     """Denoises the chosen words again around the pins, or all that had not settled by a step."""
     old = await to_thread.run_sync(fetch_run, request.text("id"))
-    words, step = board_words(old), request.data.get("step")
-    pins = pins_for(words, {int(index): text for index, text in request.data["pins"].items()})
+    words, step = words_in(old), request.data.get("step")
+    pins = {words[int(index)].positions[0]: text for index, text in request.data["pins"].items()}
     positions = [at for index in request.data["noised"] for at in words[index].positions]
     use = USES[request.text("editor")]
     if step is None and use.chats and fills_between(old, positions, pins):
@@ -138,7 +139,8 @@ def _show_board(request: PageRequest) -> Update:
         editors=editing_models(request.host),
         editor=use.name,
         sight=_describe_sight(request.host.models.get(use)),
-        to_restore=code and {"prompt": f"```{code.language}\n{code.code}\n```", "steps": USUAL_STEPS},
+        to_restore=code
+        and {"prompt": f"```{code.language}\n{code.code}\n```", "steps": USUAL_STEPS},
         restoring_mode=GAPS.name,
     )
     return {"board": board}

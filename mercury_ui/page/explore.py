@@ -72,7 +72,10 @@ async def sweep(request: PageRequest) -> Updates:
 
 def _results(swept: Sweep, status: str, view: dict[str, Any]) -> Update:
     charted = view.get("measure"), view.get("by_steps"), status != "Sweeping"
-    return {"sweep": sweep_html(swept, status, **view), "charts": sweep_charts_html(swept, *charted)}
+    return {
+        "sweep": sweep_html(swept, status, **view),
+        "charts": sweep_charts_html(swept, *charted),
+    }
 
 
 def _on_screen(request: PageRequest) -> Sweep:
@@ -165,10 +168,15 @@ def _tasks(request: PageRequest, given: dict[str, Any]) -> tuple[list[Task], str
 
 
 def _plan(request: PageRequest) -> tuple[SweepPlan, str]:
-    traits, length = request.host.traits(USES[request.text("mode")]), _whole_number(request, "length")
+    traits, length = (
+        request.host.traits(USES[request.text("mode")]),
+        _whole_number(request, "length"),
+    )
     given = {n: text for n in _given_settings(traits) if (text := request.text(n).strip())}
     tasks, note = _tasks(request, given)
-    start = traits.settings(max_tokens=plans.usual_tokens(traits) if length is None else length, **given)
+    start = traits.settings(
+        max_tokens=plans.usual_tokens(traits) if length is None else length, **given
+    )
     lists = {name: request.text(name) for name in SWEEPABLE if traits.has_setting(name)}
     settings, options = plans.with_options(start, lists)
     plan = SweepPlan(

@@ -32,7 +32,9 @@ def build_page(host: Host, mode: str | None) -> gr.Blocks:
         with gr.Tabs(elem_classes="main-tabs"):
             with gr.Tab("Playground", id="playground"):
                 actions = playground.ACTIONS | editing.ACTIONS
-                channel(host, "page/playground", actions, playground.queries(mode) | editing.QUERIES)
+                channel(
+                    host, "page/playground", actions, playground.queries(mode) | editing.QUERIES
+                )
                 for use, panel in front_end_plug_ins("panel").items():
                     channel(host, f"uses/{use.name}/{panel.SCRIPT}", panel.ACTIONS, panel.QUERIES)
             with gr.Tab("Explore", id="explore"):

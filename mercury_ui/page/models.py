@@ -35,8 +35,6 @@ async def switch(request: PageRequest) -> Updates:
         raise PlaygroundError("No model is named. Type a hub id or a folder.")
     if is_folder(name) and not host.restricted:  # it is remembered, wherever the app starts
         name = str(Path(name).expanduser().resolve())
-    elif name.lower() in CATALOGUE:
-        name = name.lower()
     choice = Choice(name, request.text("family") or None, request.text("precision") or "auto")
     request.progress = f"Checking {name}", 0.0
     try:
@@ -55,7 +53,9 @@ async def switch(request: PageRequest) -> Updates:
 async def connect(request: PageRequest) -> Update:
     """Adds a server for as long as the app runs. Its key is kept in memory, and nowhere else."""
     if not is_from_this_machine(request.http):
-        raise PlaygroundError("Only someone at the machine that runs this app can connect a server.")
+        raise PlaygroundError(
+            "Only someone at the machine that runs this app can connect a server."
+        )
     url, model = request.text("url").strip(), request.text("model").strip()
     if not re.fullmatch(r"https?://[^,\s]+", url):
         raise PlaygroundError("The address must be a URL, such as http://127.0.0.1:11434/v1.")

@@ -25,6 +25,7 @@ from engine.measure.side_by_side import SideBySide, variations
 from engine.measure.sweep.plan import Sweep
 from engine.models.model import Responder
 from engine.uses import PAGE_MODES, USE_OF_MODE, use_of
+from engine.uses.offers import offer_for
 from engine.uses.use import LOOKUP, SAME
 from mercury_ui.page.channel import PageRequest, Updates
 from mercury_ui.page.editing import gap_filler, run_with_gaps
@@ -50,7 +51,7 @@ async def enter(request: PageRequest) -> Updates:
 async def generate(request: PageRequest) -> Updates:
     """Answers the prompt. One that the mode's model would turn to nonsense is not run at once."""
     mode, settings, offer = request.text("mode"), _settings(request), _offer(request)
-    if offer and not USE_OF_MODE[mode].chats:
+    if offer and PAGE_MODES[mode].is_narrow:
         offer["choices"].append({"label": "Write anyway", "do": "generate", "insists": "yes"})
         yield {"notice": offer}
         return
@@ -89,7 +90,9 @@ async def follow_up(request: PageRequest) -> Updates:
 
 async def race(request: PageRequest) -> Updates:
     """Runs each lane in turn, and then replays them on one clock."""
-    if earlier := request.text("id") and await to_thread.run_sync(library.fetch, request.text("id")):
+    if earlier := request.text("id") and await to_thread.run_sync(
+        library.fetch, request.text("id")
+    ):
         assert isinstance(earlier, Race)
         local = await request.model(use_of(earlier.diffusion.model))
         model: Responder = local
@@ -191,18 +194,20 @@ def _blank_run(request: PageRequest, model: Responder, settings: Settings) -> Ru
 
 def _offer(request: PageRequest) -> dict[str, Any] | None:
     """A notice that offers the mode in which the prompt belongs, if that is another."""
-    mode, prompt = request.text("mode"), request.text("prompt")
-    use, better = USE_OF_MODE[mode], PAGE_MODES[mode].redirect(prompt)
+    mode = request.text("mode")
+    use, offer = USE_OF_MODE[mode], offer_for(mode, request.text("prompt"))
     is_known = use.chats or request.host.traits(use).name == use.shipped.name
-    if not (better and better[0] in PAGE_MODES and is_known) or request.data.get("insists"):
+    if not (offer and is_known) or request.data.get("insists"):
         return None
-    other, looks_like, *carried = better
-    label = PAGE_MODES[other].label
-    choice = {"label": f"Run it in {label}", "do": "move", "mode": other}
-    return {
-        "info": f"This looks like {looks_like}, which {label} is made for.",
-        "choices": [choice | {"prompt": next(iter(carried), prompt)}],
+    label = PAGE_MODES[offer.mode].label
+    choice = {
+        "label": f"Run it in {label}",
+        "do": "move",
+        "mode": offer.mode,
+        "prompt": offer.prompt,
     }
+    info = f"This looks like {offer.looks_like}, which {label} is made for."
+    return {"info": info, "choices": [choice]}
 
 
 def _opponent(request: PageRequest, earlier: Race) -> str:

@@ -27,7 +27,10 @@ def _open_file(request: PageRequest) -> Update:
     if isinstance(opened, Tour):
         require_playable(opened)
         return {"tour": keep_tour(opened)}
-    return {"id": library.downloads(opened)["id"], "kind": "Sweep" if isinstance(opened, Sweep) else ""}
+    return {
+        "id": library.downloads(opened)["id"],
+        "kind": "Sweep" if isinstance(opened, Sweep) else "",
+    }
 
 
 QUERIES = {

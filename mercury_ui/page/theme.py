@@ -7,6 +7,7 @@ from mercury_ui.uses.assets import STYLES
 ASSET_ROUTE = "/mercury-assets"
 
 HEAD = (
+    f'<link rel="stylesheet" href="{ASSET_ROUTE}/vendor/katex/katex.min.css">'
     f'<link rel="stylesheet" href="{ASSET_ROUTE}/{STYLES}">'
     f'<script type="module" src="{ASSET_ROUTE}/page/playground.js"></script>'
 )

@@ -55,8 +55,11 @@ def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
 def is_from_this_machine(request: Any) -> bool:
     """Whether the machine's own user sent it: from loopback, to loopback, and through no proxy."""
     names = request.client.host if request.client else "", request.url.hostname or ""
-    is_local = all(name == "localhost" or getattr(_address(name), "is_loopback", 0) for name in names)
-    return is_local and not any("forwarded" in n or n == "x-real-ip" for n in request.headers.keys())  # noqa: SIM118
+    is_local = all(
+        name == "localhost" or getattr(_address(name), "is_loopback", 0) for name in names
+    )
+    headers = " ".join(request.headers.keys())
+    return is_local and "forwarded" not in headers and "x-real-ip" not in headers
 
 
 def access_for(host: str, waived: bool = False, host_names: Sequence[str] = ()) -> Access:

@@ -187,7 +187,9 @@ class Host:
         if name in self.endpoints:
             return Rival(self.remote(name))
         if "://" in name:
-            raise PlaygroundError("A baseline is no URL. Connect the server, and then give its name.")
+            raise PlaygroundError(
+                "A baseline is no URL. Connect the server, and then give its name."
+            )
         wanted, with_lookups = baseline_choice(responder, name)
         if wanted in (BUILTIN, BUILTIN_BASE) and self.traits(CHAT).name == BUILTIN:  # it is here
             return Rival(self._wait_for(CHAT, report), with_lookups)

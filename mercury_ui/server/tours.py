@@ -87,7 +87,9 @@ def require_playable(tour: Tour) -> dict[str, Any]:
     try:
         return describe_tour(tour)
     except (LookupError, ValueError, ArithmeticError, TypeError, StopIteration) as error:
-        raise PlaygroundError("That tour is damaged, and cannot play. Use an intact copy.") from error
+        raise PlaygroundError(
+            "That tour is damaged, and cannot play. Use an intact copy."
+        ) from error
 
 
 def _all_tours() -> dict[str, Tour]:

@@ -10,6 +10,7 @@ from typing import Any
 from engine import Run, Settings
 from engine.checks.answer import check_run
 from engine.checks.base.findings import Finding
+from engine.checks.echo import repeated_part
 from engine.core.identity import ModelIdentity
 from engine.core.settings import SETTINGS
 from engine.measure.race.result import word_diff
@@ -31,6 +32,10 @@ def describe_answer(run: Run, raced: Run | None = None) -> dict[str, Any]:
     findings = [] if is_plain else check_run(run)
     text, body = view.text, asking.answer_body(run)
     judgement = view.judgement() or _judgement_of(findings)
+    if (repeated := repeated_part(run)) and not (judgement and judgement.level == "error"):
+        judgement = Judgement("unchecked", f"? It only repeats the {repeated} that it was given")
+    elif repeated and judgement:
+        judgement = Judgement("error", f"{judgement.text}: it only repeats what it was given")
     return {
         "html": f'<p class="plain-{view.layout}">{escape(text)}</p>'
         if is_plain

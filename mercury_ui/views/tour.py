@@ -100,7 +100,9 @@ def _describe(scene: Scene) -> dict[str, Any]:
     elif varied := scene.side_by_side:
         action, brief = "side_by_side", [(varied.label(lane), lane.text) for lane in varied.runs]
     use, settings = use_of(run.model), run.settings
-    is_edit = run.raw or run.prefix_ids or (run.pinned and use.is_editable and not settings.has_goal)
+    is_edit = (
+        run.raw or run.prefix_ids or (run.pinned and use.is_editable and not settings.has_goal)
+    )
     live = {
         "action": action,
         "mode": settings.mode if settings.mode in use.modes else use.name,

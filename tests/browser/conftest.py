@@ -1,4 +1,4 @@
-"""The real server and the built-in model, in this process, seen through a real Chromium."""
+"""The real server and the built-in models, in this process, seen through a real Chromium."""
 
 import os
 from functools import partial
@@ -8,38 +8,24 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from engine.measure.sweep.estimate import measure_pass_times
-from engine.uses.writing import WRITING
 from mercury_ui.page.app import create_app
 from mercury_ui.server.host import Host
 from mercury_ui.server.worker import Worker
 from scripts.serving import find_chromium, launch_chromium
 from tests import tiny
-from tests.browser.driver import MODES, PATIENCE_MS, Tab
+from tests.browser.driver import PATIENCE_MS, PROJECTOR, Tab
 from tests.serving import serve
 
 expect.set_options(timeout=PATIENCE_MS)
 
 
-@pytest.fixture(scope="session")
-def served_model(builtin):
-    return builtin
-
-
 @pytest.fixture(scope="package")
-def worker():
+def host(builtin, builtin_masked):
     with Worker() as worker:
-        yield worker
-
-
-@pytest.fixture(scope="package")
-def host(served_model, builtin_masked, worker):
-    host = Host(served_model, worker)
-    host.models[WRITING], host.pass_times[WRITING] = (
-        builtin_masked,
-        measure_pass_times(builtin_masked),
-    )
-    builtin_masked.chooser = served_model
-    return host
+        host, use = Host(builtin, worker), builtin_masked.traits.use
+        host.models[use], host.pass_times[use] = builtin_masked, measure_pass_times(builtin_masked)
+        builtin_masked.chooser = builtin
+        yield host
 
 
 @pytest.fixture(scope="package")
@@ -57,38 +43,41 @@ def browser():
         yield launch_chromium(playwright)
 
 
+@pytest.fixture(scope="module")
+def context(browser):
+    """A module's tests share it, so that Gradio's scripts are fetched and compiled only once."""
+    permissions = ["clipboard-read", "clipboard-write"]
+    with browser.new_context(permissions=permissions, reduced_motion="reduce", **PROJECTOR) as shared:
+        yield shared
+
+
 @pytest.fixture
-def open_tab(browser, url):
+def open_tab(browser, context, url):
     """Opens the page. Afterwards: no script or request failed, and no other host was asked."""
-    contexts, trouble = [], []
+    pages, trouble = [], []
 
     def watch(request):
-        if not request.url.startswith((url, "data:", "blob:", "file:")):
+        if not request.url.startswith((url, "data:", "blob:")):
             trouble.append(request.url)
 
-    def check(response):
-        if response.status >= 500:
-            trouble.append(f"{response.status} {response.url}")
-
-    def opener(name=None, address=None, **options):
-        defaults = {"viewport": {"width": 1366, "height": 900}, "reduced_motion": "reduce"}
-        permissions = ["clipboard-read", "clipboard-write"]
-        contexts.append(browser.new_context(permissions=permissions, **defaults | options))
-        page = contexts[-1].new_page()
+    def opener(mode="chat", **options):
+        page = (browser if options else context).new_page(**options)
+        pages.append(page)
         page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", trouble.append)
         page.on("request", watch)
-        page.on("response", check)
-        page.goto(url + (address or f"/?mode={MODES.get(name, 'chat')}"))
-        return Tab(page, name)
+        page.on("response", lambda reply: reply.status >= 500 and trouble.append(reply.url))
+        page.goto(f"{url}/?mode={mode}" if mode else url)
+        return Tab(page)
 
     yield opener
-    for context in contexts:
-        context.close()
+    for page in (page for page in pages if not page.is_closed()):
+        page.evaluate("localStorage.clear()")
+        page.close()
     assert not trouble
 
 
 @pytest.fixture
-def dictate(monkeypatch, served_model, url):
+def dictate(monkeypatch, builtin, url):
     """For what a real model cannot be relied on to write."""
-    return partial(tiny.dictate, monkeypatch, served_model)
+    return partial(tiny.dictate, monkeypatch, builtin)

@@ -1,96 +1,95 @@
-"""What a person does on one tab of the page."""
+"""What a person does on the page."""
 
-PATIENCE_MS = 180_000
-MODES = {None: "chat", "Code": "code", "Maths": "math", "Writing": "writing", "Sudoku": "sudoku"}
-MODES["Extract"] = "extract"
-PREFIXES = dict.fromkeys(MODES, "") | {"Conversation": "chat-"}
+import os
+
+PATIENCE_MS = int(os.environ.get("MERCURY_PATIENCE_MS", "180000"))
+PROJECTOR = {"viewport": {"width": 1366, "height": 768}}
+PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 
 
 class Tab:
-    def __init__(self, page, name):
-        self.page, self.prefix = page, PREFIXES.get(name, f"{name}-".lower())
-        page.wait_for_selector(".playground[data-mode]", state="attached")
-        if name not in MODES:
-            page.get_by_role("tab", name=name).click()
-        if name in ("Saved", "Models"):
-            page.locator("#library-view").get_by_label(name).check()
-        self.player = self.part("player", ".player")
-        self.canvas = self.part("player", ".canvas")
-        self.scrubber = self.part("player", "input.scrubber")
-        self.answer = self.part("answer", ".answer")
-        self.prompt = self.part("prompt", "textarea")
-        self.notice = self.part("notice")
+    def __init__(self, page):
+        self.page, self.part = page, page.locator
+        self.player, self.canvas = self.part("#player .player"), self.part("#player .canvas")
+        self.scrubber, self.answer = self.part("#player .scrubber"), self.part("#answer .answer")
+        self.prompt, self.notice = self.part("#prompt textarea"), self.part("#notice")
+        self.details = self.part(".under-stage .details")
+        page.wait_for_selector("#model button", state="attached")
 
-    def part(self, name, inside=""):
-        return self.page.locator(f"#{self.prefix}{name} {inside}")
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
 
-    def charts(self, name="charts"):
-        """They are drawn once they come into view."""
-        self.part(name, ".charts:not([data-empty])").scroll_into_view_if_needed()
-        return self.part(name)
+    def choose(self, mode):
+        self.part(f"#mode [value={mode}]").check()
+        self.wait()
 
-    def choose(self, label, mode):
-        self.part("mode").get_by_label(label).check()
-        self.page.wait_for_selector(f".moded[data-mode={mode}]:has(#{self.prefix}mode)")
+    def turn_to(self, tab, shelf=None):
+        self.page.get_by_role("tab", name=tab).click()
+        if shelf:
+            self.part("#library-view").get_by_label(shelf).check()
+
+    def control(self, name):
+        return self.part(f".studio:visible .side [name={name}]")
 
     def set(self, **values):
         for name, value in values.items():
-            box = self.unfolded(name.replace("_", "-"), ":is(input[type=number], textarea)")
-            box.fill(str(value))
-            box.blur()
+            if not self.control(name).is_visible():
+                self.part(".studio:visible .settings summary").click()
+            if self.control(name).evaluate("node => node.matches('select')"):
+                self.control(name).select_option(value)
+            else:
+                self.control(name).fill(str(value))
 
-    def unfolded(self, name, inside="input"):
-        control = self.part(name, inside)
-        if name not in ("steps", "creativity", "fields") and not control.is_visible():
-            for label in ("Advanced", "More settings"):
-                fold = self.page.get_by_role("button", name=label)
-                if "open" not in fold.get_attribute("class").split():
-                    fold.click()
-            control.hover()  # waits until the panel has come to rest
-        return control
+    def wait(self):
+        """Until the server has answered all that was asked."""
+        self.page.wait_for_function("!document.querySelector('[data-busy]')", polling=50)
 
-    def start(self, prompt=None):
+    def start(self, prompt=None, button="#generate"):
         if prompt is not None:
             self.prompt.fill(prompt)
-        self.part("generate").click()
+        self.part(button).click()
 
     def finish(self, action):
-        """Does `action`, waits for the new answer, and returns its source."""
+        """Does `action`, waits for the new answer, and returns the text that Copy would give."""
         self.answer.evaluate_all("cards => cards.forEach(card => card.dataset.old = '')")
         action()
-        self.part("answer", ".answer:not([data-old])").wait_for()
-        return self.copy(self.answer.get_by_role("button", name="Copy", exact=True))
+        self.part("#answer .answer:not([data-old])").wait_for()
+        self.wait()
+        return self.answer.get_attribute("data-source")
 
-    def copy(self, control):
-        """The page confirms a copy too briefly to poll for on a busy machine."""
-        control.evaluate(
-            """node => {
-                node.confirmed = false;
-                new MutationObserver(() => {
-                    node.confirmed ||= node.matches(".copied, [aria-label=Copied]");
-                }).observe(node, { attributes: true });
-            }"""
-        )
-        handle = control.element_handle()
-        control.click()
-        self.page.wait_for_function("node => node.confirmed", arg=handle, polling=50)
-        return self.clipboard()
+    def ask(self, prompt=None, button="#generate"):
+        return self.finish(lambda: self.start(prompt, button))
 
-    def ask(self, prompt=None):
-        return self.finish(lambda: self.start(prompt))
+    def follow_up(self, message):
+        self.part("#follow-up").fill(message)
+        return self.finish(lambda: self.part("#follow-up").press("Enter"))
+
+    def pick(self, menu, item, scope=None):
+        """Chooses an item of a menu, by the start of its text."""
+        (scope or self.page).get_by_role("button", name=menu, exact=True).click()
+        self.part(f".menu:popover-open :is(a, button):text-matches('^{item}')").first.click()
+
+    def export(self, item, folder, scope=None):
+        with self.page.expect_download() as started:
+            self.pick("Export", item, scope)
+        started.value.save_as(path := folder / started.value.suggested_filename)
+        return path
+
+    def charts(self):
+        """They are drawn once they come into view."""
+        self.details.locator("summary").click()
+        (charts := self.details.locator(".charts")).scroll_into_view_if_needed()
+        return charts
 
     def clipboard(self):
         return self.page.evaluate("navigator.clipboard.readText()")
 
     def wait_for_step(self, step):
-        handle = self.scrubber.element_handle()
-        self.page.wait_for_function(f"input => +input.max >= {step}", arg=handle, polling=50)
-
-    def step(self):
-        return int(self.scrubber.input_value())
+        script = f"document.querySelector('#player .scrubber').max >= {step}"
+        self.page.wait_for_function(script, polling=50)
 
     def figure(self, name):
-        return self.player.locator(f"[data-figure={name}]").text_content()
+        return self.player.locator(f"[data-figure={name}]").first.text_content()
 
     def every_frame(self):
         """Each frame's tokens, as drawn."""
@@ -108,16 +107,27 @@ class Tab:
             }"""
         )
 
+    def controls_in_view(self):
+        return self.page.evaluate(
+            """[...document.querySelectorAll(
+                "button, input, select, textarea, summary, a[href], [role=listbox]"
+            )].filter((node) => {
+                const { top, bottom } = node.getBoundingClientRect();
+                return node.checkVisibility() && bottom > 0 && top < innerHeight;
+            }).length"""
+        )
 
-def download(tab, scope, label, folder):
-    with tab.page.expect_download() as started:
-        scope.get_by_role("link", name=f"↓ {label}").click()
-    started.value.save_as(folder / started.value.suggested_filename)
-    return folder / started.value.suggested_filename
+    def smallest_type(self):
+        return self.page.evaluate(
+            """Math.min(...[...document.querySelectorAll(".mp *")]
+                .filter((node) => node.checkVisibility())
+                .filter((node) => [...node.childNodes].some((child) => child.data?.trim()))
+                .map((node) => parseFloat(getComputedStyle(node).fontSize)))"""
+        )
 
 
 def open_offline(browser, path, ready="input.scrubber:enabled"):
-    page = browser.new_context(offline=True).new_page()
+    page = browser.new_page(offline=True, reduced_motion="reduce", **PROJECTOR)
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     page.on("pageerror", lambda error: requests.append(f"error: {error}"))

@@ -1,186 +1,162 @@
-import re
-import threading
+"""Each mode on a projector and a phone, with its races and its runs side by side."""
 
+import re
+
+import pytest
 from playwright.sync_api import expect
 
-from mercury_ui.page.app import create_app
-from mercury_ui.page.parts.modes import examples_for
-from tests.browser.driver import Tab
-from tests.serving import serve
-
-BROKEN = "```python\ndef double(x):\n    y = x * * 2\n    return y\n```"
+from engine.measure.saved import open_saved
+from engine.uses import PAGE_MODES
+from mercury_ui.views.race import race_headline
+from tests.browser.driver import PHONE, open_offline
 
 
-def press(tab, label):
-    return tab.finish(tab.answer.get_by_role("button", name=label).click)
+def test_every_mode_fits_a_projector_and_a_phone(open_tab, dictate):
+    dictate("So $2 + 2 = 4$.\n```python\nprint(4)\n```")
+    tab = open_tab("proofread")
+    assert tab.page.get_by_role("tab").count() == 3
+    for mode in PAGE_MODES:
+        tab.choose(mode)
+        tab.ask()
+        assert tab.controls_in_view() <= 35, mode
+        for part in ("#steps", "#creativity", "#generate", "#race", "#answer footer", ".scrubber"):
+            expect(tab.part(part)).to_be_in_viewport(ratio=1)
+    tab.page.set_viewport_size(PHONE["viewport"])
+    for mode in PAGE_MODES:
+        tab.choose(mode)  # which brings its answer back
+        expect(tab.answer).to_be_visible()
+        assert tab.smallest_type() >= 12, mode
+        assert tab.page.evaluate("document.documentElement.scrollWidth") <= 360, mode
 
 
-def test_real_code_is_highlighted_checked_and_continued(open_tab):
-    tab = open_tab("Code")
-    tab.set(max_tokens=24)
-    start = tab.ask("Write a JavaScript function that reverses a string.")
-    expect(tab.answer).to_contain_text("Cut off at the answer length")
-    expect(tab.canvas.locator(".syntax-keyword").first).to_be_visible()
-
-    def press_continue():
-        tab.answer.get_by_role("button", name="Continue").press("Enter")
-        expect(tab.player).to_be_focused()
-
-    whole = tab.finish(press_continue)
-    assert whole.startswith(start)
-    assert whole == tab.canvas.text_content() != start
-    block = tab.answer.locator("figure.code").first
-    expect(block.locator(".verdict")).to_have_text("✓ ok: parses")
-    expect(block.locator(".syntax-keyword").first).to_have_text("function")
-    expect(tab.player.locator(".parse-marks .ok").first).to_be_visible()
-
-    block.get_by_role("button", name="Copy code").click()
-    with tab.page.expect_download() as download:
-        block.get_by_role("button", name="Download").click()
-    assert download.value.suggested_filename == "answer.js"
-    assert download.value.path().read_text() == f"{tab.clipboard()}\n"
-    assert tab.clipboard() in whole
+def test_on_a_phone_a_tap_opens_a_card_and_slow_motion_is_the_default(open_tab):
+    tab = open_tab("sudoku", **PHONE, color_scheme="dark")
+    tab.start()
+    expect(tab.player).to_have_attribute("data-speed", "slow")
+    expect(tab.canvas).to_be_in_viewport()
+    expect(tab.answer.get_by_text("✓ Solved")).to_be_visible()
+    card = tab.player.get_by_role("tooltip")
+    tab.canvas.locator(".settled:not(.given)").first.tap()
+    expect(card).to_be_visible()
+    tab.player.locator(".figures").first.tap()
+    expect(card).to_be_hidden()
+    background = tab.player.evaluate("node => getComputedStyle(node).backgroundColor")
+    assert int(re.search(r"\d+", background)[0]) < 128
 
 
-def test_real_repair_mends_a_marked_error(open_tab, dictate, monkeypatch):
-    tab = open_tab("Code")
-    tab.set(max_tokens=48)
-    dictate(BROKEN)
-    tab.ask("Write a Python function that doubles a number.")
-    expect(tab.answer.locator("figure .verdict")).to_have_text("✗ error at line 2, column 13")
-    expect(tab.answer.locator(".faulty .syntax-fault")).to_have_text("*")
-    expect(tab.answer.locator(".complaint")).to_have_text("invalid syntax")
-    monkeypatch.undo()  # the repair is the real model's
-    monkeypatch.setattr("engine.actions.revision.secrets.randbelow", lambda _: 1)
-    assert press(tab, "Repair").startswith("```python\ndef double(x):\n")
-    expect(tab.answer.locator(".repair")).to_contain_text("Repaired on try")
-    expect(tab.answer.locator(".diff del").first).to_contain_text("y = x * * 2")
-    assert any(token["was"] for token in tab.every_frame()[0])
+def test_real_a_rejected_edit_is_left_out_and_an_example_can_be_undone(open_tab, tmp_path):
+    tab = open_tab("proofread")
+    assert tab.ask("  We did not recieve it.\n") == "  We did not receive it.\n"
+    expect(tab.answer.locator(".body")).to_be_hidden()
+    tab.canvas.locator(".edit").click()
+    assert tab.export("Text", tmp_path).read_text() == "  We did not recieve it.\n"
+    tab.set(pin="recieve")
+    tab.finish(lambda: tab.pick("Examples", "Broken function"))
+    expect(tab.player.locator(".parse-marks i").first).to_have_class("error")
+    expect(tab.notice).to_contain_text("replaced your text and pinned words")
+    tab.button("Undo").click()
+    expect(tab.control("pin")).to_have_value("recieve")
 
 
-def test_a_failed_repair_says_so_and_keeps_the_answer(open_tab, dictate):
-    tab = open_tab("Code")
-    dictate(BROKEN)
-    tab.ask()
-    dictate("\n) (\n```")
-    assert press(tab, "Repair") == BROKEN == tab.canvas.text_content()
-    expect(tab.answer).to_contain_text("The repair failed: none of 3 tries")
+def test_real_a_story_keeps_its_lines_and_says_what_a_word_depended_on(open_tab, tmp_path):
+    tab = open_tab("writing")
+    story = tab.ask("an otter who collects shiny pebbles")
+    assert "otter" in story.lower()
+    assert (tab.canvas.text_content(), tab.figure("passes")) == (story, "20")
+    expect(tab.player).to_contain_text("on 4 canvases at once")
+    frames = tab.every_frame()
+    assert len({tuple(token["place"][1] for token in frame) for frame in frames}) == 1
+    other = tab.player.locator(".candidate:not(.chosen)").first
+    text = other.locator(".story").text_content()
+    other.click()
+    assert tab.canvas.text_content() == text
+
+    tab.set(best_of=1, seed=0, steps=4)
+    tab.ask("a fox who finds a friend")
+    tab.pick("View", "Mark the clashes")
+    expect(tab.canvas.locator("[data-misfit]").first).to_be_visible()
+    tab.page.keyboard.press("Escape")
+    tab.canvas.locator("[data-step='4']").nth(1).click()
+    expect(tab.canvas.locator("[data-influence]").first).to_be_visible()
+    (dependence,) = open_saved(tab.export("Recording", tmp_path)).insights.dependences
+    expect(tab.canvas.locator("[data-influence]")).to_have_count(len(dependence.influences))
+
+    tab.start("17 times 23")
+    tab.button("Run it in Maths").click()
+    expect(tab.part(".playground")).to_have_attribute("data-mode", "math")
+    expect(tab.prompt).to_have_value("17 times 23")
 
 
-def test_real_maths_is_typeset_and_checked(open_tab):
-    tab = open_tab("Maths")
-    tab.ask(examples_for("math")["Solve for x"].prompt)
-    expect(tab.answer.locator(".katex").first).to_be_visible()
-    expect(tab.answer.locator(".findings")).to_contain_text("it solves 2x - 7 = 11")
+def test_a_puzzle_is_typed_solved_raced_and_varied(open_tab, browser, tmp_path):
+    tab = open_tab("sudoku")
+    cells, keys = tab.part(".puzzle span"), tab.page.keyboard
+    expect(cells.nth(1)).to_have_text("5")
+    puzzle = tab.prompt.input_value()
+    tab.prompt.fill(puzzle[:-1])
+    expect(tab.part(".editor")).to_contain_text("row 9 has 8 cells")
+    tab.part(".puzzle input").press("5")
+    expect(tab.prompt).to_have_value(puzzle[:-1])  # one that is a cell short is not wiped
+    tab.prompt.fill(puzzle)
+    expect(cells.nth(1)).to_have_text("5")
+    tab.part(".puzzle input").focus()
+    for key in ("ArrowLeft", "5"):
+        keys.press(key)
+    expect(cells.first).to_have_attribute("aria-invalid", "true")
+    tab.start()
+    expect(tab.notice).to_contain_text("5 twice in one row")
+    assert tab.ask(puzzle).startswith("156389427\n")
+
+    tab.ask(button="#race")
+    expect(tab.answer).to_contain_text("Diffusion solved it")
+    expect(tab.player.locator(".baseline .clash").first).to_be_visible()
+    tab.ask(button="#compare-steps")
+    expect(tab.player.locator("h3")).to_have_text(["1 step", "2 steps", "4 steps", "12 steps"])
+    expect(tab.player.locator(".judged").last).to_have_text("✓ Solved")
+    runs = open_saved(tab.export("Recording", tmp_path)).runs
+    with open_offline(browser, tab.export("HTML", tmp_path)) as page:
+        page.locator(".player").press("End")
+        first = page.locator(".canvas").first
+        expect(first.locator("[data-misfit]")).to_have_count(len(runs[0].insights.clashes))
+        red = first.locator(".clash").first.evaluate("node => getComputedStyle(node).color")
+        ring = page.locator(".mark.misfit").evaluate("node => getComputedStyle(node).boxShadow")
+        assert "inset" in ring
+        assert red not in ring
+    tab.scrubber.fill("2")
+    expect(tab.player.locator("[data-figure=passes]")).to_have_text(["1", "2", "2", "2"])
+    tab.finish(lambda: tab.page.get_by_label("What varies").select_option("sampler"))
+    expect(tab.player.locator("h3").first).to_have_text("sampler threshold")
+    tab.finish(lambda: tab.pick("Examples", "New hard"))
+    expect(tab.canvas.locator(".given")).to_have_count(25)
 
 
-def test_every_delimiter_renders_and_broken_latex_is_marked(open_tab, dictate):
-    dictate(
-        "$a^2$ $$b$$ \\(c\\) \\[d\\] costs $5 and $10\n\\begin{align}e &= f\\end{align}\n"
-        "\\begin{equation}g\\end{equation}\nBad: $\\frac{1$, yet $12 \\times 3 = 38$."
-    )
+def test_real_a_race_plays_on_one_clock(open_tab, browser, tmp_path):
     tab = open_tab()
-    tab.ask()
-    expect(tab.answer.locator(".katex")).to_have_count(7)
-    expect(tab.answer.locator(".math.broken")).to_have_text("$\\frac{1$")
-    expect(tab.answer).to_contain_text("costs $5 and $10")
-    expect(tab.answer.locator(".findings .error .reason")).to_have_text("the left side is 36")
-    assert tab.copy(tab.answer.locator(".math").first) == "$a^2$"
+    tab.set(max_tokens=16)
+    tab.ask(button="#race")
+    race = open_saved(tab.export("Recording", tmp_path))
+    assert race.diffusion.forward_passes < race.baseline.forward_passes == 16
+    expect(tab.answer.locator(".headline")).to_have_text(race_headline(race))
+    expect(tab.charts().locator(".scatterlayer .trace")).to_have_count(3)
+    times = sorted(frame.seconds for run in race.lanes for frame in run.frames)
+    tab.scrubber.fill("9")
+    made = [str(sum(frame.seconds <= times[8] for frame in run.frames)) for run in race.lanes]
+    expect(tab.player.locator("[data-figure=passes]")).to_have_text(made)
+    tab.details.get_by_label("Hardware").fill("3.6")
+    cost = float(tab.details.locator(".cost td").first.inner_text().replace(",", ""))
+    assert cost == pytest.approx(1000 / race.diffusion.tokens_per_second, rel=0.01)
+    with open_offline(browser, tab.export("HTML", tmp_path)) as exported:
+        exported.locator(".player").press("End")
+        expect(exported.locator(".canvas")).to_have_text([run.text for run in race.lanes])
 
 
-def test_real_a_second_turn_uses_the_first(open_tab):
-    tab = open_tab("Conversation")
-    tab.set(max_tokens=24)
-    first = tab.ask("My name is Ada and I keep bees. Say hello.")
-    assert "bee" in tab.ask("Which animals do I keep?").lower()
-    replay = tab.part("transcript").get_by_role("button", name="Replay")
-    assert tab.finish(replay.first.click) == first
-    expect(tab.canvas).to_have_text(first)
-
-
-def test_retry_clear_markup_and_a_long_history(open_tab, dictate, served_model):
-    read = []
-    dictate(
-        lambda ids: (
-            read.append(served_model.base.tokenizer.decode(ids)) or f"<think>好🙂{len(read)}"
-        )
-    )
-    tab = open_tab("Conversation")
-    bubbles = tab.part("transcript", ".bubble")
-    tab.set(system="简短 🙂")
-    tab.ask("List<int> <script>你好</script>")
-    tab.finish(tab.part("retry").click)
-    expect(bubbles).to_have_text(["List<int> <script>你好</script>", "<think>好🙂2"])
-    assert read[0] == read[1]
-    assert "简短 🙂" in read[0]
-
-    tab.ask("cat " * 4000)
-    assert "<think>好🙂2" in read[-1]
-    tab.ask("dog " * 4000)
-    expect(tab.notice).to_contain_text("2 oldest turns were dropped")
-    tab.part("clear").click()
-    expect(bubbles).to_have_count(0)
-    tab.ask("Again")
-    assert "dog" not in read[-1]
-
-
-def test_a_conversation_survives_and_nothing_typed_is_lost(open_tab, dictate, served_model, host):
-    read, gate = [], threading.Event()
-    dictate(lambda ids: read.append(served_model.tokenizer.decode(ids)) or "Noted.")
-    tab = open_tab("Conversation")
-    bubbles = tab.part("transcript", ".bubble")
-    tab.set(system="Be brief.")
-    tab.ask("I keep bees.")
-    tab.page.reload()
-    expect(bubbles).to_have_text(["I keep bees.", "Noted."])
-
-    tab.prompt.fill("half a thought")
-    tab.finish(tab.page.get_by_role("button", name="Seasons").click)
-    assert "I keep bees." in read[-1]
-    assert "Be brief." in read[-1]
-    expect(tab.prompt).to_have_value("half a thought")
-
-    dictate("Another answer. " * 20, on_pass=lambda at: at and gate.wait(120))
-    tab.part("retry").click()
-    expect(tab.canvas).to_contain_text("Another")
-    with tab.page.expect_response(re.compile("gradio_api/run")):
-        tab.part("stop").click()
-    gate.set()
-    expect(bubbles.last).to_have_text("Noted.")
-    expect(tab.canvas).to_have_text("Noted.")
-
-    tab.part("clear").click()
-    tab.page.get_by_role("button", name="Undo Clear").click()
-    expect(bubbles).to_have_count(4)
-
-
-def test_two_tabs_share_a_conversation_and_a_reload_keeps_a_message(open_tab, dictate, url):
-    gate = threading.Event()
-    dictate("Noted.")
-    first = open_tab("Conversation")
-    (page := first.page.context.new_page()).goto(f"{url}/?mode=chat")
-    second = Tab(page, "Conversation")
-    first.ask("One")
-    expect(second.part("transcript", ".bubble")).to_have_count(2)
-    second.ask("Two")
-    expect(first.part("transcript", ".bubble.user")).to_have_text(["One", "Two"])
-
-    dictate("A long answer. " * 20, on_pass=lambda at: at and gate.wait(120))
-    second.start("Three")
-    expect(second.canvas).to_contain_text("A")
-    page.reload()
-    gate.set()
-    expect(second.prompt).to_have_value("Three")
-
-
-def test_a_conversation_survives_a_restart_of_the_server(browser, host, dictate, served_model):
-    read = []
-    dictate(lambda ids: read.append(served_model.tokenizer.decode(ids)) or "Noted.")
-    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
-        page = context.new_page()
-        with serve(create_app(host, mode="chat")) as url:
-            page.goto(url)
-            (tab := Tab(page, "Conversation")).ask("I keep bees.")
-        with serve(create_app(host, mode="chat"), int(url.rpartition(":")[2])):
-            tab.ask("What do I keep?")
-    assert "I keep bees." in read[-1]
+def test_real_gaps_are_filled_from_both_sides_and_a_typed_word_holds(open_tab):
+    tab = open_tab("gaps")
+    assert tab.ask() == "The capital of France is Paris, and the capital of Japan is Tokyo."
+    tab.button("Edit").click()
+    tab.button("Paris").click()
+    tab.page.get_by_label("Pin another word").fill("Ouagadougou")
+    tab.button("France").click()
+    text = tab.finish(tab.button("Denoise again").click)
+    assert text.endswith(" is Ouagadougou, and the capital of Japan is Tokyo.")
+    tab.start(button="#race")
+    expect(tab.notice).to_contain_text("nothing to race")

@@ -25,7 +25,7 @@ from engine.uses.extract.marking import SCORES
 from engine.uses.extract.pointer import NEVER, ItemScores, ValueScores
 from engine.uses.extract.training.templates import filler
 from mercury_ui.export.formats import export
-from mercury_ui.page.parts.modes import examples_for
+from mercury_ui.page.modes import examples_for
 from mercury_ui.views.race import race_explanations
 from tests.tiny import DEVICES, needs_kernels
 

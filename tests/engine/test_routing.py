@@ -5,7 +5,7 @@ import pytest
 from engine.uses.offers import offer_for
 from engine.uses.writing import story_topics
 from engine.uses.writing.training.curriculum import curriculum
-from mercury_ui.page.parts.modes import examples_for
+from mercury_ui.page.modes import examples_for
 
 
 @pytest.mark.parametrize(

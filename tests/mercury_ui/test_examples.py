@@ -8,10 +8,11 @@ import pytest
 import engine
 from engine.actions.conversation import next_turn
 from engine.actions.editing import fill_blanks, parse_blanks
+from engine.actions.restoring import USUAL_NOISE, noise
 from engine.checks.answer import check_run
 from engine.models.trained.adapter_files import adapter_fingerprint, adapter_folder
 from engine.uses import PAGE_MODES, USE_OF_MODE, use_of
-from mercury_ui.page.parts.modes import examples_for, mode_defaults
+from mercury_ui.page.modes import examples_for, mode_defaults
 from mercury_ui.views.tour import stock_scenes, stock_tour
 
 FIXTURES = {
@@ -33,7 +34,9 @@ def test_real_examples_are_right(request, mode, label):
         examples_for(mode)[label],
     )
     settings = replace(mode_defaults(mode, model.traits), **example.settings)
-    if mode == "gaps":
+    if mode == "gaps" and "[mask" not in example.prompt:
+        run = noise(model, example.prompt, USUAL_NOISE, settings)
+    elif mode == "gaps":
         run = fill_blanks(model, parse_blanks(example.prompt), "", settings)
     else:
         run = engine.new_run(model, example.prompt, settings)
@@ -46,12 +49,15 @@ def test_real_examples_are_right(request, mode, label):
     assert mode not in ("code", "math") or "ok" in verdicts
 
 
-def test_real_the_conversations_examples_are_right_in_turn(builtin):
+def test_real_a_second_turn_sees_the_first(builtin):
     turns = []
-    for example in examples_for("conversation").values():
-        run, _ = next_turn(builtin, turns, example.prompt, builtin.traits.defaults)
+    for prompt, expected in (
+        (examples_for("chat")["A capital"].prompt, "Paris"),
+        ("Which river flows through that city?", "Seine"),
+    ):
+        run, _ = next_turn(builtin, turns, prompt, builtin.traits.defaults)
         list(engine.denoise(builtin, run))
-        assert re.search(example.expect, run.text, re.DOTALL), run.text
+        assert expected in run.text
         turns.append(run)
 
 
@@ -67,7 +73,12 @@ def test_each_recording_is_of_its_scene_at_todays_defaults(number):
 
 
 def test_the_tour_claims_only_what_its_recordings_show():
-    story, _, _, sudoku, form, chat, closing = stock_tour().scenes
+    pen, code, form, story, sudoku, chat, closing = stock_tour().scenes
+    for scene, example in ((pen, "Email"), (code, "Broken function")):
+        assert re.search(examples_for("proofread")[example].expect, scene.lead.text)
+    assert pen.race.diffusion.seconds < min(lane.seconds for lane in pen.race.lanes[1:])
+    clashes = [len(run.insights.clashes) for run in story.side_by_side.runs]
+    assert clashes[0] > clashes[-1]
     assert (sudoku.race.diffusion.solved, sudoku.race.baseline.solved) == (True, False)
     assert form.race.diffusion.forward_passes == 2
     assert re.search(examples_for("extract")["Invoice"].expect, form.lead.text)
@@ -78,6 +89,6 @@ def test_the_tour_claims_only_what_its_recordings_show():
         return len(run.canvas().settled) / run.frames[-1].seconds
 
     (lookups,) = (lane for lane in chat.race.lanes if lane.with_lookups)
-    assert f"{speed(story.race.diffusion) / speed(story.race.baseline):.1f} times" in said
+    assert f"in {len(pen.lead.frames)} passes against {len(pen.race.baseline.frames)}" in said
     assert f"{form.race.baseline.seconds / form.race.diffusion.seconds:.1f} times" in said
     assert f"{speed(chat.race.diffusion) / speed(lookups):.2f} times" in said

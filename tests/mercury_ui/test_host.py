@@ -1,16 +1,16 @@
 import threading
 from argparse import Namespace
-from dataclasses import replace
 
 import pytest
 import torch
 
 import engine
 from engine import PlaygroundError
+from engine.models.catalogue import CATALOGUE
 from engine.runtime.device import Placement
 from engine.uses.chat import CHAT
 from mercury_ui.cli.commands.serve import _remembered
-from mercury_ui.page.parts.model_list import stronger_model
+from mercury_ui.page.models import describe_entry
 from mercury_ui.server.choice import Choice, recall, remember
 from mercury_ui.server.host import Host
 from mercury_ui.server.worker import Worker
@@ -68,16 +68,9 @@ def test_the_version_1_choice_opens(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("device", "gigabytes", "name"),
-    [
-        ("cuda", 24, "builtin-large"),
-        ("cuda", 3, "qwen3-bd3lm"),
-        ("cpu", 200, "builtin-large"),
-        ("cpu", 1, None),
-    ],
+    ("device", "gigabytes", "fits"), [("cuda", 24, True), ("cuda", 3, False), ("cpu", 1, False)]
 )
-def test_our_larger_model_is_offered_where_it_fits(host, monkeypatch, device, gigabytes, name):
+def test_our_larger_model_is_offered_where_it_fits(host, monkeypatch, device, gigabytes, fits):
     monkeypatch.setattr(host, "placement", lambda _: Placement(torch.device(device), "bfloat16"))
     monkeypatch.setattr("engine.runtime.residence.room_for_a_model", lambda _: gigabytes * 1e9)
-    host.models[CHAT].traits = replace(host.models[CHAT].traits, name="builtin")
-    assert stronger_model(host).get("name") == name
+    assert describe_entry(host, CATALOGUE["builtin-large"])["can_load"] == fits

@@ -14,17 +14,14 @@ import psutil
 import pytest
 
 from mercury_ui.page.layout import build_page
-from mercury_ui.page.plumbing.open_tabs import OpenTabs
 from mercury_ui.server.host import Host
 from mercury_ui.server.worker import Worker
 
 
-def test_no_event_asks_the_browser_for_progress_or_adds_api_docs():
+def test_an_idle_page_holds_no_connection_and_has_no_api_docs():
     with Worker() as worker:
-        page = build_page(Host(None, worker), None, OpenTabs())
-    events = page.config["dependencies"]
-    assert len(events) > 100
-    assert all(event["show_progress_on"] == [] for event in events)
+        page = build_page(Host(None, worker), None)
+    assert not page.config["connect_heartbeat"]  # which would hold one of six connections
     assert page.get_api_info()["named_endpoints"] == {}
 
 

@@ -1,5 +1,6 @@
 """The user's own tours, through their routes."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -30,7 +31,12 @@ def test_every_kind_of_recording_is_copied_in_and_can_be_moved_or_removed(client
     assert [scene.recording for scene in fetch_tour(tour_id).scenes] == recordings
     assert len(client.get(f"/tours/{tour_id}").json()["scenes"]) == 4
 
-    for change in ({"action": "move", "scene": 0, "to": 2}, {"action": "remove", "scene": 0}):
+    first, second, *_ = (scene.id for scene in fetch_tour(tour_id).scenes)
+    for change in (
+        {"action": "move", "scene": first, "by": 2},
+        {"action": "remove", "scene": second},
+        {"action": "remove", "scene": second},  # a double click
+    ):
         client.post("/tours", json=change | {"tour": tour_id})
     assert [s.recording for s in fetch_tour(tour_id).scenes] == [recordings[n] for n in (2, 0, 3)]
     (tmp_path / "mine.json").write_bytes(client.get(f"/tours/{tour_id}.json").content)
@@ -38,16 +44,38 @@ def test_every_kind_of_recording_is_copied_in_and_can_be_moved_or_removed(client
 
 
 def test_a_stale_change_is_explained_and_the_stock_tour_cannot_be_changed(client):
-    tour_id = client.post("/tours", json={"action": "add", "scene": 0}).json()["id"]
-    client.post("/tours", json={"action": "write", "tour": tour_id, "scene": 0, "title": "Mine"})
+    tour_id = client.post("/tours", json={"action": "add", "scene": "0"}).json()["id"]
+    words = [{"scene": fetch_tour(tour_id).scenes[0].id, "field": "title", "value": "Mine"}]
+    client.post("/tours", json={"action": "write", "tour": tour_id, "words": words})
     assert fetch_tour("stock").scenes[0].title != "Mine" == fetch_tour(tour_id).scenes[0].title
     for change, problem in (
-        ({"tour": tour_id, "scene": 5}, "no longer there"),
-        ({"tour": "stock", "scene": 0}, "has been deleted"),
+        ({"tour": tour_id, "scene": "5"}, "no longer there"),
+        ({"tour": "stock", "scene": "0"}, "has been deleted"),
     ):
         assert (
             problem in client.post("/tours", json=change | {"action": "remove"}).json()["problem"]
         )
+
+
+def test_a_sweep_keeps_its_measure_and_search_finds_its_answers_and_its_kind(client):
+    sweep = open_saved(SAMPLES / "sweep-v4.json")
+    change = {"action": "add", "saved": library.keep(sweep), "by_steps": True}
+    titles = set()
+    for measure in ("repetition", "agreement"):
+        tour_id = client.post("/tours", json=change | {"measure": measure}).json()["id"]
+        charts = client.get(f"/tours/{tour_id}").json()["scenes"][-1]["update"]["charts"]
+        titles.add(re.search(r"(\w+) against steps", charts)[1].lower())
+    assert titles == {"repetition", "agreement"}
+    library.keep(open_saved(SAMPLES / "run-v4.json"))
+    for words in ("sweep", f"sweep {sweep.trials[1].text}"):
+        assert [entry.kind for entry in library.recent(search=words)[0]] == ["Sweep"]
+
+
+def test_a_tour_that_cannot_play_says_so(client, monkeypatch):
+    tour_id = client.post("/tours", json={"action": "add", "scene": "0"}).json()["id"]
+    monkeypatch.setattr("mercury_ui.views.tour.replayed", lambda played: played.lanes[7])
+    for address in (f"/tours/{tour_id}", f"/tours/{tour_id}.html"):
+        assert "damaged" in client.get(address).text
 
 
 def test_the_samples_of_a_tour_and_of_a_title_open(monkeypatch):

@@ -11,7 +11,7 @@ GUIDANCE = ("repeat_penalty", "order_noise", "spacing")  # settings for a canvas
 
 PLAIN_MODERNBERT = CatalogueEntry(
     MODERNBERT, "ModernBERT", MASKED_BASE, "modernbert", ModelSize(0.149e9, 0.11e9), 0.6,
-    "Fills gaps in the Edit tab. Sees the whole text.",
+    "Fills gaps. Sees the whole text.",
     baseline=BUILTIN_BASE, revision="8949b909ec900327062f0ebf497f51aef5e6f0c8",
 )  # fmt: skip
 
@@ -19,7 +19,7 @@ USE = GAPS = Use(
     name="gaps",
     place=4,
     sample=SampleRequest("The capital of Italy is Rome. The capital of France is", "Paris"),
-    modes={"gaps": PageMode("Fill gaps")},
+    modes={"gaps": PageMode("Fill gaps", "Text", "The capital of [mask] is Paris.")},
     families=("modernbert", "masked-lm"),
     models=(PLAIN_MODERNBERT,),
     limits=Limits(

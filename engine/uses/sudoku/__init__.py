@@ -112,10 +112,10 @@ def _fresh_puzzle(givens: int) -> str:
 
 def _describe_puzzle(text: str) -> dict[str, Any]:
     try:
-        grid = read_grid(text)
-    except PlaygroundError:  # it is half typed, and Generate says what is wrong
-        grid = (0,) * CELLS
-    return {"grid": grid, "clashes": sorted(_clashing(grid))}
+        grid, problem = read_grid(text), ""
+    except PlaygroundError as error:
+        grid, problem = (0,) * CELLS, str(error) if text.strip() else ""
+    return {"grid": grid, "clashes": sorted(_clashing(grid)), "problem": problem}
 
 
 _SOLVED = Score(
@@ -131,7 +131,7 @@ USE = SUDOKU = Use(
     modes={
         "sudoku": PageMode(
             "Sudoku",
-            "Or paste one",
+            "Puzzle",
             "81 characters or nine lines, with 0 or a dot for a blank",
             "Only the network fills cells. It cannot search, so hard puzzles often beat it.",
             prompt_makers={

@@ -76,13 +76,6 @@ def _as_a_command(
     return [Message("user", request)], settings
 
 
-def _better_mode(prompt: str) -> tuple[str, str] | None:
-    from engine.uses.offers import offer_for
-
-    offer = offer_for("writing", prompt)
-    return offer and (offer.mode, offer.looks_like)
-
-
 def _give_adapter_its_defaults(saved: dict[str, Any]) -> None:
     """Adds the defaults that adapter.json lacked before version 4."""
     if saved.get("kind") == ADAPTER_KIND:
@@ -116,7 +109,6 @@ USE = WRITING = Use(
             first_tab={"best_of": 4},
             has_fresh_seeds=True,
             is_narrow=True,
-            redirect=_better_mode,
         )
     },
     runs=(WholeCanvasRun,),

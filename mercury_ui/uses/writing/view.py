@@ -29,8 +29,8 @@ class WholeCanvasView(RunView[WholeCanvasRun]):
         if run.edits.noised or len(run.scores) < 2:
             return super().caveat()
         return (
-            f"{run.candidates} canvases were denoised in the same passes, and SmolLM2-360M chose "
-            f"number {run.chosen + 1}. The figures count them all, and the choosing."
+            f"SmolLM2-360M chose number {run.chosen + 1} of {run.candidates} canvases. "
+            "The time and the passes count them all, and the choosing."
         )
 
 

@@ -47,7 +47,9 @@ def browser():
 def context(browser):
     """A module's tests share it, so that Gradio's scripts are fetched and compiled only once."""
     permissions = ["clipboard-read", "clipboard-write"]
-    with browser.new_context(permissions=permissions, reduced_motion="reduce", **PROJECTOR) as shared:
+    with browser.new_context(
+        permissions=permissions, reduced_motion="reduce", **PROJECTOR
+    ) as shared:
         yield shared
 
 

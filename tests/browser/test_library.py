@@ -192,7 +192,10 @@ def test_saved_results_are_listed_opened_run_again_and_deleted(
         (tmp_path / name).write_bytes(data)
         tab.part("#saved-upload").set_input_files(tmp_path / name)
         expect(tab.part("#library-notice")).to_contain_text(complaint)
-    for name, part in {"race": "#answer .headline", "sweep": "#explore-results .tool.opens"}.items():
+    for name, part in {
+        "race": "#answer .headline",
+        "sweep": "#explore-results .tool.opens",
+    }.items():
         tab.turn_to("Library")
         tab.part("#saved-upload").set_input_files(SAMPLES / f"{name}-v1.json")
         expect(tab.part(part)).to_be_visible()

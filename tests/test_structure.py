@@ -145,7 +145,7 @@ def test_flags_api_fields_controls_and_sweep_options_agree_with_the_declarations
         swept = vars(parser.parse_args(["sweep", f"--{dashed}", *value]))
         assert (f"{name}_list" in swept) == (name in SWEEPABLE or name in SWEPT_AXES)
         assert (f'name="{name}"' in plans) == (
-            name in SWEEPABLE or name in ("steps", "creativity", "fields", "pin")
+            name in SWEEPABLE or name in ("steps", "creativity", "fields")
         )
         is_offered = not setting.command_line_only
         assert ((setting.api_field or name) in ChatRequest.model_fields) == is_offered

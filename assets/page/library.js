@@ -8,7 +8,7 @@ export async function mount(root, channel) {
   root.innerHTML = (await channel.fetch("page")).html;
   const [search, otherModel] = [root.querySelector("#saved-search"), root.querySelector(".other-model")];
   const tours = new TourEditor(root.querySelector(".tour-editor"), channel, async (id) => (await parts.playground.promise).playTour(id, true));
-  let pages = 1;
+  let [pages, listed] = [1, null];
 
   const list = (change) => channel.query("list", { search: search.value, pages, ...change });
   const shelves = { saved: list, tours: () => tours.change({ action: "show" }), models: () => channel.query("catalogue", { precision: otherModel.precision.value }) };
@@ -29,7 +29,8 @@ export async function mount(root, channel) {
   }
 
   channel.receivers.list = (html) => {
-    channel.fill("list", html);
+    if (html === listed) return; // a redraw would undo a Delete that waits to be confirmed
+    channel.fill("list", (listed = html));
     for (const time of root.querySelectorAll("time")) time.textContent = new Date(time.dataset.seconds * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   };
   search.addEventListener("input", () => list());
@@ -40,7 +41,10 @@ export async function mount(root, channel) {
   root.addEventListener("change", async ({ target }) => {
     if (target.dataset.switch) showShelf(target.value);
     if (target.name === "precision") showShelf();
-    if (target.matches(".title")) channel.fetch("list", { pages: 0, rename: target.parentNode.dataset.id, title: target.value });
+    if (target.matches(".title")) {
+      listed = null;
+      channel.fetch("list", { pages: 0, rename: target.parentNode.dataset.id, title: target.value });
+    }
     if (!target.files?.length) return;
     const opened = await channel.fetch("open_file", { path: (await channel.upload(target.files))[0] });
     target.value = "";

@@ -1,7 +1,7 @@
 """How an answer is generated.
 
 Each setting and sampler is declared here, once. The command line's flags, the API's fields, the
-page's Advanced controls and a sweep's options are all made from these declarations. A use declares
+page's controls and a sweep's options are all made from these declarations. A use declares
 more in its `settings.toml`.
 """
 

@@ -39,6 +39,9 @@ def open_saved_or_tour(path: Path) -> Saved | tour.Tour:
     """Reads a file of any of these formats."""
     fields = read_fields(path, _VERSIONS | {tour.FORMAT: tour.VERSION}, run_files.upgrade)
     found: Saved | tour.Tour = decode_fields(_KINDS.get(fields["format"], tour.Tour), fields, path)
+    if isinstance(found, tour.Tour) and fields["version"] < tour.VERSION:
+        for scene in found.scenes:
+            scene.sweep = scene.sweep and scene.sweep.upgraded()
     is_older = fields["version"] < run_files.VERSION
     return found.upgraded() if isinstance(found, sweeps.Sweep) and is_older else found
 

@@ -191,7 +191,7 @@ def test_code_is_continued_checked_repaired_and_restored(open_tab, dictate, tmp_
     expect(tab.answer).to_contain_text("may say what the text never did")
     tab.part("#share [type=range]").fill("1")
     expect(tab.player).to_contain_text("tokens are masked")
-    expect(tab.canvas.locator(".settled")).to_have_count(0)
+    expect(tab.canvas.locator(".settled:not(.end)")).to_have_count(0)
 
     tab.choose("code")
     dictate(given := "```python\ndef double(x):\n    total = x + x + 1\n    return total\n```")

@@ -137,6 +137,7 @@ def test_a_sweep_of_a_file_is_charted_played_reported_and_adopted(
     expect(results).to_contain_text("Finished: 30 of 30")
     results.get_by_label("Agreement").check()
     results.get_by_label("Chart against steps").check()
+    results.locator("[href$='by_steps=True']").first.wait_for(state="attached")
     expect(results.get_by_label("Chart against steps")).to_be_focused()
     assert "13 times 7" in tab.export("CSV", tmp_path, results).read_text("utf-8-sig")
     report = tab.export("HTML", tmp_path, results)

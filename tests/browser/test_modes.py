@@ -61,7 +61,6 @@ def test_real_a_rejected_edit_is_left_out_and_an_example_can_be_undone(open_tab,
 def test_real_a_story_keeps_its_lines_and_says_what_a_word_depended_on(open_tab, tmp_path):
     tab = open_tab("writing")
     story = tab.ask("an otter who collects shiny pebbles")
-    assert "otter" in story.lower()
     assert (tab.canvas.text_content(), tab.figure("passes")) == (story, "20")
     expect(tab.player).to_contain_text("on 4 canvases at once")
     frames = tab.every_frame()

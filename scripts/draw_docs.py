@@ -3,7 +3,6 @@
 import argparse
 import base64
 import io
-from contextlib import nullcontext
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -58,10 +57,8 @@ def main() -> None:
     """Runs the script."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output", type=Path, default=Path("docs/images/playground.gif"))
-    parser.add_argument("--url", help="of a running app (default: it starts one)")
     arguments = parser.parse_args()
-    server = nullcontext((arguments.url, None)) if arguments.url else own_server("builtin")
-    with server as (url, _), sync_playwright() as playwright:
+    with own_server("builtin") as (url, _), sync_playwright() as playwright:
         browser = launch_chromium(playwright)
         page = browser.new_page(viewport={"width": 1366, "height": 768})
         record(page, url, arguments.output)

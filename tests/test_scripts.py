@@ -98,9 +98,8 @@ def test_a_script_that_drives_a_browser_runs(run_script, curt_server, monkeypatc
 
 @pytest.mark.slow
 @needs_chromium
-def test_the_readmes_picture_is_recorded(run_script, tiny_masked_adapter, tmp_path):
-    with own_server(str(tiny_masked_adapter)) as (url, _):
-        run_script(f"draw_docs --url {url} --output {{out}}/page.gif")
+def test_real_the_readmes_picture_is_recorded(run_script, tmp_path):
+    run_script("draw_docs --output {out}/page.gif")
     assert Image.open(tmp_path / "page.gif").n_frames > 3
 
 

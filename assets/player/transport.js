@@ -93,6 +93,7 @@ export class Transport {
     const { root } = this;
     // A tour's scenes each have a player of their own, so it is the tour that fills the screen.
     if (root.closest(".tour")) return root.dispatchEvent(new Event("present", { bubbles: true }));
+    root.querySelector(":popover-open")?.hidePopover();
     root.classList.toggle("presenting", on);
     root.focus();
     if (on && !document.fullscreenElement) root.requestFullscreen?.().catch(() => {});

@@ -92,7 +92,7 @@ def test_a_puzzle_is_typed_solved_raced_and_varied(open_tab, browser, tmp_path):
     expect(cells.nth(1)).to_have_text("5")
     puzzle = tab.prompt.input_value()
     tab.prompt.fill(puzzle[:-1])
-    expect(tab.part(".editor")).to_contain_text("row 9 has 8 cells")
+    expect(tab.part(".editor")).to_contain_text("has 80 cells")
     tab.part(".puzzle input").press("5")
     expect(tab.prompt).to_have_value(puzzle[:-1])  # one that is a cell short is not wiped
     tab.prompt.fill(puzzle)

@@ -118,7 +118,7 @@ def _use_to_train(model_type: str, earlier: Path | None, mode: str | None) -> Us
 
 
 def _refuse_foreign_files(output: Path, description: str, *others: str) -> None:
-    """A description says who wrote the files beside it. Without one of ours, they are another's."""
+    """Refuses to replace files in `output` unless a description of ours stands beside them."""
     check_writable(output / description)
     for name in () if (output / description).exists() else others:
         check_writable(output / name)

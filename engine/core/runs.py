@@ -171,7 +171,7 @@ class Run(ShownInNotebooks):
 
     @property
     def scores(self) -> dict[int, float]:
-        """The chooser's, for the canvases that it has read."""
+        """The score that the chooser gave to each canvas that it has read."""
         frames = self.frames if self.candidates > 1 else ()
         return {frame.candidate: frame.score for frame in frames if frame.score is not None}
 

@@ -53,11 +53,11 @@ class Predictor:
 
     @property
     def cheap_rows(self) -> int:
-        """The decoder's. The first to ask may wait while it is timed."""
+        """How many rows a pass can hold almost for free. The first call may have to time it."""
         return self._decoder.cheap_rows
 
     def prefill(self, size: int) -> bool:
-        """Caches `size` more prompt tokens. False once only the first pass's own is left."""
+        """Caches up to `size` more prompt tokens. Returns False when only the last one is left."""
         cache = self._known.rewound(self._decoder, self.prompt_ids)
         chunk = self.prompt_ids[cache.length : -1][:size]
         if chunk:

@@ -143,7 +143,7 @@ def _cache() -> Outcome:
 
 
 def _proxy() -> Outcome:
-    """Only the kinds are named: a proxy's address may say where the user works."""
+    """Names the kinds of proxy, but no address, which might say where the user works."""
     httpx.Client().close()  # it reads the settings, and sends nothing
     kinds = sorted(kind for kind in getproxies() if kind in ("all", "http", "https"))
     found = f"set for {', '.join(kinds)}" if kinds else "none"

@@ -115,7 +115,7 @@ def _probe(model: Model, run: Run) -> Probe:
 
 
 def _is_read_before(run: Run, mate: Token, token: Token, sees_right: bool) -> bool:
-    """Within one pass, a causal model reads on from token to token, and so does a group."""
+    """Whether `token` could see `mate` of the same pass, as in a causal model or one group."""
     is_same_value = run.group_of(mate.position) == run.group_of(token.position)
     return mate.position < token.position and (is_same_value or not sees_right)
 

@@ -20,7 +20,7 @@ Recording = Run | Race | SideBySide | Sweep
 @with_config(JSON_RULES)
 @dataclass(kw_only=True)
 class Scene:
-    """It plays one recording, or else makes its `points`: a heading and its text for each."""
+    """One scene of a tour. It plays a recording, or else shows `points`: headings with text."""
 
     id: str = ""  # by which edits name it, wherever it has moved
     title: str
@@ -67,6 +67,6 @@ class Tour:
     conclusion: str = ""
 
     def __post_init__(self) -> None:
-        """In version 1 a scene had no id."""
+        """Gives each scene an id, since those of version 1 had none."""
         for place, scene in enumerate(self.scenes):
             scene.id = scene.id or str(place)

@@ -66,7 +66,7 @@ def stock_config(model_type: str, fields: dict[str, Any], name: str) -> Any:
 
 
 def _inert(fields: dict[str, Any]) -> dict[str, Any]:
-    """Without the fields, at any depth, that can make transformers fetch code from the hub."""
+    """Drops the fields, at any depth, that can make transformers fetch code from the hub."""
     return {
         key: _inert(value) if isinstance(value, dict) else value
         for key, value in fields.items()

@@ -108,7 +108,7 @@ def load_tuned_encoder(
     calibration: Sequence[int] = (),
     adapter_folder: Path | None = None,
 ) -> Encoder:
-    """The same, on the device's backend. Packed weights are kept for this adapter's next start."""
+    """Loads the encoder on the device's backend, and keeps its packed weights for next time."""
     backend, stamp = backend_of(placement.device), checkpoint.stamp()
     if not placement.uses_own_int8:
         encoder = load_encoder(checkpoint, tokenizer, placement, report, merged)

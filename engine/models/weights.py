@@ -126,7 +126,7 @@ def stack_size(config: Any) -> ModelSize:
 
 
 def _devices(config: Any, placement: Placement) -> list[torch.device]:
-    """For the embedding, each layer and the head."""
+    """Chooses a device for the embedding, for each layer and for the head."""
     layers = config.num_hidden_layers
     each = stack_size(config).matrices / layers
     table = weight_bytes(ModelSize(config.vocab_size * config.hidden_size, 0), placement)

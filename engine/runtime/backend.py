@@ -26,7 +26,7 @@ class Backend:
         return decoder
 
     def encoder(self, encoder: Encoder, purpose: Purpose) -> Encoder:
-        """The same, for an encoder."""
+        """The encoder for this purpose."""
         return encoder
 
     def cached_decoder(self, name: str, key: str, calibrate: Callable[[], Decoder]) -> Decoder:
@@ -36,7 +36,7 @@ class Backend:
     def cached_encoder(
         self, name: str, key: str, encoder: Encoder, calibrate: Callable[[], object]
     ) -> Encoder:
-        """The same, for an encoder whose int8 matrices have not been read yet."""
+        """An int8 encoder. `calibrate` is called only if the cache folder lacks its matrices."""
         calibrate()
         return encoder
 

@@ -59,7 +59,7 @@ class Cache:
             store[:, sequence, :, start:end] = source[:, 0, :, rows]
 
     def of_sequence(self, sequence: int) -> "Cache":
-        """One sequence's share of a batch's cache. Writes go through, while it does not grow."""
+        """A view of one sequence in a batch's cache. Writes reach the batch until it grows."""
         share = Cache([store[:, sequence : sequence + 1] for store in self.layers])
         share.length = self.length
         return share

@@ -88,7 +88,7 @@ class Encoder:
     def run_layers(
         self, ids: Tensor, positions: Tensor, in_reach: Tensor, lora: Lora | None = None
     ) -> Tensor:
-        """The same, given the keys [batch, rows, rows] that each row sees in a global layer."""
+        """Hidden states. `in_reach` [batch, rows, rows] is what a row sees in a global layer."""
         batch, rows = ids.shape
         visible = self.visibility(positions)[:, None, None] & in_reach[:, None]  # by kind of layer
         angles = self.rotary_angles(positions)[:, :, None]

@@ -54,7 +54,7 @@ def least_seconds(tasks: Sequence[Callable[[], object]], repeats: int) -> list[f
 
 
 def count_cheap_rows(run_pass: Callable[[int], object]) -> int:
-    """As many rows as do their arithmetic in half the time of a pass of one row.
+    """Counts the extra rows that together take half as long as a pass of one row.
 
     That rule gives the counts that decoded fastest on processors with and without VNNI.
     """

@@ -21,7 +21,7 @@ _MASK = -1
 
 
 def row_table(cached: int, text: Sequence[int], windows: Sequence[Window], rows: int = 0) -> Tensor:
-    """All that a pass must know of its rows: the text's, each window's, and spares to `rows`."""
+    """Describes each row of a pass: first the text's, then the windows', then padding to `rows`."""
     table = [(id_, at, at + 1, 0, 0, at) for at, id_ in enumerate(text, cached)]
     for window in windows:
         first, start = cached + len(table), window.start

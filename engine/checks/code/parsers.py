@@ -61,7 +61,7 @@ _SQL_DIALECTS = ("postgres", "mysql", "sqlite", "tsql", "oracle", "bigquery", "s
 
 
 def _sql(code: str) -> Fault | None:
-    """It parses if it does in any common dialect."""
+    """Finds a syntax error. SQL that parses in any common dialect has none."""
     import sqlglot  # takes a while, and few answers need it
 
     logging.getLogger("sqlglot").disabled = True

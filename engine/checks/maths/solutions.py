@@ -120,7 +120,7 @@ def _test(
     approximate: bool,
     known: Mapping[str, Expr],
 ) -> tuple[Verdict, str]:
-    """One stated value, or both values of a ±, against the prompt's equations."""
+    """Tests a stated value, or both values of a ±, against the prompt's equations."""
     # A system must hold as a whole. Equations in one variable are separate exercises.
     is_system = any(len(equation.variables) > 1 for equation in equations)
     results = []

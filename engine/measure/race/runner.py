@@ -35,7 +35,7 @@ class Rival:
 
     @property
     def identity(self) -> ModelIdentity:
-        """The model's, under the name `lookup` if it uses lookups."""
+        """The model's identity, under the name `lookup` if it uses lookups."""
         identity = self.model.identity
         return replace(identity, name=LOOKUP) if self.with_lookups else identity
 

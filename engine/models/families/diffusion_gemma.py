@@ -40,7 +40,7 @@ _FIXED = (
 
 
 class DiffusionGemma(TransformersModel):
-    """DiffusionGemma, run by transformers' own sampler. It refuses settings that that lacks."""
+    """DiffusionGemma, run by transformers' sampler. It refuses settings that the sampler lacks."""
 
     family = "diffusion-gemma"
     loader = "AutoModelForImageTextToText"

@@ -74,7 +74,7 @@ def test_a_card_that_fails_a_trial_leaves_training_to_the_cpu(monkeypatch, caplo
 
 def test_a_model_that_overflows_float16_tries_bfloat16_before_it_doubles_in_size():
     safer = device.Placement(torch.device("mps"), "float16").safer()
-    assert [(own.device.type, own.precision) for own in safer[:2]] == [
+    assert [(place.device.type, place.precision) for place in safer[:2]] == [
         ("mps", "bfloat16"),
         ("mps", "float32"),
     ]

@@ -111,11 +111,11 @@ def test_texts_that_take_turns_and_outgrow_a_store_keep_their_rows(plain, graphe
     caches, rows = [decoder.new_cache() for _ in texts], [[], []]
     with torch.inference_mode():
         for size in sizes:
-            for text, cache, own in zip(texts, caches, rows, strict=True):
-                own.append(decoder.read(text[cache.length :][:size], cache))
-    for text, cache, own in zip(texts, caches, rows, strict=True):
+            for text, cache, chunks in zip(texts, caches, rows, strict=True):
+                chunks.append(decoder.read(text[cache.length :][:size], cache))
+    for text, cache, chunks in zip(texts, caches, rows, strict=True):
         expected = eager.read(text[: sum(sizes)], eager.new_cache())
-        assert_close(torch.cat(own), expected)
+        assert_close(torch.cat(chunks), expected)
         cache.length = 10  # as when a conversation is edited
         assert_close(decoder.read(text[10:12], cache), expected[10:12])
 

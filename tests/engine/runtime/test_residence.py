@@ -81,7 +81,7 @@ def test_a_mac_times_both_devices_once(machine, monkeypatch, gpu_seconds, chosen
         def try_out(passes):
             clock[0] += gpu_seconds if home.placement.device.type == "mps" else 2
 
-        home.load(lambda: reads.append(home.placement.device.type), try_out, lambda own: own)
+        home.load(lambda: reads.append(home.placement.device.type), try_out, lambda place: place)
 
     load()
     load()
@@ -99,7 +99,7 @@ def test_a_gpu_that_fills_up_during_loading_leads_to_the_cpu(machine, caplog):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(residence, "device_name", lambda device: device.type)
-        home.load(read, lambda passes: None, lambda own: own)
+        home.load(read, lambda passes: None, lambda place: place)
     assert (home.weights, home.placement.device.type) == ("weights", "cpu")
     assert "did not run on cuda in float32 (no room)" in caplog.text
 

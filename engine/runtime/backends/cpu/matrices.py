@@ -86,7 +86,7 @@ class Packed(Linear):
 
     @cached_property
     def _phases(self) -> Any:
-        """Those of `times`, which has only to fill in where its rows come from and go to."""
+        """The phases of a product. `times` only fills in where the rows come from and go to."""
         none = torch.empty(0, self.shape[1])
         return np.concatenate(product_phases(self, kernels.QUANTISE, none, kernels.MULTIPLY, none))
 

@@ -49,12 +49,12 @@ def cached_decoder(name: str, weights_key: str, build: Callable[[], Decoder]) ->
 def cached_matrices(
     name: str, weights_key: str, build: Callable[[], list[dict[str, Linear]]]
 ) -> list[dict[str, Linear]]:
-    """The same, for the packed matrices of each layer."""
+    """Each layer's packed matrices from the cache. If they are not there, `build` makes them."""
     return _cached(name, weights_key, build, _matrices_to_tensors, _matrices_from_tensors)
 
 
 def cached_embedding(name: str, weights_key: str, read: Callable[[], Tensor]) -> Tensor:
-    """The same, for an embedding. Only the rows that are used take memory."""
+    """An embedding that is mapped from the cache, so only the rows that are used take memory."""
     return _cached(name, weights_key, read, lambda e: {_SELDOM_READ: e}, itemgetter(_SELDOM_READ))
 
 
@@ -189,7 +189,7 @@ def _page_in(mapping: mmap.mmap, length: int) -> None:
 
 
 def _is_whole(file: BinaryIO) -> bool:
-    """It reads the file and not its mapping, so that parts which are never used take no memory."""
+    """Tests the checksum. It reads the file, not its mapping, so unused parts take no memory."""
     left, checksum = file.seek(0, 2) - _TRAILER_BYTES, 0
     file.seek(0)
     while left > 0 and (chunk := file.read(min(left, _CHUNK_BYTES))):

@@ -57,7 +57,7 @@ def _quantise_in_full(
 def _quantise_for_avx2(
     row: int, channel_scale: int, size: int, factor: float, int8s: int, row_stats: int
 ) -> None:
-    """Likewise, on a scale at which 16 bits hold every sum, whatever the weights.
+    """Quantises a row on a scale at which 16 bits hold every sum, whatever the weights.
 
     After rounding, a pair of int8 values adds up to 128 at most (times 255), and the magnitudes of
     the eight that share a sum to 258 (times 127).

@@ -54,7 +54,7 @@ def _cases(
     most: int,
     private: Container[str] = (),
 ) -> tuple[Tensor, Tensor]:
-    """Features, and the right candidate's index. An answer's own ngrams are not counted for it."""
+    """Each case's features and right candidate. An answer is left out of its own n-gram counts."""
     places, owners = notes["places"].tolist(), notes["examples"].tolist()
     guessed, log_probabilities = (
         notes["ids"].long().numpy(),

@@ -180,7 +180,7 @@ class MaskedTrainer(Trainer[WritingExample]):
         return _Batch(examples, clean, shown, prompt_rows, lengths, generator.getrandbits(63))
 
     def _wrong_token(self, example: WritingExample, at: int, generator: random.Random) -> int:
-        """The model's own sample, or else a token from nearby: parallel decoding often doubles."""
+        """The model's sample, or else a nearby token, as parallel decoding often doubles one."""
         text, samples = self._text_of(example), self._samples.get(example)
         if samples is not None and (sample := int(samples[len(text.prompt) + at])) >= 0:
             return sample

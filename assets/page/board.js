@@ -57,6 +57,8 @@ export class Board {
   }
 
   choose(index, asRange) {
+    const typed = this.node.querySelector("input").value;
+    if (typed.trim()) this.pin(typed); // it was typed for the last word, and not yet confirmed
     const noised = new Set(this.state.noised);
     const from = asRange ? (this.anchor ?? index) : index;
     const isOn = from === index ? !noised.has(index) : noised.has(from);
@@ -68,7 +70,6 @@ export class Board {
       return button;
     });
     this.node.querySelector(".others").replaceChildren(...others);
-    this.node.querySelector("input").value = "";
     this.keep({ noised: [...noised] });
   }
 
@@ -78,6 +79,7 @@ export class Board {
     const { text } = this.chips[this.current].dataset;
     if (word === undefined && this.current in pins) delete pins[this.current];
     else pins[this.current] = word === undefined ? text : text.match(/^\s*/)[0] + word.trim();
+    this.node.querySelector("input").value = "";
     this.keep({ noised: noised.filter((index) => index !== this.current) });
   }
 

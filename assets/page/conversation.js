@@ -25,6 +25,7 @@ export class Conversation {
     this.box.addEventListener("keydown", (event) => event.key === "Enter" && !event.shiftKey && !event.isComposing && this.send(event));
     this.bar.addEventListener("submit", (event) => this.send(event));
     for (const type of ["input", "click"]) form.side.addEventListener(type, () => setTimeout(() => this.keepSettings()));
+    addEventListener("turns-adopted", () => this.isOpen && this.showLastTurn());
     addEventListener("offline", () => this.giveBack());
     addEventListener("storage", ({ key }) => key === "mercury-turns" && this.isOnStage && !channel.isBusy && this.showLastTurn());
     onPress(root, {

@@ -17,7 +17,7 @@ from engine.measure.side_by_side import SideBySide, variations
 from engine.measure.sweep.plan import DEFAULT_SEEDS, MARKED_TOKENS, Sweep, SweepPlan, usual_tokens
 from engine.measure.sweep.prompt_sets import prompt_set, usual_set
 from engine.measure.sweep.runner import new_sweep, run_sweep
-from engine.models.model import Model
+from engine.models.model import Model, Responder
 
 
 def race(
@@ -72,7 +72,9 @@ def new_side_by_side(model: Model, prompt: str, settings: Settings, varies: str)
     )
 
 
-def run_side_by_side(model: Model, side_by_side: SideBySide, cancel: Event) -> Work[Run | Frame]:
+def run_side_by_side(
+    model: Responder, side_by_side: SideBySide, cancel: Event
+) -> Work[Run | Frame]:
     """Decodes one run after another, so that each is timed alone."""
     warm_up(model, side_by_side.runs[0], cancel)
     for run in side_by_side.runs:

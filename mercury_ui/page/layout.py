@@ -12,7 +12,11 @@ from mercury_ui.views.messages import render
 
 _UPLOAD_SECONDS = (3600, 3600)  # how often uploads are swept, and how old they may get
 _EARLIER_STORAGE = "mercury-conversation"  # where an earlier release kept a conversation's turns
-_ADOPT_TURNS = "(turns) => { if (turns) localStorage['mercury-turns'] ??= turns; }"
+_ADOPT_TURNS = """(turns) => {
+    if (!turns || localStorage["mercury-turns"]) return;
+    localStorage["mercury-turns"] = turns;
+    dispatchEvent(new Event("turns-adopted"));
+}"""
 
 
 def build_page(host: Host, mode: str | None) -> gr.Blocks:

@@ -90,10 +90,9 @@ async def follow_up(request: PageRequest) -> Updates:
 
 async def race(request: PageRequest) -> Updates:
     """Runs each lane in turn, and then replays them on one clock."""
-    if earlier := request.text("id") and await to_thread.run_sync(
-        library.fetch, request.text("id")
-    ):
-        assert isinstance(earlier, Race)
+    saved_id = request.text("id")
+    earlier = await to_thread.run_sync(library.fetch, saved_id) if saved_id else None
+    if isinstance(earlier, Race):
         local = await request.model(use_of(earlier.diffusion.model))
         model: Responder = local
         prompt: Any = earlier.diffusion.messages

@@ -31,8 +31,9 @@ def describe_answer(run: Run, raced: Run | None = None) -> dict[str, Any]:
     is_plain = run.has_fixed_canvas  # its lines are verse or rows, and never Markdown
     findings = [] if is_plain else check_run(run)
     text, body = view.text, asking.answer_body(run)
-    judgement = view.judgement() or _judgement_of(findings)
-    if (repeated := repeated_part(run)) and not (judgement and judgement.level == "error"):
+    judgement = view.judgement() or (None if body else _judgement_of(findings))
+    repeated = not body and repeated_part(run)
+    if repeated and not (judgement and judgement.level == "error"):
         judgement = Judgement("unchecked", f"? It only repeats the {repeated} that it was given")
     elif repeated and judgement:
         judgement = Judgement("error", f"{judgement.text}: it only repeats what it was given")

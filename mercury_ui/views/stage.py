@@ -44,12 +44,14 @@ def replayed(played: Played, from_start: bool = True, can_ask: bool = False) -> 
 def result_of(played: Played, **extras: Any) -> Update:
     """The answers, the verdict and the details. With an `id` among the extras, the tools too."""
     if isinstance(played, Run):
-        values = describe_answer(played) | extras | {"request": describe_request(played)}
+        values: dict[str, Any] = (
+            describe_answer(played) | extras | {"request": describe_request(played)}
+        )
         values["has_charts"] = played.has_passes and played.token_count
         return {"answer": render("answer", **values), "details": render("details", **values)}
     if isinstance(played, Race):
         values = describe_race(played) | extras | {"has_charts": True}
-        lanes = {
+        lanes: Update = {
             f"lane-{number}": render("answer", **answer, is_lane=True)
             for number, answer in enumerate(values["answers"])
         }

@@ -270,15 +270,16 @@ def test_a_conversation_keeps_its_turns_its_settings_and_all_that_is_typed(
     expect(asked).to_have_text(["One", "Three"])
 
 
-def test_a_conversation_that_an_earlier_release_kept_opens(open_tab, dictate):
-    dictate("Noted.")
+def test_a_conversation_that_an_earlier_release_kept_opens(open_tab, tmp_path):
+    shutil.copytree(FIXTURES.parent / "samples" / "data-v1", tmp_path / "data")
+    encrypted = (  # as Gradio's BrowserState wrote the id of that folder's one run
+        "AAAAAAAAAAAAAAAAAAAAAA==:"
+        "U2FsdGVkX1+j2FkTw+LB5iPomF56AMyIYHt+8dIYJkJiYE4mbZCOEJJOxFvdpU30LPFj4hWf6S+W7uF27ICCGQ=="
+    )
+    open_tab().page.evaluate("text => localStorage['mercury-conversation'] = text", encrypted)
     tab = open_tab()
-    tab.set(system="Be brief.")
-    tab.ask("I keep bees.")
-    tab.page.evaluate("localStorage.removeItem('mercury-chat-settings'); sessionStorage.clear()")
-    later = open_tab()
-    expect(later.answer).to_contain_text("Noted.")
-    expect(later.control("system")).to_have_value("Be brief.")
+    expect(tab.part("#follow-up")).to_be_visible()
+    assert tab.canvas.text_content() == library.fetch(library.recent()[0][0].id).text
 
 
 def test_an_answer_is_edited_pinned_and_branched_where_it_stands(open_tab, dictate):

@@ -132,7 +132,7 @@ function sharedStart(one, other) {
 /** A new word is written over the old one. Signs and spaces are struck out or put in where they stand. */
 function strokes(old, now, node) {
   const start = sharedStart(old, now);
-  const reversed = (text) => [...text.slice(start.length)].reverse().join("");
+  const reversed = (text) => Array.from(text.slice(start.length)).reverse().join("");
   const end = sharedStart(reversed(old), reversed(now)).length;
   const [gone, added] = [old, now].map((text) => text.slice(start.length, text.length - end));
   const isInWord = /[\p{L}\d]/u.test(gone + added) || /^[\p{L}'’]+$/u.test(old + now);

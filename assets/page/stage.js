@@ -21,6 +21,7 @@ export class Stage {
     // A layout may let the reader change the answer on the canvas, as by rejecting an edit.
     root.addEventListener("answer-edited", ({ target, detail }) => target.closest(".lane").querySelector(".answer")?.setAttribute("data-source", detail));
     root.addEventListener("input", ({ target }) => target.closest(".cost") && drawCost(target.form));
+    root.addEventListener("click", ({ target }) => target.closest(".menu a")?.closest(".menu").hidePopover());
     onPress(root, {
       copy: async (_, button) => {
         const shown = button.closest(".menu")?.previousElementSibling ?? button;

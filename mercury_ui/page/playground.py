@@ -44,7 +44,7 @@ async def enter(request: PageRequest) -> Updates:
     """Shows what the mode had on its stage, and loads its model."""
     with suppress(PlaygroundError):  # there was nothing, or it has been deleted
         shown = await to_thread.run_sync(_fetch_played, request.text("id"))
-        yield await replay(request, shown, from_start=False)
+        yield await replay(request, shown, from_start=False) | _known_by(request)
     await _responder(request)
 
 
@@ -139,7 +139,8 @@ async def side_by_side(request: PageRequest) -> Updates:
 async def open_saved(request: PageRequest) -> Updates:
     """Plays something from the Library, or an earlier turn. It needs no model."""
     played = await to_thread.run_sync(_fetch_played, request.text("id"))
-    yield await replay(request, played, shows_request=bool(request.data.get("from_library")))
+    shows_request = bool(request.data.get("from_library"))
+    yield await replay(request, played, shows_request=shows_request) | _known_by(request)
 
 
 async def run_again(request: PageRequest) -> Updates:
@@ -154,6 +155,11 @@ async def run_again(request: PageRequest) -> Updates:
         yield update
     if run.has_output:
         yield await result(request, run, shows_request=True)
+
+
+def _known_by(request: PageRequest) -> Update:
+    """A file of an earlier release keeps the id that a conversation knows it by."""
+    return {"shown": request.text("id")}
 
 
 def _settings(request: PageRequest) -> Settings:

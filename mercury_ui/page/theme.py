@@ -2,11 +2,19 @@
 
 import gradio as gr
 
+from engine.core.files import ASSETS
 from mercury_ui.uses.assets import STYLES
 
 ASSET_ROUTE = "/mercury-assets"
 
-HEAD = (
+# Named here, they are fetched together, and not each one after the script that imports it.
+_SCRIPTS = sorted(
+    p for folder in ("page", "player", "uses") for p in (ASSETS / folder).rglob("*.js")
+)
+HEAD = "".join(
+    f'<link rel="modulepreload" href="{ASSET_ROUTE}/{path.relative_to(ASSETS).as_posix()}">'
+    for path in _SCRIPTS
+) + (
     f'<link rel="stylesheet" href="{ASSET_ROUTE}/vendor/katex/katex.min.css">'
     f'<link rel="stylesheet" href="{ASSET_ROUTE}/{STYLES}">'
     f'<script type="module" src="{ASSET_ROUTE}/page/playground.js"></script>'

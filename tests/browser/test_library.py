@@ -183,7 +183,7 @@ def test_saved_results_are_listed_opened_run_again_and_deleted(
 
     tab.turn_to("Library")
     tab.button("Delete").dblclick()
-    tab.button("Delete for good?").click()
+    tab.button("For good?").click()
     expect(entries).to_have_count(0)
     sample = (SAMPLES / "run-v1.json").read_bytes()
     for name, data, complaint in [

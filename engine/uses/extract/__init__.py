@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from engine.core.files import ASSETS
+from engine.core.identity import CatalogueEntry
 from engine.core.identity import ModelSize as ModelSize
 from engine.core.messages import Message
 from engine.core.prompts import Task as Task
 from engine.core.prompts import read_tasks
 from engine.core.runs import Run as Run
 from engine.core.settings import Settings
-from engine.uses.chat import BUILTIN
+from engine.uses.chat import BUILTIN, BUILTIN_BASE
 from engine.uses.extract.answers import request_for
 from engine.uses.extract.cells import NEXT
 from engine.uses.extract.fields import (
@@ -27,7 +27,6 @@ from engine.uses.extract.fields import format_form as format_form
 from engine.uses.extract.fields import known_values as known_values
 from engine.uses.extract.marking import SCORES, settings_for_task
 from engine.uses.extract.run import FormRun
-from engine.uses.gaps import PLAIN_MODERNBERT
 from engine.uses.use import (
     Baseline,
     Limits,
@@ -67,16 +66,15 @@ def _upgrade(saved: dict[str, Any]) -> None:
         pieces[str(NEXT)] = ""
 
 
-_MODEL = replace(
-    PLAIN_MODERNBERT,
-    name=BUILTIN_EXTRACT,
-    title="Built-in extract",
-    family="extraction-adapter",
-    about="ModernBERT with our adapter. It fills every field of a form at once.",
-    asset="uses/extract/adapter",
-    method="Masked diffusion over a form's blanks: ModernBERT (149 million parameters) "
-    "with our adapter. A value is the document's own words, but may be the wrong ones.",
-)
+_MODEL = CatalogueEntry(
+    BUILTIN_EXTRACT, "Built-in extract", "answerdotai/ModernBERT-large", "extraction-adapter",
+    ModelSize(0.395e9, 0.343e9), 1.6,
+    "ModernBERT-large with our adapter. It fills every field of a form at once.",
+    baseline=BUILTIN_BASE, asset="uses/extract/adapter",
+    revision="45bb4654a4d5aaff24dd11d4781fa46d39bf8c13",
+    method="Masked diffusion over a form's blanks: ModernBERT-large (395 million parameters) with "
+    "our adapter. A value is the document's own words, but may be the wrong ones.",
+)  # fmt: skip
 
 USE = EXTRACT = Use(
     name="extract",

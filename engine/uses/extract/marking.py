@@ -53,7 +53,8 @@ def items_f1(found: Value, known: Value) -> float:
 
 def cells_right(found: Value, known: Value) -> float:
     """Each known row is paired with the row most like it. A row too many or too few is wrong."""
-    ours, theirs = ([*rows] if isinstance(rows, list) else [] for rows in (found, known))
+    ours: list[dict[str, Any]] = [*found] if isinstance(found, list) else []
+    theirs: list[dict[str, Any]] = known if isinstance(known, list) else []
     rows, right = max(len(ours), len(theirs)), 0.0
     for row in theirs:
         shares = [sum(other[name] == row[name] for name in row) / len(row) for other in ours]
@@ -132,6 +133,6 @@ def marks_of(run: Run, task: Task | None) -> dict[str, float]:
     """Each score that applies, if the task knows the right values of some of the run's fields."""
     with suppress(PlaygroundError):  # an answer that is no form
         if task and settings_for_task(task, run.settings) == run.settings:
-            marks = {name: score.of(run, task, run.settings) for name, score in SCORES.items()}
-            return {name: mark for name, mark in marks.items() if mark is not None}
+            marks = ((name, score.of(run, task, run.settings)) for name, score in SCORES.items())
+            return {name: mark for name, mark in marks if isinstance(mark, float)}
     return {}

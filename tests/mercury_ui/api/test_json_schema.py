@@ -17,9 +17,9 @@ from mercury_ui.uses.extract.api import request_in
 from mercury_ui.uses.extract.json_schema import UnfitError, read_schema
 
 
-class Team(enum.Enum):
+class Topic(enum.Enum):
     BILLING = "billing"
-    TECHNICAL = "technical"
+    LOGIN = "login"
 
 
 class Ticket(BaseModel):
@@ -28,7 +28,7 @@ class Ticket(BaseModel):
     fax_number: str | None
     wants_refund: bool
     sentiment: Literal["positive", "negative"] | None
-    team: Team
+    topic: Topic
 
 
 TICKET = "You charged me $49.50 twice, which is awful. Please refund one payment. Dana Wolfe"
@@ -51,7 +51,7 @@ def parse(client, host, tiny_extract, monkeypatch):
 def test_a_pydantic_class_is_a_form(parse):
     assert format_form(read_schema(Ticket.model_json_schema(), "").fields()) == (
         'customer_name: "Who wrote it", amount: number, fax_number, wants_refund*: boolean, '
-        "sentiment: positive|negative, team*: billing|technical"
+        "sentiment: positive|negative, topic*: billing|login"
     )
     assert isinstance(parse(Ticket).parsed, Ticket)
 
@@ -65,7 +65,7 @@ def test_a_required_field_that_the_document_lacks_is_a_refusal_and_never_made_up
 @pytest.mark.parametrize(
     ("kind", "place"),
     [
-        (list[Team], "properties.x.items"),
+        (list[Topic], "properties.x.items"),
         (list[list[str]], "properties.x.items"),
         (dict[str, str], "properties.x"),
         (bool | str, "properties.x"),
@@ -208,5 +208,5 @@ def test_real_parse_gives_the_right_object(parse, builtin_extract):
         fax_number=None,
         wants_refund=True,
         sentiment="negative",
-        team=Team.BILLING,
+        topic=Topic.BILLING,
     )

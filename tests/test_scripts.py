@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 from scripts.serving import find_chromium, own_server
-from tests.tiny import dictate, write_adapter, write_base
+from tests.tiny import write_adapter, write_base
 
 ROOT = Path(__file__).parents[1]
 needs_chromium = pytest.mark.skipif(
@@ -76,17 +76,6 @@ def test_a_script_runs(run_script, line, wanted):
     assert wanted in run_script(line)
 
 
-def test_repair_is_counted_beside_regenerating(run_script, tiny, monkeypatch):
-    def answer(given):
-        is_repair = "def f" in tiny.tokenizer.decode(given)
-        return "\n    return 1\n```" if is_repair else "```python\ndef f():\n    return 1 +\n```"
-
-    dictate(monkeypatch, tiny, answer)
-    printed = run_script("measure_repair {data} --count 1 --model {chat}")
-    assert "1 of 1 were broken" in printed
-    assert "Repair mended 1; regeneration mended 0" in printed
-
-
 @pytest.mark.slow
 @needs_chromium
 @pytest.mark.parametrize(("line", "wanted"), WITH_A_BROWSER)
@@ -107,6 +96,6 @@ def test_no_documented_script_is_left_out():
     docs = "".join(path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md"))
     documented = set(re.findall(r"-m scripts\.(\w+)", docs))
     tested = {line.split()[0] for line, _ in WITHOUT_A_BROWSER + WITH_A_BROWSER}
-    elsewhere = {"draw_docs", "measure_repair"}  # with tests of their own
+    elsewhere = {"draw_docs"}  # it has a test of its own
     need_public_corpora = {"build_lexicon", "extraction_data", "make_proofreading_sets"}
     assert documented - need_public_corpora == tested | elsewhere

@@ -1,7 +1,7 @@
 """New runs made from a finished one: continue it, try it again, or repair its code."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from threading import Event
 
@@ -18,7 +18,7 @@ from engine.core.runs import Edits, Run
 from engine.core.settings import Settings
 from engine.decoding.scheduler import Work
 from engine.models.model import Model
-from engine.uses import plug_ins, use_of
+from engine.uses import use_of
 
 REPAIR_TRIES = 3
 _RETRY_CREATIVITY = 0.7
@@ -162,22 +162,16 @@ def repair(
     cancel: Event,
     next_seed: Callable[[], int] = fresh_seed,
     max_tokens: int = 1,
-    helpers: Sequence[Model] = (),
 ) -> Work[Run | Frame]:
     """Yields each attempt as it starts, then its frames. Stops at the first that is mended.
 
     An attempt may be as long as the broken answer was allowed to be, or `max_tokens` if more.
-    `helpers` go first. Each one's use has a `repair.py`, whose `first_attempt(model, broken)`
-    gives a blank run or None.
+    A broken answer is garbled, and does not just have slips. Letting the proofreader try first
+    made a fifth of them parse, but none of those pass its tests.
     """
     fault = first_fault(broken)
     if fault is None:
         raise PlaygroundError("This answer has no syntax error to repair.")
-    for helper in helpers:
-        if offered := plug_ins("repair")[helper.traits.use].first_attempt(helper, broken):
-            yield from decode(helper, offered, cancel, from_start=True)
-            if cancel.is_set() or is_mended(offered):
-                return
     block = next(b for b in reversed(find_code(broken.text)) if b.first_line <= fault.line)
     for attempt_index in range(REPAIR_TRIES):
         # A parser often notices a fault late, so each try starts a line earlier.

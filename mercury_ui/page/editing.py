@@ -20,7 +20,7 @@ from engine.actions.revision import (
 )
 from engine.checks.base.blocks import find_code
 from engine.core.settings import WIDE_LOOKAHEAD
-from engine.uses import USE_OF_MODE, USES, use_of, uses_with
+from engine.uses import USE_OF_MODE, USES, use_of
 from engine.uses.chat import CHAT
 from engine.uses.gaps import GAPS
 from engine.uses.use import Use
@@ -75,11 +75,10 @@ async def extend(request: PageRequest) -> Updates:
 async def repair_code(request: PageRequest) -> Updates:
     """Tries to mend the answer's syntax error. If no try does, the answer stays."""
     broken = await to_thread.run_sync(fetch_run, request.text("id"))
-    helpers = [await request.model(use) for use in uses_with("repair")]
     model = await request.model(CHAT)
     length = _settings(request, model, broken).max_tokens
-    work = partial(repair, model, broken, max_tokens=length, helpers=helpers)
-    feed = LiveFeed(f"Repair, try {{}} of {REPAIR_TRIES + len(helpers)}", broken)
+    work = partial(repair, model, broken, max_tokens=length)
+    feed = LiveFeed(f"Repair, try {{}} of {REPAIR_TRIES}", broken)
     async for update in play(request, broken, work, feed):
         yield update
     mended = bool(feed.runs) and await to_thread.run_sync(is_mended, feed.runs[-1])

@@ -7,7 +7,6 @@ from itertools import groupby
 from typing import Any
 
 from engine import Frame, PlaygroundError, Run
-from engine.uses import use_of
 from mercury_ui.views.live_code import Segment, parse_state, token_segments
 from mercury_ui.views.run import view_of
 
@@ -48,9 +47,7 @@ class LiveFeed:
                 events += [feed.end() for feed in self._feeds[-1:]]
                 self._feeds.append(_RunFeed(run, can_ask=True))
                 title = self._title.format(len(self._feeds))
-                old = self._renoised  # another use's attempt starts from a canvas of its own
-                is_alike = old and use_of(old.model) is use_of(run.model)
-                events.append(self._feeds[-1].start(title, old if is_alike else None))
+                events.append(self._feeds[-1].start(title, self._renoised))
         return {"events": events}
 
     def close(self) -> Event:

@@ -1,5 +1,4 @@
 import threading
-from types import SimpleNamespace
 
 import pytest
 
@@ -108,16 +107,3 @@ def test_a_new_turn_reads_only_what_is_new(tiny, tiny_adapter, monkeypatch):
         list(engine.denoise(model, second, cache=cache))
         assert (sum(rows) < 50) == reuses
         assert second.output_ids == engine.generate(model, second.messages, settings).output_ids
-
-
-@pytest.mark.parametrize(("offered", "tries"), [("```py\nc = 3\n```", 1), (BROKEN, 2)])
-def test_a_use_that_offers_to_repair_goes_first(tiny, monkeypatch, offered, tries):
-    dictate(monkeypatch, tiny, BROKEN)
-    broken = engine.generate(tiny, "Hi")
-    answers = iter([offered, "\nc = 3\n```"])
-    dictate(monkeypatch, tiny, lambda _: next(answers))
-    plug_in = SimpleNamespace(first_attempt=lambda model, run: engine.new_run(model, "Mend it"))
-    monkeypatch.setattr("engine.actions.revision.plug_ins", lambda _: {tiny.traits.use: plug_in})
-    items = run_inline(repair(tiny, broken, threading.Event(), helpers=[tiny]))
-    attempts = [item for item in items if isinstance(item, Run)]
-    assert (attempts[0].text, len(attempts), is_mended(attempts[-1])) == (offered, tries, True)

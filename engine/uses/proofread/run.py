@@ -93,12 +93,6 @@ class ProofreadRun(Run):
         settled = self.canvas().settled
         return [settled[position].id for position in sorted(settled)]
 
-    @property
-    @override
-    def markdown(self) -> str:
-        """Only code is for the checks. The sums in a user's prose are not the model's work."""
-        return super().markdown if self.edits.language else ""
-
     def changes(self) -> Iterator[TextEdit]:
         """The edits, in reading order. None takes in a space that it leaves as it was."""
         before = self.texts()

@@ -46,6 +46,14 @@ def test_real_a_rename_stays_inside_its_function(builtin_proofread):
     assert run.text == code.replace("(n)", "(count)").replace(" n ", " count ") + other
 
 
+def test_real_a_verb_follows_a_pinned_noun_or_tense(builtin_proofread):
+    def mended(text, pin):
+        return engine.generate(builtin_proofread, text, builtin_proofread.settings(pin=pin)).text
+
+    assert mended("The box are heavy.", "box") == "The box is heavy."
+    assert mended("We arrived late and miss the train.", "arrived").endswith("missed the train.")
+
+
 def test_real_the_api_mends_a_message_whole_or_streamed(builtin_proofread):
     asked = {
         "model": "builtin-proofread",

@@ -154,7 +154,7 @@ class Mender:
         self.rewrite(texts)
         made = set(edits)
         for number in doubts.keys() - self._proposals.keys() if self._language == PROSE else ():
-            if policy.leaves_no_doubt(doubts[number], made):
+            if policy.leaves_no_doubt(doubts[number], made, self._weights.lexicon.confused_with):
                 self._proposals[number] = []
         return texts
 

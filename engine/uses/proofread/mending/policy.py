@@ -18,6 +18,8 @@ INDEPENDENT = 0.85  # an edit this sure does not wait for its neighbour
 
 def sureness(proposal: Proposal) -> float:
     """How sure the best edit is. For a misspelt word, that is how sure it is of some edit."""
+    if proposal.best.kind == "listed spelling":  # the web has taught the model to accept many
+        return 1 - proposal.keep / 4
     must_change = "gap" in proposal.clues or proposal.best.kind.endswith("spelling")
     if must_change and proposal.best.probability > 0.3 * (1 - proposal.keep):
         return 1 - proposal.keep
@@ -41,14 +43,17 @@ def prose_threshold(proposals: Sequence[Proposal], mended: int, threshold: float
     return trust * threshold + (1 - trust) * max(CAUTIOUS, threshold)
 
 
-def leaves_no_doubt(proposals: Sequence[Proposal], made: Container[Proposal]) -> bool:
+def leaves_no_doubt(
+    proposals: Sequence[Proposal], made: Container[Proposal], confusable: Container[str]
+) -> bool:
     """Whether a window's edits were sure, and all else in it looked right. It is then finished."""
-    return all(
-        proposal.best.probability >= INDEPENDENT and proposal.best.kind != OPEN_GAP
-        if proposal in made
-        else 1 - proposal.keep < _FAINT_DOUBT
-        for proposal in proposals
-    )
+
+    def is_final(edit: Proposal) -> bool:
+        text, kind, probability = edit.best
+        may_be_confused = kind.endswith("spelling") and text.strip().lower() in confusable
+        return probability >= INDEPENDENT and kind != OPEN_GAP and not may_be_confused
+
+    return all(is_final(p) if p in made else 1 - p.keep < _FAINT_DOUBT for p in proposals)
 
 
 def independent(proposals: Sequence[Proposal], is_last: bool) -> list[Proposal]:

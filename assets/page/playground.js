@@ -24,7 +24,7 @@ export async function mount(root, channel) {
 
 class Playground {
   constructor(channel, { modes, server }) {
-    Object.assign(this, { channel, modes, server: recall("server", localStorage) ?? server, root: channel.root.firstElementChild });
+    Object.assign(this, { channel, modes, server: server || (recall("server", localStorage) ?? ""), root: channel.root.firstElementChild });
     this.form = new ModeForm(channel, "form", modes, (mode) => this.turnTo(mode));
     this.conversation = new Conversation(this);
     this.board = new Board(this);

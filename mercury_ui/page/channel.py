@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 import gradio as gr
 from anyio import to_thread
+from fastapi.responses import JSONResponse
 from gradio.utils import get_upload_folder
 
 from engine import Model, PlaygroundError, Settings
@@ -117,7 +118,7 @@ def channel(
                 return running.get(data["tab"], request).stop()
             handler = queries[data["name"]]
             if iscoroutinefunction(handler):
-                return await handler(request)
+                return JSONResponse(await handler(request))  # Gradio's own refuses number keys
             return await to_thread.run_sync(handler, request)
         except Exception as error:
             return explained(error)

@@ -2,6 +2,7 @@
 
 import os
 
+# A busy machine needs minutes. Set it lower to see a failure sooner.
 PATIENCE_MS = int(os.environ.get("MERCURY_PATIENCE_MS", "180000"))
 PROJECTOR = {"viewport": {"width": 1366, "height": 768}}
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}

@@ -59,9 +59,9 @@ def press_generate(page: Page) -> dict[str, str]:
     # Playwright's own waiting would poll, on the model's cores.
     page.evaluate(
         """() => new Promise((resolve) => {
-            const answer = document.querySelector("#answer");
-            const look = () => answer.querySelector(".answer") && resolve();
-            new MutationObserver(look).observe(answer, { childList: true, subtree: true });
+            const player = document.querySelector("#player");
+            const look = () => player.querySelector(".answer") && resolve();
+            new MutationObserver(look).observe(player, { childList: true, subtree: true });
         })"""
     )
     return {

@@ -67,6 +67,7 @@ def test_a_name_in_an_f_string_is_a_unit_and_one_in_a_plain_string_is_not():
         ("Run this:\n```\nx = 1\ny = 2\n```", "prose"),
         ("dfe area(r)\n  retrun 3.14*r*r", "python"),
         ('pirnt("hi"', "python"),
+        ("def f(x):\n    y = x;\n    z = y;\n    return z;", "python"),
         ("for i in range(3)\n    print(i)", "python"),
         ("const total = items.map(x => x.price;", "javascript"),
         ("if (a > b) {\n  swap(a, b);\n}", "javascript"),

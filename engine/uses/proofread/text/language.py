@@ -46,6 +46,8 @@ def language_of(text: str) -> str:
         return PROSE
     if re.match(_OTHER_GRAMMARS["sql"], text):
         return JAVASCRIPT
+    if re.search(r"^\s*def \w+ ?\(.*:\s*$", text, re.M):  # however many semicolons it has
+        return PYTHON
     return max(_SIGNS, key=lambda language: len(_SIGNS[language].findall(text)))
 
 

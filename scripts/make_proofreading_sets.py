@@ -15,6 +15,7 @@ from engine.uses.proofread.text.lexicon import shipped_lexicon
 from engine.uses.proofread.text.units import PYTHON
 
 HELD_OUT_EVERY = 20  # of the published documents, by a hash of their names. None is trained on.
+RACED_PARAGRAPHS = 16  # each of about 150 tokens
 MBPP_TEST_IDS = range(11, 511)
 
 
@@ -30,6 +31,10 @@ def main() -> None:
     held_out = [row for row in rows if not zlib.crc32(row["document"].encode()) % HELD_OUT_EVERY]
     random.Random(1).shuffle(held_out)
     sets = {"published": [{"prompt": row["text"]} for row in held_out]}
+    sets["paragraphs"] = [
+        row for row in sets["published"] if 115 <= len(row["prompt"].split()) < 130
+    ]
+    del sets["paragraphs"][RACED_PARAGRAPHS:]
     sets |= {"sound": [], "slips": [], "renames": []}
     for task in json.loads(arguments.mbpp.read_bytes()):
         if task["task_id"] in MBPP_TEST_IDS:

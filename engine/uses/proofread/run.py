@@ -111,6 +111,11 @@ class ProofreadRun(Run):
         """The whole text counts, since a left-to-right model would have to write all of it."""
         return self.text_tokens if self.frames else 0
 
+    @override
+    def lead_over(self, baseline: Run) -> float:
+        """Both did the same job, so the times compare, even if the baseline left some text out."""
+        return baseline.seconds / self.seconds
+
     @property
     @override
     def pass_budget(self) -> int:

@@ -108,7 +108,7 @@ class ProofreadView(RunView[ProofreadRun]):
 
     @override
     def race_judgement(self, baseline: Run) -> Judgement:
-        run, lead = self.run, self.run.seconds and baseline.seconds / self.run.seconds
+        run, lead = self.run, self.run.lead_over(baseline)
         text = (
             f"Diffusion took {run.seconds:.2f} s against {baseline.seconds:.2f} s: "
             f"{lead:.1f} times as fast. "
@@ -145,7 +145,8 @@ class ProofreadView(RunView[ProofreadRun]):
             f"the parameters ({theirs / 1e6:,.0f} million against {ours / 1e6:,.0f}), which "
             "accounts for about that factor. Training: ours was taught this one job, and the "
             "baseline was only asked, which tells in the quality more than in the speed.",
-            "The baseline “same” takes both away, and shows what editing in parallel alone gains.",
+            "Most of the rest comes from reading the text in one pass, in place of retyping it. "
+            "The baseline “same” shows what making the edits together adds to that.",
         ]
 
 

@@ -116,6 +116,8 @@ def test_an_edit_that_spans_positions_lands_on_the_first():
         ("buyed", "bought", "purchased"),
         ("learnt", "learn", "learned"),
         ("colour", "colours", "color"),
+        ("cgs", "cgs", "CSS"),
+        ("silo'd", "silo'd", "sold"),
         ("venereal", "venereal", "general"),
     ],
 )

@@ -172,7 +172,7 @@ def _is_foreign(words: Sequence[str], lexicon: Lexicon) -> bool:
 
 
 def _is_known(lower: str, lexicon: Lexicon) -> bool:
-    return lower in lexicon.words or lower.removesuffix("'s") in lexicon.words
+    return lower in lexicon.words or re.sub("'(?:s|d|ll)$", "", lower) in lexicon.words
 
 
 @lru_cache(maxsize=50_000)
@@ -242,7 +242,8 @@ def _real_word_changes(lower: str, lexicon: Lexicon) -> dict[str, str]:
 
 
 def _respellings(lower: str, lexicon: Lexicon) -> dict[str, str]:
-    found = dict.fromkeys(lexicon.nearest(lower, _NEAREST), "spelling")
+    nearest = lexicon.nearest(lower, _NEAREST)
+    found = {word: "spelling" for word in nearest if not _cased(word, lexicon)[1:].isupper()}
     if regular := _REGULAR_ENDING.fullmatch(lower):  # "buyed" for "bought"
         for stem in (regular[1], regular[1] + "e"):
             found = {form: tag for form, tag in lexicon.forms_of(stem) if tag in TAGS} | found

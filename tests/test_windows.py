@@ -13,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from engine.measure.saved import open_saved
 from scripts.serving import launch_chromium
-from tests.browser.driver import PATIENCE_MS, Tab, download
+from tests.browser.driver import PATIENCE_MS, Tab
 
 CHECKOUT = Path(os.environ.get("MERCURY_WINE_CHECKOUT", ""))
 pytestmark = pytest.mark.skipif(not CHECKOUT.name, reason="run it by `make test-windows`")
@@ -70,15 +70,16 @@ def test_the_page_answers_saves_and_deletes_and_ctrl_c_stops_it(tmp_path):
         )
         page.set_default_timeout(PATIENCE_MS)
         page.goto(f"{url}/?mode=chat")
-        tab = Tab(page, None)
+        tab = Tab(page)
         assert "Paris" in tab.ask("What is the capital of France?")
         assert tab.ask("Good morning 🙂")
-        assert download(tab, tab.answer, "GIF", tmp_path).read_bytes().startswith(b"GIF")
-        entries = Tab(page, "Saved").part("list", "article")
+        assert tab.export("GIF", tmp_path).read_bytes().startswith(b"GIF")
+        tab.turn_to("Library")
+        entries = tab.part("#saved-list article")
         expect(entries.first).to_contain_text("🙂")
         count = entries.count()
-        entries.first.get_by_role("button", name="Delete").click()
-        entries.first.get_by_role("button", name="Delete for good?").click()
+        entries.first.get_by_role("button", name="Delete").dblclick()
+        entries.first.get_by_role("button", name="For good?").click()
         expect(entries).to_have_count(count - 1)
     # Wine hands the signal on as Ctrl-C. The larger of the two Pythons is not the launcher.
     pythons = (process for process in psutil.process_iter() if process.name() == "python.exe")

@@ -34,7 +34,7 @@ def test_the_answer_is_the_plain_run_that_scores_lowest(writer, tiny, settings):
     assert plain[0].settings == replace(settings, best_of=1)
     assert list(run.scores.values()) == pytest.approx(scores, abs=1e-3)
     assert run.text == plain[scores.index(min(scores))].text
-    assert f"canvas {scores.index(min(scores)) + 1} of 3" in view_of(run).caveat()
+    assert f"number {scores.index(min(scores)) + 1} of 3" in view_of(run).caveat()
 
 
 def test_its_figures_count_every_canvas_and_the_choosing(writer, settings):

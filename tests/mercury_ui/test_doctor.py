@@ -29,7 +29,7 @@ def test_real_models_pass(builtin, builtin_masked, capsys, monkeypatch):
     )
     code, checks = report(capsys)
     assert [name for name, line in checks.items() if not line["ok"]] == []
-    models = {f"model {name}" for name in ("builtin", "builtin-extract", "modernbert", "sudoku")}
+    models = {f"model {name}" for name in ("builtin", "builtin-proofread", "modernbert", "sudoku")}
     assert (code, models <= set(checks)) == (0, True)
     assert "tokens a second on CPU" in checks["model builtin"]["detail"]
 

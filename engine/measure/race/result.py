@@ -24,7 +24,8 @@ class Race(ShownInNotebooks):
     third: AnyRun | None = None
 
     def __repr__(self) -> str:
-        return f"<Race: {self.diffusion!r} against {self.baseline!r}>"
+        rival = self.baseline
+        return f"<Race: {self.diffusion!r} against {rival.model.name}, {rival.seconds:.2f} s>"
 
     @property
     def lanes(self) -> list[Run]:

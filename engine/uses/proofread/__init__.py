@@ -7,7 +7,7 @@ from engine.core.prompts import read_tasks
 from engine.uses.chat import BUILTIN
 from engine.uses.gaps import PLAIN_MODERNBERT
 from engine.uses.proofread.marking import SCORES
-from engine.uses.proofread.request import MOST_CHARACTERS, ask_to_retype
+from engine.uses.proofread.request import ask_to_retype
 from engine.uses.proofread.run import ProofreadRun
 from engine.uses.proofread.text.lexicon import SHIPPED_ADAPTER
 from engine.uses.use import (
@@ -46,7 +46,7 @@ USE = PROOFREAD = Use(
     models=(_MODEL,),
     limits=Limits(
         defaults=adapter_defaults(_MODEL),
-        context=MOST_CHARACTERS,  # it reads window by window, so no length is too much for it
+        context=8191,  # of the base model. It reads a text in windows that are far shorter.
         samplers=("threshold",),
         unused_settings=(
             *("schedule", "top_p", "presence_penalty", "frequency_penalty", "cooling", "end_last"),

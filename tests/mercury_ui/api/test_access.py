@@ -79,5 +79,5 @@ def test_visitors_to_an_open_server_load_no_folder_and_start_no_download(tiny, h
 
 
 def test_a_visitor_cannot_name_an_endpoint(tiny, host, url):
-    with pytest.raises(PlaygroundError, match="takes no URL"):
+    with pytest.raises(PlaygroundError, match="is no URL"):
         host.rival(tiny, f"{url}/v1", print)

@@ -138,4 +138,4 @@ def test_a_remote_lane_reads_what_real_servers_send(monkeypatch, caplog, case, t
     assert complaint in problem if complaint else problem is None
     assert run.finish_reason == ("cancelled" if complaint else "stop")
     assert "private" not in "".join(server.headers_seen)
-    assert "refuses a seed or a temperature" in caplog.text
+    assert "was sent no temperature, no top_p, no seed" in caplog.text

@@ -1,6 +1,7 @@
 """The user's own tours, through their routes."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,8 @@ from engine.measure.saved import encode_tour, open_saved, open_saved_or_tour
 from mercury_ui.cli import main
 from mercury_ui.server import library
 from mercury_ui.server.tours import fetch_tour, tour_routes
+from mercury_ui.views.race import race_explanations
+from mercury_ui.views.tour import stock_tour
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -69,6 +72,15 @@ def test_a_sweep_keeps_its_measure_and_search_finds_its_answers_and_its_kind(cli
     library.keep(open_saved(SAMPLES / "run-v4.json"))
     for words in ("sweep", f"sweep {sweep.trials[1].text}"):
         assert [entry.kind for entry in library.recent(search=words)[0]] == ["Sweep"]
+
+
+def test_a_race_that_lacks_a_models_size_makes_none_up():
+    races = [scene.race for scene in stock_tour().scenes if scene.race]
+    assert len(races) > 2
+    for race in races:
+        unsized = replace(race.diffusion, model=replace(race.diffusion.model, parameters=0))
+        said = " ".join(race_explanations(replace(race, diffusion=unsized)))
+        assert "million" not in said
 
 
 def test_a_tour_that_cannot_play_says_so(client, monkeypatch):

@@ -84,7 +84,7 @@ SCORES = {
         "be sound, so there every edit counts against it.",
         _wrong_words,
         lambda share: f"{share:.1%} of words right",
-        pooled=lambda counts: max(1 - counts[0] / max(counts[1], 1), 0),
+        pooled=lambda counts: max(1 - counts[0] / max(counts[1], 1), 0.0),
     ),
     "exactly_right": Score(
         "Exactly right",
@@ -94,9 +94,9 @@ SCORES = {
     ),
     "gleu": Score(
         "GLEU",
-        "How near the texts are to people's corrections, from 0 to 1, over all of them together.",
+        "How near the texts are to people's corrections, over all of them together.",
         _gleu_of,
-        lambda score: f"GLEU {score:.2f}",
+        lambda score: f"GLEU {score:.0%}",
         pooled=gleu,
     ),
     "mended_code_parses": Score(

@@ -127,12 +127,14 @@ class FormView(RunView[FormRun]):
                 "right would read one new token, so against that the lead would be smaller.",
             ]
         ours, theirs = run.model.parameters, baseline.model.parameters
+        sizes = "one model's was not recorded"
+        if ours and theirs:
+            sizes = f"{ours / 1e6:,.0f} million parameters against {theirs / 1e6:,.0f} million"
         aids = "a KV cache and lookups" if baseline.with_lookups else "a KV cache"
         return [
             f"The baseline is {baseline.model.base_model}, with {aids}, asked for the same JSON. "
             f"It took {passes}. Both were warmed up, and ran in turn.",
-            f"Not all of the lead is diffusion. Size: the baseline has {theirs / 1e6:,.0f} million "
-            f"parameters, and ours {ours / 1e6:,.0f} million. Training: ours was taught this job "
+            f"Not all of the lead is diffusion. Size: {sizes}. Training: ours was taught this job "
             f"and is given the keys, so it writes {run.token_count} tokens where the baseline "
             f"writes {baseline.token_count}.",
             "The baseline “same” takes both away, and shows what parallel decoding alone gains.",

@@ -137,6 +137,8 @@ class ProofreadView(RunView[ProofreadRun]):
                 counting,
             ]
         ours, theirs = run.model.parameters, baseline.model.parameters
+        if not (ours and theirs):
+            return [f"The baseline is {baseline.model.base_model}, of unknown size.", counting]
         return [
             f"The baseline is {baseline.model.base_model}, asked to correct the same text after "
             f"worked examples. It took {passes}. Both were warmed up, and ran in turn.",

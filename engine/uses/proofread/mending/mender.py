@@ -43,7 +43,6 @@ class Mender:
         units = split_units(text, language)
         self.original = interleaved([unit.text for unit in units])
         self.draft = EditedText(self.original)
-        self.tokens_read = 0
         # The position of each window's first unit, and of the text's end.
         windows = windows_of(units, language)
         self._edges = [2 * place + 1 for place in (*(w.start for w in windows), len(units) - 1)]
@@ -69,7 +68,6 @@ class Mender:
             self._proposals |= zip(
                 (n for n, _ in batch), proposals_of(windows, scores), strict=True
             )
-            self.tokens_read += sum(map(len, states))
         return not self._unread
 
     def read_around(self, position: int) -> None:

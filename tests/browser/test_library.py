@@ -145,11 +145,7 @@ def test_a_sweep_of_a_file_is_charted_played_reported_and_adopted(
         expect(page.locator(".gtitle")).to_have_text("Agreement against steps")
         expect(page.locator(".filmstrips")).to_have_count(10)
     charts.scroll_into_view_if_needed()
-    for _ in range(20):  # a chart that is still being resized drops a click
-        charts.locator(".scatterlayer .point").first.click(force=True, delay=100)
-        tab.page.wait_for_timeout(500)
-        if tab.part("#explore-player .canvas").count():
-            break
+    charts.locator(".scatterlayer .point").first.click(force=True, delay=100)
     expect(tab.part("#explore-player .canvas")).to_have_text("It is 28.")
     assert tab.finish(tab.button("Use in the Playground").click) == "It is 28."
     expect(tab.prompt).to_have_value("What is 4 times 7?")

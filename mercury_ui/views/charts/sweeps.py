@@ -117,7 +117,8 @@ def _against_steps(points: Sequence[Point], measure: str, recommended: Cell | No
                 [point.figures[measure].value] * len(steps),
                 {"color": AMBER, "dash": "dash"},
             )
-            traces.append(go.Scatter(x=steps, y=level, name="Baseline", mode="lines", line=line))
+            trace = go.Scatter(x=steps, y=level, name="Baseline", mode="lines", line=line)
+            traces.append(trace.update(hoverinfo="skip"))  # or it takes the click of a point on it
         elif point.cell == recommended:
             traces.append(by_steps([point], "Recommended", _RING).update(error_y=None))
     chart = figure(traces, f"{label} against steps", "Steps", label)

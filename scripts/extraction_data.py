@@ -9,15 +9,16 @@ from typing import Any
 
 from engine.uses.extract.training.layouts import from_layout
 
-# How many documents each set gives to training. Those with short texts or loose labels give fewer.
+# How many documents each set gives to training. Those with few kinds of field give fewer.
 _TRAINING_ROWS = {
-    **{"sgd": 480, "snips": 360, "qamr": 420, "squad2": 130, "xquad": 130, "crossner": 700},
-    **{"redocred": 110, "geneva": 200, "nlupp": 200, "banking77": 170},
+    **{"sgd": 900, "snips": 700, "qamr": 900, "squad2": 500, "xquad": 150, "crossner": 2600},
+    **{"redocred": 600, "geneva": 1400, "nlupp": 900, "banking77": 1100},
 }
 _SET_ASIDE = 40  # documents of each set, for measuring
 _SHORT_SETS = ("banking77", "crossner")  # which give three times as many
+_FOR_CALIBRATION = 20  # documents of each set, on which the line between sure and unsure is drawn
 _MOST_QUESTIONS = 7
-_LONGEST = 900  # characters, of a training document
+_LONGEST = 1200  # characters, of a training document
 
 
 def _asked(name: str, row: dict[str, Any], generator: random.Random) -> dict[str, Any]:
@@ -46,7 +47,7 @@ def _unseen_rows(generator: random.Random) -> dict[str, Any]:
 
 
 def main() -> None:
-    """Writes public.jsonl, and a file that ends in -held-out.jsonl for each set."""
+    """Writes public.jsonl, calibration.jsonl, and a file that ends in -held-out.jsonl for each set."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", type=Path, help="a folder of files such as sgd-train.jsonl")
     parser.add_argument("output", type=Path)
@@ -55,22 +56,25 @@ def main() -> None:
     def write(name: str, rows: list[dict[str, Any]]) -> None:
         (arguments.output / f"{name}.jsonl").write_text("".join(json.dumps(r) + "\n" for r in rows))
 
-    training = []
-    for name, count in _TRAINING_ROWS.items():
+    candidates, calibration, unseen = {}, [], set[str]()
+    for name in _TRAINING_ROWS:
         path = next(arguments.sets.glob(f"{name}-train.jsonl*"))
         data = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
         rows = [_asked(name, json.loads(line), generator) for line in data.splitlines()]
         generator.shuffle(rows)
         held_out, rest = rows[:_SET_ASIDE], rows[_SET_ASIDE:]
-        seen = {row["prompt"] for row in held_out}
-        learnt = [r for r in rest if r["prompt"] not in seen and len(r["prompt"]) <= _LONGEST][
-            :count
-        ]
-        training += learnt
-        if name in _SHORT_SETS:
-            seen |= {row["prompt"] for row in learnt}
-            held_out += [row for row in rest if row["prompt"] not in seen][: _SET_ASIDE * 2]
+        held_out += [rest.pop() for _ in range(2 * _SET_ASIDE if name in _SHORT_SETS else 0)]
+        calibration += [rest.pop() for _ in range(_FOR_CALIBRATION)]
         write(f"{name}-held-out", held_out)
+        candidates[name] = [row for row in rest if len(row["prompt"]) <= _LONGEST]
+        unseen |= {row["prompt"] for row in held_out + calibration}
+    # A text may stand in several rows, and XQuAD and SQuAD share paragraphs.
+    training = [
+        row
+        for name, count in _TRAINING_ROWS.items()
+        for row in [row for row in candidates[name] if row["prompt"] not in unseen][:count]
+    ]
+    write("calibration", calibration)
     write("layouts-held-out", [_unseen_rows(random.Random(seed)) for seed in range(60)])
     write("public", generator.sample(training, len(training)))
 

@@ -32,8 +32,8 @@ class ExtractionRecipe(Recipe):
     muon_learning_rate: float | None = 1.5e-3
     decay_share: float = 0.7
 
-    examples_per_step: int = 6
-    labelled_share: float = 0.35  # of them, from the user's file
+    examples_per_step: int = 16
+    labelled_share: float = 0.58  # of them, from the user's file
     later_pass_share: float = 0.08  # of forms, in which some values have settled
     far_share: float = 0.2  # of forms, which stand as far off as they would after a long document
     pointer_weight: float = 0.1  # of each mask's own cross-entropy, beside that of the whole value

@@ -60,7 +60,7 @@ def main() -> None:
     scenes = [scene for scene in stock_scenes() if not names or scene["name"] in names]
     recordings = {scene["path"]: record(scene) for scene in scenes}
     if not names or "sweep" in names:
-        recordings[TOUR / "sweep.json"] = record_sweep(WRITING.shipped.name)
+        recordings[TOUR / "sweep.json"] = record_sweep(WRITING.model_name)
     for path, saved in recordings.items():
         write_atomically((folder or path.parent) / path.name, encode_saved(saved))
         print(f"{path.stem}: {saved.text if isinstance(saved, Run) else saved}")

@@ -50,21 +50,3 @@ def open_page(url: str) -> Iterator[Page]:
         page.locator(".player").first.wait_for()
         page.wait_for_timeout(1500)  # for its scripts to come to rest
         yield page
-
-
-def press_generate(page: Page) -> dict[str, str]:
-    """The answer, and the speed that the player shows."""
-    page.evaluate("document.querySelector('#answer .answer')?.remove()")
-    page.click("#generate")
-    # Playwright's own waiting would poll, on the model's cores.
-    page.evaluate(
-        """() => new Promise((resolve) => {
-            const player = document.querySelector("#player");
-            const look = () => player.querySelector(".answer") && resolve();
-            new MutationObserver(look).observe(player, { childList: true, subtree: true });
-        })"""
-    )
-    return {
-        "text": page.locator("#answer .markdown").inner_text(),
-        "speed": page.locator("#player [data-figure=speed]").inner_text(),
-    }

@@ -11,7 +11,7 @@ import pytest
 from tests.tiny import FIXTURES
 
 ROOT = Path(__file__).parents[1]
-DELETED = ("sudoku", "extract")
+DELETED = ("sudoku", "extract", "proofread")
 SOURCES = (".py", ".js", ".css")
 
 # It runs in the copy. Its arguments are a chat model, a writing model and the deleted uses.

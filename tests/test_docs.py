@@ -51,7 +51,7 @@ def test_real_the_python_examples_run(shared_models, builtin, tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     with Worker() as worker:
         host = Host(builtin, worker)
-        host.models |= {model.traits.use: model for model in shared_models}
+        host.models |= {model.use: model for model in shared_models}
         with serve(create_app(host)) as url:
             for example in re.findall(r"```python\n(.*?)```", DOCS, re.DOTALL):
                 exec(example.replace("http://127.0.0.1:7860", url), {})

@@ -12,7 +12,8 @@ from types import SimpleNamespace
 import pytest
 
 import engine
-from engine.core.settings import SAMPLERS, SETTINGS, SWEEPABLE, VERIFYING_SAMPLERS
+from engine.core.declarations import SAMPLERS, VERIFYING_SAMPLERS
+from engine.core.settings import SETTINGS, SWEEPABLE
 from engine.decoding.classic.samplers import RULES
 from engine.measure.sweep.plan import SWEPT_AXES
 from engine.uses import PAGE_MODES
@@ -103,7 +104,7 @@ def test_a_layer_keeps_clear_of_a_library(folders, library):
     assert [p.name for p in inside for name in imports_of(p) if re.match(library, name)] == []
 
 
-@pytest.mark.parametrize("word", ["sudoku", r"(?<!process\.)extract(?:ion|or|s)?(?![_a-z])"])
+@pytest.mark.parametrize("word", ["sudoku", "proofread", r"(?<!process\.)extract(?:ion|or|s)?(?![_a-z])"])
 def test_hardly_a_file_outside_a_uses_folders_mentions_it(word):
     texts = [
         path for ending in ("js", "css", "html") for path in ROOT.glob(f"assets/p*/**/*.{ending}")

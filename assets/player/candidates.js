@@ -39,7 +39,7 @@ export class Candidates {
     for (const [index, card] of [...this.element.children].entries()) {
       const cells = timeline.cellsAt(step, index);
       const words = cellTexts(cells, timeline.pieces).map((text, at) => create("span", `is-${cells[at].state}`, text || " ·"));
-      const [heading, text] = [create("span", "heading"), create("span", "story")];
+      const [heading, text] = [create("span", "heading"), create("span", "excerpt")];
       const score = create("span", "score", index in scores ? `score ${scores[index].toFixed(2)}` : "");
       heading.append(index === chosen ? `✓ Canvas ${index + 1}, chosen` : `Canvas ${index + 1}`, score);
       text.append(...(index === timeline.shown ? ["Shown above"] : words));

@@ -74,7 +74,7 @@ def fill_blanks(model: Model, parts: Sequence[Part], instruction: str, settings:
 
     The text is the model's answer to `instruction`, or else a document of its own.
     """
-    raw = not (instruction.strip() and model.traits.use.takes_requests)
+    raw = not (instruction.strip() and model.use.takes_requests)
     messages = [Message("user", "" if raw else instruction)]
     return pinned_run(model, messages, raw, slots_from(model, parts), settings, closed=True)
 
@@ -144,7 +144,7 @@ def _is_open_ended(run: Run) -> bool:
 
 
 def _require_text(model: Model) -> None:
-    if not model.traits.use.is_editable:
+    if not model.use.is_editable:
         raise PlaygroundError(f"{model.identity.name} does not write text. Choose another model.")
 
 
@@ -161,14 +161,14 @@ def _redo(
     if run.finish_reason == "stop" and run.answer_ids and not run.pieces[run.answer_ids[-1]]:
         ends_at = len(run.answer_ids) - 1
         open_ended, chosen = open_ended or list(chosen[ends_at:]) == [None], chosen[:ends_at]
-    open_ended = open_ended and model.traits.use.chats
+    open_ended = open_ended and model.use.chats
     while open_ended and chosen and chosen[-1] is None:
         chosen = chosen[:-1]
     slots = _translate(model, run, chosen)
-    raw = run.raw or not model.traits.use.takes_requests
-    messages = run.messages if model.traits.use.takes_requests else [Message("user", "")]
+    raw = run.raw or not model.use.takes_requests
+    messages = run.messages if model.use.takes_requests else [Message("user", "")]
     # An answer that was cut off has no end to aim for.
-    closed = not open_ended and (run.finish_reason == "stop" or not model.traits.use.chats)
+    closed = not open_ended and (run.finish_reason == "stop" or not model.use.chats)
     return pinned_run(model, messages, raw, slots, settings, closed, open_ended)
 
 
@@ -220,7 +220,7 @@ def pinned_run(
         raise PlaygroundError("Nothing is left to denoise. Select some tokens to re-noise.")
     if blanks > MOST_BLANKS:
         raise PlaygroundError(f"That is more than {MOST_BLANKS:,} blanks. Select fewer tokens.")
-    if closed and tokenizer.end_of_turn is not None and not model.traits.use.has_one_block:
+    if closed and tokenizer.end_of_turn is not None and not model.use.has_one_block:
         slots = [*slots, Pin(tokenizer.end_of_turn, b"")]
     pins = dict.fromkeys(slot for slot in slots if isinstance(slot, Pin))
     shown = {

@@ -32,10 +32,12 @@ def new_run(
 
     `raw` continues the prompt as it stands, with no chat template and no system prompt.
     """
-    settings = settings or model.traits.defaults
+    settings = settings or model.use.limits.defaults
     messages = [Message("user", prompt)] if isinstance(prompt, str) else list(prompt)
     if not messages or not (raw or messages[-1].content.strip()):
         raise PlaygroundError("The prompt is empty. Type a question or an instruction.")
+    if prefix_ids and not model.use.writes_text:
+        raise PlaygroundError(f"{model.identity.name} cannot continue a text. Start it again.")
     messages = messages if raw else prompt_messages(messages, settings)
     return model.blank_run(messages, settings, baseline, prefix_ids, raw)
 

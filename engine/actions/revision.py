@@ -101,7 +101,7 @@ def rerun(model: Model, run: Run) -> Run:
     settings = settings_on(model, run)
     if noised := run.edits.noised:
         share = len(noised) / len(model.tokenizer.encode_plain(run.original))
-        return noise(model, run.original.join(run.fences), min(share, 1), settings)
+        return noise(model, run.original.join(run.edits.fences), min(share, 1), settings)
     if run.pinned and use_of(run.model).is_editable and not settings.has_goal:  # or they are given
         return refill(model, run, settings)
     prefix = model.tokenizer.encode_plain(run.decode(run.prefix_ids)) if run.prefix_ids else []
@@ -119,8 +119,8 @@ def repair_settings(model: Model, broken: Run, seed: int) -> Settings:
     """Returns settings with full steps, and enough creativity to write something else."""
     return replace(
         settings_on(model, broken),
-        sampler=model.traits.defaults.sampler,
-        steps=model.traits.defaults.steps,
+        sampler=model.use.limits.defaults.sampler,
+        steps=model.use.limits.defaults.steps,
         creativity=_REPAIR_CREATIVITY,
         seed=seed,
     )

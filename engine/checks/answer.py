@@ -45,7 +45,9 @@ def check_run(run: Run, mode: str = "") -> list[Finding]:
         return []
     prompt, cut_off = run.messages[-1].content, run.finish_reason != "stop"
     is_open = _end_was_given(run) and not run.edits.noised  # a restored text had its true end
-    return check_answer(run.markdown, mode or run.settings.mode, prompt, cut_off, is_open)
+    return check_answer(
+        run.text.join(run.edits.fences), mode or run.settings.mode, prompt, cut_off, is_open
+    )
 
 
 def _end_was_given(run: Run) -> bool:

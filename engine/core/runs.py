@@ -1,15 +1,14 @@
 """A run: prompt, settings, model identity and all frames. It opens without its model."""
 
-from collections import Counter
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from textwrap import shorten
 from typing import ClassVar, Literal
 
 from pydantic import with_config
 
 from engine.core.documents import JSON_RULES, ShownInNotebooks
-from engine.core.frames import Canvas, Check, Frame, Token
+from engine.core.frames import Canvas, Frame, Token
 from engine.core.identity import ModelIdentity
 from engine.core.insights import Insights
 from engine.core.messages import Message
@@ -35,6 +34,11 @@ class Edits:
     noised: dict[int, int] = field(default_factory=dict)  # in a restored text: what each mask hid
     language: str = ""  # of a restored text that is code
 
+    @property
+    def fences(self) -> tuple[str, str]:
+        """The Markdown to put before and after the text. Only restored bare code needs any."""
+        return (f"````{self.language}\n", "\n````") if self.language else ("", "")
+
 
 @with_config(JSON_RULES)
 @dataclass(kw_only=True, repr=False)
@@ -42,7 +46,8 @@ class Run(ShownInNotebooks):
     """One answer: what was asked, of which model, and a frame for each pass.
 
     This is text that grows until an end token. A use with another kind of canvas subclasses it.
-    What the front ends say of a run is in `mercury_ui.views.run`.
+    `engine.core.figures` computes the figures that are not public names here, and what the front
+    ends say of a run is in `mercury_ui.views.run`.
     """
 
     canvas_kind: ClassVar[str] = "masks"
@@ -127,10 +132,6 @@ class Run(ShownInNotebooks):
             return blanks
         extra = self.retired_settings.get("refine", 0)
         return min(self.settings.steps_per_block, blanks) + min(extra, blanks)
-
-    def passes_spent(self, block: int) -> int:
-        """How many of the block's steps are used up."""
-        return sum(frame.block == block for frame in self.frames)
 
     def blank_canvas(self, candidate: int | None = None) -> Canvas:
         """The canvas before the first pass: only the pins have settled."""
@@ -223,24 +224,9 @@ class Run(ShownInNotebooks):
         """The answer up to its first gap."""
         return self.decode(self.answer_ids)
 
-    @property
-    def has_output(self) -> bool:
-        """Whether there is anything to show. A fixed canvas may lack its very first token."""
-        return bool(self.frames if self.has_fixed_canvas else self.answer_ids)
-
     def decode(self, ids: list[int]) -> str:
         """The text of these ids. It leaves out a character whose bytes are not all there."""
         return b"".join(self.pieces[id_] for id_ in ids).decode(errors="ignore")
-
-    @property
-    def fences(self) -> tuple[str, str]:
-        """The Markdown to put before and after the text. Only restored bare code needs any."""
-        return (f"````{self.edits.language}\n", "\n````") if self.edits.language else ("", "")
-
-    @property
-    def markdown(self) -> str:
-        """The answer as the checks and the page read it."""
-        return self.text.join(self.fences)
 
     @property
     def original(self) -> str:
@@ -259,23 +245,9 @@ class Run(ShownInNotebooks):
     # Figures.
 
     @property
-    def is_verifiable(self) -> bool:
-        """Whether a base model stands behind it, that its tokens could be checked against."""
-        return bool(self.model.adapter_fingerprint) and not self.has_fixed_canvas
-
-    @property
     def solved(self) -> bool | None:
         """Whether the answer is right, if this kind of run can tell by itself."""
         return None
-
-    @property
-    def restored(self) -> float | None:
-        """The share of a noised text's masks that came back as they were."""
-        settled, noised = self.canvas().settled, self.edits.noised.items()
-        marks = [
-            at in settled and self.pieces[settled[at].id] == self.pieces[id_] for at, id_ in noised
-        ]
-        return sum(marks) / len(marks) if marks else None
 
     def lead_over(self, baseline: "Run") -> float:
         """How many times as fast it was. Answers differ in length, so it goes by the token."""
@@ -285,16 +257,6 @@ class Run(ShownInNotebooks):
     def forward_passes(self) -> int:
         """How many passes it took, after the prefill. The chooser's count too."""
         return sum(not frame.shares_pass for frame in self.frames)
-
-    @property
-    def first_frame_seconds(self) -> float | None:
-        """The wait for the first frame, prefill included."""
-        return self.frames[0].seconds if self.frames else None
-
-    @property
-    def peak_memory_bytes(self) -> int:
-        """The most memory that was in use after any pass."""
-        return max((frame.memory_bytes for frame in self.frames), default=0)
 
     @property
     def token_count(self) -> int:
@@ -323,39 +285,6 @@ class Run(ShownInNotebooks):
         in_turn = not any(frame.shares_pass for frame in self.frames)  # as older runs were made
         return steps * (self.candidates if in_turn else 1) + len(self.scores)
 
-    @property
-    def checks(self) -> Counter[Check | None]:
-        """How many tokens settled in each way."""
-        return Counter(token.check for token in self.canvas().settled.values())
-
-    @property
-    def unverified_tokens(self) -> int:
-        """How many tokens settled leniently or unchecked, those kept from an earlier run too."""
-        checks = self.checks
-        return checks["lenient"] + checks["unchecked"] + len(self.edits.unverified_prefix)
-
-    def summary(self) -> dict[str, object]:
-        """What `generate --json` prints."""
-        checks = self.checks
-        of_passes = {
-            "output_ids": self.output_ids,
-            "forward_passes": self.forward_passes,
-            "tokens_per_pass": self.tokens_per_pass,
-            "pass_budget": self.pass_budget,
-            "lenient_tokens": checks["lenient"],
-            "unchecked_tokens": checks["unchecked"],
-            "peak_memory_bytes": self.peak_memory_bytes,
-            "prompt_tokens": len(self.prompt_ids),
-        }
-        return {
-            "tokens": self.token_count,
-            "text": self.text,
-            "finish_reason": self.finish_reason,
-            "seconds": self.seconds,
-            "first_frame_seconds": self.first_frame_seconds,
-            "tokens_per_second": self.tokens_per_second,
-            **(of_passes if self.has_passes else dict.fromkeys(of_passes)),
-            **({"restored": self.restored} if self.edits.noised else {}),
-            "settings": asdict(self.settings),
-            "model": asdict(self.model),
-        }
+    def particular_figures(self) -> dict[str, object]:
+        """What this kind of run adds to `figures.summary`, or changes there."""
+        return {}

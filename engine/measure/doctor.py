@@ -162,7 +162,7 @@ def _model(name: str, placement: Placement, is_named: bool) -> Outcome:
     with patch.dict(os.environ, MERCURY_TUNED="0"):
         (theirs,) = _answers(open_model(name, replace(reference, is_automatic=False)), 1)
     gap = probability_gap(ours, theirs)
-    is_right = bool(re.search(model.traits.use.sample.answer, ours.text, re.IGNORECASE))
+    is_right = bool(re.search(model.use.sample.answer, ours.text, re.IGNORECASE))
     verdict = "right" if is_right else f"wrong ({ours.text[:60]!r})"
     return is_right and gap < _MOST_PROBABILITY_GAP, (
         f"{ours.tokens_per_second:.0f} tokens a second on {ours.model.device} in "
@@ -173,8 +173,8 @@ def _model(name: str, placement: Placement, is_named: bool) -> Outcome:
 
 def _answers(model: Model[Any], count: int) -> list[Run]:
     """Answers the sample prompt, and then unloads the model to make room for the next."""
-    use = model.traits.use
-    length = min(_TOKENS, model.traits.defaults.max_tokens) if use.takes_requests else 2
+    use = model.use
+    length = min(_TOKENS, model.use.limits.defaults.max_tokens) if use.takes_requests else 2
     settings = model.settings(max_tokens=length, creativity=0.0, **use.sample.settings)
     try:
         baseline = not model.samplers

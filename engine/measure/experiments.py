@@ -46,7 +46,7 @@ def sweep(
     baseline_model: str = "",
 ) -> Sweep:
     """Runs a sweep, as the command does. Without prompts, it takes the model's usual set."""
-    use, start = model.traits.use, settings or model.settings(max_tokens=usual_tokens(model.traits))
+    use, start = model.use, settings or model.settings(max_tokens=usual_tokens(model.use))
     listed = [prompts] if isinstance(prompts, str) else prompts or prompt_set(usual_set(use))
     plan = SweepPlan(
         tuple(Task(prompt) if isinstance(prompt, str) else prompt for prompt in listed),
@@ -65,8 +65,8 @@ def sweep(
 
 def new_side_by_side(model: Model, prompt: str, settings: Settings, varies: str) -> SideBySide:
     """Makes the runs to show side by side, with no frames yet. Bad input fails here."""
-    settings = model.traits.with_fixed_lengths(settings)
-    changes = variations(model.traits, settings, varies)
+    settings = model.use.with_fixed_lengths(settings)
+    changes = variations(model.use, settings, varies)
     return SideBySide(
         varies, [new_run(model, prompt, replace(settings, **change)) for change in changes]
     )

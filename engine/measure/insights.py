@@ -9,6 +9,7 @@ from threading import Event
 import torch
 
 from engine.core.errors import PlaygroundError
+from engine.core.figures import is_verifiable
 from engine.core.frames import Canvas, Token
 from engine.core.insights import Clash, Dependence, Influence
 from engine.core.runs import Run
@@ -98,7 +99,7 @@ def measure_dependence(model: Model, run: Run, step: int, position: int) -> None
 
 def _probe(model: Model, run: Run) -> Probe:
     ours, theirs = model.identity, run.model
-    same_adapter = ours.adapter_fingerprint == theirs.adapter_fingerprint or run.is_verifiable
+    same_adapter = ours.adapter_fingerprint == theirs.adapter_fingerprint or is_verifiable(run)
     if (ours.name, ours.base_fingerprint) != (theirs.name, theirs.base_fingerprint) or (
         not same_adapter
     ):

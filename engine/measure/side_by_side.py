@@ -12,7 +12,7 @@ from engine.core.errors import PlaygroundError
 from engine.core.runs import Run
 from engine.core.settings import LARGEST_SEED, Settings
 from engine.uses import use_of
-from engine.uses.use import Traits
+from engine.uses.use import Use
 
 FORMAT = "mercury-playground-side-by-side"
 VERSION = 2
@@ -73,14 +73,14 @@ def _values(run: Run) -> dict[int, bytes]:
     return values
 
 
-def variations(traits: Traits, settings: Settings, varies: str) -> list[dict[str, Any]]:
+def variations(use: Use, settings: Settings, varies: str) -> list[dict[str, Any]]:
     """The changes to `settings` for each run. Each has one canvas, so that only `varies` tells."""
     if varies not in VARIED:
         raise PlaygroundError(f"Only {', '.join(VARIED)} can be shown side by side.")
     values: dict[str, list[Any]] = {
-        "steps": [min(steps, settings.block_length) for steps in traits.use.sweeps.compared_steps],
+        "steps": [min(steps, settings.block_length) for steps in use.sweeps.compared_steps],
         "creativity": list(_CREATIVITIES),
-        "sampler": [settings.sampler, *traits.samplers],
+        "sampler": [settings.sampler, *use.limits.samplers],
         "seed": [(settings.seed + number) & LARGEST_SEED for number in range(_LANES)],
     }
     shared: dict[str, Any] = {"best_of": 1}

@@ -47,7 +47,7 @@ _PUBLIC = (
 _OURS = [entry for use in sorted(USES.values(), key=lambda u: not u.chats) for entry in use.models]
 CATALOGUE = {entry.name: entry for entry in (*_OURS, *_PUBLIC)}
 PINNED_REVISIONS = {entry.hub_id: entry.revision for entry in _OURS if entry.revision}
-# Each is defined in a module of `families`. When a model is detected, the first to claim it wins.
+# Each is listed in a use's `family.py`. When a model is detected, the first to claim it wins.
 FAMILY_NAMES = tuple(dict.fromkeys(entry.family for entry in CATALOGUE.values()))
 
 

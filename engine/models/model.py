@@ -17,7 +17,7 @@ from engine.core.frames import Canvas, Frame, Token
 from engine.core.identity import ModelIdentity, ModelSize
 from engine.core.messages import Message
 from engine.core.runs import Run
-from engine.core.settings import Settings
+from engine.core.settings import SETTINGS, Settings
 from engine.decoding.denoiser import Vocabulary
 from engine.decoding.predictor import PromptCache
 from engine.decoding.scheduler import Decoding, Loop, Work, run_inline
@@ -27,26 +27,27 @@ from engine.models.prompting import PromptEncoder
 from engine.models.tokenizer import Tokenizer
 from engine.runtime.device import Placement, device_name, memory_in_use
 from engine.runtime.residence import Residence, Weights
-from engine.uses import RUN_KINDS
-from engine.uses.use import Traits
+from engine.uses import RUN_KINDS, USES
+from engine.uses.use import Use
 
 # From a canvas and a token whose position is masked there: the token's probability.
 Probe = Callable[[Canvas, Token], float]
 
 _TRIAL_TOKENS = 8
+_USUAL = Settings()
 
 
 class Responder(ABC):
     """Whatever can answer a prompt: a model on this machine, or one on another server."""
 
     identity: ModelIdentity
-    traits: Traits
+    use: Use
     writes_left_to_right = False  # so it can be a baseline
     has_lookups = False  # it can be a baseline `with_lookups`
 
     def settings(self, **changes: Any) -> Settings:
         """Returns the model's default settings, with these changes."""
-        return self.traits.settings(**changes)
+        return self.use.settings(**changes)
 
     @property
     def is_loaded(self) -> bool:
@@ -91,19 +92,17 @@ class Model(Responder, Generic[Weights]):
     prompt_shares_a_block = False
     chooser: Responder | None = None  # picks among its canvases, in a best-of-N run
 
-    def __init__(
-        self, traits: Traits, size: ModelSize, placement: Placement, **identity: Any
-    ) -> None:
+    def __init__(self, use: Use, size: ModelSize, placement: Placement, **identity: Any) -> None:
         """`identity` has the family, and whatever else of `ModelIdentity` is not the usual."""
-        self.traits, self.residence = traits, Residence[Weights](traits.name, size, placement)
+        self.use, self.residence = use, Residence[Weights](use.model_name, size, placement)
         usual: dict[str, Any] = {
-            "base_model": traits.name,
+            "base_model": use.model_name,
             "base_fingerprint": "",
             "adapter_fingerprint": None,
-            "canvas": traits.use.runs[0].canvas_kind,
+            "canvas": use.runs[0].canvas_kind,
             "parameters": int(size.parameters),
         }
-        self.identity = ModelIdentity(traits.name, **self._place() | usual | identity)
+        self.identity = ModelIdentity(use.model_name, **self._place() | usual | identity)
 
     # What a family defines.
 
@@ -146,12 +145,12 @@ class Model(Responder, Generic[Weights]):
     @property
     def context(self) -> int:
         """The most tokens of prompt and answer together."""
-        return self.traits.context
+        return self.use.limits.context
 
     @property
     def samplers(self) -> tuple[str, ...]:
         """The samplers that the model can run."""
-        return self.traits.samplers
+        return self.use.limits.samplers
 
     def check(self, settings: Settings, baseline: bool = False) -> None:
         """Refuses what this model cannot do."""
@@ -163,7 +162,21 @@ class Model(Responder, Generic[Weights]):
         if not baseline and not self.samplers:
             raise not_diffusion(name)
         if not baseline:
-            self.traits.check(settings)
+            self._refuse_what_it_lacks(settings)
+
+    def _refuse_what_it_lacks(self, settings: Settings) -> None:
+        name = self.identity.name
+        if settings.sampler not in self.samplers:
+            raise PlaygroundError(
+                f"{name} cannot run the {settings.sampler} sampler. Choose "
+                f"{', '.join(self.samplers)}."
+            )
+        for key, setting in SETTINGS.items():
+            if self.use.has_setting(key) or getattr(settings, key) in ("", getattr(_USUAL, key)):
+                continue
+            others = [use.model_name for use in USES.values() if use.has_setting(key)]
+            advice = f", or choose {' or '.join(others)}" if setting.is_extra and others else ""
+            raise PlaygroundError(f"{name} has no setting {setting.label!r}. Leave it out{advice}.")
 
     @override
     def blank_run(
@@ -247,7 +260,7 @@ class Model(Responder, Generic[Weights]):
     def _try_passes(self, count: int) -> None:
         """Runs trial passes, to find a card that is too old, a missing operator or an overflow."""
         if count > 1 or self.placement.safer() or self.needs_warm_up:
-            use, length = self.traits.use, _TRIAL_TOKENS * count
+            use, length = self.use, _TRIAL_TOKENS * count
             settings = self.settings(max_tokens=length, **use.sample.settings)
             prompt = [Message("user", use.sample.prompt)]
             run = self.blank_run(prompt, settings, not self.samplers, (), False)

@@ -49,7 +49,7 @@ def plug_ins(module: str, package: str = __name__) -> dict[Use, Any]:
 
 def answer_columns(settings: Settings) -> list[str]:
     """The columns of a prompt file that hold known answers, under these settings."""
-    return [name for use in USES.values() for name in use.answer_columns(settings)]
+    return [name for use in USES.values() for name in use.prompt_files.answer_columns(settings)]
 
 
 def upgrade_in_uses(saved: dict[str, Any]) -> dict[str, Any]:

@@ -4,29 +4,19 @@ import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Literal
 
-from engine.core.errors import PlaygroundError
+from engine.core.declarations import CLASSIC_SAMPLERS, Setting
 from engine.core.files import ASSETS
 from engine.core.identity import CatalogueEntry, ModelIdentity
 from engine.core.messages import Message
 from engine.core.prompts import Task
 from engine.core.runs import Run
-from engine.core.settings import (
-    CLASSIC_SAMPLERS,
-    LONGEST_BLOCK,
-    QUALITY_SHARES,
-    SETTINGS,
-    SETTINGS_BY_USE,
-    Setting,
-    Settings,
-)
+from engine.core.settings import LONGEST_BLOCK, QUALITY_SHARES, SETTINGS, SETTINGS_BY_USE, Settings
 
 LOOKUP = "lookup"  # a baseline: left to right, with the lookups that the verified sampler gets
 SAME = "same"  # a baseline: the model's own weights, left to right, one token a pass
 
-_USUAL = Settings()
 # With fewer steps, verified prose falls apart. docs/figures.md has the sweep.
 _VERIFIED_SHARES = (14 / 32, 16 / 32, 18 / 32, 22 / 32, 1)
 
@@ -69,6 +59,16 @@ class Limits:
     most_tokens: int | None = None  # of an answer; None is whatever the context leaves
     has_fixed_length: bool = False  # the answer length is always `most_tokens`
     preset_shares: tuple[float, ...] = QUALITY_SHARES  # levels 1 to 5, of the block length
+
+    @property
+    def quality_shares(self) -> tuple[float, ...]:
+        """The steps of quality levels 1 to 5, as shares of the block length."""
+        return _VERIFIED_SHARES if self.defaults.verifies else self.preset_shares
+
+    @property
+    def longest_answer(self) -> int:
+        """The most tokens that it writes, however short the prompt."""
+        return self.most_tokens or self.context
 
 
 @dataclass(frozen=True)
@@ -128,9 +128,22 @@ class Sweeps:
     scores: Mapping[str, Score] = field(default_factory=dict)  # the first is charted
 
 
+@dataclass(frozen=True, kw_only=True)
+class PromptFiles:
+    """How a file of prompts is read for a use."""
+
+    answer_columns: Callable[[Settings], Sequence[str]] = lambda settings: ()  # hold known answers
+    regroup: Callable[[list[Task]], list[Task]] = list  # where a prompt may take several lines
+    settings_for_task: Callable[[Task, Settings], Settings] = lambda task, settings: settings
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Use:
-    """What a model is for. A server holds one model for each use."""
+    """What a model is for. A server holds one model for each use.
+
+    As it is declared, it describes the first model that we ship for it. Any other model has a copy
+    from `served_by`, with its own name and limits. The copies are equal to the declaration.
+    """
 
     name: str  # of its folders
     place: int  # among the page's modes, lowest first
@@ -138,36 +151,43 @@ class Use:
     runs: tuple[type[Run], ...] = (Run,)  # its kinds of canvas; the first is the usual one
     families: tuple[str, ...] = ()  # where its canvas does not tell its runs from another use's
     models: tuple[CatalogueEntry, ...]  # that we ship; the first serves until another is chosen
-    limits: Limits  # of that first model
+    other_model: str = ""  # the name of the model that serves it in place of that first one
+    limits: Limits  # of the model that serves it
     sample: SampleRequest
     baseline: Baseline = Baseline()
     sweeps: Sweeps = field(default_factory=Sweeps)
+    prompt_files: PromptFiles = PromptFiles()
 
     chats: bool = False  # it reads a conversation, and decides for itself where an answer ends
     takes_requests: bool = True  # otherwise there is only the text with its gaps
     writes_text: bool = True  # its answer is prose or code, and not a set of values
     is_editable: bool = True  # Edit can mask parts of its answer, and fill them again
 
-    # For a file of prompts: the columns that hold known answers, the prompts that its lines make,
-    # and the settings that one prompt brings with it.
-    answer_columns: Callable[[Settings], Sequence[str]] = lambda settings: ()
-    regroup: Callable[[list[Task]], list[Task]] = list
-    settings_for_task: Callable[[Task, Settings], Settings] = lambda task, settings: settings
     # Gets each JSON object in a file that an earlier release saved, and updates those it knows.
     upgrade: Callable[[dict[str, Any]], None] = lambda saved: None
 
     def __repr__(self) -> str:
         return f"Use({self.name!r})"
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Use) and other.name == self.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def served_by(self, model_name: str, **limits: Any) -> "Use":
+        """This use as another model serves it, with these of its limits changed."""
+        return replace(self, other_model=model_name, limits=replace(self.limits, **limits))
+
+    @property
+    def model_name(self) -> str:
+        """The name of the model that serves it."""
+        return self.other_model or self.models[0].name
+
     @property
     def has_one_block(self) -> bool:
         """Whether the whole answer is denoised at once, so that its length is the block length."""
         return self.runs[0].has_fixed_canvas
-
-    @cached_property
-    def shipped(self) -> "Traits":
-        """The traits of the model that we ship for it, which need no download."""
-        return Traits(name=self.models[0].name, use=self, **vars(self.limits))
 
     def made(self, identity: ModelIdentity) -> bool:
         """Whether a saved run with this identity is of this use."""
@@ -175,69 +195,37 @@ class Use:
             return identity.family in self.families
         return any(identity.canvas == kind.canvas_kind for kind in self.runs)
 
-
-def adapter_defaults(entry: CatalogueEntry) -> Settings:
-    """The settings that a shipped adapter is best run with."""
-    return Settings(**json.loads((ASSETS / entry.asset / "adapter.json").read_bytes())["defaults"])
-
-
-@dataclass(frozen=True, kw_only=True)
-class Traits(Limits):
-    """One model's limits, with its name and its use. It makes and checks that model's settings."""
-
-    name: str
-    use: Use
-
-    @property
-    def quality_shares(self) -> tuple[float, ...]:
-        """The steps of quality levels 1 to 5, as shares of the block length."""
-        return _VERIFIED_SHARES if self.defaults.verifies else self.preset_shares
-
-    @property
-    def longest_answer(self) -> int:
-        """The most tokens that it writes, however short the prompt."""
-        return self.most_tokens or self.context
-
     def has_setting(self, name: str) -> bool:
         """Whether this model takes the setting."""
-        if name in self.unused_settings:
+        if name in self.limits.unused_settings:
             return False
-        extras = (*self.extra_settings, *SETTINGS_BY_USE.get(self.use.name, ()))
+        extras = (*self.limits.extra_settings, *SETTINGS_BY_USE.get(self.name, ()))
         return not SETTINGS[name].is_extra or name in extras
 
     def declaration(self, name: str) -> Setting:
         """Returns a setting's declaration, with the label and help that this use gives it."""
-        return SETTINGS_BY_USE.get(self.use.name, {}).get(name, SETTINGS[name])
+        return SETTINGS_BY_USE.get(self.name, {}).get(name, SETTINGS[name])
 
     def settings(self, **changes: Any) -> Settings:
         """The defaults, with these changes. With one block, the usual steps follow its length."""
-        settings = self.with_fixed_lengths(replace(self.defaults, **changes))
-        if not self.use.has_one_block or "steps" in changes:
+        settings = self.with_fixed_lengths(replace(self.limits.defaults, **changes))
+        if not self.has_one_block or "steps" in changes:
             return settings
-        steps = self.defaults.steps_per_block * settings.max_tokens / self.defaults.max_tokens
+        steps = (
+            self.limits.defaults.steps_per_block
+            * settings.max_tokens
+            / self.limits.defaults.max_tokens
+        )
         return replace(settings, steps=math.ceil(steps))
 
     def with_fixed_lengths(self, settings: Settings) -> Settings:
         """These settings, with the lengths that this model fixes."""
-        if not self.use.has_one_block:
+        if not self.has_one_block:
             return settings
-        length = self.longest_answer if self.has_fixed_length else settings.max_tokens
+        length = self.limits.longest_answer if self.limits.has_fixed_length else settings.max_tokens
         return replace(settings, max_tokens=length, block_length=min(length, LONGEST_BLOCK))
 
-    def check(self, settings: Settings) -> None:
-        """Refuses a sampler or a setting that this model lacks."""
-        if settings.sampler not in self.samplers:
-            raise PlaygroundError(
-                f"{self.name} cannot run the {settings.sampler} sampler. Choose "
-                f"{', '.join(self.samplers)}."
-            )
-        for key, setting in SETTINGS.items():
-            if self.has_setting(key) or getattr(settings, key) in ("", getattr(_USUAL, key)):
-                continue
-            lack = (
-                "cannot write toward a goal"
-                if setting.is_goal
-                else f"has no {setting.label.lower()}"
-            )
-            other = f", or choose {setting.only_in}" if setting.only_in else ""
-            raise PlaygroundError(f"{self.name} {lack}. Leave out {setting.label!r}{other}.")
+
+def adapter_defaults(entry: CatalogueEntry) -> Settings:
+    """The settings that a shipped adapter is best run with."""
+    return Settings(**json.loads((ASSETS / entry.asset / "adapter.json").read_bytes())["defaults"])

@@ -57,7 +57,7 @@ def chat_orders(model: Model, request: ChatRequest) -> list[Order]:
     """One for each choice of a chat completion."""
     messages = [Message(t.role.replace("developer", "system"), t.content) for t in request.messages]
     settings, conform, tool = _settings(model, request), None, None
-    if plug_in := front_end_plug_ins("api").get(model.traits.use):
+    if plug_in := front_end_plug_ins("api").get(model.use):
         messages, conform = plug_in.request_in(messages), plug_in.conform
         if demand := request.demanded_schema():
             tool = demand.tool
@@ -103,7 +103,7 @@ def _text_order(model: Model, request: TextRequest, prompt: str, settings: Setti
         return Order(
             _with_answer_length(model, request, probe, settings), stops, len(probe.prompt_ids)
         )
-    if model.sees_all or not model.traits.use.chats:
+    if model.sees_all or not model.use.chats:
         gap = _gap_length(model, request)
         run = fill_blanks(model, [prompt, gap, suffix], "", settings)
         given = len(run.prompt_ids) + len(run.prefix_ids) + len(run.pinned)
@@ -134,9 +134,9 @@ def _settings(model: Model, request: Request) -> Settings:
     )
     changes["seed"] = fresh_seed() if request.seed is None else request.seed & LARGEST_SEED
     changes["mode"] = next(mode for mode, name in FORMATS.items() if name == request.format)
-    traits, asked = model.traits, _length_asked(request)
-    if traits.use.has_one_block and asked:  # it is a ceiling, and the canvas is the most that fits
-        changes["max_tokens"] = min(asked, traits.longest_answer)
+    use, asked = model.use, _length_asked(request)
+    if use.has_one_block and asked:  # it is a ceiling, and the canvas is the most that fits
+        changes["max_tokens"] = min(asked, use.limits.longest_answer)
     settings = model.settings(**{k: v for k, v in changes.items() if v is not None})
 
     level = request.quality_level or EFFORT_LEVELS.get(request.reasoning_effort or "")
@@ -145,8 +145,8 @@ def _settings(model: Model, request: Request) -> Settings:
     if isinstance(request.diffusion_steps, int):
         return replace(settings, steps=request.diffusion_steps)
     if level:
-        full = settings.block_length if traits.use.has_one_block else settings.steps_per_block
-        return replace(settings, steps=quality_steps(level, full, traits.quality_shares))
+        full = settings.block_length if use.has_one_block else settings.steps_per_block
+        return replace(settings, steps=quality_steps(level, full, use.limits.quality_shares))
     return settings
 
 
@@ -157,17 +157,17 @@ def _length_asked(request: Request) -> int | None:
 def _gap_length(model: Model, request: TextRequest) -> int:
     """Every blank of a gap is filled, so a length that cannot be meant is taken as a ceiling."""
     asked = _length_asked(request) or _USUAL_GAP
-    return asked if asked <= min(MOST_BLANKS, model.traits.longest_answer // 2) else _USUAL_GAP
+    return asked if asked <= min(MOST_BLANKS, model.use.limits.longest_answer // 2) else _USUAL_GAP
 
 
 def _probe(model: Model, settings: Settings) -> Settings:
     """Settings with which to find out how long the prompt is."""
-    return settings if model.traits.use.has_one_block else replace(settings, max_tokens=1)
+    return settings if model.use.has_one_block else replace(settings, max_tokens=1)
 
 
 def _with_answer_length(model: Model, request: Request, run: Run, settings: Settings) -> Run:
     """The length asked for is a ceiling: the answer takes no more than the context leaves."""
-    if model.traits.use.has_one_block:
+    if model.use.has_one_block:
         return run
     usual = settings.max_tokens if model.sees_all else _USUAL_TOKENS  # there every pass pays for it
     room = model.context - len(run.prompt_ids) - len(run.prefix_ids)

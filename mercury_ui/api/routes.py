@@ -38,9 +38,9 @@ def api_routes(host: Host) -> APIRouter:
     router, started = APIRouter(prefix="/v1"), int(time.time())
 
     def card(use: Use) -> Json:
-        traits = host.traits(use)
-        about = {"id": traits.name, "object": "model", "created": started}
-        return about | {"owned_by": OWNER, "context_length": traits.context}
+        use = host.serving(use)
+        about = {"id": use.model_name, "object": "model", "created": started}
+        return about | {"owned_by": OWNER, "context_length": use.limits.context}
 
     @router.get("/models")
     async def models() -> Json:
@@ -82,7 +82,7 @@ async def _complete(
         model = await _model_named(host, parsed.model)
         orders = await to_thread.run_sync(plan, model, parsed)
         for helper in host.helpers(orders[0].run.settings):
-            await _model_named(host, host.traits(helper).name)
+            await _model_named(host, host.serving(helper).model_name)
         answering = _Answering(host.worker, model, orders, Reply(parsed, orders))
     except BusyError as error:
         wait = {"Retry-After": str(_RETRY_SECONDS)}
@@ -114,7 +114,7 @@ async def _model_named(host: Host, name: str) -> Model:
 
 
 def _not_loaded(host: Host, name: str) -> ApiError:
-    usual = host.traits(host.default_use).name
+    usual = host.serving(host.default_use).model_name
     message = f"{name[:80]} is not loaded; {usual} is. Switch on the page."
     return ApiError(404, message, "model", "model_not_found")
 

@@ -5,34 +5,32 @@ import shlex
 from typing import Any
 
 from engine import Settings
-from engine.uses.use import Traits
+from engine.uses.use import Use
 from mercury_ui.api.schema import FORMATS, SHARED_FIELDS
 from mercury_ui.server.access import KEY_VARIABLE
 
 
-def _fields(
-    model: Traits, prompt: str, settings: Settings
-) -> tuple[dict[str, Any], dict[str, Any]]:
+def _fields(use: Use, prompt: str, settings: Settings) -> tuple[dict[str, Any], dict[str, Any]]:
     """OpenAI's own parameters, and ours where they differ from the defaults."""
     turns = [("system", settings.system)] if settings.system else []
     standard = {
-        "model": model.name,
+        "model": use.model_name,
         "messages": [{"role": role, "content": text} for role, text in [*turns, ("user", prompt)]],
-        **({} if model.has_fixed_length else {"max_tokens": settings.max_tokens}),
+        **({} if use.limits.has_fixed_length else {"max_tokens": settings.max_tokens}),
         "temperature": settings.creativity,
         "seed": settings.seed,
     }
     ours: dict[str, Any] = {"diffusion_steps": settings.steps_per_block}
     for name in SHARED_FIELDS:
         value = getattr(settings, name)
-        if name != "creativity" and value != getattr(model.defaults, name):
+        if name != "creativity" and value != getattr(use.limits.defaults, name):
             ours[name] = value
     return standard, ours | ({} if settings.mode == "chat" else {"format": FORMATS[settings.mode]})
 
 
-def curl_command(origin: str, model: Traits, prompt: str, settings: Settings) -> str:
+def curl_command(origin: str, use: Use, prompt: str, settings: Settings) -> str:
     """The call, for a shell."""
-    standard, ours = _fields(model, prompt, settings)
+    standard, ours = _fields(use, prompt, settings)
     lines = (
         f"  {json.dumps(name)}: {json.dumps(value, ensure_ascii=False)}"
         for name, value in (standard | ours).items()
@@ -48,9 +46,9 @@ def curl_command(origin: str, model: Traits, prompt: str, settings: Settings) ->
     )
 
 
-def python_snippet(origin: str, model: Traits, prompt: str, settings: Settings) -> str:
+def python_snippet(origin: str, use: Use, prompt: str, settings: Settings) -> str:
     """The call, with OpenAI's client."""
-    standard, ours = _fields(model, prompt, settings)
+    standard, ours = _fields(use, prompt, settings)
     arguments = "".join(f"    {k}={v!r},\n" for k, v in (standard | {"extra_body": ours}).items())
     return (
         "import os\nfrom openai import OpenAI\n\n"

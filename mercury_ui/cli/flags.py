@@ -91,12 +91,12 @@ def add_settings_flags(parser: argparse.ArgumentParser, swept: bool = False) -> 
     for name, setting in SETTINGS.items():
         flag, default = f"--{name.replace('_', '-')}", getattr(defaults, name)
         shown = "" if default is None or setting.kind is bool else f" Default: {default}."
-        others = (
-            f" With --mode {use}: {declared[name].help}"
+        by_use = [
+            f"With --mode {use}: {declared[name].help}"
             for use, declared in SETTINGS_BY_USE.items()
-            if declared.get(name, setting) != setting
-        )
-        text = "".join([setting.help, shown, *others]).replace("%", "%%")
+            if name in declared
+        ]
+        text = ((" ".join(by_use) or setting.help) + shown).replace("%", "%%")
         if swept and (name in SWEPT_AXES or name in SWEEPABLE):
             bare: dict[str, Any] = {"nargs": "?", "const": "on"} if setting.kind is bool else {}
             example = SWEPT_AXES.get(name, setting.sweep_example).replace(" ", "")
@@ -106,7 +106,7 @@ def add_settings_flags(parser: argparse.ArgumentParser, swept: bool = False) -> 
         elif setting.kind is bool:
             add(flag, action="store_true", help=text)
         elif name != "mode":  # it is among the model's flags, since the page takes it too
-            action = AddToList if name == "pin" else "store"
+            action = AddToList if setting.is_list else "store"
             add(flag, action=action, type=setting.kind, choices=setting.choices or None, help=text)
     if swept:
         add("--seeds", type=int, default=DEFAULT_SEEDS, help="how many (default: %(default)s)")

@@ -181,7 +181,7 @@ def _resolve_mode(arguments: argparse.Namespace) -> None:
     """Splits `--mode` into `page_mode`, which the page opens in, and the setting `mode`."""
     arguments.page_mode = arguments.mode
     if arguments.mode not in (None, *MODES) and arguments.command not in (None, "convert"):
-        arguments.model = arguments.model or USE_OF_MODE[arguments.mode].shipped.name
+        arguments.model = arguments.model or USE_OF_MODE[arguments.mode].model_name
     arguments.mode = arguments.mode if arguments.mode in MODES else "chat"
 
 

@@ -90,7 +90,7 @@ def create_app(host: Host, access: Access | None = None, mode: str | None = None
     @app.get("/health")
     async def health() -> Response:
         is_ready = host.default_use in host.models or host.usual_endpoint
-        name = host.traits(host.default_use).name
+        name = host.serving(host.default_use).model_name
         state = {"status": "ok" if is_ready else "loading", "model": name}
         return JSONResponse(state | {"requests": host.worker.load}, 200 if is_ready else 503)
 

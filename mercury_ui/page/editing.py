@@ -42,7 +42,7 @@ def gap_filler(request: PageRequest) -> Use:
 
 def run_with_gaps(request: PageRequest, model: Model, settings: Settings) -> Run:
     """A run that fills the text's blanks. If it has none, a share of it is masked and restored."""
-    if model.traits.use is not GAPS:
+    if model.use != GAPS:
         settings = model.settings(creativity=settings.creativity, seed=settings.seed)
     if len(parts := parse_blanks(request.text("prompt"))) > 1:
         return fill_blanks(model, parts, request.text("instruction"), settings)
@@ -122,9 +122,9 @@ def _revision(old: Run, new: Run) -> Update:
 
 def _settings(request: PageRequest, model: Model, old: Run) -> Settings:
     """The form's settings if they are for this model, and else those that suit the old run."""
-    if USE_OF_MODE[mode := request.text("mode")] is model.traits.use:
+    if USE_OF_MODE[mode := request.text("mode")] == model.use:
         return read_settings(request.host, mode, request.data)
-    return settings_on(model, old) if use_of(old.model) is model.traits.use else model.settings()
+    return settings_on(model, old) if use_of(old.model) == model.use else model.settings()
 
 
 def _show_board(request: PageRequest) -> Update:

@@ -10,7 +10,7 @@ from anyio import to_thread
 from engine import PlaygroundError, Settings
 from engine.actions.generation import decode
 from engine.core.prompts import Task, read_prompt_file
-from engine.core.settings import BESIDE_PROMPT, SETTINGS, SWEEPABLE
+from engine.core.settings import BESIDE_PROMPT, GOALS, SETTINGS, SWEEPABLE
 from engine.measure.race.runner import Rival
 from engine.measure.sweep import plan as plans
 from engine.measure.sweep.estimate import describe_estimate
@@ -20,7 +20,7 @@ from engine.measure.sweep.recommendation import recommend
 from engine.measure.sweep.runner import new_sweep, run_sweep, trial_run
 from engine.uses import PAGE_MODES, USES, answer_columns, use_of
 from engine.uses.chat import BUILTIN, CHAT
-from engine.uses.use import LOOKUP, SAME, Traits
+from engine.uses.use import LOOKUP, SAME, Use
 from mercury_ui.page.channel import PageRequest, Updates, explained, read_upload
 from mercury_ui.page.form import form_values
 from mercury_ui.page.modes import mode_of
@@ -133,14 +133,15 @@ def _recommended_request(request: PageRequest) -> Update:
     if advice is None:
         raise PlaygroundError("This sweep has no recommendation yet. Let it run further.")
     order = TrialKey(task, plan.settings.seed, advice.cell)
-    settings = use.settings_for_task(plan.tasks[task], plan.settings_for(order))
-    values = form_values(request.host.traits(use), settings) | {"prompt": plan.prompt_for(order)}
+    settings = use.prompt_files.settings_for_task(plan.tasks[task], plan.settings_for(order))
+    values = form_values(request.host.serving(use), settings) | {"prompt": plan.prompt_for(order)}
     return {"adopted": {"mode": mode_of(use, settings), "values": values}}
 
 
-def _given_settings(traits: Traits) -> list[str]:
+def _given_settings(use: Use) -> list[str]:
     """The settings that are part of what each prompt asks."""
-    return [n for n in BESIDE_PROMPT if SETTINGS[n].kind is str and traits.has_setting(n)]
+    texts = (name for name in BESIDE_PROMPT if SETTINGS[name].kind is str and name not in GOALS)
+    return list(filter(use.has_setting, texts))
 
 
 def _whole_number(request: PageRequest, name: str) -> Any:
@@ -162,32 +163,30 @@ def _tasks(request: PageRequest, given: dict[str, Any]) -> tuple[list[Task], str
     columns, column = answer_columns(Settings(**given)), request.text("column") or None
     read = partial(read_prompt_file, answer_columns=columns, column=column)
     file = read_upload(read, request.text("path"))
-    file = replace(file, tasks=USES[request.text("mode")].regroup(file.tasks))
+    file = replace(file, tasks=USES[request.text("mode")].prompt_files.regroup(file.tasks))
     tasks = first_prompts(file.tasks, _whole_number(request, "limit"))
     return tasks, describe_selection(file, len(tasks))
 
 
 def _plan(request: PageRequest) -> tuple[SweepPlan, str]:
-    traits, length = (
-        request.host.traits(USES[request.text("mode")]),
+    use, length = (
+        request.host.serving(USES[request.text("mode")]),
         _whole_number(request, "length"),
     )
-    given = {n: text for n in _given_settings(traits) if (text := request.text(n).strip())}
+    given = {n: text for n in _given_settings(use) if (text := request.text(n).strip())}
     tasks, note = _tasks(request, given)
-    start = traits.settings(
-        max_tokens=plans.usual_tokens(traits) if length is None else length, **given
-    )
-    lists = {name: request.text(name) for name in SWEEPABLE if traits.has_setting(name)}
+    start = use.settings(max_tokens=plans.usual_tokens(use) if length is None else length, **given)
+    lists = {name: request.text(name) for name in SWEEPABLE if use.has_setting(name)}
     settings, options = plans.with_options(start, lists)
     plan = SweepPlan(
         tuple(tasks),
         settings,
         plans.parse_steps(request.text("steps"), settings),
         plans.parse_numbers(request.text("creativity"), float, "Creativity"),
-        tuple(name for name in traits.samplers if request.data.get(f"sampler-{name}")),
+        tuple(name for name in use.limits.samplers if request.data.get(f"sampler-{name}")),
         _whole_number(request, "seeds"),
         options=options,
-        marked_tokens=MARKED_TOKENS if length is None and traits.use.chats else 0,
+        marked_tokens=MARKED_TOKENS if length is None and use.chats else 0,
     )
     return plan, note
 
@@ -203,19 +202,21 @@ def _estimate(request: PageRequest) -> Update:
 
 
 def _describe_page(request: PageRequest) -> Update:
-    swept = {name: request.host.traits(use) for name, use in USES.items() if use.sweeps.prompt_sets}
+    swept = {
+        name: request.host.serving(use) for name, use in USES.items() if use.sweeps.prompt_sets
+    }
     modes = {
         name: {
             "form": render(
                 "plan",
-                traits=traits,
+                use=use,
                 plans=plans,
-                given={name: traits.declaration(name) for name in _given_settings(traits)},
-                options={name: s for name, s in SWEEPABLE.items() if traits.has_setting(name)},
+                given={name: use.declaration(name) for name in _given_settings(use)},
+                options={name: s for name, s in SWEEPABLE.items() if use.has_setting(name)},
             ),
-            "playground_modes": list(traits.use.modes),
+            "playground_modes": list(use.modes),
         }
-        for name, traits in swept.items()
+        for name, use in swept.items()
     }
     html = render("explore", modes={name: PAGE_MODES[name] for name in swept})
     return {"html": html, "modes": modes, "first_mode": CHAT.name}

@@ -45,8 +45,8 @@ async def switch(request: PageRequest) -> Updates:
             raise PlaygroundError("It was stopped.")
     except PlaygroundError as error:
         raise PlaygroundError(f"{name} did not load, so nothing has changed. {error}") from error
-    modes = ", ".join(mode.label for mode in model.traits.use.modes.values())
-    server = {"server": ""} if model.traits.use.chats else {}
+    modes = ", ".join(mode.label for mode in model.use.modes.values())
+    server = {"server": ""} if model.use.chats else {}
     yield server | {"switched": True, "notice": {"info": f"{name} now runs {modes}."}}
 
 
@@ -96,7 +96,7 @@ def _show_catalogue(request: PageRequest) -> Update:
 def _show_choice(request: PageRequest) -> Update:
     """The choice of model that stands over the stage."""
     host, use, server = request.host, USE_OF_MODE[request.text("mode")], request.text("server")
-    name = host.traits(use).name
+    name = host.serving(use).model_name
     choice = render(
         "model-choice",
         name=name,
@@ -114,13 +114,13 @@ def _show_choice(request: PageRequest) -> Update:
 
 def _about(host: Host, use: Use) -> str:
     """What a model is, and once it has loaded, what its passes cost on this machine."""
-    traits, times = host.traits(use), host.pass_times.get(use)
-    entry = CATALOGUE.get(traits.name)
-    about = (entry and entry.method) or f"Model: {traits.name}."
+    use, times = host.serving(use), host.pass_times.get(use)
+    entry = CATALOGUE.get(use.model_name)
+    about = (entry and entry.method) or f"Model: {use.model_name}."
     if not times:
         return about
     cost = f"A pass takes about {1000 * times.wide_pass:.0f} ms on this machine"
-    if traits.defaults.verifies:
+    if use.limits.defaults.verifies:
         cost = (
             f"On this machine a pass takes {1000 * times.narrow_pass:.0f} ms, against "
             f"{1000 * times.baseline_pass:.0f} ms left to right and {1000 * times.wide_pass:.0f} "

@@ -8,7 +8,7 @@ from typing import Any
 from engine import Settings
 from engine.core.files import ASSETS
 from engine.uses import PAGE_MODES
-from engine.uses.use import Traits, Use
+from engine.uses.use import Use
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ def examples_for(name: str) -> dict[str, Example]:
     return {label: Example(**fields) for label, fields in listed.items()}
 
 
-def mode_defaults(mode: str, traits: Traits) -> Settings:
+def mode_defaults(mode: str, use: Use) -> Settings:
     """The model's defaults, with the mode's own changes and those of its first example."""
     declared = PAGE_MODES[mode]
     example = next(iter(examples_for(mode).values()))
-    return traits.settings(**declared.settings | declared.first_tab | example.settings)
+    return use.settings(**declared.settings | declared.first_tab | example.settings)
 
 
 def mode_of(use: Use, settings: Settings) -> str:

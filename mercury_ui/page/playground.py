@@ -60,7 +60,7 @@ async def generate(request: PageRequest) -> Updates:
     yield {"notice": offer or {"info": language_warning(run) or leftover_notice(mode, run)}}
     async for update in play(request, run, partial(decode, model, run, from_start=True)):
         yield update
-    if run.has_output:
+    if _has_output(run):
         yield await result(request, run) | {"conversation": "begun"}
 
 
@@ -84,7 +84,7 @@ async def follow_up(request: PageRequest) -> Updates:
     if retried and run.finish_reason == "cancelled":
         stays = {"notice": {"info": "Stopped, so the earlier answer stays."}}
         yield await replay(request, retried, from_start=False) | stays
-    elif run.has_output:
+    elif _has_output(run):
         yield await result(request, run) | {"conversation": "revised" if retried else "extended"}
 
 
@@ -115,7 +115,7 @@ async def side_by_side(request: PageRequest) -> Updates:
     settings, varies = _settings(request), request.text("varies") or "steps"
     model = await _responder(request)
     blank = partial(_blank_run, request, model)
-    changes = variations(model.traits, settings, varies)
+    changes = variations(model.use, settings, varies)
     runs = await to_thread.run_sync(lambda: [blank(replace(settings, **c)) for c in changes])
     varied = SideBySide(varies, runs)
     yield {"notice": {"info": leftover_notice(request.text("mode"), runs[0])}}
@@ -153,7 +153,7 @@ async def run_again(request: PageRequest) -> Updates:
     run = await to_thread.run_sync(rerun, model, old)
     async for update in play(request, run, partial(decode, model, run, from_start=True)):
         yield update
-    if run.has_output:
+    if _has_output(run):
         yield await result(request, run, shows_request=True)
 
 
@@ -165,7 +165,7 @@ def _known_by(request: PageRequest) -> Update:
 def _settings(request: PageRequest) -> Settings:
     """`recorded` has the settings of a tour's scene. They count once, and on its model only."""
     mode, recorded = request.text("mode"), request.data.get("recorded") or {}
-    is_its_model = recorded.get("model") == request.host.traits(USE_OF_MODE[mode]).name
+    is_its_model = recorded.get("model") == request.host.serving(USE_OF_MODE[mode]).model_name
     return read_settings(request.host, mode, {**request.data, **(recorded if is_its_model else {})})
 
 
@@ -178,7 +178,7 @@ def _compared_settings(request: PageRequest) -> Settings:
             "Side by side shows what the steps change."
         )
     added = (n for n, value in PAGE_MODES[mode].first_tab.items() if getattr(settings, n) == value)
-    return settings.changed(**{name: getattr(use.shipped.defaults, name) for name in added})
+    return settings.changed(**{name: getattr(use.limits.defaults, name) for name in added})
 
 
 async def _responder(request: PageRequest, settings: Settings | None = None) -> Responder:
@@ -191,6 +191,11 @@ async def _responder(request: PageRequest, settings: Settings | None = None) -> 
     return await to_thread.run_sync(request.host.remote, server)
 
 
+def _has_output(run: Run) -> bool:
+    """Whether there is anything to show. A fixed canvas may lack its very first token."""
+    return bool(run.frames if run.has_fixed_canvas else run.answer_ids)
+
+
 def _blank_run(request: PageRequest, model: Responder, settings: Settings) -> Run:
     if isinstance(model, Model) and not USE_OF_MODE[request.text("mode")].takes_requests:
         return run_with_gaps(request, model, settings)
@@ -201,7 +206,7 @@ def _offer(request: PageRequest) -> dict[str, Any] | None:
     """A notice that offers the mode in which the prompt belongs, if that is another."""
     mode = request.text("mode")
     use, offer = USE_OF_MODE[mode], offer_for(mode, request.text("prompt"))
-    is_known = use.chats or request.host.traits(use).name == use.shipped.name
+    is_known = use.chats or request.host.serving(use).model_name == use.models[0].name
     if not (offer and is_known) or request.data.get("insists"):
         return None
     label = PAGE_MODES[offer.mode].label

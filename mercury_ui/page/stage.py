@@ -69,10 +69,10 @@ def fetch_run(run_id: str) -> Run:
 
 def _snippets(request: PageRequest, run: Run) -> dict[str, str]:
     """The same request as calls to the API, unless it was an edit or a later turn."""
-    traits = request.host.traits(use_of(run.model))
+    use = request.host.serving(use_of(run.model))
     is_follow_up = any(message.role == "assistant" for message in run.messages)
-    if run.raw or run.edits.held or is_follow_up or traits.name != run.model.name:
+    if run.raw or run.edits.held or is_follow_up or use.model_name != run.model.name:
         return {}
     origin = request.http.headers.get("origin") or str(request.http.base_url).rstrip("/")
-    call = origin, traits, run.messages[-1].content, run.settings
+    call = origin, use, run.messages[-1].content, run.settings
     return {"curl": curl_command(*call), "Python": python_snippet(*call)}

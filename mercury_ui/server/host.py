@@ -22,7 +22,7 @@ from engine.models.remote import Endpoint, RemoteModel
 from engine.runtime.device import Placement, choose_placement
 from engine.uses import USES
 from engine.uses.chat import BUILTIN, BUILTIN_BASE, CHAT
-from engine.uses.use import SAME, Traits, Use
+from engine.uses.use import SAME, Use
 from mercury_ui.server.choice import Choice, remember
 from mercury_ui.server.worker import Worker
 
@@ -48,12 +48,10 @@ class Host:
         placement: Placement | None = None,
     ) -> None:
         self.worker, self.endpoints, self.restricted = worker, dict(endpoints or {}), restricted
-        self.models: dict[Use, Model] = {model.traits.use: model} if model else {}
+        self.models: dict[Use, Model] = {model.use: model} if model else {}
         self.pass_times = {use: measure_pass_times(held) for use, held in self.models.items()}
         # What the API answers with unless it is told otherwise.
-        self.default_use: Use = (
-            model.traits.use if model and model.traits.use.takes_requests else CHAT
-        )
+        self.default_use: Use = model.use if model and model.use.takes_requests else CHAT
         self.progress: dict[Use, LoadProgress] = {}
         self._placement = placement or (model.placement if model else choose_placement())
         self._preparing: dict[Use, Future[Model]] = {}
@@ -62,22 +60,22 @@ class Host:
         self._remotes: dict[str, RemoteModel] = {}
         self._rival: tuple[tuple[str, str], Rival] | None = None
 
-    def traits(self, use: Use) -> Traits:
-        """Those of the model that serves this use, or that will."""
-        return self.models[use].traits if use in self.models else use.shipped
+    def serving(self, use: Use) -> Use:
+        """The use with the name and the limits of the model that serves it, or that will."""
+        return self.models[use].use if use in self.models else use
 
     def use_of(self, name: str) -> Use | None:
         """The use that the model of this name serves, or will. It may be named by its hub id."""
         names = (name, entry.name) if (entry := find_entry(name)) else (name,)
         for use in (self.default_use, *USES.values()):
-            serving = self.traits(use).name
+            serving = self.serving(use).model_name
             if serving in names or (entry and entry == find_entry(serving)):
                 return use
         return None
 
     @property
     def _chat_chooses(self) -> bool:
-        return self.traits(CHAT).name == CHOOSER
+        return self.serving(CHAT).model_name == CHOOSER
 
     def helpers(self, settings: Settings) -> list[Use]:
         """The other uses whose models must be ready for a run with these settings."""
@@ -94,12 +92,12 @@ class Host:
                 future.set_result(self.models[use])
             else:
                 self._preparing[use] = future
-                self.progress[use] = f"Looking for {use.shipped.name}", 0.0
+                self.progress[use] = f"Looking for {use.model_name}", 0.0
                 Thread(target=self._open_shipped, args=[use, future], daemon=True).start()
             return future
 
     def _open_shipped(self, use: Use, future: "Future[Model]") -> None:
-        name = use.shipped.name
+        name = use.model_name
 
         def report(text: str, share: float) -> None:
             self.progress[use] = text, share
@@ -146,19 +144,19 @@ class Host:
                 remember(choice)
 
     def _take(self, new: Model, cancel: Event, replacing: bool) -> Work[LoadProgress]:
-        old = self.models.get(new.traits.use)
+        old = self.models.get(new.use)
 
         def adopt(emit: Callable[[LoadProgress], None]) -> None:
             try:
                 new.load(lambda text, share: emit((text, share)))
                 emit(("Warming up", 1.0))
-                self.pass_times[new.traits.use] = measure_pass_times(new)
+                self.pass_times[new.use] = measure_pass_times(new)
             except BaseException:
                 new.residence.retire()
                 if old:
                     old.load()
                 raise
-            self.models[new.traits.use], self._rival = new, None
+            self.models[new.use], self._rival = new, None
             for model in self.models.values():  # so that the chooser is in memory once
                 model.chooser = self.models.get(CHAT) if self._chat_chooses else None
             if old:
@@ -191,7 +189,7 @@ class Host:
                 "A baseline is no URL. Connect the server, and then give its name."
             )
         wanted, with_lookups = baseline_choice(responder, name)
-        if wanted in (BUILTIN, BUILTIN_BASE) and self.traits(CHAT).name == BUILTIN:  # it is here
+        if wanted in (BUILTIN, BUILTIN_BASE) and self.serving(CHAT).model_name == BUILTIN:
             return Rival(self._wait_for(CHAT, report), with_lookups)
         key = responder.identity.name, name
         if self._rival and self._rival[0] == key:
@@ -211,7 +209,7 @@ class Host:
             report(*self.progress[use])
 
     def _permit(self, name: str) -> None:
-        if not self.restricted or any(name == use.shipped.name for use in USES.values()):
+        if not self.restricted or any(name == use.model_name for use in USES.values()):
             return
         is_path = is_folder(name) or name.startswith(("/", ".", "~")) or name.count("/") > 1
         if is_path or not is_on_disk(location_of(name)):

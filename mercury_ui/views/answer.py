@@ -40,7 +40,7 @@ def describe_answer(run: Run, raced: Run | None = None) -> dict[str, Any]:
     return {
         "html": f'<p class="plain-{view.layout}">{escape(text)}</p>'
         if is_plain
-        else render_markdown(run.markdown, findings),
+        else render_markdown(run.text.join(run.edits.fences), findings),
         "source": text,
         "ending": view.file_ending,
         "canvas_is_answer": is_plain or bool(run.pinned) or run.finish_reason == "cancelled",

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from engine import Frame, PlaygroundError, Run
+from engine.core.figures import is_verifiable
 from mercury_ui.views.live_code import Segment, parse_state, token_segments
 from mercury_ui.views.run import view_of
 
@@ -91,7 +92,7 @@ class _RunFeed:
             "drawing": view.drawing(),
             "fixed_canvas": run.has_fixed_canvas,
             "has_passes": run.has_passes,
-            "verifiable": run.is_verifiable,
+            "verifiable": is_verifiable(run),
             "restores": bool(run.edits.noised),
             "can_ask": self._can_ask,
             "insights": asdict(run.insights),
@@ -156,7 +157,7 @@ class _RunFeed:
         return given + [run.pieces[token.id] if token else b" " for token in tokens]
 
     def _code(self) -> str:
-        return b"".join(self._pieces()).decode(errors="ignore").join(self.run.fences)
+        return b"".join(self._pieces()).decode(errors="ignore").join(self.run.edits.fences)
 
     def _new_pieces(self, run: Run, ids: Iterable[int]) -> dict[int, str]:
         new_ids = set(ids) - self._sent_pieces
@@ -166,6 +167,6 @@ class _RunFeed:
     def _new_segments(self) -> dict[int, list[Segment]]:
         """Later text can restyle earlier text, as when a string closes."""
         before = self._sent_segments
-        fenced = token_segments([self.run.fences[0].encode(), *self._pieces()])
+        fenced = token_segments([self.run.edits.fences[0].encode(), *self._pieces()])
         self._sent_segments = now = {at - 1: parts for at, parts in fenced.items() if at}
         return {at: now.get(at, []) for at in now | before if now.get(at) != before.get(at)}

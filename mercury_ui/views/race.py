@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from engine import Run
+from engine.core.figures import is_verifiable, peak_memory_bytes, summary, unverified_tokens
 from engine.measure.race.result import Race, word_diff
 from engine.uses import use_of
 from mercury_ui.views.answer import describe_answer
@@ -18,7 +19,7 @@ def race_table(race: Race) -> list[tuple[str, ...]]:
 
 def _figures(run: Run) -> dict[str, str]:
     """A remote server tells neither its passes nor its memory, and may not count its tokens."""
-    counted, local = run.summary()["tokens"] is not None, run.has_passes
+    counted, local = summary(run)["tokens"] is not None, run.has_passes
     first = next((frame.seconds for frame in run.frames if frame.settled), None)
     figures = {
         "Total time": f"{run.seconds:.{2 + (run.seconds < 0.2)}f} s",
@@ -26,7 +27,7 @@ def _figures(run: Run) -> dict[str, str]:
         "Tokens": str(run.token_count) if counted else "–",
         "Tokens a second": f"{run.tokens_per_second:.1f}" if counted else "–",
         "Passes": str(run.forward_passes) if local else "–",
-        "Peak memory of the process": f"{run.peak_memory_bytes / 1e9:.2f} GB" if local else "–",
+        "Peak memory of the process": f"{peak_memory_bytes(run) / 1e9:.2f} GB" if local else "–",
     }
     return figures if run.frames else dict.fromkeys(figures, "–")  # that lane never ran
 
@@ -57,7 +58,7 @@ def is_won(race: Race) -> bool:
         return judgement.level == "ok"
     quicker = round(race.speedup or 0, 2) > 1 and ours.seconds < theirs.seconds
     quicker &= all(round(lead, 2) > 1 for lead in race.leads.values())
-    return quicker and (race.identical or (race.same_weights and not ours.unverified_tokens))
+    return quicker and (race.identical or (race.same_weights and not unverified_tokens(ours)))
 
 
 def race_headline(race: Race) -> str:
@@ -76,13 +77,13 @@ def race_headline(race: Race) -> str:
             f"{ours.seconds:.1f} s: {leads['plain']:.2f}× as fast as plain left to right, and "
             f"{leads['lookups']:.2f}× as fast as left to right with lookups"
         )
-        if race.identical or not ours.unverified_tokens:
+        if race.identical or not unverified_tokens(ours):
             return f"Diffusion took {figures}."
     if not race.identical and not race.same_weights:
         return f"Two models, two answers, so read both. Diffusion took {figures}."
     if not race.identical and ours.has_fixed_canvas:
         return f"Two orders, two answers, so read both. Diffusion took {figures}."
-    if not race.identical and ours.unverified_tokens:
+    if not race.identical and unverified_tokens(ours):
         return f"Diffusion's answer differs, and is likely worse. It took {figures}."
     if is_won(race):
         return f"Diffusion was faster: {figures}."
@@ -126,10 +127,10 @@ def _why_speeds_differ(race: Race) -> Iterator[str]:
 
 def _why_texts_differ(race: Race) -> Iterator[str]:
     ours = race.diffusion
-    if race.finished and not race.identical and race.same_weights and ours.is_verifiable:
+    if race.finished and not race.identical and race.same_weights and is_verifiable(ours):
         yield (
-            f"{ours.unverified_tokens} of its tokens were kept leniently or unchecked."
-            if ours.unverified_tokens
+            f"{unverified_tokens(ours)} of its tokens were kept leniently or unchecked."
+            if unverified_tokens(ours)
             else f"Every token was verified, but in {ours.model.precision} rounding depends on "
             "how many rows share a pass, and tipped a near-tie."
         )

@@ -3,6 +3,7 @@
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from engine import Run
+from engine.core.figures import count_checks, is_verifiable, restored_share, unverified_tokens
 from engine.core.frames import Canvas
 from engine.measure.race.result import word_diff
 from mercury_ui.uses import front_end_plug_ins
@@ -69,7 +70,7 @@ class RunView(Generic[RunT]):
 
     def caveat(self) -> str | None:
         """What a reader must know, to take the answer and its figures rightly."""
-        if (share := self.run.restored) is None:
+        if (share := restored_share(self.run)) is None:
             return None
         masks = len(self.run.edits.noised)
         return (
@@ -88,18 +89,18 @@ class RunView(Generic[RunT]):
             advice = "more steps" if run.settings.verifies else "ranking end tokens last"
             return f"The model ended its answer without a word. Try {advice}, or another prompt."
         is_verified = run.settings.verifies and not run.baseline
-        if is_verified and run.checks["unchecked"] > run.token_count / 3:
+        if is_verified and count_checks(run)["unchecked"] > run.token_count / 3:
             return "With so few steps, many tokens settled unchecked, and the text falls apart."
         return None
 
     def outcome(self) -> str:
         """How far the answer can be trusted, in a word or two for the terminal."""
-        run, checks = self.run, self.run.checks
+        run, checks = self.run, count_checks(self.run)
         if run.baseline:
             return "left to right"
-        if not run.is_verifiable:
+        if not is_verifiable(run):
             return "masked diffusion"
-        if run.unverified_tokens:
+        if unverified_tokens(run):
             return f"{checks['lenient']} lenient, {checks['unchecked']} unchecked"
         return "same text as left to right" if run.model.rounds_alike else "every token verified"
 

@@ -22,7 +22,7 @@ expect.set_options(timeout=PATIENCE_MS)
 @pytest.fixture(scope="package")
 def host(builtin, builtin_masked):
     with Worker() as worker:
-        host, use = Host(builtin, worker), builtin_masked.traits.use
+        host, use = Host(builtin, worker), builtin_masked.use
         host.models[use], host.pass_times[use] = builtin_masked, measure_pass_times(builtin_masked)
         builtin_masked.chooser = builtin
         yield host

@@ -66,7 +66,7 @@ def test_real_a_story_keeps_its_lines_and_says_what_a_word_depended_on(open_tab,
     frames = tab.every_frame()
     assert len({tuple(token["place"][1] for token in frame) for frame in frames}) == 1
     other = tab.player.locator(".candidate:not(.chosen)").first
-    text = other.locator(".story").text_content()
+    text = other.locator(".excerpt").text_content()
     other.click()
     assert tab.canvas.text_content() == text
 

@@ -10,7 +10,7 @@ from engine.actions.loading import is_downloaded, location_of
 from engine.core.files import ASSETS
 from engine.models.catalogue import PINNED_REVISIONS
 from engine.models.hub import model_folder
-from engine.models.trained.adapter_files import read_picker
+from engine.uses.chat.adapter import read_picker
 
 PROMPTS = [
     "Write a Python function that counts the vowels in a word.",

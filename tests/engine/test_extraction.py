@@ -241,7 +241,7 @@ def test_the_baseline_same_settles_one_token_a_pass_in_reading_order(tiny_extrac
     [
         ("word " * 10**6, {"fields": "a"}, "The document has more than"),
         ("Hi", {}, "Name the fields"),
-        ("Hi", {"fields": "a", "top_p": 0.5}, "has no top-p"),
+        ("Hi", {"fields": "a", "top_p": 0.5}, "has no setting 'Top-p'"),
     ],
     ids=["long", "no fields", "a setting that it lacks"],
 )

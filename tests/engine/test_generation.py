@@ -11,8 +11,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import engine
 from engine import Message, PlaygroundError, Settings
+from engine.core.declarations import SAMPLERS
+from engine.core.figures import count_checks
 from engine.core.frames import Canvas
-from engine.core.settings import SAMPLERS
 from tests.tiny import dictate
 
 any_settings = st.builds(
@@ -71,7 +72,7 @@ def test_verified_at_full_steps_is_the_baseline(tiny, settings):
     settings = replace(settings, sampler="verified", steps=None)
     run = engine.generate(tiny, "Hi", settings)
     assert run.output_ids == engine.generate(tiny, "Hi", settings, baseline=True).output_ids
-    assert set(run.checks) == {"exact"}
+    assert set(count_checks(run)) == {"exact"}
 
 
 def test_the_cache_keeps_drafts_that_stood_and_forgets_the_rest(tiny):
@@ -98,7 +99,7 @@ def test_text_that_repeats_the_prompt_settles_beyond_the_drafts(tiny, monkeypatc
     dictate(monkeypatch, tiny, "ABCDEFGHIJKLMNOPQRSTUVW")
     run = engine.generate(tiny, "ABCDEFGHIJKLMNOPQRSTUVW")
     assert max(len(frame.settled) for frame in run.frames) == 13
-    assert (run.text, set(run.checks)) == ("ABCDEFGHIJKLMNOPQRSTUVW", {"exact"})
+    assert (run.text, set(count_checks(run))) == ("ABCDEFGHIJKLMNOPQRSTUVW", {"exact"})
 
 
 def test_a_wide_view_drafts_sure_guesses_out_of_order_and_shows_them_to_the_model(
@@ -119,7 +120,7 @@ def test_one_step_a_block(tiny, monkeypatch, sampler):
     dictate(monkeypatch, tiny, "abcdefghijklmnopqrstuvwxyz")
     run = engine.generate(tiny, "Hi", Settings(sampler=sampler, steps=1, block_length=10))
     assert (run.text, run.forward_passes, run.pass_budget) == ("abcdefghijklmnopqrstuvwxyz", 3, 3)
-    assert run.checks["unchecked"] > 10
+    assert count_checks(run)["unchecked"] > 10
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)

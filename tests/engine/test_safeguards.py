@@ -15,12 +15,13 @@ from engine.actions.languages import language_warning
 from engine.actions.loading import open_model
 from engine.actions.revision import continuation, rerun
 from engine.core.errors import ContextError, NotFiniteError
+from engine.core.figures import count_checks, unverified_tokens
 from engine.decoding.sampling import penalised
 from engine.decoding.scheduler import run_inline
 from engine.measure.race.result import Race
 from engine.measure.race.runner import new_race, open_baseline, run_race
-from engine.models.families.diffusion_gemma import ThoughtChannel
 from engine.runtime.device import Placement
+from engine.uses.chat.public.diffusion_gemma import ThoughtChannel
 from engine.uses.chat.verified.lookup import looping_ids
 from mercury_ui.views.race import is_won, race_explanations, race_headline, race_table
 from tests.tiny import dictate
@@ -44,15 +45,17 @@ def test_continue_gives_the_answer_that_was_cut_off(tiny, changes):
 def test_kept_tokens_still_count_as_unverified(tiny):
     rough = engine.generate(tiny, "Hi", Settings(max_tokens=16, steps=1))
     careful = finish(tiny, continuation(tiny, rough, Settings(max_tokens=4)))
-    assert careful.checks["exact"] == 4
-    assert careful.unverified_tokens == rough.unverified_tokens > 0
+    assert count_checks(careful)["exact"] == 4
+    assert unverified_tokens(careful) == unverified_tokens(rough) > 0
 
 
 def test_a_blank_is_not_spent_on_a_lone_space(tiny_encoder):
     model = engine.load_model(str(tiny_encoder), precision="float32")
     (space,) = model.tokenizer.encode(" ")
     model.weights.output_layer.bias[space] = 99
-    run = finish(model, fill_blanks(model, parse_blanks("in [mask]."), "", model.traits.defaults))
+    run = finish(
+        model, fill_blanks(model, parse_blanks("in [mask]."), "", model.use.limits.defaults)
+    )
     assert run.text in ("in a.", "in t.", "in w.")
 
 

@@ -134,7 +134,7 @@ def test_every_sampler_keeps_the_givens_and_the_budget(sudoku, tmp_path, sampler
 
 def test_a_race_says_what_it_isolates(sudoku):
     rival = open_baseline(sudoku, "", sudoku.placement)
-    race = new_race(sudoku, rival, LINE, sudoku.traits.defaults)
+    race = new_race(sudoku, rival, LINE, sudoku.use.limits.defaults)
     list(run_inline(run_race(sudoku, rival, race, threading.Event())))
     assert "Reading order solved it in 41 passes" in race_headline(race)
     assert "not a model that was trained left to right" in race_explanations(race)[0]
@@ -164,7 +164,7 @@ ROWS = (CASES / "files" / "nine.txt").read_text().split()
 )
 def test_a_file_of_grids_as_people_save_them(tmp_path, text):
     (tmp_path / "two.txt").write_text(f"{text}\n\n{text}\n")
-    tasks = SUDOKU.regroup(read_tasks(tmp_path / "two.txt"))
+    tasks = SUDOKU.prompt_files.regroup(read_tasks(tmp_path / "two.txt"))
     assert [format_grid(read_grid(task.prompt)).split() for task in tasks] == [ROWS, ROWS]
 
 

@@ -16,16 +16,16 @@ from engine import Message, PlaygroundError, Settings, Token
 from engine.actions.editing import fill_blanks, parse_blanks
 from engine.actions.revision import continuation, rerun
 from engine.convert.conversion import convert
+from engine.core.declarations import CLASSIC_SAMPLERS
 from engine.core.files import ASSETS
 from engine.core.schedules import SCHEDULES
-from engine.core.settings import CLASSIC_SAMPLERS
-from engine.decoding.classic.goals import goal_pins
 from engine.decoding.classic.repeats import repeating_tokens, word_repetition
 from engine.decoding.classic.samplers import MaskGuesses, ScheduleStep, pick
 from engine.models.hub import model_folder
 from engine.models.trained.adapter_files import read_description
 from engine.uses import USES
 from engine.uses.writing import WRITING, story_topics
+from engine.uses.writing.goals import goal_pins
 from engine.uses.writing.training import conversion
 from engine.uses.writing.training.curriculum import curriculum
 from engine.uses.writing.training.examples import WritingExample, keeps_to_request, tidy
@@ -193,13 +193,15 @@ def test_a_goal_that_cannot_be_met_says_why(goal, complaint):
 
 
 def test_a_chat_model_refuses_a_goal(tiny):
-    with pytest.raises(PlaygroundError, match=r"cannot write toward a goal.*builtin-masked"):
+    with pytest.raises(PlaygroundError, match=r"has no setting.*builtin-masked"):
         engine.new_run(tiny, "Hi", Settings(end_with="bye"))
 
 
 def test_it_writes_around_given_words_for_a_request(tiny_masked):
     parts = parse_blanks("THE [mask 4] END")
-    run = finish(tiny_masked, fill_blanks(tiny_masked, parts, "a fox", tiny_masked.traits.defaults))
+    run = finish(
+        tiny_masked, fill_blanks(tiny_masked, parts, "a fox", tiny_masked.use.limits.defaults)
+    )
     assert re.fullmatch(r"THE .+ END", run.text, re.DOTALL)
     assert tiny_masked.tokenizer.decode(run.prompt_ids) == "a fox"
 
@@ -293,8 +295,9 @@ def test_real_commands_write_toward_a_goal_and_around_given_words(builtin_masked
     )
 
 
-def test_real_models_have_the_traits_that_are_declared(
+def test_real_models_have_the_limits_that_are_declared(
     builtin, builtin_masked, builtin_extract, builtin_proofread, modernbert, sudoku
 ):
     models = builtin, builtin_masked, builtin_extract, builtin_proofread, modernbert, sudoku
-    assert {model.traits for model in models} == {use.shipped for use in USES.values()}
+    found = {model.use.model_name: model.use.limits for model in models}
+    assert found == {use.model_name: use.limits for use in USES.values()}

@@ -33,7 +33,7 @@ def test_real_examples_are_right(request, mode, label):
         request.getfixturevalue(FIXTURES[USE_OF_MODE[mode].name]),
         examples_for(mode)[label],
     )
-    settings = replace(mode_defaults(mode, model.traits), **example.settings)
+    settings = replace(mode_defaults(mode, model.use), **example.settings)
     if mode == "gaps" and "[mask" not in example.prompt:
         run = noise(model, example.prompt, USUAL_NOISE, settings)
     elif mode == "gaps":
@@ -55,7 +55,7 @@ def test_real_a_second_turn_sees_the_first(builtin):
         (examples_for("chat")["A capital"].prompt, "Paris"),
         ("Which river flows through that city?", "Seine"),
     ):
-        run, _ = next_turn(builtin, turns, prompt, builtin.traits.defaults)
+        run, _ = next_turn(builtin, turns, prompt, builtin.use.limits.defaults)
         list(engine.denoise(builtin, run))
         assert expected in run.text
         turns.append(run)
@@ -66,7 +66,7 @@ def test_each_recording_is_of_its_scene_at_todays_defaults(number):
     asked, scene = stock_scenes()[number], stock_tour().scenes[number]
     run = scene.lead
     assert (run.model.name, run.messages[-1].content) == (asked["model"], asked["prompt"])
-    assert run.settings == use_of(run.model).shipped.settings(**asked.get("settings", {}))
+    assert run.settings == use_of(run.model).settings(**asked.get("settings", {}))
     folder = adapter_folder(run.model.name)
     assert run.model.adapter_fingerprint == (folder and adapter_fingerprint(folder))
     assert run.finish_reason == "stop"

@@ -38,7 +38,7 @@ class _Block:
         self.span = run.block_span(self.index)
         self.end = self.span.stop  # an end token brings it forward
         self.blanks = self._scheduled = len(self.masks(canvas))
-        unspent = run.settings.steps_per_block - run.passes_spent(self.index)
+        unspent = run.settings.steps_per_block - sum(f.block == self.index for f in run.frames)
         steps = min(max(unspent, 1), self.blanks)
         self.shares = SCHEDULES[run.settings.schedule](self.blanks, steps)
 

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from engine.core.declarations import SAMPLERS
 from engine.core.frames import Token
-from engine.core.settings import SAMPLERS, Settings
+from engine.core.settings import Settings
 from engine.decoding.classic.score_entropy import analytic_step, log_score
 
 

@@ -18,6 +18,7 @@ import torch
 
 from engine.actions.generation import denoise
 from engine.core.errors import PlaygroundError, notices
+from engine.core.figures import peak_memory_bytes
 from engine.core.files import cache_folder
 from engine.core.runs import Run
 from engine.models.hub import model_folder
@@ -51,7 +52,7 @@ def ours(model: Model, baseline: bool, with_lookups: bool = False) -> Entrant:
         run = replace(blank, baseline=baseline, with_lookups=with_lookups, frames=[], pieces={})
         list(denoise(model, run))
         times = run.seconds, run.frames[0].seconds
-        return Timing(run.token_count, run.forward_passes, *times, run.peak_memory_bytes, run.text)
+        return Timing(run.token_count, run.forward_passes, *times, peak_memory_bytes(run), run.text)
 
     return answer
 

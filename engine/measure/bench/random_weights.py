@@ -11,7 +11,7 @@ from typing_extensions import override
 
 from engine.measure.bench.table import bytes_a_pass, quartiles
 from engine.models.configs import causal_config
-from engine.models.trained.adapter_files import BUILTIN_ADAPTER, lora_shapes, read_description
+from engine.models.trained.adapter_files import read_description
 from engine.models.weights import Checkpoint, build_decoder, stack_size
 from engine.runtime.backends import backend_of
 from engine.runtime.decoder import Decoder, Window
@@ -19,6 +19,7 @@ from engine.runtime.device import Placement
 from engine.runtime.lora import Lora
 from engine.runtime.windows import run_windows
 from engine.uses.chat import BUILTIN_BASE
+from engine.uses.chat.adapter import BUILTIN_ADAPTER, lora_shapes
 
 BUILTIN_SHAPE = {
     "model_type": "llama",

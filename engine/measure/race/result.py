@@ -8,6 +8,7 @@ from pydantic import with_config
 
 from engine.actions.run_files import AnyRun
 from engine.core.documents import JSON_RULES, ShownInNotebooks
+from engine.core.figures import summary
 from engine.core.runs import Run
 
 FORMAT = "mercury-playground-race"
@@ -72,11 +73,11 @@ class Race(ShownInNotebooks):
     def summary(self) -> dict[str, object]:
         """What `compare --json` prints."""
         return {
-            "diffusion": self.diffusion.summary(),
-            "baseline": self.baseline.summary(),
+            "diffusion": summary(self.diffusion),
+            "baseline": summary(self.baseline),
             "identical": self.identical,
             "speedup": self.speedup,
-            **({"third": self.third.summary(), "leads": self.leads} if self.third else {}),
+            **({"third": summary(self.third), "leads": self.leads} if self.third else {}),
         }
 
 

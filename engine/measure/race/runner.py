@@ -42,7 +42,7 @@ class Rival:
 
 def baseline_choice(model: Responder, name: str) -> tuple[str, bool]:
     """The model that the baseline of this name stands for, and whether that looks up drafts."""
-    use, entry = model.traits.use, find_entry(model.identity.name)
+    use, entry = model.use, find_entry(model.identity.name)
     if name == LOOKUP and use.baseline.looks_up:
         name = ""
     if name == LOOKUP and not model.has_lookups:
@@ -83,7 +83,7 @@ def new_race(
     settings = diffusion.settings
     try:
         baseline, third = baseline_run(model, rival, prompt, settings), None
-        runs_both_ways = rival.model is model or model.traits.use.baseline.runs_both_ways
+        runs_both_ways = rival.model is model or model.use.baseline.runs_both_ways
         if runs_both_ways and rival.model.has_lookups:
             other_way = Rival(rival.model, not rival.with_lookups)
             third = baseline_run(model, other_way, prompt, settings)
@@ -97,8 +97,8 @@ def baseline_run(
 ) -> Run:
     """The run in which `rival` answers, left to right, what `model` is asked."""
     messages = [Message("user", prompt)] if isinstance(prompt, str) else prompt
-    if rival.model.traits.use.chats:
-        messages, settings = model.traits.use.baseline.ask(messages, settings)
+    if rival.model.use.chats:
+        messages, settings = model.use.baseline.ask(messages, settings)
     run = new_run(rival.model, messages, settings, baseline=True)
     return replace(run, with_lookups=rival.with_lookups)
 

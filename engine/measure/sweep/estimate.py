@@ -7,10 +7,9 @@ from itertools import islice, pairwise
 from statistics import median
 
 from engine.actions.generation import denoise, new_run
-from engine.core.settings import WIDE_LOOKAHEAD
+from engine.core.settings import NARROW_LOOKAHEAD, WIDE_LOOKAHEAD
 from engine.measure.sweep.plan import BASELINE, SweepPlan, TrialKey, usual_tokens
 from engine.models.model import Model
-from engine.uses.chat.verified.plan import NEAR
 
 _TIMED_PASSES = 6
 _VERIFIED_RATE = 2.0  # tokens a pass that an estimate assumes for `verified`
@@ -30,7 +29,7 @@ def measure_pass_times(model: Model) -> PassTimes:
     """Times a few passes of each kind, which also warms the model up."""
 
     def timed(lookahead: int, baseline: bool = False) -> list[float]:
-        use, length = model.traits.use, usual_tokens(model.traits)
+        use, length = model.use, usual_tokens(model.use)
         settings = model.settings(lookahead=lookahead, max_tokens=length, **use.sample.settings)
         run = new_run(model, use.sample.prompt, settings, baseline=baseline)
         with closing(denoise(model, run)) as frames:
@@ -38,7 +37,7 @@ def measure_pass_times(model: Model) -> PassTimes:
 
     wide = narrow = plain = timed(WIDE_LOOKAHEAD)
     if model.writes_left_to_right:
-        narrow, plain = timed(model.traits.defaults.lookahead), timed(1, baseline=True)
+        narrow, plain = timed(model.use.limits.defaults.lookahead), timed(1, baseline=True)
     passes = (median(b - a for a, b in pairwise(times)) for times in (plain, narrow, wide))
     return PassTimes(plain[1], *passes)
 
@@ -49,7 +48,7 @@ def estimate(plan: SweepPlan, orders: list[TrialKey], pass_times: PassTimes) -> 
     for order in orders:
         settings = plan.settings_for(order)
         count = math.ceil(settings.max_tokens * settings.steps_per_block / settings.block_length)
-        narrow = settings.verifies and settings.lookahead <= NEAR
+        narrow = settings.verifies and settings.lookahead <= NARROW_LOOKAHEAD
         each = (
             pass_times.narrow_pass
             if narrow and count * 3 > settings.max_tokens

@@ -9,13 +9,14 @@ from typing import Any, TypeVar
 from pydantic import with_config
 
 from engine.actions.run_files import AnyRun
+from engine.core.declarations import SAMPLERS
 from engine.core.documents import JSON_RULES, ShownInNotebooks
 from engine.core.errors import PlaygroundError
 from engine.core.identity import ModelIdentity
 from engine.core.prompts import Task
-from engine.core.settings import RETIRED, SAMPLERS, SWEEPABLE, Settings
+from engine.core.settings import RETIRED, SWEEPABLE, Settings
 from engine.uses import use_of
-from engine.uses.use import Traits
+from engine.uses.use import Use
 
 FORMAT = "mercury-playground-sweep"
 
@@ -56,14 +57,14 @@ def with_options(settings: Settings, lists: Mapping[str, str]) -> tuple[Settings
     return settings, tuple(map(" ".join, islice(product(*swept), MOST_TRIALS + 1)))
 
 
-def usual_steps(traits: Traits) -> str:
+def usual_steps(use: Use) -> str:
     """The list of step counts that a sweep of this model starts from."""
-    return ", ".join(map(str, traits.use.sweeps.steps))
+    return ", ".join(map(str, use.sweeps.steps))
 
 
-def usual_tokens(traits: Traits) -> int:
+def usual_tokens(use: Use) -> int:
     """The answer length that a sweep of this model starts from."""
-    return traits.defaults.max_tokens if traits.use.has_one_block else DEFAULT_TOKENS
+    return use.limits.defaults.max_tokens if use.has_one_block else DEFAULT_TOKENS
 
 
 def parse_steps(text: str, settings: Settings) -> tuple[int, ...]:

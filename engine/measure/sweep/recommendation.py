@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from engine.core.settings import SAMPLERS
+from engine.core.declarations import SAMPLERS
 from engine.measure.sweep.plan import BASELINE, Cell, Sweep, Trial
 from engine.measure.sweep.points import MEASURES, QUALITIES, SCORES, values_by_task
 

@@ -40,7 +40,7 @@ def run_sweep(model: Model, rival: Rival, sweep: Sweep, cancel: Event) -> Work[T
     plan = sweep.plan
     cells = len({order.cell for order in plan.orders()})
     # On a whole canvas, every pass guesses every mask, and so its frames are far larger.
-    size = plan.settings.max_tokens * (8 if model.traits.use.has_one_block else 1)
+    size = plan.settings.max_tokens * (8 if model.use.has_one_block else 1)
     kept_tasks = max(1, _KEPT_TOKENS // (cells * size))
     judge = rival.model.judge or model.judge
     rival.model.load()
@@ -61,7 +61,7 @@ def run_sweep(model: Model, rival: Rival, sweep: Sweep, cancel: Event) -> Work[T
         for order in orders:
             run = runs[order]
             reference = run.text if _is_baseline(order) else _baseline_text(sweep, order)
-            trial = _score(model.traits.use, plan, order, run, reference, judge)
+            trial = _score(model.use, plan, order, run, reference, judge)
             keeps_run = order.task < kept_tasks and order.seed == plan.settings.seed
             sweep.trials.append(trial if keeps_run else replace(trial, run=None))
             yield sweep.trials[-1]
@@ -84,7 +84,7 @@ def _batches(orders: list[TrialKey], in_turn: bool) -> list[list[TrialKey]]:
 def trial_run(model: Model, rival: Rival, plan: SweepPlan, order: TrialKey) -> Run:
     """The blank run of one trial."""
     prompt, task = plan.prompt_for(order), plan.tasks[order.task]
-    settings = model.traits.use.settings_for_task(task, plan.settings_for(order))
+    settings = model.use.prompt_files.settings_for_task(task, plan.settings_for(order))
     if _is_baseline(order):
         return baseline_run(model, rival, prompt, settings)
     return new_run(model, prompt, settings)

@@ -1,8 +1,6 @@
-"""The kinds of model. A module here, or a use's `family.py`, lists its kinds under `FAMILIES`."""
+"""The kinds of model. Each use's `family.py` lists its own under `FAMILIES`."""
 
 from functools import cache
-from importlib import import_module
-from pkgutil import iter_modules
 
 from engine.models.catalogue import FAMILY_NAMES
 from engine.models.families.family import Family
@@ -12,9 +10,6 @@ from engine.uses import plug_ins
 @cache
 def families() -> dict[str, Family]:
     """Every family by name: those of the catalogue in its order, and then plain causal models."""
-    modules = list(plug_ins("family").values())  # first, so that our runtime takes what it can
-    modules += [import_module(f"{__name__}.{found.name}") for found in iter_modules(__path__)]
-    found = {
-        family.name: family for module in modules for family in getattr(module, "FAMILIES", ())
-    }
+    modules = plug_ins("family").values()
+    found = {family.name: family for module in modules for family in module.FAMILIES}
     return {name: found[name] for name in FAMILY_NAMES} | found

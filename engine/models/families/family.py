@@ -1,7 +1,7 @@
 """How a family of models introduces itself to the loader."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from engine.models.model import Model
 from engine.models.trained.adapter_files import adapter_fingerprint, read_description
 from engine.models.weights import Checkpoint
 from engine.runtime.device import Placement
-from engine.uses.use import Traits, Use
+from engine.uses.use import Use
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,11 @@ class ModelSource:
         """What its adapter is for, if it has one."""
         return read_description(self.adapter).kind if self.adapter else None
 
-    def traits(self, use: Use, **changes: Any) -> Traits:
-        """Returns the traits of the use's shipped model, with this model's name and defaults."""
+    def serving(self, use: Use, **changes: Any) -> Use:
+        """Returns the use as this model serves it, with its adapter's defaults if it has one."""
         if self.adapter:
             changes["defaults"] = read_description(self.adapter).settings(self.adapter)
-        return replace(use.shipped, name=self.name, **changes)
+        return use.served_by(self.name, **changes)
 
     def fingerprints(self, checkpoint: Checkpoint) -> dict[str, Any]:
         """The parts of a `ModelIdentity` that say which weights these are."""
@@ -56,7 +56,7 @@ class ModelSource:
 
 @dataclass(frozen=True)
 class Family:
-    """One kind of model. A module in `families` lists those that it defines under `FAMILIES`."""
+    """One kind of model. A use's `family.py` lists those that it has under `FAMILIES`."""
 
     name: str
     claims: Callable[[ModelSource], bool]

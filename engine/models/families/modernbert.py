@@ -44,7 +44,7 @@ class OnModernBert(Model[WithEncoder]):
         self._checkpoint = checkpoint = encoder_checkpoint(folder, source.location)
         room = checkpoint.config.max_position_embeddings - 1  # one is for the end token
         super().__init__(
-            source.traits(
+            source.serving(
                 self.use, context=min(room, self.use.limits.context) if self._adapter else room
             ),
             encoder_size(checkpoint.config),

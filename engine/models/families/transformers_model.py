@@ -17,7 +17,6 @@ from engine.models.tokenizer import Tokenizer
 from engine.runtime.device import Placement
 from engine.runtime.memory import free_bytes, needed_bytes
 from engine.runtime.quantised import mend_odd_shapes, transformers_quantisation
-from engine.uses.chat import CHAT
 
 _USUAL_CONTEXT = 2048
 
@@ -26,7 +25,6 @@ class TransformersModel(Model[Any]):
     """The base of the families that our own runtime does not run."""
 
     family: str
-    use = CHAT
     loader: str  # the name of an Auto class
     spare_tensors: tuple[str, ...] = ()
 
@@ -41,8 +39,8 @@ class TransformersModel(Model[Any]):
         self.config = stock_config(fields["model_type"], fields, name)
         self.tokenizer = Tokenizer(folder)
         context = getattr(self.config.get_text_config(), "max_position_embeddings", None)
-        traits = source.traits(self.use, samplers=(), context=context or _USUAL_CONTEXT)
-        super().__init__(traits, size, placement, family=self.family)
+        use = source.serving(self.use, samplers=(), context=context or _USUAL_CONTEXT)
+        super().__init__(use, size, placement, family=self.family)
 
     @classmethod
     def as_family(cls, claims: Callable[[ModelSource], bool], **options: Any) -> Family:

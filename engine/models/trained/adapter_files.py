@@ -17,20 +17,15 @@ from engine.core.errors import PlaygroundError
 from engine.core.files import ASSETS, write_atomically
 from engine.core.settings import Settings
 from engine.models.catalogue import CATALOGUE
-from engine.models.causal_lm import CausalLm
 from engine.models.hub import is_folder
-from engine.runtime.decoder import Decoder
-from engine.runtime.lora import MASK_EMBEDDING, Lora
+from engine.runtime.lora import Lora
 from engine.uses import upgrade_in_uses
-from engine.uses.chat.verified.picker import TRAINING_ANSWERS, Picker, picker_shapes
 
 FORMAT = "mercury-playground-adapter"
 VERSION = 4  # version 1 had no picker, 2 no kind, and 3 no defaults, 8-bit updates or 16-bit ids
 DESCRIPTION_FILE = "adapter.json"
 WEIGHTS_FILE = "adapter.safetensors"
-_PICKER = "picker."
 _SCALES = ".scales"
-BUILTIN_ADAPTER = ASSETS / "uses" / "chat" / "adapter"
 
 
 @dataclass(frozen=True)
@@ -87,17 +82,6 @@ def damaged_adapter(folder: Path) -> PlaygroundError:
     return PlaygroundError(f"{path} is missing or damaged. Restore it, or run `convert` again.")
 
 
-def lora_shapes(decoder: Decoder, rank: int) -> dict[str, tuple[int, ...]]:
-    """The shape of each tensor in a chat model's adapter."""
-    shapes: dict[str, tuple[int, ...]] = {MASK_EMBEDDING: (decoder.embedding.shape[1],)}
-    for index, layer in enumerate(decoder.layers):
-        for name, projection in layer.projections.items():
-            outputs, inputs = projection.shape
-            shapes[f"layers.{index}.{name}.a"] = (rank, inputs)
-            shapes[f"layers.{index}.{name}.b"] = (outputs, rank)
-    return shapes
-
-
 def save_adapter(
     folder: Path, lora: Lora, description: Description, extras: Mapping[str, Tensor] | None = None
 ) -> None:
@@ -125,7 +109,7 @@ def read_description(folder: Path) -> Description:
     return decode_fields(Description, read_fields(path, {FORMAT: VERSION}, upgrade_in_uses), path)
 
 
-def require_own_base(folder: Path, description: Description, name: str, fingerprint: str) -> None:
+def require_same_base(folder: Path, description: Description, name: str, fingerprint: str) -> None:
     """Refuses a base model whose weights are not those that the adapter was trained on."""
     if description.base_fingerprint != fingerprint:
         raise PlaygroundError(
@@ -133,47 +117,6 @@ def require_own_base(folder: Path, description: Description, name: str, fingerpr
             f"it was then) than {name} holds. Use its own base, or run `convert` with a new "
             "--output."
         )
-
-
-def read_lora(folder: Path, description: Description, base: CausalLm) -> Lora:
-    """A chat model's adapter, checked against its base."""
-    require_own_base(folder, description, base.name, base.fingerprint)
-    tensors = {
-        name: t for name, t in read_adapter_tensors(folder).items() if not name.startswith(_PICKER)
-    }
-    shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
-    if shapes != lora_shapes(base.decoder, description.rank):
-        raise damaged_adapter(folder)
-    return Lora(tensors)
-
-
-def picker_extras(picker: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """A picker's tensors as they are stored.
-
-    Its ids take 16 unsigned bits if they fit. One is added first, since -1 separates its answers.
-    """
-    stored = dict(picker)
-    if stored and (ids := stored[TRAINING_ANSWERS] + 1).max() < 2**16:
-        stored[TRAINING_ANSWERS] = ids.to(torch.uint16)
-    return {_PICKER + name: tensor for name, tensor in stored.items()}
-
-
-def picker_tensors(folder: Path) -> dict[str, Tensor]:
-    """The picker's tensors, or none."""
-    stored = read_adapter_tensors(folder).items()
-    return {name.removeprefix(_PICKER): t for name, t in stored if name.startswith(_PICKER)}
-
-
-def read_picker(folder: Path, vocabulary: int) -> Picker | None:
-    """The adapter's picker, checked against the vocabulary's size. None if it has none."""
-    if not (tensors := picker_tensors(folder)):
-        return None
-    shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
-    if len(shapes.pop(TRAINING_ANSWERS, ())) != 1 or shapes != picker_shapes():
-        raise damaged_adapter(folder)
-    if (tensors[TRAINING_ANSWERS] >= vocabulary).any():
-        raise damaged_adapter(folder)
-    return Picker({name: tensor.double().numpy() for name, tensor in tensors.items()})
 
 
 def read_adapter_tensors(folder: Path) -> dict[str, Tensor]:

@@ -7,13 +7,14 @@ from typing import Any
 
 from typing_extensions import override
 
+from engine.core.declarations import SAMPLERS
 from engine.core.files import ASSETS
 from engine.core.frames import Canvas, Frame
 from engine.core.identity import CatalogueEntry, ModelSize
 from engine.core.modes import MODES
 from engine.core.prompts import Task
 from engine.core.runs import Run
-from engine.core.settings import LONGEST_BLOCK, SAMPLERS, Settings
+from engine.core.settings import LONGEST_BLOCK, Settings
 from engine.uses.use import (
     Limits,
     PageMode,
@@ -72,8 +73,8 @@ class RemoteRun(Run):
         return self.reported_tokens or 0
 
     @override
-    def summary(self) -> dict[str, object]:
-        return super().summary() | {"tokens": self.reported_tokens}
+    def particular_figures(self) -> dict[str, object]:
+        return {"tokens": self.reported_tokens}
 
 
 def _prompts(modes: tuple[str, ...] = tuple(MODES), each: int | None = None) -> list[Task]:

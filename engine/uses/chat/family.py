@@ -28,17 +28,15 @@ from engine.models.hub import Report
 from engine.models.judge import Judge
 from engine.models.model import Model, Probe, not_diffusion
 from engine.models.tokenizer import Tokenizer
-from engine.models.trained.adapter_files import (
-    read_description,
-    read_lora,
-    read_picker,
-)
+from engine.models.trained.adapter_files import read_description
 from engine.models.weights import Checkpoint, context_of, is_supported, stack_size
 from engine.runtime.backends import backend_of
 from engine.runtime.decoder import Window
 from engine.runtime.device import Placement
 from engine.runtime.lora import Lora
 from engine.uses.chat import CHAT
+from engine.uses.chat.adapter import read_lora, read_picker
+from engine.uses.chat.public import diffusion_gemma, dream, llada, other_causal, qwen3
 from engine.uses.chat.verified.lookup_loop import LookupLoop
 from engine.uses.chat.verified.loop import VerifiedLoop
 from engine.uses.chat.verified.picker import Picker
@@ -65,9 +63,9 @@ class CausalModel(Model[CausalWeights]):
         folder, adapter = source.download(), source.adapter
         self._checkpoint, self._adapter = Checkpoint(folder), adapter
         config, self.needs_warm_up = self._checkpoint.config, bool(adapter)
-        traits = source.traits(CHAT, context=context_of(config))
+        use = source.serving(CHAT, context=context_of(config))
         super().__init__(
-            traits if adapter else replace(traits, samplers=()),
+            use if adapter else use.served_by(source.name, samplers=()),
             stack_size(config),
             placement,
             family="adapter" if adapter else "causal",
@@ -226,4 +224,6 @@ FAMILIES = (
         can_be_baseline=True,
         refusal=lambda source: not_diffusion(source.name),
     ),
+    *(family for module in (qwen3, dream, llada, diffusion_gemma) for family in module.FAMILIES),
+    *other_causal.FAMILIES,  # last, so that our own runtime takes what it can
 )

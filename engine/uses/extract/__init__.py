@@ -5,12 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from engine.core.files import ASSETS
-from engine.core.identity import CatalogueEntry
-from engine.core.identity import ModelSize as ModelSize
+from engine.core.identity import CatalogueEntry, ModelSize
 from engine.core.messages import Message
-from engine.core.prompts import Task as Task
 from engine.core.prompts import read_tasks
-from engine.core.runs import Run as Run
 from engine.core.settings import Settings
 from engine.uses.chat import BUILTIN, BUILTIN_BASE
 from engine.uses.extract.answers import request_for
@@ -21,23 +18,19 @@ from engine.uses.extract.fields import (
     field_names,
     parse_form,
 )
-from engine.uses.extract.fields import FormField as FormField
-from engine.uses.extract.fields import Value as Value
-from engine.uses.extract.fields import format_form as format_form
-from engine.uses.extract.fields import known_values as known_values
 from engine.uses.extract.marking import SCORES, settings_for_task
 from engine.uses.extract.run import FormRun
 from engine.uses.use import (
     Baseline,
     Limits,
     PageMode,
+    PromptFiles,
     PromptSet,
     SampleRequest,
     Sweeps,
     Use,
     adapter_defaults,
 )
-from engine.uses.use import Score as Score
 
 BUILTIN_EXTRACT = "builtin-extract"
 BUSINESS_TEXTS = ASSETS / "uses" / "extract" / "business-texts.jsonl"
@@ -126,7 +119,9 @@ USE = EXTRACT = Use(
     ),
     writes_text=False,
     is_editable=False,
-    answer_columns=lambda settings: field_names(settings.fields),
-    settings_for_task=settings_for_task,
+    prompt_files=PromptFiles(
+        answer_columns=lambda settings: field_names(settings.fields),
+        settings_for_task=settings_for_task,
+    ),
     upgrade=_upgrade,
 )

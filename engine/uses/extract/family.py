@@ -1,7 +1,7 @@
 """ModernBERT with the extraction adapter: it fills a form by pointing into a document."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from threading import Event
 
 import torch
@@ -52,7 +52,8 @@ class Extractor(OnModernBert[ExtractorWeights]):
         assert source.adapter
         description = read_description(source.adapter)
         self._edition, self._window = edition_of(description), max(description.window, 64)
-        self.traits = replace(self.traits, context=LONGEST_DOCUMENT)  # it reads a window at a time
+        # It reads a window at a time, so a document may be longer than ModernBERT's context.
+        self.use = self.use.served_by(source.name, context=LONGEST_DOCUMENT)
 
     @override
     def read_weights(self, report: Report) -> ExtractorWeights:
@@ -75,12 +76,10 @@ class Extractor(OnModernBert[ExtractorWeights]):
         raw: bool,
     ) -> Run:
         self.check(settings, baseline)
-        if prefix_ids:
-            raise PlaygroundError(f"{self.identity.name} cannot continue a text. Start it again.")
         layout = self._lay_out(messages[-1].content, settings)
         return FormRun(
             messages=messages[-1:],
-            settings=self.traits.with_fixed_lengths(settings),
+            settings=self.use.with_fixed_lengths(settings),
             model=self.identity,
             baseline=baseline,
             prompt_ids=layout.prompt_ids(layout.whole),

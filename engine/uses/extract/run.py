@@ -190,5 +190,5 @@ class FormRun(Run):
         return baseline.seconds / self.seconds
 
     @override
-    def summary(self) -> dict[str, object]:
-        return super().summary() | {"fields": self.fields_in(self)}
+    def particular_figures(self) -> dict[str, object]:
+        return {"fields": self.fields_in(self)}

@@ -24,8 +24,7 @@ from engine.models.families.modernbert import OnModernBert, modernbert_size
 from engine.models.hub import Report
 from engine.runtime.encoder import Encoder
 from engine.runtime.linear import Linear
-from engine.uses.gaps import GAPS
-from engine.uses.writing.adapter import MaskedAdapter
+from engine.uses.gaps import GAPS, masked_lm
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class EncoderWeights:
     encoder: Encoder
     token_ids: Tensor | None  # those that `output_layer` scores; None is all
     output_layer: Linear
-    adapter: MaskedAdapter | None = None  # its critic alone: the rest is merged into the encoder
+    critic: Tensor | None = None  # of an adapter that can take tokens back
 
 
 class ModernBert(OnModernBert[EncoderWeights]):
@@ -103,4 +102,4 @@ def _is_ours(source: ModelSource) -> bool:
     )
 
 
-FAMILIES = (Family("modernbert", _is_ours, modernbert_size, ModernBert),)
+FAMILIES = (Family("modernbert", _is_ours, modernbert_size, ModernBert), *masked_lm.FAMILIES)

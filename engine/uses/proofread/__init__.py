@@ -14,6 +14,7 @@ from engine.uses.use import (
     Baseline,
     Limits,
     PageMode,
+    PromptFiles,
     PromptSet,
     SampleRequest,
     Sweeps,
@@ -75,5 +76,7 @@ USE = PROOFREAD = Use(
     ),
     writes_text=False,
     is_editable=False,
-    settings_for_task=lambda task, settings: settings.changed(pin=task.pin or settings.pin),
+    prompt_files=PromptFiles(
+        settings_for_task=lambda task, settings: settings.changed(pin=task.pin or settings.pin)
+    ),
 )

@@ -8,7 +8,7 @@ from engine.models.trained.adapter_files import (
     damaged_adapter,
     read_adapter_tensors,
     read_description,
-    require_own_base,
+    require_same_base,
 )
 from engine.models.weights import Checkpoint
 from engine.runtime.lora import Lora
@@ -27,7 +27,7 @@ def adapter_shapes(config: Any, rank: int) -> dict[str, tuple[int, ...]]:
 def read_adapter(folder: Path, checkpoint: Checkpoint, base_name: str) -> Lora:
     """Reads one, and checks it against its base. The head is among its tensors."""
     description, tensors = read_description(folder), read_adapter_tensors(folder)
-    require_own_base(folder, description, base_name, checkpoint.fingerprint)
+    require_same_base(folder, description, base_name, checkpoint.fingerprint)
     shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
     if shapes != adapter_shapes(checkpoint.config, description.rank):
         raise damaged_adapter(folder)

@@ -61,8 +61,6 @@ class Proofreader(OnModernBert[Weights]):
         raw: bool,
     ) -> Run:
         self.check(settings, baseline)
-        if prefix_ids:
-            raise PlaygroundError(f"{self.identity.name} cannot continue a text. Start it again.")
         refuse_if_long(given := messages[-1].content)
         text, language = with_mistakes(given, settings), language_of(given)
         units = split_units(text, language)
@@ -75,7 +73,7 @@ class Proofreader(OnModernBert[Weights]):
         ids = {"": 0}
         return ProofreadRun(
             messages=[Message("user", text)],
-            settings=self.traits.with_fixed_lengths(settings),
+            settings=self.use.with_fixed_lengths(settings),
             model=self.identity,
             baseline=baseline,
             prompt_ids=[ids.setdefault(unit.text, len(ids)) for unit in units],

@@ -12,6 +12,7 @@ from engine.core.documents import JSON_RULES
 from engine.core.frames import Canvas, Frame
 from engine.core.runs import FinishReason, Run
 from engine.uses.proofread.text.draft import interleaved
+from engine.uses.proofread.text.units import JAVASCRIPT, PROSE, PYTHON
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,11 @@ class ProofreadRun(Run):
     def original(self) -> str:
         return self.messages[-1].content
 
+    @property
+    def language(self) -> str:
+        """The language whose units the text was split in."""
+        return {"": PROSE, PYTHON: PYTHON}.get(self.edits.language, JAVASCRIPT)
+
     def texts(self, canvas: Canvas | None = None) -> list[str]:
         """The text at each position: on this canvas, or else before any edit."""
         texts = interleaved([self.decode([id_]) for id_ in self.prompt_ids])
@@ -122,6 +128,6 @@ class ProofreadRun(Run):
         return self.forward_passes if self.baseline else self.settings.steps_per_block
 
     @override
-    def summary(self) -> dict[str, object]:
+    def particular_figures(self) -> dict[str, object]:
         found = {"prompt_tokens": self.text_tokens, "edits": list(map(asdict, self.changes()))}
-        return super().summary() | found | ({"noised": self.original} if self.clean else {})
+        return found | ({"noised": self.original} if self.clean else {})

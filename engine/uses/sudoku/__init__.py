@@ -29,6 +29,7 @@ from engine.uses.use import (
     Baseline,
     Limits,
     PageMode,
+    PromptFiles,
     PromptSet,
     SampleRequest,
     Score,
@@ -80,8 +81,8 @@ class GridRun(Run):
         return is_solved(self.grid)
 
     @override
-    def summary(self) -> dict[str, object]:
-        return super().summary() | {"solved": self.solved}
+    def particular_figures(self) -> dict[str, object]:
+        return {"solved": self.solved}
 
 
 def _grid_of(canvas: Canvas) -> Grid:
@@ -180,5 +181,5 @@ USE = SUDOKU = Use(
     ),
     writes_text=False,
     is_editable=False,
-    regroup=_one_puzzle_each,
+    prompt_files=PromptFiles(regroup=_one_puzzle_each),
 )  # fmt: skip

@@ -57,9 +57,9 @@ class SudokuModel(Model[SudokuNetwork]):
         self._folder = Path(source.location).expanduser()
         stored = read_sudoku(self._folder).state_dict().values()
         fingerprint = hashlib.sha256(b"".join(t.numpy().tobytes() for t in stored)).hexdigest()
-        traits, placement = source.traits(SUDOKU), _in_float32(placement)
+        use, placement = source.serving(SUDOKU), _in_float32(placement)
         super().__init__(
-            traits, _size(source), placement, family="sudoku", base_fingerprint=fingerprint
+            use, _size(source), placement, family="sudoku", base_fingerprint=fingerprint
         )
 
     @property
@@ -102,7 +102,7 @@ class SudokuModel(Model[SudokuNetwork]):
             )
         return GridRun(
             messages=messages[-1:],
-            settings=self.traits.with_fixed_lengths(settings),
+            settings=self.use.with_fixed_lengths(settings),
             model=self.identity,
             baseline=baseline,
             prompt_ids=list(puzzle),

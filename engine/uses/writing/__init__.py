@@ -13,7 +13,7 @@ from engine.core.frames import Canvas
 from engine.core.messages import Message
 from engine.core.prompts import Task
 from engine.core.runs import Run
-from engine.core.settings import GOALS, Settings
+from engine.core.settings import Settings
 from engine.uses.chat import BUILTIN_BASE
 from engine.uses.gaps import GUIDANCE, PLAIN_MODERNBERT
 from engine.uses.use import (
@@ -116,7 +116,7 @@ USE = WRITING = Use(
     limits=Limits(
         defaults=adapter_defaults(_MODEL),
         context=512,  # ModernBERT could read more, but the adapter has seen only short requests
-        extra_settings=("remask", "best_of", *GUIDANCE, *GOALS),
+        extra_settings=("remask", "best_of", *GUIDANCE),
         most_tokens=128,
         preset_shares=(1 / 6, 1 / 4, 1 / 3, 1 / 2, 1),
     ),

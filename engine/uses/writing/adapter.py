@@ -12,7 +12,7 @@ from engine.models.trained.adapter_files import (
     damaged_adapter,
     read_adapter_tensors,
     read_description,
-    require_own_base,
+    require_same_base,
 )
 from engine.models.weights import Checkpoint
 from engine.runtime.lora import Lora
@@ -32,19 +32,16 @@ class MaskedAdapter:
     lora: Lora  # the critic is among its tensors
     vocabulary: Tensor  # token ids, ascending
 
-    def misfit_logits(self, hidden: Tensor) -> Tensor:
-        """Returns the log-odds that each row's token is out of place."""
-        critic = self.lora.tensors[CRITIC].to(hidden)
-        return (hidden @ critic[:-1] + critic[-1]).float()
-
-    def critic_only(self) -> "MaskedAdapter":
-        """A copy without the low-rank updates, for when they have been merged into the weights."""
-        return MaskedAdapter(Lora({CRITIC: self.lora.tensors[CRITIC]}), self.vocabulary)
-
     @property
     def extras(self) -> dict[str, Tensor]:
         """The tensors that the adapter's file holds beside the trained ones."""
         return {_VOCABULARY: self.vocabulary.int().cpu()}
+
+
+def misfit_logits(critic: Tensor, hidden: Tensor) -> Tensor:
+    """Returns the log-odds that each row's token is out of place."""
+    critic = critic.to(hidden)
+    return (hidden @ critic[:-1] + critic[-1]).float()
 
 
 def masked_adapter_shapes(config: Any, rank: int) -> dict[str, tuple[int, ...]]:
@@ -55,7 +52,7 @@ def masked_adapter_shapes(config: Any, rank: int) -> dict[str, tuple[int, ...]]:
 def read_masked_adapter(folder: Path, checkpoint: Checkpoint, base_name: str) -> MaskedAdapter:
     """Reads a whole-canvas adapter, and checks it against its base."""
     description, config = read_description(folder), checkpoint.config
-    require_own_base(folder, description, base_name, checkpoint.fingerprint)
+    require_same_base(folder, description, base_name, checkpoint.fingerprint)
     tensors = read_adapter_tensors(folder)
     vocabulary = tensors.pop(_VOCABULARY, torch.empty(0)).flatten().long()
     shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}

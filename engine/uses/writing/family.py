@@ -13,7 +13,6 @@ from engine.core.frames import Canvas
 from engine.core.messages import Message
 from engine.core.runs import Edits, Run
 from engine.core.settings import GOALS, Settings
-from engine.decoding.classic.goals import goal_pins
 from engine.decoding.classic.loop import ClassicLoop
 from engine.decoding.classic.reading_order import ReadingOrderLoop
 from engine.decoding.predictor import PassRequest, PromptCache
@@ -29,7 +28,8 @@ from engine.models.tokenizer import Tokenizer
 from engine.runtime.encoder import Encoder
 from engine.uses.gaps.family import EncoderWeights, GapDenoiser, ModernBert
 from engine.uses.writing import ADAPTER_KIND, WRITING
-from engine.uses.writing.adapter import read_masked_adapter
+from engine.uses.writing.adapter import CRITIC, misfit_logits, read_masked_adapter
+from engine.uses.writing.goals import goal_pins
 
 
 class _RequestEncoder(PromptEncoder):
@@ -54,7 +54,7 @@ class WholeCanvasModel(ModernBert):
         encoder = self.read_encoder(report, adapter.lora)
         token_ids = adapter.vocabulary.to(encoder.device)
         output_layer = encoder.output_layer(token_ids)
-        return EncoderWeights(encoder, token_ids, output_layer, adapter.critic_only())
+        return EncoderWeights(encoder, token_ids, output_layer, adapter.lora.tensors[CRITIC])
 
     @override
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
@@ -75,14 +75,14 @@ class WholeCanvasModel(ModernBert):
         raw: bool,
     ) -> Run:
         """The canvas is one block, and holds the pins of the settings' goal."""
-        longest, length = self.traits.longest_answer, len(prefix_ids) + settings.max_tokens
+        longest, length = self.use.limits.longest_answer, len(prefix_ids) + settings.max_tokens
         if length > longest:
             raise ContextError(
                 f"{self.identity.name} writes at most {longest} tokens, not {length:,}. Lower the "
                 "answer length (max tokens), or choose a chat model."
             )
         run = super().blank_run(
-            messages, self.traits.with_fixed_lengths(settings), baseline, prefix_ids, raw
+            messages, self.use.with_fixed_lengths(settings), baseline, prefix_ids, raw
         )
         self.prompts.refuse_if_huge(*(getattr(settings, name) or "" for name in GOALS))
         pinned = goal_pins(settings, self.tokenizer.encode_plain)
@@ -112,8 +112,8 @@ class WritingDenoiser(GapDenoiser):
 
     @override
     def misfits(self) -> dict[int, float]:
-        assert self._weights.adapter
-        verdicts = self._weights.adapter.misfit_logits(self._hidden[self._settled])
+        assert self._weights.critic is not None
+        verdicts = misfit_logits(self._weights.critic, self._hidden[self._settled])
         return dict(zip(self._settled, verdicts.sigmoid().tolist(), strict=True))
 
     def _logits(self, features: Tensor) -> Tensor:

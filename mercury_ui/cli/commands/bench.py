@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> int:
     model = common.model_from(arguments)
     if isinstance(model, OnModernBert):
         return _time_encoder(model, arguments)
-    if not (model.traits.use.chats and model.writes_left_to_right):
+    if not (model.use.chats and model.writes_left_to_right):
         raise PlaygroundError("bench needs a model that is its own baseline. Use `compare`.")
     settings = common.settings_from(arguments, model)
     runs = {

@@ -31,7 +31,7 @@ def settings_from(arguments: Namespace, model: Responder | None = None) -> Setti
     """
     given = vars(arguments)
     changes = {name: given[name] for name in SETTINGS if name in given}
-    if arguments.mode != "chat" and not (model and model.traits.use.has_one_block):
+    if arguments.mode != "chat" and not (model and model.use.has_one_block):
         changes.setdefault("max_tokens", MODES[arguments.mode].max_tokens)
     return (model.settings if model else Settings)(**changes)
 
@@ -89,9 +89,9 @@ def each_task(
     settings = settings_from(arguments, model)
 
     def prepared(task: Task) -> Prepared:
-        return prepare(task.prompt, model.traits.use.settings_for_task(task, settings))
+        return prepare(task.prompt, model.use.prompt_files.settings_for_task(task, settings))
 
-    tasks = model.traits.use.regroup(tasks) if arguments.prompts else tasks
+    tasks = model.use.prompt_files.regroup(tasks) if arguments.prompts else tasks
     paths = save_paths(arguments, len(tasks))
     for number, (task, path) in enumerate(zip(tasks, paths, strict=True), 1):
         if path:

@@ -11,6 +11,7 @@ import engine
 from engine import Run, Settings
 from engine.actions.languages import language_warning
 from engine.checks.answer import check_run
+from engine.core.figures import summary
 from engine.core.prompts import Task
 from engine.models.model import Responder
 from mercury_ui.cli.commands import common
@@ -55,7 +56,7 @@ def report(answer: Run, as_json: bool) -> None:
     for line in filter(None, [language_warning(answer), ending, view.caveat()]):
         print(line, file=sys.stderr)
     if as_json:
-        print(json.dumps(answer.summary() | {"findings": list(map(asdict, findings))}), flush=True)
+        print(json.dumps(summary(answer) | {"findings": list(map(asdict, findings))}), flush=True)
         return
     print(printable(answer.text) if sys.stdout.isatty() else answer.text, flush=True)
     details = [*map(printable, view.terminal_lines()), *map(finding_line, findings)]

@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> int:
     placement = choose_placement(arguments.device, arguments.precision)
     endpoint = arguments.model if arguments.model in endpoints else ""
     model = None if endpoint else _first_model(arguments)
-    if model and not model.traits.use.takes_requests:
+    if model and not model.use.takes_requests:
         notices.warning(f"{model.identity.name} is no chat model, so it only fills gaps.")
 
     # Gradio reads these when it is imported.
@@ -51,7 +51,7 @@ def run(arguments: Namespace) -> int:
 
     host = Host(model, Worker(), endpoints, access.restricted, placement)
     host.usual_endpoint = endpoint
-    is_chosen = arguments.model or host.traits(CHAT).name != BUILTIN
+    is_chosen = arguments.model or host.serving(CHAT).model_name != BUILTIN
     mode = arguments.page_mode or (host.default_use.name if is_chosen else None)
     wanted = [host.default_use] if mode else [next(iter(USE_OF_MODE.values())), host.default_use]
     _prepare_in_turn(host, [] if endpoint else wanted)

@@ -55,7 +55,7 @@ def run(arguments: Namespace) -> int:
     for path in filter(None, outputs):
         check_writable(path)
     model = common.model_from(arguments)
-    source = _tasks(arguments, model.traits.use)
+    source = _tasks(arguments, model.use)
     plan = _plan(arguments, first_prompts(source.tasks, arguments.limit), model)
     if selection := describe_selection(source, len(plan.tasks)):
         _say(selection)
@@ -99,7 +99,7 @@ def _tasks(arguments: Namespace, use: Use) -> PromptFile:
         source = read_prompt_file(
             arguments.prompts, answer_columns(common.settings_from(arguments)), arguments.column
         )
-        source = replace(source, tasks=use.regroup(source.tasks))
+        source = replace(source, tasks=use.prompt_files.regroup(source.tasks))
     elif arguments.prompt is None:
         source = PromptFile(prompt_set(arguments.set or usual_set(use)), [])
     else:
@@ -111,20 +111,20 @@ def _tasks(arguments: Namespace, use: Use) -> PromptFile:
 
 
 def _plan(arguments: Namespace, tasks: list[Task], model: Model | None) -> SweepPlan:
-    traits = model.traits if model else CHAT.shipped
-    given: dict[str, Any] = {"max_tokens": usual_tokens(traits), **vars(arguments)}
+    use = model.use if model else CHAT
+    given: dict[str, Any] = {"max_tokens": usual_tokens(use), **vars(arguments)}
     lists = {name: given.get(f"{name}_list", "") for name in SWEEPABLE}
     settings, options = with_options(common.settings_from(Namespace(**given), model), lists)
     return SweepPlan(
         tuple(tasks),
         settings,
-        parse_steps(given.get("steps_list", usual_steps(traits)), settings),
+        parse_steps(given.get("steps_list", usual_steps(use)), settings),
         parse_numbers(given.get("creativity_list", str(settings.creativity)), float, "Creativity"),
         tuple(given.get("sampler_list", settings.sampler).replace(",", " ").split()),
         arguments.seeds,
         arguments.run_tests,
         options,
-        MARKED_TOKENS if traits.use.chats and "max_tokens" not in vars(arguments) else 0,
+        MARKED_TOKENS if use.chats and "max_tokens" not in vars(arguments) else 0,
     )
 
 

@@ -47,9 +47,9 @@ def run(arguments: Namespace) -> int:
     for path in filter(None, common.save_paths(arguments, len(source.rows))):
         check_writable(path)
     model = common.responder_from(arguments, arguments.baseline)
-    if not isinstance(model, Model) or model.traits.use is not EXTRACT:
+    if not isinstance(model, Model) or model.use != EXTRACT:
         raise PlaygroundError(
-            f"{model.traits.name} has no fields. Leave out --fields and --csv, or choose "
+            f"{model.use.model_name} has no fields. Leave out --fields and --csv, or choose "
             f"{BUILTIN_EXTRACT}."
         )
     settings = common.settings_from(arguments, model)

@@ -18,8 +18,8 @@ def extend(commands: Any) -> None:
     )
     add = command.add_argument_group("settings", argument_default=argparse.SUPPRESS).add_argument
     for name in ("steps", "creativity", "threshold", "seed", "pin", "noise"):
-        setting = PROOFREAD.shipped.declaration(name)
-        action = AddToList if name == "pin" else "store"
+        setting = PROOFREAD.declaration(name)
+        action = AddToList if setting.is_list else "store"
         add(f"--{name}", action=action, type=setting.kind, help=setting.help)
     add_model_flags(command)
     command.set_defaults(module=f"{__package__}.command")

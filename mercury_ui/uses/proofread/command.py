@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 import engine
 from engine import PlaygroundError
+from engine.core.figures import summary
 from engine.core.files import decode_text, read_bytes
 from engine.uses.proofread import BUILTIN_PROOFREAD, PROOFREAD
 from engine.uses.proofread.request import refuse_if_long
@@ -34,12 +35,12 @@ def run(arguments: Namespace) -> int:
         raise PlaygroundError(f"There is no text in {name}.")
     common.settings_from(arguments)  # a bad flag is found before the model loads
     arguments.model = arguments.model or BUILTIN_PROOFREAD
-    if (model := common.model_from(arguments)).traits.use is not PROOFREAD:
+    if (model := common.model_from(arguments)).use != PROOFREAD:
         raise PlaygroundError(f"{arguments.model} does not proofread. Leave out --model.")
     answer = engine.generate(model, text, common.settings_from(arguments, model))
 
     if arguments.json:
-        print(json.dumps(answer.summary()))
+        print(json.dumps(summary(answer)))
         return 0
     # The file's byte-order mark and line ends come out as they went in.
     mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")

@@ -10,7 +10,7 @@ from engine import Run
 from engine.core.frames import Canvas
 from engine.measure.race.result import word_diff
 from engine.uses.proofread.run import ProofreadRun
-from engine.uses.proofread.text.language import first_fault, language_of
+from engine.uses.proofread.text.language import first_fault
 from engine.uses.proofread.text.names import BUILTINS, KEYWORDS
 from mercury_ui.views.run import Judgement, RunView
 
@@ -34,7 +34,7 @@ class ProofreadView(RunView[ProofreadRun]):
     def drawing(self) -> dict[str, Any]:
         run = self.run
         units = run.texts()[1::2]
-        language = language_of(run.clean or run.original) if run.edits.language else ""
+        language = run.language if run.edits.language else ""
         styles = [_style(unit.strip(), language) for unit in units] if language else None
         parsed = self.parse_state(run.blank_canvas())
         return {"units": units, "styles": styles, "tokens": run.text_tokens, "parsed": parsed}

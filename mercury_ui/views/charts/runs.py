@@ -8,6 +8,7 @@ from typing import Any
 import plotly.graph_objects as go
 
 from engine import Run
+from engine.core.figures import is_verifiable
 from engine.core.frames import Canvas, Check
 from engine.measure.race.result import Race
 from engine.measure.side_by_side import SideBySide
@@ -88,7 +89,7 @@ def settled_per_step(run: Run) -> go.Figure:
             y=heights,
             name=name,
             marker={"color": colour, "line_width": 0},
-            marker_pattern_shape=pattern if run.is_verifiable else "",
+            marker_pattern_shape=pattern if is_verifiable(run) else "",
             hovertemplate="step %{x}: %{y}",
         )
         for check, (name, colour, pattern) in _CHECK_STYLES.items()
@@ -98,7 +99,7 @@ def settled_per_step(run: Run) -> go.Figure:
     chart.add_hline(1, line={"dash": "dot", "width": 1.5, "color": GREY})
     return chart.update_layout(
         barmode="stack",
-        showlegend=run.is_verifiable,
+        showlegend=is_verifiable(run),
         xaxis_dtick=1 if len(steps) <= 16 else None,
         legend=LEGEND,
         xaxis_title="Step (dotted: one a step, as left to right)",

@@ -14,10 +14,11 @@ from engine.convert.conversion import convert
 from engine.convert.training.job import ExampleFile, split_examples
 from engine.convert.training.muon import Muon, orthogonalised
 from engine.models.causal_lm import load_causal_lm
-from engine.models.trained.adapter_files import picker_tensors, read_description
+from engine.models.trained.adapter_files import read_description
 from engine.runtime.decoder import Window
 from engine.runtime.device import choose_placement
 from engine.runtime.windows import run_windows
+from engine.uses.chat.adapter import picker_tensors
 from engine.uses.chat.training.examples import ChatExample, write_chat_examples
 from engine.uses.chat.training.objective import (
     Target,

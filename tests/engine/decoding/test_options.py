@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import engine
 from engine import Settings, Token
+from engine.core.declarations import SAMPLERS
 from engine.core.schedules import floored, rounded
-from engine.core.settings import SAMPLERS
 from engine.decoding.classic.samplers import MaskGuesses, ScheduleStep, pick
 from engine.decoding.classic.score_entropy import (
     analytic_step,

@@ -9,13 +9,9 @@ from hypothesis import strategies as st
 import engine
 from engine import PlaygroundError, Settings
 from engine.decoding.readings import read_out
-from engine.models.trained.adapter_files import (
-    picker_extras,
-    picker_tensors,
-    read_description,
-    save_adapter,
-)
+from engine.models.trained.adapter_files import read_description, save_adapter
 from engine.runtime.decoder import Window
+from engine.uses.chat.adapter import picker_extras, picker_tensors
 from engine.uses.chat.training.examples import ChatExample
 from engine.uses.chat.training.objective import distillation_loss
 from engine.uses.chat.training.picking import fit_picker

@@ -11,6 +11,7 @@ import torch
 import engine
 from engine import Frame, Message, PlaygroundError, Settings, Token
 from engine.actions.restoring import noise
+from engine.core.figures import restored_share
 from engine.core.identity import ModelIdentity
 from engine.core.insights import Clash, Influence
 from engine.decoding.scheduler import run_inline
@@ -152,7 +153,7 @@ def test_more_noise_only_adds_masks_and_restored_counts_those_that_came_back(tin
     first, second = sorted(light.edits.noised)
     light.pieces |= {id_: model.tokenizer.piece(id_) for id_ in (right, wrong)}
     light.frames.append(Frame(0, settled=(Token(first, right, 1, ()), Token(second, wrong, 1, ()))))
-    assert light.restored == 0.5
+    assert restored_share(light) == 0.5
     for share in (0, 1.5, float("nan")):
         with pytest.raises(PlaygroundError, match="Choose a share"):
             noise(model, text, share, model.settings())

@@ -171,8 +171,8 @@ def test_checked_answers_that_part_are_explained_at_their_token(tiny, monkeypatc
 
 
 def test_a_use_may_race_another_model_both_with_lookups_and_without(tiny, tiny_masked, monkeypatch):
-    use = replace(tiny_masked.traits.use, baseline=Baseline(runs_both_ways=True))
-    monkeypatch.setattr(tiny_masked, "traits", replace(tiny_masked.traits, use=use))
+    use = replace(tiny_masked.use, baseline=Baseline(runs_both_ways=True))
+    monkeypatch.setattr(tiny_masked, "use", use)
     rival = Rival(tiny, with_lookups=True)
     race = new_race(tiny_masked, rival, "a fox", tiny_masked.settings(max_tokens=4))
     list(run_inline(run_race(tiny_masked, rival, race, threading.Event())))

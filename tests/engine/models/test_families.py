@@ -12,7 +12,7 @@ import torch
 import engine
 from engine import Message, PlaygroundError
 from engine.actions.run_files import encode_run
-from engine.models.families.masked_decoder import BlockDenoiser, FullDenoiser
+from engine.uses.chat.public.masked_decoder import BlockDenoiser, FullDenoiser
 from tests.tiny import DEVICES, FIXTURES, write_gemma
 
 FAMILIES = ("llada", "dream", "qwen3-mdlm", "qwen3-bd3lm")
@@ -318,7 +318,7 @@ def test_sdar_has_its_authors_prompt_and_defaults(tmp_path):
         template + "{% if enable_thinking is false %}<think></think>{% endif %}"
     )
     model = load(folder)
-    defaults = model.traits.defaults
+    defaults = model.use.limits.defaults
     assert (defaults.sampler, defaults.threshold, defaults.block_length) == ("threshold", 0.85, 8)
     assert model.tokenizer.decode(model.prompts.encode([Message("user", "a")])).endswith(
         "assistant\n"

@@ -8,6 +8,7 @@ import openai
 import pytest
 
 import engine
+from engine.core.figures import summary
 from engine.core.files import ASSETS
 from engine.measure.insights import measure_clashes
 from engine.uses.proofread.text.lexicon import SHIPPED_ADAPTER
@@ -32,7 +33,7 @@ def test_real_slips_are_mended_and_sound_text_is_kept(builtin_proofread, case):
 
 def test_real_edits_name_their_characters(builtin_proofread):
     run = engine.generate(builtin_proofread, "We did not recieve the the letter.")
-    edits = run.summary()["edits"]
+    edits = summary(run)["edits"]
     assert [(e["start"], e["end"], e["text"]) for e in edits] == [(11, 18, "receive"), (22, 26, "")]
     assert all(0.9 < edit["confidence"] <= 1 for edit in edits)
     list(measure_clashes(builtin_proofread, run, Event()))

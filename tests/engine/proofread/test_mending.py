@@ -13,6 +13,7 @@ import engine
 from engine.actions.revision import continuation
 from engine.convert.conversion import convert
 from engine.core.errors import ContextError
+from engine.core.figures import summary
 from engine.uses.proofread.mending.code_policy import Program, choose_in_code
 from engine.uses.proofread.mending.proposals import Option, Proposal
 from engine.uses.proofread.text.lexicon import LEXICON_FILE, Lexicon
@@ -57,7 +58,7 @@ def applied(text, edits):
 def test_nothing_but_its_edits_changes_a_text(reckless, words, seed):
     text = "We said " + " ".join(words)
     run = engine.generate(reckless, text, reckless.settings(seed=seed, creativity=seed % 2 * 1.0))
-    assert applied(text, run.summary()["edits"]) == run.text
+    assert applied(text, summary(run)["edits"]) == run.text
     assert all(run.text.count(part) == text.count(part) for part in UNTOUCHABLE)
     assert not run.canvas().drafts
 
@@ -65,7 +66,7 @@ def test_nothing_but_its_edits_changes_a_text(reckless, words, seed):
 def test_the_reckless_model_does_edit_but_spares_a_pin_and_another_language(reckless):
     french = "Nous vous remercions de votre commande, qui partira lundi."
     run = engine.generate(reckless, f"{PARAGRAPH}{french}", reckless.settings(pin="cat, went"))
-    assert len(run.summary()["edits"]) > 5
+    assert len(summary(run)["edits"]) > 5
     assert run.text.endswith(french)
     assert run.text.replace(",", " ").split().count("cat") == 2
 
@@ -108,7 +109,7 @@ def test_a_stopped_run_goes_on_and_a_saved_one_opens(reckless, tmp_path):
     list(engine.denoise(reckless, longer))
     assert (longer.finish_reason, longer.frames[0]) == ("stop", run.frames[0])
     engine.save_run(longer, tmp_path / "run.json")
-    assert engine.load_run(tmp_path / "run.json").summary() == longer.summary()
+    assert summary(engine.load_run(tmp_path / "run.json")) == summary(longer)
 
 
 def test_the_same_weights_as_a_baseline_make_one_edit_a_pass(reckless):

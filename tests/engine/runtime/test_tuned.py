@@ -14,12 +14,13 @@ import engine
 from engine import Settings
 from engine.models import causal_lm
 from engine.models.causal_lm import load_causal_lm
-from engine.models.trained.adapter_files import read_description, read_lora
+from engine.models.trained.adapter_files import read_description
 from engine.runtime.backends import backend_of
 from engine.runtime.backends.cpu.target import AVX512, NEON, VNNI, WIDE_SUMS
 from engine.runtime.decoder import Window
 from engine.runtime.device import choose_placement
 from engine.runtime.windows import rows_of, run_windows
+from engine.uses.chat.adapter import read_lora
 from engine.uses.chat.training.examples import ChatExample, write_chat_examples
 from engine.uses.chat.training.objective import distillation_loss, draw_windows
 from engine.uses.chat.training.recipe import DrafterRecipe

@@ -2,7 +2,6 @@
 
 import json
 import threading
-from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -44,7 +43,7 @@ def test_a_clients_defaults_get_an_answer(client, dictate, fields):
 
 def test_an_editors_ceiling_does_not_become_the_canvas_of_a_model_that_sees_it_all():
     model = engine.load_model(str(FIXTURES / "llada"), device="cpu", precision="float32")
-    model.traits = replace(model.traits, context=8192)
+    model.use = model.use.served_by(model.use.model_name, context=8192)
     (order,) = chat_orders(model, ChatRequest(model="", messages=HELLO, max_tokens=4096))
     assert order.run.settings.max_tokens == 1024
 

@@ -281,10 +281,10 @@ def test_the_snippets_run_and_give_the_same_answer(url, tiny):
     )
     wanted = engine.generate(tiny, prompt, settings).text
     curl = subprocess.check_output(
-        ["sh", "-c", curl_command(url, tiny.traits, prompt, settings) + " -s"]
+        ["sh", "-c", curl_command(url, tiny.use, prompt, settings) + " -s"]
     )
     assert json.loads(curl)["choices"][0]["message"]["content"] == wanted
     printed = subprocess.check_output(
-        [sys.executable, "-Xutf8", "-c", python_snippet(url, tiny.traits, prompt, settings)]
+        [sys.executable, "-Xutf8", "-c", python_snippet(url, tiny.use, prompt, settings)]
     )
     assert printed.decode() == f"{wanted}\n"

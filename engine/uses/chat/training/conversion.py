@@ -9,16 +9,13 @@ from engine.convert.training.job import Conversion, TrainingJob, TrainingMethod,
 from engine.core.errors import PlaygroundError
 from engine.models.causal_lm import load_causal_lm
 from engine.models.trained.adapter_files import (
-    BUILTIN_ADAPTER,
     Description,
     Training,
-    picker_extras,
-    picker_tensors,
     read_description,
-    read_lora,
     save_adapter,
 )
 from engine.runtime.backends import backend_of
+from engine.uses.chat.adapter import BUILTIN_ADAPTER, picker_extras, picker_tensors, read_lora
 from engine.uses.chat.training.examples import ChatExample, write_chat_examples
 from engine.uses.chat.training.picking import fit_picker
 from engine.uses.chat.training.recipe import DrafterRecipe

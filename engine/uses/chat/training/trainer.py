@@ -9,9 +9,9 @@ from torch import Tensor
 from typing_extensions import override
 
 from engine.convert.training.trainer import Trainer, parallel_map
-from engine.models.trained.adapter_files import lora_shapes
 from engine.runtime.decoder import Decoder, Window
 from engine.runtime.lora import MASK_EMBEDDING, Lora
+from engine.uses.chat.adapter import lora_shapes
 from engine.uses.chat.training.examples import ChatExample
 from engine.uses.chat.training.objective import (
     NotedGuesses,

@@ -10,14 +10,13 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from engine.core.frames import Canvas
-from engine.core.settings import Settings
+from engine.core.settings import NARROW_LOOKAHEAD, Settings
 from engine.decoding.predictor import Predictor
 from engine.runtime.decoder import Window
 from engine.uses.chat.verified.budget import Budget
 from engine.uses.chat.verified.lookup import MOST_VERIFIED, look_up
 from engine.uses.chat.verified.ngrams import NGrams
 
-NEAR = 4  # the widest window behind a draft
 SURE = 0.35  # the confidence at which a guess becomes a draft, however far ahead it is
 _GAINS = (0.5, 0.35, 0.25, 0.15)  # tokens beyond what lookups would give, by place in the window
 USUALLY_VERIFIED = 8  # beyond these a row is not cheap on any CPU, so it must be ...
@@ -39,7 +38,7 @@ class Planner:
 
     def __init__(self, predictor: Predictor, ngrams: NGrams | None, settings: Settings) -> None:
         self._predictor, self._ngrams, self._settings = predictor, ngrams, settings
-        self.depth = min(settings.lookahead, NEAR)
+        self.depth = min(settings.lookahead, NARROW_LOOKAHEAD)
 
     def plan(
         self,

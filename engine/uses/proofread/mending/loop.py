@@ -14,7 +14,6 @@ from engine.uses.proofread.mending.mender import Mender, Weights
 from engine.uses.proofread.mending.proposals import Proposal
 from engine.uses.proofread.request import pins_of
 from engine.uses.proofread.run import ProofreadRun
-from engine.uses.proofread.text.language import language_of
 from engine.uses.proofread.text.units import GAP
 
 _TOKENS_AT_A_TIME = 1024  # of a long text's pass. Between them it can be stopped, and others run.
@@ -32,7 +31,7 @@ class ProofreadLoop(Loop):
 
     def _mender_at(self, canvas: Canvas) -> Mender:
         run = self._run
-        language = language_of(run.clean or run.original)
+        language = run.language
         mender = Mender(self._weights, run.original, language, pins_of(run.settings))
         edited = {at: run.decode([token.id]) for at, token in canvas.settled.items()}
         mender.rewrite(edited | dict.fromkeys(canvas.drafts, _OPEN_GAP))

@@ -20,7 +20,7 @@ from engine.models.encoder_weights import encode_request
 from engine.models.tokenizer import Tokenizer
 from engine.runtime.encoder import Encoder
 from engine.uses.chat import BUILTIN_BASE
-from engine.uses.writing.adapter import MaskedAdapter
+from engine.uses.writing.adapter import CRITIC, MaskedAdapter, misfit_logits
 from engine.uses.writing.training.examples import WritingExample
 
 HELD_OUT_SHARES = (0.25, 0.5, 0.75, 0.95)  # of a text that is masked
@@ -203,7 +203,7 @@ class MaskedTrainer(Trainer[WritingExample]):
             (rows >= batch.prompt_rows[:, None]) & (rows < batch.lengths[:, None] - 1) & ~is_mask
         )
         is_wrong = (batch.shown != batch.clean)[settled].float()
-        verdicts = self.adapter.misfit_logits(hidden[settled])
+        verdicts = misfit_logits(self.adapter.lora.tensors[CRITIC], hidden[settled])
         critic_loss = F.binary_cross_entropy_with_logits(verdicts, is_wrong, reduction="sum")
         return (
             F.cross_entropy(logits, targets, reduction="sum")

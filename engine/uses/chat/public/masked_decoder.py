@@ -11,10 +11,11 @@ import torch
 from torch import Tensor
 from typing_extensions import override
 
+from engine.core.declarations import CLASSIC_SAMPLERS
 from engine.core.errors import PlaygroundError
 from engine.core.frames import Canvas
 from engine.core.runs import Run
-from engine.core.settings import CLASSIC_SAMPLERS, Settings
+from engine.core.settings import Settings
 from engine.decoding.classic.loop import ClassicLoop
 from engine.decoding.denoiser import Denoiser
 from engine.decoding.predictor import PromptCache
@@ -82,7 +83,7 @@ class MaskedDecoder(Model[Decoder]):
         self.sees_all = spec.attention == "full"
         self.prompt_shares_a_block = spec.attention == "shared blocks"
         block_length = fields.get(spec.block_length_field) or spec.defaults.block_length
-        traits = source.traits(
+        use = source.serving(
             CHAT,
             defaults=replace(spec.defaults, block_length=block_length),
             samplers=CLASSIC_SAMPLERS,
@@ -91,7 +92,7 @@ class MaskedDecoder(Model[Decoder]):
         )
         fingerprint = self._checkpoint.fingerprint
         super().__init__(
-            traits, stack_size(config), placement, family=spec.name, base_fingerprint=fingerprint
+            use, stack_size(config), placement, family=spec.name, base_fingerprint=fingerprint
         )
         self.tokenizer = Tokenizer(
             folder, spec.tokenizer_class, spec.stop_tokens, spec.mask_token, spec.turns_thinking_off

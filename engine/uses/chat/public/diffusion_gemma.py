@@ -27,7 +27,7 @@ from engine.models.families.family import ModelSource
 from engine.models.families.transformers_model import TransformersModel
 from engine.models.tokenizer import Tokenizer
 from engine.runtime.device import Placement
-from engine.uses.chat import RandomNoiseRun
+from engine.uses.chat import CHAT, RandomNoiseRun
 
 _FIXED = (
     "presence_penalty",
@@ -43,6 +43,7 @@ class DiffusionGemma(TransformersModel):
     """DiffusionGemma, run by transformers' sampler. It refuses settings that the sampler lacks."""
 
     family = "diffusion-gemma"
+    use = CHAT
     loader = "AutoModelForImageTextToText"
     fills_gaps = False
 
@@ -58,7 +59,7 @@ class DiffusionGemma(TransformersModel):
             creativity=0.8,
             cooling=0.5,
         )
-        self.traits = replace(self.traits, defaults=defaults, samplers=("entropy",))
+        self.use = self.use.served_by(source.name, defaults=defaults, samplers=("entropy",))
 
     @override
     def new_loop(self, run: Run, cancel: Event, cache: PromptCache | None) -> Loop:
@@ -68,7 +69,7 @@ class DiffusionGemma(TransformersModel):
     def check(self, settings: Settings, baseline: bool = False) -> None:
         super().check(settings, baseline)
         for field in _FIXED:
-            if getattr(settings, field) != (fixed := getattr(self.traits.defaults, field)):
+            if getattr(settings, field) != (fixed := getattr(self.use.limits.defaults, field)):
                 raise PlaygroundError(
                     f"DiffusionGemma's own sampler has a fixed {field.replace('_', ' ')}. Leave it "
                     f"at {fixed}."

@@ -18,12 +18,14 @@ from engine.models.configs import MODEL_TYPES
 from engine.models.families.family import ModelSource
 from engine.models.families.transformers_model import TransformersModel
 from engine.models.judge import Judge
+from engine.uses.chat import CHAT
 
 
 class OtherCausalModel(TransformersModel):
     """A causal model that transformers runs. It writes left to right only."""
 
     family = "transformers"
+    use = CHAT
     loader = "AutoModelForCausalLM"
     spare_tensors = ("attn.bias", "masked_bias")  # masks that older releases saved
     writes_left_to_right = True

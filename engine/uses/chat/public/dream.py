@@ -1,7 +1,7 @@
 """Dream: Qwen2 with full attention, whose rows still predict the next position."""
 
 from engine.core.settings import Settings
-from engine.models.families.masked_decoder import MaskedDecoderSpec
+from engine.uses.chat.public.masked_decoder import MaskedDecoderSpec
 
 DREAM = MaskedDecoderSpec(
     name="dream",

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from engine.core.settings import Settings
-from engine.models.families.masked_decoder import MaskedDecoderSpec
+from engine.uses.chat.public.masked_decoder import MaskedDecoderSpec
 
 _TOP_LEVEL = {"wte": "model.embed_tokens", "ln_f": "model.norm", "ff_out": "lm_head"}
 _IN_A_BLOCK = {

@@ -7,8 +7,8 @@ from pathlib import Path
 from engine.core.errors import PlaygroundError
 from engine.core.settings import Settings
 from engine.models.families.family import ModelSource
-from engine.models.families.masked_decoder import MaskedDecoderSpec
 from engine.models.hub import is_folder
+from engine.uses.chat.public.masked_decoder import MaskedDecoderSpec
 
 MDLM = MaskedDecoderSpec(
     name="qwen3-mdlm",

@@ -47,7 +47,7 @@ def _unseen_rows(generator: random.Random) -> dict[str, Any]:
 
 
 def main() -> None:
-    """Writes public.jsonl, calibration.jsonl, and a file that ends in -held-out.jsonl for each set."""
+    """Writes public.jsonl, calibration.jsonl, and a SET-held-out.jsonl for each set."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", type=Path, help="a folder of files such as sgd-train.jsonl")
     parser.add_argument("output", type=Path)

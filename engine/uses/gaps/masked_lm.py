@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from typing_extensions import override
 
+from engine.core.declarations import CLASSIC_SAMPLERS
 from engine.core.errors import PlaygroundError
 from engine.core.frames import Canvas
 from engine.core.runs import Run
-from engine.core.settings import CLASSIC_SAMPLERS
 from engine.decoding.classic.loop import ClassicLoop
 from engine.decoding.denoiser import Denoiser
 from engine.decoding.predictor import PromptCache
@@ -37,7 +37,7 @@ class MaskedLm(TransformersModel):
             raise PlaygroundError(f"{source.name} has no mask token or end token. Check --family.")
         self.mask_id, self.end_id = mask_id, end_id
         # One position is for the closing token, and RoBERTa counts positions from 2.
-        self.traits = source.traits(
+        self.use = source.serving(
             GAPS, samplers=CLASSIC_SAMPLERS, extra_settings=(), context=self.context - 3
         )
 

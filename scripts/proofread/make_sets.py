@@ -1,4 +1,4 @@
-"""Writes the prompt files that docs/figures.md sweeps: `python -m scripts.make_proofreading_sets`.
+"""Writes the prompt files that docs/figures.md sweeps: `python -m scripts.proofread.make_sets`.
 
 They are made from public data, and from the same noise that training uses.
 """

@@ -1,0 +1,1 @@
+"""The public diffusion models, and the causal models that only transformers runs."""

@@ -1,0 +1,1 @@
+"""Prepares the data that the extraction adapter is trained and measured on."""

@@ -5,7 +5,6 @@ import json
 from pathlib import Path
 
 from engine.core.prompts import Task, read_tasks
-from engine.uses.chat import BUILTIN
 
 FILES = {
     "mbpp": "mbpp/sanitized-mbpp.json",
@@ -14,27 +13,20 @@ FILES = {
 }
 
 
-def public_tasks(data: Path, name: str, count: int, offset: int = 0) -> list[Task]:
+def public_tasks(data: Path, name: str, count: int) -> list[Task]:
     """Evenly spaced test prompts from one set."""
     tasks = read_tasks(data / FILES[name])
     if name == "mbpp":  # only ids 11 to 510 are its test set; the others seeded training
         ids = [row["task_id"] for row in json.loads((data / FILES[name]).read_bytes())]
         seeds = {task.prompt for task, id_ in zip(tasks, ids, strict=True) if not 11 <= id_ <= 510}
         tasks = [task for task in tasks if task.prompt not in seeds]  # one test task repeats a seed
-    return [tasks[(index * len(tasks) // count + offset) % len(tasks)] for index in range(count)]
-
-
-def data_parser(description: str | None, count: int) -> argparse.ArgumentParser:
-    """The flags that the scripts which read public prompts share."""
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help=f"a folder with {', '.join(FILES.values())}")
-    parser.add_argument("--count", type=int, default=count, help="prompts from each")
-    parser.add_argument("--model", default=BUILTIN, help="a chat model with an adapter")
-    return parser
+    return [tasks[index * len(tasks) // count] for index in range(count)]
 
 
 if __name__ == "__main__":
-    parser = data_parser(__doc__, 6)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help=f"a folder with {', '.join(FILES.values())}")
+    parser.add_argument("--count", type=int, default=6, help="prompts to write")
     parser.add_argument("name", choices=FILES)
     arguments = parser.parse_args()
     for task in public_tasks(arguments.data, arguments.name, arguments.count):

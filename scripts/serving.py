@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
-from playwright.sync_api import Browser, Page, Playwright, sync_playwright
+from playwright.sync_api import Browser, Playwright
 
 _APP = Path(__file__).parents[1] / "app.py"
 
@@ -38,15 +38,3 @@ def launch_chromium(playwright: Playwright) -> Browser:
     It draws in software, so it competes with the model for the cores.
     """
     return playwright.chromium.launch(executable_path=find_chromium(), args=["--disable-gpu"])
-
-
-@contextmanager
-def open_page(url: str) -> Iterator[Page]:
-    """A page at this address, once its player is there."""
-    with sync_playwright() as playwright:
-        page = launch_chromium(playwright).new_page()
-        page.set_default_timeout(300_000)  # the model may still be loading
-        page.goto(url)
-        page.locator(".player").first.wait_for()
-        page.wait_for_timeout(1500)  # for its scripts to come to rest
-        yield page

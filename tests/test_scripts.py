@@ -5,14 +5,12 @@ import os
 import re
 import runpy
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
-from scripts.serving import find_chromium, own_server
-from tests.tiny import write_adapter, write_base
+from scripts.serving import find_chromium
 
 ROOT = Path(__file__).parents[1]
 needs_chromium = pytest.mark.skipif(
@@ -78,6 +76,7 @@ def test_the_extractors_training_file_shares_no_document_with_those_set_aside(ru
 def test_no_documented_script_is_left_out():
     docs = "".join(path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md"))
     documented = set(re.findall(r"-m scripts\.([\w.]+)", docs))
-    tested = {line.split()[0] for line, _ in WITHOUT_A_BROWSER} | {"draw_docs", "extract.select_data"}
+    tested = {line.split()[0] for line, _ in WITHOUT_A_BROWSER}
+    tested |= {"draw_docs", "extract.select_data"}
     need_public_corpora = {"proofread.build_lexicon", "proofread.make_sets"}
     assert documented - need_public_corpora == tested

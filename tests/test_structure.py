@@ -104,7 +104,9 @@ def test_a_layer_keeps_clear_of_a_library(folders, library):
     assert [p.name for p in inside for name in imports_of(p) if re.match(library, name)] == []
 
 
-@pytest.mark.parametrize("word", ["sudoku", "proofread", r"(?<!process\.)extract(?:ion|or|s)?(?![_a-z])"])
+@pytest.mark.parametrize(
+    "word", ["sudoku", "proofread", r"(?<!process\.)extract(?:ion|or|s)?(?![_a-z])"]
+)
 def test_hardly_a_file_outside_a_uses_folders_mentions_it(word):
     texts = [
         path for ending in ("js", "css", "html") for path in ROOT.glob(f"assets/p*/**/*.{ending}")

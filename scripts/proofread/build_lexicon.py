@@ -1,4 +1,4 @@
-"""Builds the proofreader's word lists: `python -m scripts.proofread.build_lexicon OUTPUT CODE.jsonl`.
+"""Builds the proofreader's word lists, given the arguments OUTPUT and CODE.jsonl.
 
 It needs Debian's wamerican-large and wbritish-large (SCOWL), and PyPI's wordfreq, lemminflect and
 codespell. CODE.jsonl holds sound programs as prompts, from which it takes the common names.

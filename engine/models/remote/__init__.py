@@ -19,7 +19,7 @@ from engine.core.frames import Frame
 from engine.core.identity import ModelIdentity
 from engine.core.messages import Message
 from engine.core.runs import Run
-from engine.core.settings import BESIDE_PROMPT, ENDPOINT_TIMEOUT, GOALS, SETTINGS, Settings
+from engine.core.settings import BESIDE_PROMPT, ENDPOINT_TIMEOUT, SETTINGS, Settings
 from engine.decoding.predictor import PromptCache
 from engine.decoding.relay import relay
 from engine.decoding.scheduler import Network, Work
@@ -154,9 +154,7 @@ class RemoteModel(Responder):
         raw: bool,
     ) -> Run:
         """A run with no frames yet. The server does the tokenising, so it has no ids."""
-        for name in (
-            name for name in BESIDE_PROMPT if getattr(settings, name) and not baseline
-        ):
+        for name in (name for name in BESIDE_PROMPT if getattr(settings, name) and not baseline):
             raise PlaygroundError(
                 f"A server takes no {SETTINGS[name].label.lower()}. Race it as the baseline."
             )

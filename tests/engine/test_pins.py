@@ -15,7 +15,7 @@ from engine.actions.editing import branch, renoise
 from engine.actions.pins import held_pins, whole_word_pins, words_in
 from engine.actions.revision import rerun
 from engine.decoding import sampling
-from tests.tiny import FIXTURES, dictate
+from tests.tiny import FIXTURES, dictate, write_gemma
 
 WORDS = ["Sam", "bread", "didn't", "well-known", "3.14", "42", "Zoë", "Marrakesh", "it’s"]
 GAPS = [" ", "\n", ", ", ". ", " '", " (", "/", ".\n"]
@@ -132,6 +132,13 @@ def test_the_verified_sampler_adds_no_ending(tiny, monkeypatch, ending):
     dictate(monkeypatch, tiny, ending)
     again = finish(tiny, renoise(tiny, run, [], {0: "Sam"}, tiny.settings(max_tokens=9)))
     assert holds_whole(again.text, "Sam")
+
+
+def test_diffusion_gemma_adds_no_ending(tiny, tmp_path):
+    gemma, run = engine.load_model(str(write_gemma(tmp_path))), written(tiny, "Bob, hi")
+    for seed in range(12):
+        settings = gemma.settings(max_tokens=8, steps=2, creativity=2, seed=seed)
+        assert holds_whole(finish(gemma, renoise(gemma, run, [], {0: "Sam"}, settings)).text, "Sam")
 
 
 def test_real_pins_keep_a_word_of_several_tokens_and_the_start_of_a_line(modernbert):

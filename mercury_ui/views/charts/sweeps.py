@@ -126,9 +126,11 @@ def _against_steps(points: Sequence[Point], measure: str, recommended: Cell | No
     return chart.update_layout(height=420, margin_t=90, legend=LEGEND, hovermode="closest", **axes)
 
 
-def _quality_axis(measure: str) -> dict[str, str]:
-    logarithmic = {"type": "log", "minorloglabels": "complete"}
-    return logarithmic if measure == "perplexity" else {"tickformat": ".0%"}
+def _quality_axis(measure: str) -> dict[str, object]:
+    if measure == "perplexity":
+        return {"type": "log", "minorloglabels": "complete"}
+    # Left alone, the axis of shares that are all equal would reach 100 points to either side.
+    return {"tickformat": ".0%", "autorangeoptions": {"clipmin": -0.05, "clipmax": 1.05}}
 
 
 def _curve_name(point: Point) -> str:

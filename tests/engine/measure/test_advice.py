@@ -13,11 +13,13 @@ from engine.core.identity import ModelIdentity
 from engine.core.prompts import Task, read_prompt_file
 from engine.decoding.scheduler import run_inline
 from engine.measure.race.runner import Rival
+from engine.measure.saved import encode_saved, encode_tour, open_saved_or_tour
 from engine.measure.sweep.accuracy import mark
 from engine.measure.sweep.plan import BASELINE, MARKED_TOKENS, Sweep, SweepPlan, Trial
 from engine.measure.sweep.points import summarise
 from engine.measure.sweep.recommendation import recommend, sign_test
 from engine.measure.sweep.runner import new_sweep, run_sweep
+from engine.measure.tour import Scene, Tour
 from mercury_ui.cli import main
 from mercury_ui.views.sweep import describe_filmstrips
 from tests.tiny import CASES, dictate
@@ -175,12 +177,17 @@ def test_a_report_has_a_filmstrip_for_every_prompt():
     ]
 
 
-def test_an_older_sweeps_cut_off_answers_become_wrong():
+def test_an_older_sweeps_cut_off_answers_become_wrong_in_a_tour_too(tmp_path):
     sweep = sweep_of(USUAL, prompts=1)
     cut, whole = (replace(trial, correct=True) for trial in sweep.trials)
     plan = replace(sweep.plan, tasks=(Task("0", "Paris"),))
     older = replace(sweep, plan=plan, trials=[replace(cut, cut_off=True), whole])
-    assert [trial.correct for trial in older.upgraded().trials] == [False, True]
+    tour = encode_tour(Tour("Old", [Scene.of(older, "Sweep")]))
+    for name, file, version in (("tour", tour, 1), ("sweep", encode_saved(older), 3)):
+        (tmp_path / f"{name}.json").write_text(json.dumps(json.loads(file) | {"version": version}))
+    in_tour = open_saved_or_tour(tmp_path / "tour.json").scenes[0].sweep
+    for opened in (in_tour, open_saved_or_tour(tmp_path / "sweep.json")):
+        assert [trial.correct for trial in opened.trials] == [False, True]
 
 
 def test_the_sign_test_by_hand():

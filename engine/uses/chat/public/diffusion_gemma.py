@@ -23,6 +23,7 @@ from engine.decoding.predictor import PassRequest, PromptCache
 from engine.decoding.relay import relay
 from engine.decoding.sampling import COLDEST, describe
 from engine.decoding.scheduler import Loop
+from engine.decoding.word_guard import WordGuard
 from engine.models.families.family import ModelSource
 from engine.models.families.transformers_model import TransformersModel
 from engine.models.tokenizer import Tokenizer
@@ -105,7 +106,7 @@ class _WatchingLoop(Loop):
     def __init__(self, network: Any, tokenizer: Tokenizer, run: Run, cancel: Event) -> None:
         self._end_ids, self._run = tokenizer.end_ids, run
         self._channel = ThoughtChannel(tokenizer, run)
-        self._steps = relay(partial(_generate, network, run), cancel, wait_for_exit=True)
+        self._steps = relay(partial(_generate, network, tokenizer, run), cancel, wait_for_exit=True)
 
     @override
     def ask(self, canvas: Canvas, batch_size: int) -> PassRequest:
@@ -131,12 +132,15 @@ class _WatchingLoop(Loop):
         self._steps.close()
 
 
-def _generate(network: Any, run: Run, emit: Callable[[_Step], None]) -> None:
+def _generate(network: Any, tokenizer: Tokenizer, run: Run, emit: Callable[[_Step], None]) -> None:
+    from transformers import LogitsProcessorList
+
     settings = run.settings
     hottest = max(settings.creativity, 2 * COLDEST)
     coldest = min(max(hottest * (1 - settings.cooling), COLDEST), hottest * 0.999)  # must be lower
     streamer = _Streamer(emit, hottest, coldest, settings.steps_per_block)
     prompt = torch.tensor([run.prompt_ids + run.prefix_ids], device=network.device)
+    guard = _PinGuard(tokenizer, run, network.config.text_config.vocab_size)
     # The streamer is not told the noise, so the sampler and the decoder's input are watched too.
     prepare = network._prepare_sampler
     network._prepare_sampler = lambda config: streamer.watch(prepare(config))
@@ -147,6 +151,7 @@ def _generate(network: Any, run: Run, emit: Callable[[_Step], None]) -> None:
             network.generate(
                 prompt,
                 streamer=streamer,
+                logits_processor=LogitsProcessorList([guard]),
                 max_new_tokens=settings.max_tokens,
                 max_denoising_steps=settings.steps_per_block,
                 t_max=hottest,
@@ -156,6 +161,22 @@ def _generate(network: Any, run: Run, emit: Callable[[_Step], None]) -> None:
     finally:
         hook.remove()
         del network._prepare_sampler
+
+
+class _PinGuard:
+    """A logits processor that bans the tokens which would lengthen a pinned word."""
+
+    def __init__(self, tokenizer: Tokenizer, run: Run, vocabulary_size: int) -> None:
+        self._guard = WordGuard(tokenizer, run, range(vocabulary_size))
+        self._prompt_length = len(run.prompt_ids) + len(run.prefix_ids)
+
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
+        ids = dict(enumerate(input_ids[0, self._prompt_length :].tolist()))
+        for position, row in enumerate(scores[0], len(ids)):
+            if self._guard.watches(position):
+                row[self._guard.banned(position, ids)] = -torch.inf
+                ids[position] = int(row.argmax())  # a finished canvas holds the likeliest tokens
+        return scores
 
 
 class _Streamer:

@@ -20,7 +20,7 @@ from engine.runtime.lora import Lora
 from tests.tiny import needs_kernels
 
 pytestmark = needs_kernels
-IDS = [(37 * n * n + n) % 250 for n in range(700)]
+IDS = [(37 * n * n + n) % 250 for n in range(2100)]
 
 
 @pytest.fixture(scope="module")
@@ -61,8 +61,8 @@ def test_texts_that_share_a_pass_get_what_each_would_alone(tuned, lengths):
 def test_each_row_sees_what_it_does_in_pytorch(tiny_encoder, tuned, prompt_rows):
     plain = engine.load_model(str(tiny_encoder), device="cpu", precision="float32").weights.encoder
     ours, theirs = (encoder.reader(IDS[:prompt_rows]) for encoder in (tuned, plain))
-    for rows in (20, 7, 21, 520, 33):  # it outgrows its room, and the buffers that are kept
-        ids = IDS[rows // 4 :][:rows]
+    for rows in (20, 7, 21, 520, 2050, 33):  # it outgrows its room, a block and the kept buffers
+        ids = IDS[rows % 40 :][:rows]
         errors = (ours(ids) - theirs(ids)).norm(dim=-1) / theirs(ids).norm(dim=-1)
         assert errors.max() < 0.04
 

@@ -33,11 +33,11 @@ def rotate(phase: Any, now: Any, text: Any, cache: int, row: int) -> None:
     """Turns a row's queries and keys to its position, and stores them and its values."""
     size, half = now.head_size, now.head_size // 2
     qkv = phase.source + 4 * row * phase.source_stride
-    angles = (phase.is_local * now.rows + row) * half
+    angles = (phase.is_local * now.rows + phase.first_row + row) * half
     if phase.bias:
         for at in range(0, phase.source_stride, LANES):
             store(qkv, at, load(qkv, at) + load(phase.bias, at))
-    slot = cache + 4 * (text.cached + row - text.first_row) * size
+    slot = cache + 4 * (text.cached + phase.first_row + row - text.first_row) * size
     for head in range(now.heads + now.kv_heads):
         source = qkv + 4 * head * size
         target = phase.target + 4 * (row * now.heads + head) * size
@@ -91,7 +91,8 @@ def attend(phase: Any, now: Any, text: Any, cache: int, task: int, thread: int) 
         for at in range(0, size, LANES):
             store(columns, (at + lane) * LANES, load(query, at))
     for at in range(0, size, LANES):
-        transpose(columns + 4 * LANES * at)
+        square = columns + 4 * LANES * at, LANES
+        transpose(square, square)
 
     for key in range(0, count, FLOAT_TILE):
         if not vector:  # later registers find this head in the processor's cache
@@ -106,7 +107,8 @@ def attend(phase: Any, now: Any, text: Any, cache: int, task: int, thread: int) 
     for at in range(0, size * LANES, LANES):
         store(columns, at, load(columns, at) / weight_sum)
     for at in range(0, size, LANES):
-        transpose(columns + 4 * LANES * at)
+        square = columns + 4 * LANES * at, LANES
+        transpose(square, square)
     for lane in range(used_lanes):
         query = query_in(lane)
         for at in range(0, size, LANES):

@@ -16,6 +16,7 @@ from typing_extensions import override
 
 from engine.runtime.backends.cpu import kernels
 from engine.runtime.backends.cpu.attention import HIDDEN
+from engine.runtime.backends.cpu.int8_attention import scratch_floats
 from engine.runtime.backends.cpu.matrices import (
     THREADS,
     Packed,
@@ -25,12 +26,19 @@ from engine.runtime.backends.cpu.matrices import (
     room_for_int8s,
     run,
 )
-from engine.runtime.backends.cpu.target import CACHE_LINE, FLOAT_TILE, LANES, PANEL
+from engine.runtime.backends.cpu.target import (
+    BLOCK,
+    CACHE_LINE,
+    LANES,
+    PANEL,
+    WIDE_SUMS,
+)
 from engine.runtime.device import one_torch_thread
 from engine.runtime.encoder import Encoder, PromptReader, fill_passes
 from engine.runtime.linear import Linear, quantise_rows
 
-_PASS_ROWS = 512  # that short texts share; more would not stay in the processor's cache
+_BLOCK_ROWS = 512  # that go through the products at once; more would not stay in the cache
+_KEPT_ROWS = 2048  # a longer pass gets buffers of its own, which are freed after it
 
 
 class _PassText(NamedTuple):
@@ -114,7 +122,7 @@ class CpuEncoder(Encoder):
     @override
     def read_batch(self, texts: Sequence[Sequence[int]]) -> list[Tensor]:
         states: list[Tensor] = []
-        for group in fill_passes(texts, _PASS_ROWS):
+        for group in fill_passes(texts, _BLOCK_ROWS):
             starts = [0, *accumulate(map(len, group))]
             # No key outlives its layer, so all layers take turns in one store.
             stores = self.new_stores(1, starts[-1]).expand(len(self.layers), -1, -1, -1, -1)
@@ -124,7 +132,7 @@ class CpuEncoder(Encoder):
 
     def new_stores(self, layers: int, rows: int) -> Tensor:
         """Room for keys and values: [layers, 2, heads, capacity, head size]."""
-        capacity = rows + FLOAT_TILE  # scores are computed a whole tile of keys at a time
+        capacity = rows + LANES  # keys are read a whole tile or vector at a time
         return _buffer(layers, 2, self.heads, capacity, self.embedding.shape[1] // self.heads)
 
     def run_pass(self, texts: Sequence[_PassText]) -> Sequence[Tensor]:
@@ -132,13 +140,13 @@ class CpuEncoder(Encoder):
         lengths = [len(text.ids) for text in texts]
         rows = sum(lengths)
         with self._lock:
-            program = self._program if rows <= _PASS_ROWS else _EncoderProgram(self, rows)
+            program = self._program if rows <= _KEPT_ROWS else _EncoderProgram(self, rows)
             return self.norm(program.run(self, texts), self.final_norm).split_with_sizes(lengths)
 
     @cached_property
     def _program(self) -> "_EncoderProgram":
         with torch.inference_mode(False):  # its buffers outlive this pass
-            return _EncoderProgram(self, _PASS_ROWS)
+            return _EncoderProgram(self, _KEPT_ROWS)
 
 
 class _EncoderProgram:
@@ -146,9 +154,10 @@ class _EncoderProgram:
 
     def __init__(self, encoder: Encoder, rows: int) -> None:
         width, inner = encoder.layers[0].projections["down"].shape
-        self._x, self._mixed = x, mixed = _buffer(2, rows, width).unbind()
-        self._widened = _buffer(rows * max(3 * width, 2 * inner))
-        qkv, gated = (self._widened[: rows * n].view(rows, n) for n in (3 * width, 2 * inner))
+        self._x, self._mixed = x, mixed = _buffer(2, rows + PANEL, width).unbind()
+        self._widened = qkv, gated = [_buffer(_BLOCK_ROWS, n) for n in (3 * width, 2 * inner)]
+        self._ones = torch.ones(width)
+        attend = kernels.ATTEND_IN_INT8 if WIDE_SUMS else kernels.ATTEND
         phases = []
         for index, layer in enumerate(encoder.layers):
             matrices: dict[str, Any] = layer.projections
@@ -158,24 +167,24 @@ class _EncoderProgram:
             phases += [
                 *product_phases(matrices["qkv"], *reading, kernels.MULTIPLY, qkv),
                 phase(kernels.ROTATE, source=qkv, source_stride=qkv.shape[1], **place),
-                phase(kernels.ATTEND, **place),
+                phase(attend, channel_scale=self._ones, **place),
                 *product_phases(matrices["out"], kernels.QUANTISE, mixed, kernels.ADD, x),
                 *product_phases(matrices["gate_up"], kernels.NORM, x, kernels.MULTIPLY, gated),
                 *product_phases(matrices["down"], kernels.GELU_GATE, gated, kernels.ADD, x),
             ]
         self._phases = np.concatenate(phases)
 
-        reach = encoder.local_reach
-        distances = torch.arange(-reach, reach + LANES)[:, None] - torch.arange(LANES)
+        reach, queries = encoder.local_reach, PANEL if WIDE_SUMS else LANES
+        distances = torch.arange(-reach, reach + queries + BLOCK)[:, None] - torch.arange(queries)
         self._fixed: dict[str, Any] = {
             "heads": encoder.heads,
             "kv_heads": encoder.heads,
             "head_size": width // encoder.heads,
             "epsilon": encoder.norm_epsilon,
             "local_reach": reach,
-            "local_mask": torch.where(distances.abs() <= reach, 0.0, HIDDEN),  # [keys, lanes]
-            "int8s": room_for_int8s(rows, max(width, inner)),
-            "row_stats": torch.empty(rows, 2),
+            "local_mask": torch.where(distances.abs() <= reach, 0.0, HIDDEN),  # [keys, queries]
+            "int8s": room_for_int8s(_BLOCK_ROWS, max(width, inner)),
+            "row_stats": torch.empty(_BLOCK_ROWS, 2),
         }
 
     def run(self, encoder: Encoder, texts: Sequence[_PassText]) -> Tensor:
@@ -192,25 +201,43 @@ class _EncoderProgram:
         angles = encoder.rotary_angles(torch.cat(spans))
         most_keys = max(text.cached + len(text.ids) for text in texts)
 
+        scratch = scratch_floats(self._fixed["head_size"], most_keys)
+
         x, embedded = self._x[:rows], self._mixed[:rows]
         embedded.copy_(encoder.embed(torch.tensor([i for t in texts for i in t.ids]).long()))
         # With no mean in the residual stream, the kernels' RMS norm is a layer norm.
         torch.sub(embedded, embedded.mean(-1, keepdim=True), out=x)
         run(
-            self._phases,
+            self._phases_in_blocks(rows),
             THREADS,
             np.concatenate(records),
             np.stack(caches),
             rows=rows,
             first_window_row=rows,
-            vectors=vectors,
+            vectors=len(texts) if WIDE_SUMS else vectors,
             most_keys=most_keys,
             cosines=angles.cos().contiguous(),
             sines=angles.sin().contiguous(),
-            scores=torch.empty(THREADS, self._fixed["head_size"] + most_keys + FLOAT_TILE, LANES),
+            scores=_buffer(THREADS, scratch),
+            scratch_floats=scratch,
             **self._fixed,
         )
         return x
+
+    def _phases_in_blocks(self, rows: int) -> Any:
+        """Takes one block of rows after another through the phases between two attentions."""
+        if (count := math.ceil(rows / _BLOCK_ROWS)) < 2:
+            return self._phases
+        bounds = np.arange(count + 1)[:, None] * rows // count
+        blocks = np.tile(self._phases, (count, 1))  # [blocks, phases]
+        blocks["first_row"], blocks["rows"] = bounds[:-1], np.diff(bounds, axis=0)
+        for side in ("source", "target"):  # the other buffers hold only one block
+            is_whole = np.isin(blocks[side], [self._x.data_ptr(), self._mixed.data_ptr()])
+            blocks[side] += np.where(is_whole, 4 * self._x.stride(0) * bounds[:-1], 0)
+        first, *others = np.split(blocks, np.flatnonzero(blocks[0]["kind"] >= kernels.ATTEND), 1)
+        # Each later part starts with an attention, which runs once for all rows.
+        parts = [first, *(piece for part in others for piece in (part[0, :1], part[:, 1:]))]
+        return np.concatenate([part.ravel() for part in parts])
 
 
 def _buffer(*shape: int) -> Tensor:

@@ -11,8 +11,10 @@ import numba
 import numpy as np
 
 from engine.runtime.backends.cpu.attention import attend, rotate
+from engine.runtime.backends.cpu.int8_attention import attend_in_int8
 from engine.runtime.backends.cpu.quantise import inverse_rms, quantise, row_bytes
 from engine.runtime.backends.cpu.simd import (
+    OPTIONS,
     call_address,
     compiled,
     exp,
@@ -23,13 +25,15 @@ from engine.runtime.backends.cpu.simd import (
     load,
     multiply_add,
     pause,
+    rough_exp2,
     splat,
     store,
 )
-from engine.runtime.backends.cpu.target import CACHE_LINE, LANES, PANEL, TILE_ROWS
+from engine.runtime.backends.cpu.target import CACHE_LINE, LANES, PANEL, TILE_ROWS, WIDE_SUMS
 from engine.runtime.backends.cpu.tiles import int8_tile
 
-QUANTISE, NORM, SILU_GATE, GELU_GATE, MULTIPLY, ADD, ROTATE, ATTEND, FINAL_NORM = range(9)
+QUANTISE, NORM, SILU_GATE, GELU_GATE, MULTIPLY, ADD, ROTATE, FINAL_NORM = range(8)
+ATTEND, ATTEND_IN_INT8 = 8, 9  # the only phases in which a row reads other rows
 _TASK_ROWS = 4
 _SPINS = 200  # before a waiting thread offers its core to others
 
@@ -40,20 +44,26 @@ def _record(names: str, *more: tuple[str, Any]) -> np.dtype[Any]:
 
 # Apart from counts, every field is an address. `int8s` are quantised values, `row_stats` each
 # row's scale and sum, and `lora_*` the adapter's matrix, or 0.
+# A phase with `rows` takes only that block of the pass, and its addresses are the block's.
 # A layer that `is_local` finds its angles after those of the other layers.
 PHASE = _record(
     "kind layer source source_stride target channel_scale inputs outputs int8s scales "
-    "lora_int8s lora_scales lora_rank lora_channel_scale bias is_local"
+    "lora_int8s lora_scales lora_rank lora_channel_scale bias is_local first_row rows"
 )
 PASS = _record(
     "rows first_window_row vectors most_keys heads kv_heads head_size threads yield_core "
     "int8s row_stats lora_floats lora_int8s lora_row_stats adapted cosines sines scores "
-    "local_reach local_mask",
+    "scratch_floats local_reach local_mask",
     ("epsilon", np.float64),
 )
 # One text's share of a pass. `values` is the bytes from a head's keys to its values.
 # A text without `masks` sees all of its keys, or in a local layer those that are within reach.
 TEXT = _record("first_row rows first_vector cached capacity values keys masks reaches")
+
+
+@compiled
+def _row_count(phase: Any, now: Any) -> int:
+    return phase.rows if phase.rows else now.rows
 
 
 @compiled
@@ -71,16 +81,20 @@ def _rows(
 @compiled
 def _prepare(phase: Any, now: Any, task: int) -> None:
     """Makes a few rows ready for a product, and runs window rows through the adapter's A."""
-    size, first, stop = phase.inputs, task * _TASK_ROWS, min((task + 1) * _TASK_ROWS, now.rows)
+    size, first = phase.inputs, task * _TASK_ROWS
+    stop = min(first + _TASK_ROWS, _row_count(phase, now))
     for row in range(first, stop):
         source = phase.source + 4 * row * phase.source_stride
-        if phase.kind in (SILU_GATE, GELU_GATE):
+        if phase.kind == SILU_GATE:
             for at in range(0, size, LANES):
-                gate = steepened = load(source, at)
-                if phase.kind == GELU_GATE:  # its tanh form, which is x * sigmoid(a cubic in x)
-                    steepened = gate * multiply_add(gate * gate, splat(0.0713548), splat(1.5957691))
-                damping = splat(1.0) + exp(splat(0.0) - larger(steepened, splat(-80.0)))
+                gate = load(source, at)
+                damping = splat(1.0) + exp(splat(0.0) - larger(gate, splat(-80.0)))
                 store(source, at, gate / damping * load(source, size + at))
+        elif phase.kind == GELU_GATE:  # its tanh form, which is x * sigmoid(a cubic in x)
+            for at in range(0, size, LANES):
+                gate = larger(splat(-9.0), load(source, at))  # lower ones would overflow
+                cubic = gate * multiply_add(gate * gate, splat(-0.1029432), splat(-2.3022082))
+                store(source, at, gate / (splat(1.0) + rough_exp2(cubic)) * load(source, size + at))
         factor = inverse_rms(source, size, now.epsilon) if phase.kind == NORM else 1.0
         quantise(
             source,
@@ -113,10 +127,11 @@ def _multiply(phase: Any, now: Any, task: int) -> None:
     """One panel for all rows. Meanwhile the next is fetched, evenly, so memory never idles."""
     size, stride, rank, adds = phase.inputs, phase.outputs, phase.lora_rank, int(phase.kind == ADD)
     panel, column = phase.int8s + task * PANEL * size, phase.target + 4 * task * PANEL
-    tiles = -(-now.rows // TILE_ROWS)
+    count = _row_count(phase, now)
+    tiles = -(-count // TILE_ROWS)
     weights = (panel, phase.scales + 4 * task * PANEL, size, -(-4 * PANEL // tiles))
     for tile in range(tiles):
-        first, stop = tile * now.rows // tiles, (tile + 1) * now.rows // tiles
+        first, stop = tile * count // tiles, (tile + 1) * count // tiles
         rows = _rows(now.int8s, now.row_stats, size, first, stop)
         ahead = panel + PANEL * size + tile * PANEL * size // tiles
         int8_tile(weights, rows, (column + 4 * first * stride, stride, adds, ahead))
@@ -143,12 +158,12 @@ def _normalise(phase: Any, now: Any, row: int) -> None:
 @compiled
 def _task_count(phase: Any, now: Any) -> int:
     if phase.kind in (ROTATE, FINAL_NORM):
-        return now.rows
-    if phase.kind == ATTEND:
+        return _row_count(phase, now)
+    if phase.kind >= ATTEND:
         return now.kv_heads * now.vectors
     if phase.kind in (MULTIPLY, ADD):
         return phase.outputs // PANEL
-    return -(-now.rows // _TASK_ROWS)
+    return -(-_row_count(phase, now) // _TASK_ROWS)
 
 
 @numba.njit(
@@ -160,9 +175,8 @@ def _task_count(phase: Any, now: Any) -> int:
         numba.int64[::1],
         numba.int64,
     ),
-    nogil=True,
     cache=True,
-    error_model="numpy",
+    **OPTIONS,
 )
 def run_phases(
     phases: Any, passes: Any, texts: Any, caches: Any, counters: Any, thread: int
@@ -188,7 +202,7 @@ def run_phases(
                     _multiply(phase, now, task)
                 elif phase.kind == ROTATE:
                     text = len(texts) - 1
-                    while texts[text].first_row > task:
+                    while texts[text].first_row > phase.first_row + task:
                         text -= 1
                     rotate(phase, now, texts[text], caches[text, phase.layer], task)
                 elif phase.kind == ATTEND:
@@ -196,6 +210,9 @@ def run_phases(
                     while texts[text].first_vector > task % now.vectors:
                         text -= 1
                     attend(phase, now, texts[text], caches[text, phase.layer], task, thread)
+                elif WIDE_SUMS and phase.kind == ATTEND_IN_INT8:
+                    head, text = divmod(task, len(texts))
+                    attend_in_int8(phase, now, texts[text], caches[text, phase.layer], head, thread)
                 elif phase.kind == FINAL_NORM:
                     _normalise(phase, now, task)
                 else:

@@ -31,10 +31,11 @@ def row_bytes(size: int) -> int:
 @compiled
 def inverse_rms(row: int, size: int, epsilon: float) -> float:
     """What an RMS norm multiplies this row by."""
-    squares = splat(0.0)
-    for at in range(0, size, LANES):
-        squares = multiply_add(load(row, at), load(row, at), squares)
-    return 1 / math.sqrt(total(squares) / size + epsilon)
+    even = odd = splat(0.0)  # two sums, so that one need not wait for the other
+    for at in range(0, size, 2 * LANES):
+        even = multiply_add(load(row, at), load(row, at), even)
+        odd = multiply_add(load(row, at + LANES), load(row, at + LANES), odd)
+    return 1 / math.sqrt(total(even + odd) / size + epsilon)
 
 
 @compiled

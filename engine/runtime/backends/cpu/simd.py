@@ -14,8 +14,11 @@ from engine.runtime.backends.cpu.target import LANES, NEON
 FLOATS, INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 VECTOR_NAME = f"v{LANES}f32"
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+_ROUNDER = 1.5 * 2**23  # added to a small float, this leaves its nearest integer in the low bits
 
-compiled: Any = njit(nogil=True, error_model="numpy", no_cpython_wrapper=True)  # type: ignore[call-overload]
+# Without numba's runtime, the threads do not contend for the reference counts of shared arrays.
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+compiled: Any = njit(no_cpython_wrapper=True, **OPTIONS)  # type: ignore[call-overload]
 
 
 class _LanesType(types.Type):
@@ -110,19 +113,34 @@ def store_shorts(builder: Any, address: Any, value: Any) -> None:
         builder.store(short, pointer(builder, address, kind, lane))
 
 
-@primitive(types.void(types.int64))
-def transpose(builder: Any, address: Any) -> None:
-    """Transposes a square of floats [lanes, lanes] in place, by interleaving its halves."""
-    half, places = (
-        LANES // 2,
-        [pointer(builder, address, FLOATS, n, 4 * LANES) for n in range(LANES)],
-    )
-    rows = [builder.load(place, align=4) for place in places]
+@primitive(types.void(types.int64, types.UniTuple(lanes, 4)))
+def store_group(builder: Any, address: Any, vectors: Any) -> None:
+    """Rounds four vectors to bytes, and writes the four of each lane side by side."""
+    group = INTS(None)
+    for place, vector in enumerate(cgutils.unpack_tuple(builder, vectors)):
+        bits = builder.bitcast(builder.fadd(vector, FLOATS([_ROUNDER] * LANES)), INTS)
+        byte = bits if place == 3 else builder.and_(bits, INTS([255] * LANES))
+        group = builder.or_(group, builder.shl(byte, INTS([8 * place] * LANES)))
+    builder.store(group, pointer(builder, address, INTS), align=1)
+
+
+@primitive(types.void(types.UniTuple(types.int64, 2), types.UniTuple(types.int64, 2)))
+def transpose(builder: Any, target: Any, source: Any) -> None:
+    """Transposes a square of floats [lanes, lanes], by interleaving its halves.
+
+    Each square is its address and the floats between its rows. They may be the same square.
+    """
+
+    def rows_of(square: Any) -> list[Any]:
+        address, stride = cgutils.unpack_tuple(builder, square)
+        return [pointer(builder, address, FLOATS, stride, 4 * n) for n in range(LANES)]
+
+    half, rows = LANES // 2, [builder.load(place, align=4) for place in rows_of(source)]
     orders = [INTS([first + n // 2 + n % 2 * LANES for n in range(LANES)]) for first in (0, half)]
     for _ in range(half.bit_length()):
         pairs = zip(rows[:half], rows[half:], strict=True)
         rows = [builder.shuffle_vector(*pair, order) for pair in pairs for order in orders]
-    for row, place in zip(rows, places, strict=True):
+    for row, place in zip(rows, rows_of(target), strict=True):
         builder.store(row, place, align=4)
 
 
@@ -177,18 +195,33 @@ def power_of_two(builder: Any, exponent: Any) -> Any:
     return builder.bitcast(builder.shl(biased, repeat(builder, _INT32(23))), FLOATS)
 
 
+@primitive(lanes(lanes, lanes))
+def _add_to_exponent(builder: Any, value: Any, rounded: Any) -> Any:
+    """Multiplies by 2 to the power of the integers in the low bits of `rounded`."""
+    exponent = builder.shl(builder.bitcast(rounded, INTS), repeat(builder, _INT32(23)))
+    return builder.bitcast(builder.add(builder.bitcast(value, INTS), exponent), FLOATS)
+
+
 @primitive(types.float32(lanes))
 def total(builder: Any, value: Any) -> Any:
     """The sum of the lanes."""
-    return call(
-        builder, f"llvm.vector.reduce.fadd.{VECTOR_NAME}", ir.FloatType(), ir.FloatType()(0), value
-    )
+    return _reduce(builder, value, builder.fadd)
 
 
 @primitive(types.float32(lanes))
 def largest(builder: Any, value: Any) -> Any:
     """The largest lane."""
-    return call(builder, f"llvm.vector.reduce.fmax.{VECTOR_NAME}", ir.FloatType(), value)
+    return _reduce(
+        builder, value, lambda a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b)
+    )
+
+
+def _reduce(builder: Any, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    """Combines the lanes as a tree, which takes fewer steps than one by one."""
+    for power in reversed(range(LANES.bit_length() - 1)):
+        partners = INTS([lane ^ 1 << power for lane in range(LANES)])
+        value = combine(value, builder.shuffle_vector(value, value, partners))
+    return builder.extract_element(value, _INT32(0))
 
 
 @primitive(types.int64(types.int64, types.int64))
@@ -260,3 +293,15 @@ def exp(x: Any) -> Any:
     for coefficient in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
         series = multiply_add(series, rest, splat(coefficient))
     return series * power_of_two(exponent)
+
+
+@compiled
+def rough_exp2(x: Any) -> Any:
+    """2 to the power of each lane, from -100 to 127. It is good to 1e-4: enough for int8."""
+    x = larger(splat(-100.0), x)
+    rounded = x + splat(_ROUNDER)
+    rest = x - (rounded - splat(_ROUNDER))
+    series = splat(0.05517167)
+    for coefficient in (0.24261112, 0.69326099, 0.99992807):
+        series = multiply_add(series, rest, splat(coefficient))
+    return _add_to_exponent(series, rounded)

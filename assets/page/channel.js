@@ -80,7 +80,9 @@ export const parts = Object.fromEntries(["playground", "explore", "library", "mo
 
 /** Turns to a tab. Gradio draws it only then. */
 export function openTab(name) {
-  document.querySelector(`[role=tab][data-tab-id=${name}]`).click();
+  const tab = document.querySelector(`[role=tab][data-tab-id=${name}]`);
+  if (tab.ariaSelected !== "true") tab.focus({ preventScroll: true }); // the control that had the focus is about to be hidden
+  tab.click();
   return parts[name].promise;
 }
 

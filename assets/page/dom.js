@@ -48,14 +48,22 @@ export function setHtml(node, html) {
   if (!hadFocus) return;
   const usable = controls().filter((control) => !control.disabled && control.checkVisibility());
   const alike = usable.filter((control) => control.tagName === focused.tagName && JSON.stringify({ ...control.dataset }) === kind);
-  const next = alike.find((control) => control === controls()[index]) ?? alike[0] ?? usable[0] ?? node.closest(".player");
-  next?.focus({ preventScroll: true });
+  const next = alike.find((control) => control === controls()[index]) ?? alike[0] ?? usable[0];
+  if (!next) return focusNear(node);
+  next.focus({ preventScroll: true });
   if (alike.includes(next) && focused.selectionEnd) next.setSelectionRange(focused.selectionStart, focused.selectionEnd);
+}
+
+/** For when the focused control has gone. The next Tab goes on from here, and not from the page's top. */
+function focusNear(node) {
+  const place = node.closest(".player") ?? node.closest(".stage")?.querySelector(".player") ?? node.parentElement.closest(".stage, .library, .mp");
+  if (!place.hasAttribute("tabindex")) place.tabIndex = -1;
+  place.focus({ preventScroll: true });
 }
 
 /** `choices` are buttons: each has a `label`, and the rest is its dataset. */
 export function showNotice(node, { error, info, share, choices = [] }) {
-  node.replaceChildren();
+  setHtml(node, "");
   if (!error && !info) return;
   const line = node.appendChild(create("p", error ? "notice error" : "notice", error || info));
   line.role = error ? "alert" : "status";

@@ -2,7 +2,7 @@
 
 import { create } from "../page/dom.js";
 import { cellTexts, tokenName, visible } from "./glyphs.js";
-import { flowing, planLines } from "./lines.js";
+import { flowing, liveLines, planLines } from "./lines.js";
 
 const SLOTS_AHEAD = 12; // blank slots drawn beyond the front
 
@@ -41,9 +41,10 @@ export class CanvasView {
     this.resize(timeline.fixedCanvas || timeline.restores ? size : finished || timeline.baseline || timeline.chunked ? front : slots);
 
     this.element.toggleAttribute("data-flows", timeline.flows);
-    const lines = timeline.flows && timeline.ending && this.element.clientWidth ? this.linesOf(timeline) : null;
     const ownStep = timeline.ownStep(step);
     const texts = cellTexts(cells, timeline.pieces);
+    const hasLines = timeline.flows && this.element.clientWidth && (timeline.ending || timeline.allAtOnce);
+    const lines = hasLines ? (timeline.ending ? this.linesOf(timeline) : liveLines(texts, this.element)) : null;
     for (const [position, node] of [...this.element.children].entries()) {
       const cell = cells[position] ?? { state: "masked" };
       const hasOnlyMoved = timeline.terms.has("taken-back") && timeline.chunked && !cell.token?.check;
@@ -53,7 +54,7 @@ export class CanvasView {
       const final = lines?.finals[position] ?? "";
       const isShown = cell.state === "settled" && texts[position] === final;
       const breaks = (lines?.breaks.has(position) ? 1 : 0) + (isShown ? 0 : final.split("\n").length - 1);
-      const key = [breaks, lines?.key, timeline.shown, cell.state, cell.step, texts[position], fresh, was?.id, segments, clashing.has(position)].join();
+      const key = [breaks, lines?.breaks.has(position - 1), lines?.key, timeline.shown, cell.state, cell.step, texts[position], fresh, was?.id, segments, clashing.has(position)].join();
       if (this.drawn[position] === key) continue;
       this.drawn[position] = key;
       paint(node, { ...cell, was, fresh, segments, final: lines ? final : texts[position] }, texts[position] ?? "", timeline);

@@ -36,7 +36,7 @@ export class Inspector {
 
   show(node) {
     this.node?.removeAttribute("aria-describedby");
-    this.node = node?.isConnected ? node : null;
+    this.node = node?.checkVisibility() ? node : null;
     const position = Number(this.node?.dataset.position);
     const history = this.node && this.timeline ? this.timeline.historyAt(position, this.step) : [];
     this.card.hidden = !history.length;

@@ -8,6 +8,7 @@ const SLOW_SECONDS_A_STEP = 0.7;
 // On a whole canvas slow motion is the usual speed, and a run of very few steps is drawn out more.
 const secondsAWholeStep = (steps) => Math.min(Math.max(3 / steps, 0.35), 1);
 const FEW_CORES = 4;
+const chosenSpeeds = new Map(); // by mode. Each run gets a new player, and the user's choice outlasts it.
 
 export class Transport {
   constructor(root, drawStep) {
@@ -24,13 +25,18 @@ export class Transport {
     this.choose("speed", "real");
   }
 
+  /** Outside the Playground, each player stands for a mode of its own. */
+  get mode() {
+    return this.root.closest(".playground")?.dataset.mode ?? (this.symbol ??= Symbol());
+  }
+
   /** Starts on a new clock, from its beginning or else from its newest step. */
   load(clock, fromStart) {
     this.clock = clock;
     for (const control of this.root.querySelectorAll(":disabled")) control.disabled = false;
     // A whole canvas fills within a second, which is too quick to follow.
     const wantsMotion = !matchMedia("(prefers-reduced-motion: reduce)").matches;
-    if (!this.userChoseSpeed) this.choose("speed", clock.allAtOnce && wantsMotion ? "slow" : "real");
+    this.choose("speed", chosenSpeeds.get(this.mode) ?? (clock.allAtOnce && wantsMotion ? "slow" : "real"));
     this.playback.speed = this.speed();
     const watchAll = fromStart ?? (this.root.dataset.speed === "slow" && clock.allAtOnce);
     // What stands below would give the ending away.
@@ -104,7 +110,7 @@ export class Transport {
     if (shows) this.choose("shows", shows);
     if (colour) this.choose("colour", colour);
     if (speed) this.choose("speed", speed);
-    this.userChoseSpeed ||= Boolean(speed);
+    if (speed) chosenSpeeds.set(this.mode, speed);
     if (action === "present") return this.present(!this.root.classList.contains("presenting"));
     if (!action || !this.clock) return;
     const { playback } = this;

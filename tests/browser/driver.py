@@ -6,6 +6,8 @@ import os
 PATIENCE_MS = int(os.environ.get("MERCURY_PATIENCE_MS", "180000"))
 PROJECTOR = {"viewport": {"width": 1366, "height": 768}}
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
+PRECEDES = 2  # a bit of the DOM's compareDocumentPosition
+HAS_FOCUS = "document.activeElement !== document.body && document.activeElement.checkVisibility()"
 
 
 class Tab:
@@ -70,6 +72,23 @@ class Tab:
         (scope or self.page).get_by_role("button", name=menu, exact=True).click()
         self.part(f".menu:popover-open :is(a, button):text-matches('^{item}')").first.click()
 
+    def tab_to(self, target):
+        """Moves the focus there with the Tab key alone."""
+        target.wait_for(state="attached")
+        for _ in range(200):
+            place = target.evaluate("node => document.activeElement.compareDocumentPosition(node)")
+            if not place:
+                return
+            self.page.keyboard.press("Shift+Tab" if place & PRECEDES else "Tab")
+        raise AssertionError(f"Tab never reaches {target}")
+
+    def press(self, target, key="Enter"):
+        """Reaches a control, or a button by its name, and presses a key. The focus must survive."""
+        self.tab_to(self.button(target).first if isinstance(target, str) else target)
+        self.page.keyboard.press(key)
+        self.wait()
+        self.page.wait_for_function(HAS_FOCUS, polling=50)
+
     def export(self, item, folder, scope=None):
         with self.page.expect_download() as started:
             self.pick("Export", item, scope)
@@ -114,7 +133,9 @@ class Tab:
                 "button, input, select, textarea, summary, a[href], [role=listbox]"
             )].filter((node) => {
                 const { top, bottom } = node.getBoundingClientRect();
-                return node.checkVisibility() && bottom > 0 && top < innerHeight;
+                // A switch's radio button is transparent, and its label shows it.
+                const isSeen = node.checkVisibility({ opacityProperty: node.type !== "radio" });
+                return isSeen && bottom > 0 && top < innerHeight;
             }).length"""
         )
 

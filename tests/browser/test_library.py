@@ -16,7 +16,7 @@ from mercury_ui.server import host as hosting
 from mercury_ui.server import library
 from mercury_ui.server.tours import fetch_tour, keep_tour
 from mercury_ui.views.tour import stock_tour
-from tests.browser.driver import open_offline
+from tests.browser.driver import PROJECTOR, Tab, open_offline
 from tests.serving import serve
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -118,6 +118,36 @@ def test_a_long_tour_is_edited_in_two_tabs_and_nothing_typed_is_lost(open_tab, b
     expect(first.part(".tour h2")).to_have_text("1 of 21 · Scene 1")
     first.button("Try it live").click()
     expect(first.answer).to_contain_text("✓ Solved")
+
+
+def test_a_conversation_and_a_tour_outlast_a_restart_of_the_server(browser, host, dictate):
+    dictate("Noted.")
+    with browser.new_page(**PROJECTOR) as page:
+        with serve(create_app(host)) as url:
+            page.goto(f"{url}/?mode=chat")
+            tab = Tab(page)
+            tab.ask("I keep bees.")
+            tab.follow_up("And goats.")
+            tab.pick("Export", "Add to my tour")
+            expect(tab.button("Added as scene 1")).to_be_visible()
+            tab.turn_to("Library", "My tours")
+            page.get_by_label("Caption").fill("Before")
+            expect(tab.part(".saving")).to_have_text("All saved")
+        page.get_by_label("Caption").fill("While it was down")
+        expect(tab.part(".saving")).to_have_text("Not saved")
+        with serve(create_app(host), int(url.rsplit(":", 1)[1])):
+            page.reload()
+            expect(tab.part(".saving")).to_have_text("All saved")
+            expect(page.get_by_label("Caption")).to_have_value("While it was down")
+            tab.turn_to("Playground")
+            dictate("More than fits. " * 20)
+            tab.set(max_tokens=8)
+            tab.part(".studio:visible .settings summary").click()
+            tab.follow_up("What do I keep?")
+            asked = ["I keep bees.", "And goats.", "What do I keep?"]
+            expect(tab.part(".bubble.user")).to_have_text(asked)
+            expect(tab.button("Continue")).to_be_visible()
+            assert tab.controls_in_view() <= 35  # in the most crowded of a conversation's states
 
 
 def test_a_sweep_of_a_file_is_charted_played_reported_and_adopted(

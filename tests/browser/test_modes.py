@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from engine.measure.saved import open_saved
 from engine.uses import PAGE_MODES
 from mercury_ui.views.race import race_headline
-from tests.browser.driver import PHONE, open_offline
+from tests.browser.driver import PHONE, PROJECTOR, open_offline
 
 
 def test_every_mode_fits_a_projector_and_a_phone(open_tab, dictate):
@@ -84,6 +84,29 @@ def test_real_a_story_keeps_its_lines_and_says_what_a_word_depended_on(open_tab,
     tab.button("Run it in Maths").click()
     expect(tab.part(".playground")).to_have_attribute("data-mode", "math")
     expect(tab.prompt).to_have_value("17 times 23")
+
+
+def test_real_a_live_story_keeps_its_lines_at_the_speed_that_was_chosen(open_tab):
+    tab = open_tab("writing", **PROJECTOR)  # with motion, for which slow motion is the default
+    tab.set(best_of=1, seed=0)
+    tab.pick("View", "Real time")
+    tab.page.evaluate(
+        """() => {
+            window.lines = [];
+            new MutationObserver(() => {
+                const tokens = [...document.querySelectorAll("[data-status=running] .token")];
+                const tops = tokens.map((token) => Math.round(token.offsetTop / 20));
+                if (tops.length) lines.push(tops);
+            }).observe(document.querySelector("#player"), { childList: true, subtree: true });
+        }"""
+    )
+    tab.ask("a fox who finds a friend")
+    expect(tab.player).to_have_attribute("data-speed", "real")
+    lines = tab.page.evaluate("lines")
+    # At a line's end, the last piece of a word may join its start.
+    moved = [at for at, tops in enumerate(zip(*lines, strict=True)) if len(set(tops)) > 1]
+    assert len(lines) > 1
+    assert all(at % lines[0].count(lines[0][0]) < 3 for at in moved), moved
 
 
 def test_a_puzzle_is_typed_solved_raced_and_varied(open_tab, browser, tmp_path):

@@ -16,7 +16,12 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import constants, snapshot_download
-from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError, RevisionNotFoundError
+from huggingface_hub.errors import (
+    GatedRepoError,
+    HFValidationError,
+    RepositoryNotFoundError,
+    RevisionNotFoundError,
+)
 from huggingface_hub.file_download import repo_folder_name
 from tqdm import tqdm
 
@@ -27,9 +32,23 @@ _REPORT_SECONDS = 0.25
 _one_for_each_model: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
-def revisions_of(name: str) -> list[str | None]:
+def _revisions_of(name: str) -> list[str | None]:
     """Lists the revisions to try. The last is None, the main branch, which any mirror has."""
     return [*filter(None, [PINNED_REVISIONS.get(name)]), None]
+
+
+def cached_folders(name: str, patterns: list[str]) -> Iterator[Path]:
+    """The folders in which the hub's cache holds a revision of the model, without the network."""
+    for revision in _revisions_of(name):
+        options: dict[str, Any] = {"allow_patterns": patterns, "revision": revision}
+        try:
+            yield Path(snapshot_download(name, local_files_only=True, **options))
+        except HFValidationError as error:
+            raise PlaygroundError(
+                f"{name!r} is neither a folder nor a hub id. Give a model folder or owner/name."
+            ) from error
+        except OSError:
+            continue
 
 
 def download(name: str, patterns: list[str], report: Callable[[str, float], None] | None) -> Path:
@@ -63,7 +82,7 @@ def _without_litter(name: str) -> Iterator[None]:
 def _fetch(name: str, patterns: list[str], bars: Any = None) -> Path:
     """A stale token is refused even for a public model, so a refusal is tried again without it."""
     errors: list[Exception] = []
-    for revision in revisions_of(name):
+    for revision in _revisions_of(name):
         for token in (None, False):
             options: dict[str, Any] = {"revision": revision, "token": token, "tqdm_class": bars}
             try:

@@ -6,12 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import snapshot_download
-from huggingface_hub.errors import HFValidationError
+from huggingface_hub import constants
 
 from engine.core.errors import PlaygroundError, notices
 from engine.core.files import read_text
-from engine.models.download import download, revisions_of
+from engine.models.catalogue import PINNED_REVISIONS
 
 Report = Callable[[str, float], None]  # what is going on, and the share of it that is done
 
@@ -47,7 +46,7 @@ def model_folder(name: str, report: Report | None = None) -> Path:
     if folder := _cached(name):
         return folder
     notices.info(f"Downloading {name}; this happens once.")
-    folder = download(name, _WANTED, report)
+    folder = _download(name, _WANTED, report)
     if missing := _missing_files(folder):
         raise PlaygroundError(
             f"The download of {name} lacks {missing[0]}. Check the network and try again, or "
@@ -61,7 +60,7 @@ def model_config(name: str) -> dict[str, Any]:
     if is_folder(name):
         folder = Path(name).expanduser()
     else:
-        folder = _cached(name) or download(name, [_CONFIG], None)
+        folder = _cached(name) or _download(name, [_CONFIG], None)
     if not (folder / _CONFIG).exists():
         raise PlaygroundError(
             f"Cannot get the {_CONFIG} of {name}. Check the name and the network, or choose a "
@@ -108,16 +107,19 @@ def _missing_files(folder: Path) -> list[str]:
 
 
 def _cached(name: str) -> Path | None:
-    for revision in revisions_of(name):
-        options: dict[str, Any] = {"allow_patterns": _WANTED, "revision": revision}
-        try:
-            folder = Path(snapshot_download(name, local_files_only=True, **options))
-        except HFValidationError as error:
-            raise PlaygroundError(
-                f"{name!r} is neither a folder nor a hub id. Give a model folder or owner/name."
-            ) from error
-        except OSError:
-            continue
+    if revision := PINNED_REVISIONS.get(name):  # where the hub's docs say that it keeps a revision
+        repository = f"models--{name.replace('/', '--')}"
+        folder = Path(constants.HF_HUB_CACHE, repository, "snapshots", revision)
         if not _missing_files(folder):
             return folder
-    return None
+    # The hub's client is slow to import, so a cached start of a pinned model does without it.
+    from engine.models.download import cached_folders
+
+    folders = cached_folders(name, _WANTED)
+    return next((folder for folder in folders if not _missing_files(folder)), None)
+
+
+def _download(name: str, patterns: list[str], report: Report | None) -> Path:
+    from engine.models.download import download
+
+    return download(name, patterns, report)

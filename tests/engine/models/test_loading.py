@@ -57,8 +57,7 @@ def test_a_bad_description_is_refused(tiny_adapter, tiny_base, tmp_path, changes
 
 
 def replace_the_hub(monkeypatch, snapshot):
-    for module in (hub, download):
-        monkeypatch.setattr(module, "snapshot_download", snapshot)
+    monkeypatch.setattr(download, "snapshot_download", snapshot)
 
 
 def edit_tensors(edit):

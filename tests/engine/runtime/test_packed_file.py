@@ -134,4 +134,5 @@ def test_real_cached_starts_import_no_slow_module_that_they_do_not_need(name):
     )
     output = subprocess.check_output([sys.executable, "-c", code], text=True)
     slow = {"gradio", "matplotlib", "engine.checks.maths.values", "transformers"}
+    slow.add("huggingface_hub.hf_api")
     assert not slow & set(json.loads(output.splitlines()[-1]))

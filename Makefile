@@ -36,6 +36,6 @@ lint: .venv/installed-dev
 # The browser tests use the system's Chromium, or else Playwright's own.
 .venv/installed-dev: .venv/installed requirements-dev.txt
 	$(BIN)/python -m pip install --no-compile -r requirements-dev.txt
-	$(BIN)/python -c 'from scripts.serving import find_chromium; exit(not find_chromium())' \
+	$(BIN)/python -c 'from mercury_ui.cli.timing.serving import find_chromium; exit(not find_chromium())' \
 		|| $(BIN)/playwright install chromium || echo "No Chromium: the browser tests will be skipped."
 	touch $@

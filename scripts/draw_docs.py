@@ -10,7 +10,7 @@ from typing import Any
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
-from scripts.serving import launch_chromium, own_server
+from mercury_ui.cli.timing.serving import launch_chromium, own_server
 
 _SHORTEST_SECONDS = 0.12
 
@@ -58,7 +58,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output", type=Path, default=Path("docs/images/playground.gif"))
     arguments = parser.parse_args()
-    with own_server("builtin") as (url, _), sync_playwright() as playwright:
+    with own_server() as (url, _), sync_playwright() as playwright:
         browser = launch_chromium(playwright)
         page = browser.new_page(viewport={"width": 1366, "height": 768})
         record(page, url, arguments.output)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from scripts.serving import find_chromium
+from mercury_ui.cli.timing.serving import find_chromium
 
 ROOT = Path(__file__).parents[1]
 needs_chromium = pytest.mark.skipif(

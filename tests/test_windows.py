@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from engine.measure.saved import open_saved
-from scripts.serving import launch_chromium
+from mercury_ui.cli.timing.serving import launch_chromium
 from tests.browser.driver import PATIENCE_MS, Tab
 
 CHECKOUT = Path(os.environ.get("MERCURY_WINE_CHECKOUT", ""))

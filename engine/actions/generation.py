@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Generator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from threading import Event
 from typing import Any
@@ -15,7 +15,7 @@ from engine.core.modes import MODES
 from engine.core.runs import Run
 from engine.core.settings import Settings
 from engine.decoding.predictor import PromptCache
-from engine.decoding.scheduler import Work, run_inline
+from engine.decoding.scheduler import Decoding, Work, run_inline
 from engine.models.model import Model, Responder
 
 
@@ -117,3 +117,13 @@ def decode_quietly(model: Responder, run: Run, cancel: Event) -> Work[Any]:
     """Does what `decode` does, but yields no frames."""
     with closing(decode(model, run, cancel)) as items:
         yield from (item for item in items if not isinstance(item, Frame))
+
+
+def decode_together(model: Model, runs: Sequence[Run], cancel: Event) -> Work[Any]:
+    """Decodes runs in the same passes, and yields no frames. Their `batch_share`s must fit in 1."""
+    with ExitStack() as stack:
+        works = [stack.enter_context(closing(decode_quietly(model, run, cancel))) for run in runs]
+        while needs := [need for work in works if isinstance(need := next(work, None), Decoding)]:
+            needs[0].companions = needs[1:]
+            yield needs[0]
+            needs[0].companions = ()

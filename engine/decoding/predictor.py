@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from engine.core.frames import Canvas
 from engine.runtime.cache import Cache
 from engine.runtime.decoder import Decoder, Window
+from engine.runtime.encoder import Encoder, PromptReader
 from engine.runtime.lora import Lora
 from engine.runtime.windows import rows_of, run_windows
 
@@ -111,16 +111,17 @@ class RowRequest(NamedTuple):
     windows: Sequence[Window] = ()
 
 
-class CanvasRequest(NamedTuple):
-    """The masks of a whole canvas, for a denoiser that has `guess_together`."""
+class EncoderRequest(NamedTuple):
+    """Texts for an encoder, each after its reader's prompt. `finish` gets their hidden states."""
 
-    denoiser: Any
-    canvas: Canvas
-    masks: Sequence[int]
+    encoder: Encoder
+    readers: Sequence[PromptReader]
+    texts: Sequence[Sequence[int]]
+    finish: Callable[[list[Tensor]], Any]
 
 
 # A model whose passes cannot be shared is asked with a function that runs one.
-PassRequest = RowRequest | CanvasRequest | Callable[[], Any]
+PassRequest = RowRequest | EncoderRequest | Callable[[], Any]
 
 
 def run_pass(requests: Sequence[Any]) -> Sequence[Any]:
@@ -130,6 +131,9 @@ def run_pass(requests: Sequence[Any]) -> Sequence[Any]:
             return [predictor.predict(settled, drafts, windows)]
         case [RowRequest(predictor), *_]:
             return list(predictor.predict_together(requests))
-        case [CanvasRequest(denoiser), *_]:
-            return list(denoiser.guess_together(requests))
+        case [EncoderRequest(encoder), *_]:
+            readers = [reader for request in requests for reader in request.readers]
+            texts = [text for request in requests for text in request.texts]
+            states = iter(encoder.read_together(readers, texts))
+            return [request.finish([next(states) for _ in request.texts]) for request in requests]
     return [request() for request in requests]

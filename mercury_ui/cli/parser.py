@@ -123,6 +123,9 @@ def build_parser() -> argparse.ArgumentParser:
     bench.add_argument(
         "--random-weights", action="store_true", help="time passes alone, with no download"
     )
+    bench.add_argument(
+        "--features", action="store_true", help="time the page, the API and the command line"
+    )
     bench.add_argument("--json", action="store_true", help="print one JSON object a row")
     for flag, usual in (
         ("--max-tokens", BENCH_TOKENS),

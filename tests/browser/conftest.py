@@ -8,10 +8,10 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from engine.measure.sweep.estimate import measure_pass_times
+from mercury_ui.cli.timing.serving import find_chromium, launch_chromium
 from mercury_ui.page.app import create_app
 from mercury_ui.server.host import Host
 from mercury_ui.server.worker import Worker
-from scripts.serving import find_chromium, launch_chromium
 from tests import tiny
 from tests.browser.driver import PATIENCE_MS, PROJECTOR, Tab
 from tests.serving import serve

@@ -8,6 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 from PIL import Image
 
+from engine.runtime.encoder import Encoder
 from engine.uses.extract.tables import Table
 from mercury_ui.cli import main
 from tests.tiny import CASES
@@ -43,6 +44,19 @@ def test_the_table_keeps_the_files_columns_and_fills_the_fields_that_are_named(g
     assert row[1] == "Ada Byrne"
     generate("--prompts", FILES / "formula.csv", "--csv", tmp_path / "o.csv")
     assert rows_of(tmp_path / "o.csv")[1][0].startswith("'=1+1")
+
+
+def test_a_tables_documents_share_passes_unless_they_are_timed(generate, tmp_path, monkeypatch):
+    sizes, read = [], Encoder.read_together
+    monkeypatch.setattr(
+        Encoder, "read_together", lambda e, r, texts: sizes.append(len(r)) or read(e, r, texts)
+    )
+    flags = "--prompts", FILES / "quote.tsv", "--csv"
+    generate(*flags, tmp_path / "alone.csv", "--json")
+    assert max(sizes) == 1
+    generate(*flags, tmp_path / "shared.csv")
+    assert max(sizes) == 4
+    assert rows_of(tmp_path / "shared.csv") == rows_of(tmp_path / "alone.csv")
 
 
 def test_known_values_are_marked(generate, tmp_path):

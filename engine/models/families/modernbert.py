@@ -8,6 +8,8 @@ from typing_extensions import override
 
 from engine.core.errors import PlaygroundError
 from engine.core.identity import ModelSize
+from engine.core.runs import Run
+from engine.decoding.scheduler import LARGEST_BATCH
 from engine.models.configs import config_values
 from engine.models.encoder_weights import (
     ENCODER_TYPE,
@@ -23,6 +25,8 @@ from engine.runtime.device import Placement
 from engine.runtime.encoder import Encoder
 from engine.runtime.lora import Lora
 from engine.uses.use import Use
+
+_SHARED_TOKENS = 512  # of all the prompts in a batch, whose keys and values are kept meanwhile
 
 
 class _HasEncoder(Protocol):
@@ -66,6 +70,12 @@ class OnModernBert(Model[WithEncoder]):
         """
         base = self._checkpoint, self.tokenizer, self.placement
         return load_tuned_encoder(*base, report, merged, calibration, self._adapter)
+
+    @override
+    def batch_share(self, run: Run) -> float | None:
+        """Short texts share passes. A long one fills a pass, as does best of N."""
+        share = len(run.given_ids) / _SHARED_TOKENS
+        return max(share, 1 / LARGEST_BATCH) if share < 1 and run.candidates == 1 else None
 
     @override
     def pass_context(self) -> AbstractContextManager[None]:

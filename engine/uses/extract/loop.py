@@ -16,7 +16,7 @@ import numpy as np
 from typing_extensions import override
 
 from engine.core.frames import Canvas, Frame, Token
-from engine.decoding.predictor import PassRequest
+from engine.decoding.predictor import PassRequest, run_pass
 from engine.decoding.sampling import ALTERNATIVES
 from engine.decoding.scheduler import Loop
 from engine.uses.extract.cells import END, NEXT
@@ -52,9 +52,7 @@ class FormLoop(Loop):
     def ask(self, canvas: Canvas, batch_size: int) -> PassRequest:
         states = self._run.states(canvas)
         wanted = [blank for blank, state in enumerate(states) if not state.has_ended]
-        return partial(
-            self._reading.read_next, states, wanted[:1] if self._run.baseline else wanted
-        )
+        return self._reading.ask_next(states, wanted[:1] if self._run.baseline else wanted)
 
     @override
     def update(self, canvas: Canvas, answer: Mapping[int, Scores] | None) -> Frame | None:
@@ -78,7 +76,7 @@ class FormLoop(Loop):
     def probability(self, canvas: Canvas, token: Token) -> float:
         slot, blank = divmod(token.position, len(self._run.blanks))
         states = self._run.states(canvas)
-        while (answer := self._reading.read_next(states, [blank])) is None:
+        while (answer := run_pass([self._reading.ask_next(states, [blank])])[0]) is None:
             pass
         if isinstance(scores := answer[blank], ItemScores):  # how likely any item is to hold it
             items = self._likely_items(blank, scores)

@@ -1,12 +1,13 @@
 """Reads a document a window at a time, and joins what the windows say of each blank."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
 
 from engine.core.errors import NotFiniteError
-from engine.runtime.encoder import Encoder
+from engine.decoding.predictor import EncoderRequest
+from engine.runtime.encoder import Encoder, PromptReader
 from engine.uses.extract.fields import FieldState
 from engine.uses.extract.layout import DocumentWindow, FormLayout
 from engine.uses.extract.pointer import NEVER, ItemScores, Pointer, Scores, ValueScores
@@ -16,7 +17,7 @@ _NOTHING_HERE = 0.02  # odds that a window holds a value, below which it is not 
 
 
 class DocumentReading:
-    """The passes over one document. Each takes one call of `read_next` for each window."""
+    """The passes over one document. Each takes one request from `ask_next` for each window."""
 
     def __init__(
         self, encoder: Encoder, weights: Mapping[str, Tensor], layout: FormLayout, window_size: int
@@ -26,14 +27,10 @@ class DocumentReading:
         self._unread: list[DocumentWindow] = []
         self._found: dict[DocumentWindow, dict[int, Scores]] = {}  # in the pass that is under way
         self._lacking: dict[DocumentWindow, set[int]] = {}  # the blanks that each has nothing for
-        self._reader: tuple[DocumentWindow, Callable[[Sequence[int]], Tensor], Pointer] | None = (
-            None
-        )
+        self._reader: tuple[DocumentWindow, PromptReader, Pointer] | None = None
 
-    def read_next(
-        self, states: Sequence[FieldState], wanted: Sequence[int]
-    ) -> dict[int, Scores] | None:
-        """Reads one window. After a pass's last, it gives the scores of the wanted blanks."""
+    def ask_next(self, states: Sequence[FieldState], wanted: Sequence[int]) -> EncoderRequest:
+        """Asks for one window. The answer to a pass's last has the scores of the wanted blanks."""
         if not self._unread:
             self._found = {}
             self._unread = [w for w in self._windows if self._is_worth(w, states, wanted)]
@@ -43,12 +40,16 @@ class DocumentReading:
         if not self._reader or self._reader[0] != window:
             pointer = Pointer(self._weights, self._encoder, self._layout, window)
             self._reader = window, self._encoder.reader(self._layout.prompt_ids(window)), pointer
-        _, read, pointer = self._reader
+        _, reader, pointer = self._reader
         rows = self._layout.rows(states, window)
-        scores = pointer.score(read(rows.ids), rows, {blank: states[blank] for blank in wanted})
-        self._found[window] = {blank: _kept(found, window) for blank, found in scores.items()}
-        self._lacking[window] = {b for b, found in self._found[window].items() if _is_empty(found)}
-        return None if self._unread else {blank: self._joined(blank) for blank in wanted}
+
+        def finish(hidden: list[Tensor]) -> dict[int, Scores] | None:
+            scores = pointer.score(hidden[0], rows, {blank: states[blank] for blank in wanted})
+            self._found[window] = kept = {b: _kept(found, window) for b, found in scores.items()}
+            self._lacking[window] = {blank for blank, found in kept.items() if _is_empty(found)}
+            return None if self._unread else {blank: self._joined(blank) for blank in wanted}
+
+        return EncoderRequest(self._encoder, [reader], [rows.ids], finish)
 
     def _is_worth(
         self, window: DocumentWindow, states: Sequence[FieldState], wanted: Sequence[int]

@@ -2,14 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count, takewhile
 from pathlib import Path
 from threading import Event
 from typing import Any
 
-from engine.actions.generation import decode_quietly, new_run
+from engine.actions.generation import decode_together, new_run
 from engine.core.errors import PlaygroundError
 from engine.core.files import (
     append,
@@ -29,6 +29,8 @@ from engine.uses.extract.fields import Value, format_form, known_values, parse_f
 from engine.uses.extract.run import FormRun
 
 _JOURNAL_VERSION = 1  # raise it when the same model would give a document another row
+
+Outcome = tuple[FileRow, Run | PlaygroundError]  # a row's run, or why it has none
 
 
 @dataclass(frozen=True)
@@ -75,13 +77,18 @@ def read_documents(
     )
 
 
-def new_row_run(model: Model, row: FileRow, settings: Settings, baseline: bool = False) -> Run:
-    """The run for a row. Where no fields are named, a row's answer names them."""
+def blank_outcome(
+    model: Model, row: FileRow, settings: Settings, baseline: bool = False
+) -> Outcome:
+    """The row and its unstarted run. Where no fields are named, the row's answer names them."""
     if not row.task:
-        raise PlaygroundError(row.problem)
-    if not settings.fields:
-        settings = settings.changed(fields=format_form(known_values(row.task.answer)))
-    return new_run(model, row.task.prompt, settings, baseline=baseline)
+        return row, PlaygroundError(row.problem)
+    try:
+        if not settings.fields:
+            settings = settings.changed(fields=format_form(known_values(row.task.answer)))
+        return row, new_run(model, row.task.prompt, settings, baseline=baseline)
+    except PlaygroundError as error:
+        return row, error
 
 
 class Table:
@@ -181,16 +188,32 @@ def fill_table(
     model: Model, source: PromptRows, settings: Settings, table: Table, cancel: Event
 ) -> Work[TableRow]:
     """Yields each row that is still to do. One that is refused says why, and the rest go on."""
-    for row in source.rows[len(table.rows) :]:
-        try:
-            run = new_row_run(model, row, settings)
-        except PlaygroundError as error:
-            yield table.add(row, error)
-            continue
-        yield from decode_quietly(model, run, cancel)
-        if run.finish_reason == "cancelled":
-            return
-        yield table.add(row, run)
+    for item in row_outcomes(model, source.rows[len(table.rows) :], settings, cancel):
+        yield table.add(*item) if isinstance(item, tuple) else item
+
+
+def row_outcomes(
+    model: Model, rows: Sequence[FileRow], settings: Settings, cancel: Event
+) -> Work[Outcome]:
+    """Yields the rows' outcomes in order, until it is cancelled. Short documents share passes."""
+    for batch in _batches(model, (blank_outcome(model, row, settings) for row in rows)):
+        yield from decode_together(model, [run for _, run in batch if isinstance(run, Run)], cancel)
+        for row, outcome in batch:
+            if isinstance(outcome, Run) and outcome.finish_reason == "cancelled":
+                return
+            yield row, outcome
+
+
+def _batches(model: Model, outcomes: Iterable[Outcome]) -> Iterator[list[Outcome]]:
+    batch, used = list[Outcome](), 0.0
+    for row, outcome in outcomes:
+        share = (model.batch_share(outcome) or 1.0) if isinstance(outcome, Run) else 0.0
+        if used + share > 1:
+            yield batch
+            batch, used = [], 0.0
+        batch.append((row, outcome))
+        used += share
+    yield batch
 
 
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:

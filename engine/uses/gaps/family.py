@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from threading import Event
 
 import torch
@@ -12,7 +13,7 @@ from engine.core.frames import Canvas
 from engine.core.runs import Run
 from engine.decoding.classic.loop import ClassicLoop
 from engine.decoding.denoiser import Denoiser
-from engine.decoding.predictor import CanvasRequest, PassRequest, PromptCache
+from engine.decoding.predictor import EncoderRequest, PassRequest, PromptCache, run_pass
 from engine.decoding.scheduler import Loop
 from engine.models.configs import config_values
 from engine.models.encoder_weights import (
@@ -67,29 +68,21 @@ class GapDenoiser(Denoiser):
 
     @override
     def ask(self, canvas: Canvas, masks: Sequence[int], block: range) -> PassRequest:
-        return CanvasRequest(self, canvas, masks)
+        finish = partial(self._guess_from, masks)
+        return EncoderRequest(self._weights.encoder, [self._read], [self._text(canvas)], finish)
 
     @override
     def guess(self, canvas: Canvas, masks: Sequence[int], block: range) -> Tensor:
-        return self.guess_together([CanvasRequest(self, canvas, masks)])[0]
-
-    def guess_together(self, requests: Sequence[CanvasRequest]) -> list[Tensor]:
-        """Guesses the masks of several canvases in one pass."""
-        readers = [request.denoiser._read for request in requests]
-        texts = [request.denoiser._text(request.canvas) for request in requests]
-        states = self._weights.encoder.read_together(readers, texts)
-        return [
-            request.denoiser._guess_from(hidden, request.masks)
-            for request, hidden in zip(requests, states, strict=True)
-        ]
+        logits: Tensor = run_pass([self.ask(canvas, masks, block)])[0]
+        return logits
 
     def _text(self, canvas: Canvas) -> list[int]:
         model = self._model
         ids = self._before + self._ids(canvas, self._run.settings.max_tokens, model.mask_id)
         return ids if ids[-1] == model.end_id else [*ids, model.end_id]
 
-    def _guess_from(self, hidden: Tensor, masks: Sequence[int]) -> Tensor:
-        self._hidden = hidden[len(self._given) :]
+    def _guess_from(self, masks: Sequence[int], states: list[Tensor]) -> Tensor:
+        self._hidden = states[0][len(self._given) :]
         return self._logits(self._weights.encoder.head_features(self._hidden[list(masks)])).float()
 
     def _logits(self, features: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ import shutil
 import sys
 from argparse import Namespace
 from contextlib import ExitStack
+from dataclasses import asdict, astuple
 from typing import Any
 
 from engine import Model, PlaygroundError, new_run
@@ -18,11 +19,14 @@ from engine.uses.chat import BUILTIN_BASE, LARGE_BASE
 from engine.uses.use import LOOKUP
 from mercury_ui.cli.commands import common
 from mercury_ui.cli.commands.terminal import table_lines
+from mercury_ui.cli.timing import features
 
 
 def run(arguments: Namespace) -> int:
     """Runs the command, and returns its exit code."""
     common.settings_from(arguments)
+    if arguments.features:
+        return _time_features(arguments)
     if arguments.random_weights:
         return _time_passes(arguments)
     stems = [path.stem for path in arguments.prompts]
@@ -61,6 +65,23 @@ def run(arguments: Namespace) -> int:
             report(name, every_round[-len(set_runs) :])
     if len(runs) > 1:
         report("all", every_round)
+    return 0
+
+
+def _time_features(arguments: Namespace) -> int:
+    if arguments.model or arguments.prompts or arguments.llama_server or arguments.random_weights:
+        raise PlaygroundError("--features has its own models and inputs. Give it alone.")
+    table = [["Feature", "Size", "Model, s", "Page", "API", "Command line"]]
+    with features.feature_timer() as (timer, server_bytes):
+        for row in features.time_features(timer):
+            feature, size, *times = astuple(row)
+            table.append([feature, size, *(_shown(time, ".2f") for time in times)])
+            if arguments.json:
+                print(json.dumps(asdict(row) | {"server_bytes": server_bytes}), flush=True)
+            else:
+                print(f"{feature}: {size}", file=sys.stderr, flush=True)
+    if not arguments.json:
+        print(*table_lines(table), f"The server took {server_bytes / 1e9:.2f} GB.", sep="\n")
     return 0
 
 

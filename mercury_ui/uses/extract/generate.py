@@ -6,6 +6,7 @@ import sys
 import time
 from argparse import Namespace
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 from threading import Event
@@ -14,15 +15,18 @@ import engine
 from engine import Model, PlaygroundError
 from engine.core.files import check_writable
 from engine.core.prompts import FileRow, PromptRows, Task
+from engine.decoding.scheduler import run_inline
 from engine.uses.extract import BUILTIN_EXTRACT, EXTRACT
 from engine.uses.extract.documents import read_document
 from engine.uses.extract.fields import field_names
 from engine.uses.extract.marking import SCORES, marks_of
 from engine.uses.extract.tables import (
+    Outcome,
     Table,
+    blank_outcome,
     check_output,
-    new_row_run,
     read_documents,
+    row_outcomes,
     write_output,
 )
 from mercury_ui.cli.commands import common
@@ -92,25 +96,25 @@ def _source(arguments: Namespace) -> PromptRows:
 def _fill(
     arguments: Namespace, model: Model, source: PromptRows, table: Table, cancel: Event
 ) -> None:
-    settings, written_at = common.settings_from(arguments, model), 0.0
     marks: dict[str, list[float]] = defaultdict(list)
-    rows = zip(source.rows, common.save_paths(arguments, len(source.rows)), strict=True)
-    for row, path in list(rows)[len(table.rows) :]:
-        try:
-            answer = new_row_run(model, row, settings, arguments.baseline)
-        except PlaygroundError as error:
+    paths, written_at = list(common.save_paths(arguments, len(source.rows))), 0.0
+    for row, answer in _outcomes(arguments, model, source.rows[len(table.rows) :], cancel):
+        path = paths[len(table.rows)]
+        if isinstance(answer, PlaygroundError):
             if not arguments.prompts:
-                raise
-            table.add(row, error)
-            _say(f"Document {len(table.rows):,}: {error}")
-            print(json.dumps({"problem": str(error)}), flush=True)  # so that lines match rows
+                raise answer
+            table.add(row, answer)
+            _say(f"Document {len(table.rows):,}: {answer}")
+            print(json.dumps({"problem": str(answer)}), flush=True)  # so that lines match rows
             continue
-        animate(answer, engine.denoise(model, answer, cancel))
         if answer.finish_reason != "cancelled":
             table.add(row, answer)
             for name, mark in marks_of(answer, row.task).items():
                 marks[name].append(mark)
-        report(answer, arguments.json)
+        if _shares_passes(arguments):
+            print(printable(answer.text) if sys.stdout.isatty() else answer.text, flush=True)
+        else:
+            report(answer, arguments.json)
         if path:
             engine.save_run(answer, path)
         if cancel.is_set():
@@ -120,6 +124,25 @@ def _fill(
             written_at = time.monotonic()
     for name, found in ((name, marks[name]) for name in SCORES if name in marks):
         _say(f"{SCORES[name].label}: {fmean(found):.1%}, over {len(found):,} documents")
+
+
+def _shares_passes(arguments: Namespace) -> bool:
+    """Documents that share passes have no time of their own, so none may be printed or saved."""
+    return bool(arguments.csv) and not (arguments.json or arguments.save or arguments.baseline)
+
+
+def _outcomes(
+    arguments: Namespace, model: Model, rows: Sequence[FileRow], cancel: Event
+) -> Iterator[Outcome]:
+    settings = common.settings_from(arguments, model)
+    if _shares_passes(arguments):
+        yield from run_inline(row_outcomes(model, rows, settings, cancel))
+        return
+    for row in rows:
+        _, answer = outcome = blank_outcome(model, row, settings, arguments.baseline)
+        if not isinstance(answer, PlaygroundError):
+            animate(answer, engine.denoise(model, answer, cancel))
+        yield outcome
 
 
 def _say(line: str) -> None:

@@ -91,9 +91,11 @@ def test_the_parser_picks_an_unsure_edit_over_a_surer_one():
 
 def test_a_later_pass_reads_only_what_changed(reckless, monkeypatch):
     encoder, lengths = type(reckless.weights.encoder), []
-    read = encoder.read_batch
+    read = encoder.read_together
     monkeypatch.setattr(
-        encoder, "read_batch", lambda e, texts: lengths.append(len(texts)) or read(e, texts)
+        encoder,
+        "read_together",
+        lambda e, r, texts: lengths.append(len(r)) or read(e, r, texts),
     )
     french = "Nous vous remercions de votre commande, qui partira lundi. " * 12
     engine.generate(reckless, f"{PARAGRAPH}\n\n{french}", reckless.settings(steps=2))

@@ -77,6 +77,39 @@ def test_requests_share_passes_and_get_the_answers_that_they_would_alone(client,
     assert max(crowds) == len(REQUESTS)
 
 
+@pytest.mark.parametrize(
+    ("fixture", "settings"),
+    [
+        ("tiny_masked", {"max_tokens": 12, "best_of": 1, "seed": 3}),
+        ("tiny_extract", {"fields": "name, total: number"}),
+        ("builtin_proofread", {}),
+    ],
+)
+def test_an_encoders_requests_share_passes(client, host, request, monkeypatch, fixture, settings):
+    model, sizes = request.getfixturevalue(fixture), Crowds()
+    kind, texts = type(model.weights.encoder), ["Ada ows 3.", "Bo has teh 41.", "It is 7 pm"]
+    together = kind.read_together
+
+    def counted(self, readers, texts):
+        wait_until(lambda: not sizes.holding or host.worker.load == 3)
+        sizes.holding = False
+        sizes.append(len(texts))
+        return together(self, readers, texts)
+
+    def answer(text):
+        asked = {"model": model.use.model_name, "messages": [{"role": "user", "content": text}]}
+        return client.chat.completions.create(**asked, extra_body=settings).choices
+
+    monkeypatch.setitem(host.models, model.use, model)
+    monkeypatch.setattr(kind, "read_together", counted)
+    alone = list(map(answer, texts))
+    assert max(sizes) == 1
+    sizes.holding = True
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(answer, texts)) == alone
+    assert max(sizes) > 1
+
+
 def test_a_shared_pass_that_fails_fails_its_requests_and_no_later_one(client, crowds):
     crowds.holding, crowds.error = True, MemoryError()
     with ThreadPoolExecutor(len(REQUESTS)) as pool:

@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 from typing_extensions import override
 
@@ -39,7 +38,7 @@ class ProofreadLoop(Loop):
 
     @override
     def ask(self, canvas: Canvas, batch_size: int) -> PassRequest:
-        return partial(self._mender.read, _TOKENS_AT_A_TIME)
+        return self._mender.ask(_TOKENS_AT_A_TIME)
 
     @override
     def update(self, canvas: Canvas, answer: bool) -> Frame | None:

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 from torch import Tensor
 
+from engine.decoding.predictor import EncoderRequest, run_pass
 from engine.runtime.encoder import Encoder
 from engine.uses.proofread.choices.kinds import OPEN_GAP
 from engine.uses.proofread.mending import policy
@@ -36,7 +37,7 @@ class Weights:
 
 
 class Mender:
-    """Mends one text. A pass is `read` until it returns True, then `choose`, then `apply`."""
+    """Mends one text. A pass is `ask` until the answer is True, then `choose`, then `apply`."""
 
     def __init__(self, weights: Weights, text: str, language: str, pins: Collection[str]) -> None:
         self._weights, self._language, self._pins = weights, language, pins
@@ -54,27 +55,30 @@ class Mender:
         self._grammar = grammar_of(text, language)
         self._began_sound = language != PROSE and not first_fault(text, self._grammar)
 
-    def read(self, most_tokens: int) -> bool:
-        """Reads on, among the windows that have changed. True once all are read."""
+    def ask(self, most_tokens: int) -> EncoderRequest:
+        """Asks for more of the windows that have changed. The answer is True once all are read."""
         self._unread = self._unread or self._changed_windows()
         batch: list[tuple[int, TextWindow]] = []
         while self._unread and most_tokens > 0:
             batch.append(self._unread.pop())
             most_tokens -= len(batch[-1][1].ids)
-        if batch:
-            weights, windows = self._weights, [window for _, window in batch]
-            states = weights.encoder.read_batch([window.ids for window in windows])
-            scores = score(weights.head, weights.encoder, weights.maker, windows, states)
-            self._proposals |= zip(
-                (n for n, _ in batch), proposals_of(windows, scores), strict=True
-            )
-        return not self._unread
+        weights, windows = self._weights, [window for _, window in batch]
+
+        def finish(states: list[Tensor]) -> bool:
+            if windows:
+                scores = score(weights.head, weights.encoder, weights.maker, windows, states)
+                numbers = (number for number, _ in batch)
+                self._proposals |= zip(numbers, proposals_of(windows, scores), strict=True)
+            return not self._unread
+
+        readers = [weights.encoder.reader([])] * len(windows)
+        return EncoderRequest(weights.encoder, readers, [window.ids for window in windows], finish)
 
     def read_around(self, position: int) -> None:
         """Reads only the window that holds this position."""
         others = {*range(len(self._edges) - 1)} - {self._window_of(position)}
         self._proposals = {number: [] for number in others}
-        self.read(1)
+        run_pass([self.ask(1)])
 
     def _changed_windows(self) -> list[tuple[int, TextWindow]]:
         weights, units = self._weights, split_units(self.draft.text, self._language)

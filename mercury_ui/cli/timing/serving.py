@@ -1,4 +1,4 @@
-"""A server of the script's own on loopback, and a browser for its page."""
+"""The app in a process of its own, on loopback, and a browser for its page."""
 
 import os
 import shutil
@@ -7,18 +7,19 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import psutil
-from playwright.sync_api import Browser, Playwright
 
-_APP = Path(__file__).parents[1] / "app.py"
+APP = [sys.executable, "-c", "import sys, mercury_ui.cli; sys.exit(mercury_ui.cli.main())"]
+APP_FOLDER = Path(__file__).parents[3]  # from which that finds this very copy of the code
 
 
 @contextmanager
-def own_server(model: str) -> Iterator[tuple[str, psutil.Process]]:
-    """Starts `app.py`, and yields its address and its process."""
-    command = [sys.executable, str(_APP), "--model", model, "--port", "0", "--no-browser"]
-    with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+def own_server() -> Iterator[tuple[str, psutil.Process]]:
+    """Starts the app, and yields its address and its process."""
+    command = [*APP, "--port", "0", "--no-browser"]
+    with psutil.Popen(command, stdout=subprocess.PIPE, text=True, cwd=APP_FOLDER) as server:
         try:
             words = server.stdout.readline().split()
             yield next(word for word in words if word.startswith("http")), server
@@ -32,7 +33,7 @@ def find_chromium() -> str | None:
     return os.environ.get("MERCURY_CHROMIUM") or next(filter(None, found), None)
 
 
-def launch_chromium(playwright: Playwright) -> Browser:
+def launch_chromium(playwright: Any) -> Any:
     """Starts Chromium, or Playwright's own if none is found.
 
     It draws in software, so it competes with the model for the cores.

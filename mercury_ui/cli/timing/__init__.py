@@ -1,0 +1,1 @@
+"""`bench --features`: how long a user waits for each feature, through each interface."""

@@ -1,9 +1,10 @@
 """The runs, races and sweeps that the page has made, kept in the user's data folder."""
 
 import hashlib
+import json
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 
 from engine import PlaygroundError, Run
 from engine.core.documents import encode_document, read_fields
-from engine.core.files import data_folder, write_atomically
+from engine.core.files import cache_folder, data_folder, write_atomically
 from engine.core.insights import Insights
 from engine.measure.race.result import Race
 from engine.measure.saved import Saved, encode_saved, open_saved
@@ -68,6 +69,7 @@ def keep(saved: Saved, only_if_kept: bool = False) -> str:
     path, data = _path(id_of(saved)), encode_saved(saved)
     if path.stat().st_size < len(data) if path.exists() else not only_if_kept:
         write_atomically(path, data)
+        _index(saved, path, path.stat().st_mtime)
     return path.stem
 
 
@@ -104,6 +106,7 @@ def delete(saved_id: str) -> None:
     """Removes its file for good."""
     _path(saved_id).unlink(missing_ok=True)
     _title_path(saved_id).unlink(missing_ok=True)
+    _index_path(saved_id).unlink(missing_ok=True)
 
 
 def _title_path(saved_id: str) -> Path:
@@ -145,10 +148,29 @@ def recent(count: int = LISTED, search: str = "") -> tuple[list[SavedEntry], int
 
 @lru_cache(maxsize=100 * LISTED)
 def _entry(path: Path, time: float) -> SavedEntry | None:
+    """Opening a run checks all its frames, which is too slow for a search of thousands."""
+    with suppress(OSError, ValueError, TypeError):
+        if (entry := SavedEntry(**json.loads(_index_path(path.stem).read_bytes()))).time == time:
+            return entry
     try:
-        saved = open_saved(path)
+        return _index(open_saved(path), path, time)
     except PlaygroundError:
         return None
+
+
+def _index_path(saved_id: str) -> Path:
+    return cache_folder() / "saved-index" / f"{saved_id}.json"
+
+
+def _index(saved: Saved, path: Path, time: float) -> SavedEntry:
+    """Makes the file's line in the list, and keeps that in the cache if it can."""
+    entry = _new_entry(saved, path, time)
+    with suppress(PlaygroundError):
+        write_atomically(_index_path(path.stem), json.dumps(asdict(entry)).encode())
+    return entry
+
+
+def _new_entry(saved: Saved, path: Path, time: float) -> SavedEntry:
     if isinstance(saved, Sweep):
         kind, prompt = "Sweep", "; ".join(task.prompt for task in saved.plan.tasks)
         detail, answers = f"{len(saved.trials)} answers", [trial.text for trial in saved.trials]

@@ -1,6 +1,7 @@
 """Saved files, exports, and the commands that make them."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 from PIL import Image
 
 from engine import PlaygroundError
+from engine.core.files import cache_folder
 from engine.measure.saved import encode_saved, open_saved
 from mercury_ui.cli import main
 from mercury_ui.export.formats import export
@@ -93,6 +95,16 @@ def test_the_library_is_just_files(tmp_path):
         library.delete("../other")
     library.delete(saved_id)
     assert library.recent() == ([], 0)
+    assert not list(cache_folder().glob("saved-index/*"))
+
+
+def test_a_search_after_a_restart_opens_no_run_unless_its_file_has_changed(tmp_path, monkeypatch):
+    saved_id, opened = library.keep(open_saved(SAMPLES / "run-v1.json")), []
+    monkeypatch.setattr(library, "open_saved", lambda path: opened.append(path) or open_saved(path))
+    library._entry.cache_clear()
+    assert ([entry.id for entry in library.recent(search="run")[0]], opened) == ([saved_id], [])
+    os.utime(path := tmp_path / "data" / "saved" / f"{saved_id}.json", (1, 1))
+    assert (library.recent()[0][0].time, opened) == (1, [path])
 
 
 @pytest.mark.parametrize("name", ["run-v1.json", "race-v1.json"])

@@ -46,7 +46,8 @@ def time_features(timer: FeatureTimer) -> Iterator[FeatureTime]:
         if use in plug_ins:
             yield from plug_ins[use].time_features(timer, use)
         elif use.takes_requests:
-            yield timer.answer("usual", use, use.sample.prompt, **use.sample.settings)
+            as_on_the_page = next(iter(use.modes.values())).first_tab | {**use.sample.settings}
+            yield timer.answer("usual", use, use.sample.prompt, **as_on_the_page)
     for count in (100, 1000):
         yield from _saved_runs(timer, count)
     for count in (2, 20):

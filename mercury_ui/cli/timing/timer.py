@@ -49,9 +49,7 @@ class FeatureTimer:
     def command(self, *words: object) -> float:
         """Times a command from its start, so that includes loading the model."""
         started, line = time.perf_counter(), [*APP, *map(str, words)]
-        done = subprocess.run(
-            line, capture_output=True, cwd=APP_FOLDER, encoding="utf-8", check=False
-        )
+        done = subprocess.run(line, capture_output=True, cwd=APP_FOLDER, check=False)
         if done.returncode:
             said = done.stderr.decode()[-300:]
             raise PlaygroundError(f"`{words[0]}` failed while it was timed. {said}")

@@ -16,6 +16,7 @@ from itertools import product
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -39,6 +40,7 @@ _PROJECTIONS = ("qkv", "out", "gate_up", "down")
 _MATRIX_PARTS = ("weight", "scales", "channel_scale", "bias")
 _LAYER_PARTS = ("attention_norm", "mlp_norm", "query_key_norm")
 _SELDOM_READ = "embedding"  # the last in the file. A pass reads a few of its rows, and all else.
+_embeddings = WeakValueDictionary[tuple[Path, str, str], Tensor]()
 
 
 def cached_decoder(name: str, weights_key: str, build: Callable[[], Decoder]) -> Decoder:
@@ -54,8 +56,16 @@ def cached_matrices(
 
 
 def cached_embedding(name: str, weights_key: str, read: Callable[[], Tensor]) -> Tensor:
-    """An embedding that is mapped from the cache, so only the rows that are used take memory."""
-    return _cached(name, weights_key, read, lambda e: {_SELDOM_READ: e}, itemgetter(_SELDOM_READ))
+    """An embedding that is mapped from the cache, so only the rows that are used take memory.
+
+    The models that are loaded on one base share one mapping.
+    """
+    place = cache_folder(), name, weights_key
+    if (embedding := _embeddings.get(place)) is None:
+        _embeddings[place] = embedding = _cached(
+            name, weights_key, read, lambda e: {_SELDOM_READ: e}, itemgetter(_SELDOM_READ)
+        )
+    return embedding
 
 
 def _cached(

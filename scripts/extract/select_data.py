@@ -52,6 +52,7 @@ def main() -> None:
     parser.add_argument("sets", type=Path, help="a folder of files such as sgd-train.jsonl")
     parser.add_argument("output", type=Path)
     arguments, generator = parser.parse_args(), random.Random(0)
+    arguments.output.mkdir(parents=True, exist_ok=True)
 
     def write(name: str, rows: list[dict[str, Any]]) -> None:
         (arguments.output / f"{name}.jsonl").write_text("".join(json.dumps(r) + "\n" for r in rows))

@@ -1,6 +1,7 @@
 import csv
 import json
 
+from matplotlib.figure import Figure
 from playwright.sync_api import expect
 
 from tests.browser.driver import open_offline
@@ -56,3 +57,28 @@ def test_real_a_file_becomes_a_table_in_which_text_stays_text(open_tab, tmp_path
         first, second = csv.DictReader(file)
     assert (first["recipient"], first["quantity"], first["email"]) == ("Nora Quist", "12", "")
     assert second["notes"].startswith("'=1+1")
+
+
+def test_real_a_pdf_is_dropped_on_the_box_and_the_main_stop_stops_a_table(open_tab, tmp_path):
+    figure = Figure()
+    figure.text(0.1, 0.5, "Owed 731")
+    figure.savefig(tmp_path / "a.pdf")
+    tab = open_tab("extract")
+    dropped = tab.page.evaluate_handle(
+        """(bytes) => {
+            const transfer = new DataTransfer();
+            transfer.items.add(new File([new Uint8Array(bytes)], "a.pdf"));
+            return transfer;
+        }""",
+        list((tmp_path / "a.pdf").read_bytes()),
+    )
+    tab.prompt.dispatch_event("drop", {"dataTransfer": dropped})
+    expect(tab.prompt).to_have_value("Owed 731")
+
+    (tmp_path / "many.txt").write_text("".join(f"{n}. {NOTE}\n" for n in range(2000)))
+    tab.part("#table-upload").set_input_files(tmp_path / "many.txt")
+    expect(tab.part("#table tr").nth(1)).to_be_visible()
+    tab.part("#stop").click()
+    expect(tab.part("#table h3")).to_contain_text("Stopped")
+    tab.page.reload()
+    expect(tab.part("#table tr").nth(1)).to_contain_text("Nora Quist")

@@ -17,11 +17,11 @@ from engine.actions.revision import continuation
 from engine.core.prompts import read_tasks
 from engine.decoding.scheduler import run_inline
 from engine.measure.race.runner import new_race, open_baseline, run_race
-from engine.uses.extract import BUSINESS_TEXTS, EXTRACT
+from engine.uses.extract import BUSINESS_TEXTS
 from engine.uses.extract.fields import FieldState, parse_form
 from engine.uses.extract.layout import FormLayout
 from engine.uses.extract.loop import FormLoop
-from engine.uses.extract.marking import SCORES
+from engine.uses.extract.marking import SCORES, settings_for_task
 from engine.uses.extract.pointer import NEVER, ItemScores, ValueScores
 from engine.uses.extract.training.templates import filler
 from mercury_ui.export.formats import export
@@ -272,7 +272,7 @@ def test_the_tuned_reader_keeps_its_prompt_while_the_form_changes_size(tiny_extr
 def test_real_business_texts_are_mostly_right(builtin_extract):
     found = []
     for task in read_tasks(BUSINESS_TEXTS)[::12]:
-        settings = EXTRACT.settings_for_task(task, builtin_extract.settings())
+        settings = settings_for_task(task, builtin_extract.settings())
         run = engine.generate(builtin_extract, task.prompt, settings)
         found.append(SCORES["fields_right"].of(run, task, settings))
     assert fmean(found) > 0.65

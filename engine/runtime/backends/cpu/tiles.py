@@ -35,6 +35,7 @@ _INT32, _INT64, _FLOAT = ir.IntType(32), ir.IntType(64), ir.FloatType()
 _SHORTS = ir.VectorType(ir.IntType(16), 2 * LANES)
 _QUAD = ir.VectorType(_INT32, 4)  # one NEON register
 _VECTORS, _VECTOR_BYTES = PANEL // LANES, 4 * LANES
+_AVX2_ROWS = 4  # that share each load of the weights
 
 
 def _integers(count: int) -> Any:
@@ -68,10 +69,11 @@ def emit_int8_tile(builder: Any, count: int, weights: Any, rows: Any, output: An
     target, target_stride, adds, ahead = output
     register = _QUAD if NEON else INTS
     across = PANEL // register.count
-    sums = [[_variable(builder, register) for _ in range(across)] for _ in range(count)]
+    slots = _variables(builder, register, count * across)
+    sums = [slots[row * across :][:across] for row in range(count)]
     starts = [builder.add(row_int8s, builder.mul(row_stride, _INT64(r))) for r in range(count)]
     step = GROUP if VNNI else BLOCK
-    emit = _emit_group if VNNI else _emit_avx512_block if AVX512 else _emit_avx2_block
+    emit = _emit_group if VNNI else _emit_avx512_block
     with cgutils.for_range(builder, builder.udiv(inputs, _INT64(step))) as loop:
         lines = step * PANEL // 64
         line_step = builder.udiv(prefetch_step, _INT64(GROUP * PANEL // 64))
@@ -84,6 +86,9 @@ def emit_int8_tile(builder: Any, count: int, weights: Any, rows: Any, output: An
         blocks = [builder.add(start, offset) for start in starts]
         if NEON:
             _emit_neon_block(builder, here, blocks, sums)
+        elif not AVX512:
+            for row in range(0, count, _AVX2_ROWS):
+                _emit_avx2_block(builder, here, blocks[row:][:_AVX2_ROWS], sums[row][0])
         else:
             columns = [
                 builder.load(pointer(builder, here, INTS, n, _VECTOR_BYTES), align=1)
@@ -171,25 +176,37 @@ def _emit_avx512_block(builder: Any, columns: Any, int8s: Any, sums: Any) -> Non
         builder.store(builder.add(builder.load(slot), widened), slot)
 
 
-def _emit_avx2_block(builder: Any, columns: Any, int8s: Any, sums: Any) -> None:
-    """Emits the products of one block of inputs, for AVX2.
+def _emit_avx2_block(builder: Any, weights: Any, blocks: Any, sums: Any) -> None:
+    """Emits the products of one block of inputs, for a few rows, with AVX2.
 
-    The weights fill the registers, so the 32-bit sums stay in memory.
+    The rows' 16-bit sums fill the registers, so their 32-bit sums stay in memory, from `sums` on.
+    The rows take turns, so that no addition has to wait for the one before it.
     """
-    code = ["vpbroadcastd 16($0), %ymm12"]
+    code = []
     for group in range(BLOCK // GROUP):
-        code.append(f"vpbroadcastd {GROUP * group}($0), %ymm14")
-        for vector, short_sum in ((1, "%ymm13"), (0, "%ymm12")):
-            code.append(f"vpmaddubsw %ymm14, ${4 + _VECTORS * group + vector}, %ymm15")
-            code.append(f"vpaddw %ymm15, {short_sum if group else '%ymm12'}, {short_sum}")
-    for slot, short_sum in (("($1)", "%ymm12"), ("($2)", "%ymm13")):
-        code.append(f"vpmaddwd $3, {short_sum}, {short_sum}")
+        for vector in range(_VECTORS):
+            offset = (_VECTORS * group + vector) * _VECTOR_BYTES
+            code.append(f"vmovdqu {offset}($0), %ymm{8 + vector}")
+        for row in range(len(blocks)):
+            block, low, high = f"(${3 + row})", f"%ymm{2 * row}", f"%ymm{2 * row + 1}"
+            if not group:  # both sums start at minus the weights' excess
+                code.append(f"vpbroadcastd {BLOCK}{block}, {low}")
+            code += [
+                f"vpbroadcastd {GROUP * group}{block}, %ymm10",
+                "vpmaddubsw %ymm10, %ymm9, %ymm11",
+                "vpmaddubsw %ymm10, %ymm8, %ymm10",
+                f"vpaddw %ymm11, {high if group else low}, {high}",
+                f"vpaddw %ymm10, {low}, {low}",
+            ]
+    for index in range(_VECTORS * len(blocks)):
+        short_sum, slot = f"%ymm{index}", f"{index * _VECTOR_BYTES}($1)"
+        code.append(f"vpmaddwd $2, {short_sum}, {short_sum}")
         code.append(f"vpaddd {slot}, {short_sum}, {short_sum}")
         code.append(f"vmovdqu {short_sum}, {slot}")
-    operands = [int8s, *sums, _SHORTS(1), *columns]
+    operands = [weights, sums, _SHORTS(1), *blocks]
     kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
-    scratch = "".join(f",~{{ymm{n}}}" for n in range(12, 16))
-    constraints = "r,r,r" + ",x" * (1 + len(columns)) + scratch + ",~{memory}"
+    scratch = "".join(f",~{{ymm{n}}}" for n in range(12))
+    constraints = "r,r,x" + ",r" * len(blocks) + scratch + ",~{memory}"
     builder.asm(kind, "\n".join(code), constraints, operands, True)
 
 
@@ -202,7 +219,7 @@ def float_tile(builder: Any, target: Any, scalars: Any, vectors: Any) -> None:
     """
     source, i_stride, k_stride = cgutils.unpack_tuple(builder, scalars)
     others, count = cgutils.unpack_tuple(builder, vectors)
-    sums = [_variable(builder, FLOATS) for _ in range(FLOAT_TILE)]
+    sums = _variables(builder, FLOATS, FLOAT_TILE)
     starts = [builder.add(source, builder.mul(i_stride, _INT64(4 * i))) for i in range(FLOAT_TILE)]
     with cgutils.for_range(builder, count) as loop:
         vector = builder.load(pointer(builder, others, FLOATS, loop.index, _VECTOR_BYTES), align=4)
@@ -221,7 +238,10 @@ def float_tile(builder: Any, target: Any, scalars: Any, vectors: Any) -> None:
         )
 
 
-def _variable(builder: Any, kind: Any) -> Any:
-    slot = cgutils.alloca_once(builder, kind)
-    builder.store(kind(None), slot)
-    return slot
+def _variables(builder: Any, kind: Any, count: int) -> list[Any]:
+    """Zeros that lie end to end. LLVM keeps them in registers unless their address is used."""
+    room = cgutils.alloca_once(builder, ir.ArrayType(kind, count))
+    slots = [cgutils.gep_inbounds(builder, room, 0, index) for index in range(count)]
+    for slot in slots:
+        builder.store(kind(None), slot)
+    return slots

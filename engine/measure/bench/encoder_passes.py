@@ -15,7 +15,7 @@ from engine.runtime.device import cpu_has_vnni
 from engine.runtime.encoder import Encoder
 
 _ROWS = (32, 128, 512, 1500)
-_ROUNDS = 7
+_ROUNDS = 15
 _PRODUCT_SIDE = 2048
 
 
@@ -35,7 +35,9 @@ def time_encoder(model: Model[Any]) -> Iterator[dict[str, Any]]:
         entrants["onnx"] = onnx_runtime(model)
     if model.placement.uses_own_int8 and cpu_has_vnni():  # PyTorch's product is slow without it
         square = torch.randint(-127, 128, (_PRODUCT_SIDE, _PRODUCT_SIDE), dtype=torch.int8)
-        entrants["product"] = lambda ids: torch._int_mm(square, square.t())
+        # A new result would cost page faults, which are no part of the machine's rate.
+        result = torch.empty_like(square, dtype=torch.int32)
+        entrants["product"] = lambda ids: torch._int_mm(square, square.t(), out=result)
 
     for rows in (rows for rows in _ROWS if rows <= model.context):
         ids = torch.randint(len(encoder.embedding), (rows,)).tolist()

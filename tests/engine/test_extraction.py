@@ -275,13 +275,13 @@ def test_real_business_texts_are_mostly_right(builtin_extract):
         settings = settings_for_task(task, builtin_extract.settings())
         run = engine.generate(builtin_extract, task.prompt, settings)
         found.append(SCORES["fields_right"].of(run, task, settings))
-    assert fmean(found) > 0.65
+    assert fmean(found) > 0.75
 
 
 def test_real_values_are_found_far_into_a_long_document_and_get_room(builtin_extract):
-    email = "accounts.payable@northgate-dental.example.com"
-    note = f"Order number: 58213\nEmail: {email}"
+    link = "https://portal.example.com/accounts/2291/renewal?plan=gold&seats=40"
+    note = f"Our order 58213 has still not arrived.\nRenew at {link} today."
     document = "\n\n".join([*filler()[:22], note, *filler()[22:26]])
-    run = fill(builtin_extract, document, "order number, email, fax")
+    run = fill(builtin_extract, document, "order number, renewal link, fax")
     assert len(run.prompt_ids) > 900  # so it takes two windows
-    assert json.loads(run.text) == {"order number": "58213", "email": email, "fax": None}
+    assert json.loads(run.text) == {"order number": "58213", "renewal link": link, "fax": None}

@@ -17,7 +17,7 @@ from engine.uses.extract.fields import FieldState, FormField, ItemSpan, Scalar, 
 
 END = -1  # the id that closes a blank. Alone, it is null or an empty list.
 NEXT = -2  # the id that closes an item of a list
-SURE = 0.93  # with less confidence a value is unsure. docs/figures.md says how it was chosen.
+SURE = 0.95  # with less confidence a value is unsure. docs/figures.md says how it was chosen.
 
 # What may stand between two rows, from the plainest break to the least.
 _BREAKS = tuple(map(re.compile, (r"\n\s*\n", r"\n(?![ \t])", r"\n", r"[.;!?]\s", r"\band\b", ",")))

@@ -80,7 +80,7 @@ def test_the_tour_claims_only_what_its_recordings_show():
     clashes = [len(run.insights.clashes) for run in story.side_by_side.runs]
     assert clashes[0] > clashes[-1]
     assert (sudoku.race.diffusion.solved, sudoku.race.baseline.solved) == (True, False)
-    assert form.race.diffusion.forward_passes == 2
+    assert form.race.diffusion.forward_passes == 1
     assert re.search(examples_for("extract")["Invoice"].expect, form.lead.text)
     assert len({lane.text for lane in chat.race.lanes}) == 1
     said = " ".join(text for _, text in closing.points)

@@ -22,6 +22,7 @@ export function drawFigures(root, timeline, step, cells) {
   };
   const alone = root.closest(".player.run"); // it has more figures, in its menu
   for (const node of (alone ?? root).querySelectorAll("[data-figure]")) node.textContent = figures[node.dataset.figure] ?? "–";
+  for (const label of root.querySelectorAll(".passes dt")) label.textContent = passes === 1 ? "pass" : "passes";
   const strip = alone?.querySelector(".parse-strip");
   if (strip) drawParseStrip(strip, timeline, step);
   const unbudgeted = timeline.baseline || timeline.chunked;

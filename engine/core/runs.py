@@ -13,6 +13,7 @@ from engine.core.identity import ModelIdentity
 from engine.core.insights import Insights
 from engine.core.messages import Message
 from engine.core.settings import LARGEST_SEED, LONGEST_BLOCK, Settings
+from engine.core.words import counted
 
 MOST_BLANKS = 2 * LONGEST_BLOCK  # on a canvas with pinned text
 _SEED_STRIDE = 1_000_003  # between a run's canvases, so that runs with nearby seeds share none
@@ -75,8 +76,8 @@ class Run(ShownInNotebooks):
 
     def __repr__(self) -> str:
         text = shorten(self.text, 60, placeholder=" …")
-        passes = f"{self.forward_passes} passes, " if self.has_passes else ""
-        figures = f"{self.token_count} tokens in {passes}{self.seconds:.2f} s"
+        passes = f"{counted(self.forward_passes, 'pass')}, " if self.has_passes else ""
+        figures = f"{counted(self.token_count, 'token')} in {passes}{self.seconds:.2f} s"
         return f"<Run of {self.model.name}: {figures}: {text!r}>"
 
     def __post_init__(self) -> None:

@@ -1,4 +1,4 @@
-"""What a whole word is. Pins and marking both go by this."""
+"""What a whole word is, which pins and marking both go by, and how a count is worded."""
 
 import re
 
@@ -9,3 +9,9 @@ JOINER = r"['’-]"
 # "didn't", "well-known", "3.14" and "1,200" are one word each.
 WORD = re.compile(rf"{LETTER}+(?:(?:{JOINER}|(?<=\d)[.,](?=\d)){LETTER}+)*")
 PUNCTUATION = ".,;:!?"
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 pass", "2 passes" or "1,200 tokens"."""
+    ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{ending}"

@@ -11,6 +11,7 @@ from engine.core.documents import JSON_RULES, ShownInNotebooks
 from engine.core.errors import PlaygroundError
 from engine.core.runs import Run
 from engine.core.settings import LARGEST_SEED, Settings
+from engine.core.words import counted
 from engine.uses import use_of
 from engine.uses.use import Use
 
@@ -51,7 +52,7 @@ class SideBySide(ShownInNotebooks):
         """A run's name among the others."""
         value = self.value(run)
         if self.varies == "steps":
-            return "1 step" if value == 1 else f"{value} steps"
+            return counted(int(value), "step")
         return f"{self.varies} {value:g}" if isinstance(value, float) else f"{self.varies} {value}"
 
     def differences(self, run: Run) -> list[int]:

@@ -12,6 +12,7 @@ from itertools import pairwise
 from PIL import Image, ImageDraw
 
 from engine import Run
+from engine.core.words import counted
 from engine.measure.race.result import Race
 from engine.uses import use_of
 from mercury_ui.export.drawing import (
@@ -108,11 +109,12 @@ def _draw_figures(draw: ImageDraw.ImageDraw, lane: GifLane, left: int, points: i
     write(draw, left, 50, f"{name} · {model.device}, {model.precision}", ACCENT, points, True)
     write(draw, left, 74, clipped(byline(model), 54), INK, points)
     speed = tokens / seconds if seconds else 0.0
-    figures = f"{seconds:.1f} s · {lane.step} passes · {tokens} tokens · {speed:.1f} a second"
+    counts = f"{counted(lane.step, 'pass')} · {counted(tokens, 'token')}"
+    figures = f"{seconds:.1f} s · {counts} · {speed:.1f} a second"
     if run.candidates > 1:
         figures += f" · canvas {run.chosen + 1} of {run.candidates}"
     if not run.has_passes:
-        figures = f"{seconds:.1f} s with the network · {lane.step} chunks"
+        figures = f"{seconds:.1f} s with the network · {counted(lane.step, 'chunk')}"
     write(draw, left, 98, figures, MUTED, points)
 
 

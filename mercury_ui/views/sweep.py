@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
+from engine.core.words import counted
 from engine.measure.race.result import word_diff
 from engine.measure.sweep.plan import BASELINE, Sweep, Trial
 from engine.measure.sweep.points import MEASURES, QUALITIES, SCORES, most_varied_trials, summarise
@@ -101,7 +102,7 @@ def describe_mark(sweep: Sweep, trial: Trial) -> str:
 
 
 def _panel(sweep: Sweep, trial: Trial, reference: str) -> dict[str, Any]:
-    facts = ["1 pass" if trial.passes == 1 else f"{trial.passes} passes"]
+    facts = [counted(trial.passes, "pass")]
     diff = [("same", trial.text)]
     if trial.agreement is not None:
         facts.append(f"{trial.agreement:.0%} agreement")

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from engine.core.declarations import SAMPLERS
+from engine.core.words import counted
 from engine.measure.sweep.plan import BASELINE, Cell, Sweep, Trial
 from engine.measure.sweep.points import MEASURES, QUALITIES, SCORES, values_by_task
 
@@ -102,8 +103,7 @@ def recommend(sweep: Sweep) -> Recommendation | None:
 
 def describe_cell(cell: Cell) -> str:
     """A setting, in words."""
-    steps = "1 step" if cell.steps == 1 else f"{cell.steps} steps"
-    return f"{steps} ({cell.series}, creativity {cell.creativity:g})"
+    return f"{counted(cell.steps, 'step')} ({cell.series}, creativity {cell.creativity:g})"
 
 
 def _is_lossless(sweep: Sweep, cell: Cell) -> bool:
@@ -175,7 +175,7 @@ def _against_baseline(pair: dict[str, _Paired], is_lossless: bool) -> str:
     cost = "It is lossless" if is_lossless else "It is the most careful setting tried"
     return (
         f" {cost}, and {effect} an answer against the baseline (quicker on {seconds.wins} of "
-        f"{count} {'prompt' if count == 1 else 'prompts'})."
+        f"{counted(count, 'prompt')})."
     )
 
 

@@ -8,6 +8,7 @@ from typing_extensions import override
 
 from engine import Run
 from engine.core.frames import Canvas
+from engine.core.words import counted
 from engine.measure.race.result import word_diff
 from engine.uses.proofread.run import ProofreadRun
 from engine.uses.proofread.text.language import first_fault
@@ -55,7 +56,7 @@ class ProofreadView(RunView[ProofreadRun]):
         run, count = self.run, len(self.run.output_ids)
         if run.finish_reason == "cancelled":
             return None
-        made = _counted(count, "edit")
+        made = counted(count, "edit")
         if run.edits.language and (fault := first_fault(run.text, run.edits.language)):
             still = f"{made}, but the code still" if count else "No edit was found, and the code"
             return Judgement(
@@ -78,8 +79,8 @@ class ProofreadView(RunView[ProofreadRun]):
             for text in (self.run.original, self.run.text)
         )
         return (
-            f"The added mistakes changed {_counted(before, 'word')} of your text. After "
-            f"{_counted(self.run.forward_passes, 'pass', 'es')}, {after} still "
+            f"The added mistakes changed {counted(before, 'word')} of your text. After "
+            f"{counted(self.run.forward_passes, 'pass')}, {after} still "
             f"{'differs' if after == 1 else 'differ'} from it."
         )
 
@@ -161,10 +162,6 @@ def _style(word: str, language: str) -> str:
     if word in KEYWORDS[language]:
         return "keyword"
     return "number" if word[:1].isdigit() else "name" if word in BUILTINS[language] else ""
-
-
-def _counted(count: int, noun: str, ending: str = "s") -> str:
-    return f"{count:,} {noun}{'' if count == 1 else ending}"
 
 
 VIEWS = {ProofreadRun: ProofreadView}

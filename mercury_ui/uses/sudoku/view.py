@@ -3,6 +3,7 @@
 from typing_extensions import override
 
 from engine import Run
+from engine.core.words import counted
 from engine.uses.sudoku import GridRun
 from engine.uses.sudoku.solver import solutions
 from mercury_ui.views.run import Judgement, RunView
@@ -60,7 +61,7 @@ class GridView(RunView[GridRun]):
 
 
 def _how_it_went(run: Run) -> str:
-    passes = "1 pass" if run.forward_passes == 1 else f"{run.forward_passes} passes"
+    passes = counted(run.forward_passes, "pass")
     return f"solved it in {passes}" if run.solved else f"failed, after {passes}"
 
 

@@ -14,6 +14,14 @@ function keyed(node, name) {
   return node;
 }
 
+/** A token of the document, with the space before it kept apart from its letters. */
+function documentToken(text) {
+  const letters = text.trimStart();
+  const node = create("span", "", text.slice(0, text.length - letters.length));
+  node.append(create("span", "letters", letters));
+  return node;
+}
+
 export class FormView {
   /** `source` is where the document is drawn. */
   constructor({ element: canvas }, source) {
@@ -39,7 +47,7 @@ export class FormView {
     this.canvas.replaceChildren(...fields.map(({ name, shape }) => keyed(create("div", `field as-${shape}`), name)));
     const cells = document.map((_, id) => ({ state: "settled", token: { id } }));
     const texts = cellTexts(cells, new Map(document.map((hex, id) => [id, hexBytes(hex)])));
-    this.words = texts.map((text, place) => create("span", "", place ? text : text.slice(1)));
+    this.words = texts.map((text, place) => documentToken(place ? text : text.slice(1)));
     this.source.replaceChildren(create("div"));
     for (const word of this.words) this.source.firstChild.append(word);
     this.draw();

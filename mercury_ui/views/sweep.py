@@ -102,7 +102,7 @@ def describe_mark(sweep: Sweep, trial: Trial) -> str:
 
 
 def _panel(sweep: Sweep, trial: Trial, reference: str) -> dict[str, Any]:
-    facts = [counted(trial.passes, "pass")]
+    facts = [counted(trial.passes, "pass")] if trial.passes else []  # a server does not tell
     diff = [("same", trial.text)]
     if trial.agreement is not None:
         facts.append(f"{trial.agreement:.0%} agreement")

@@ -177,6 +177,14 @@ def test_a_report_has_a_filmstrip_for_every_prompt():
     ]
 
 
+@pytest.mark.parametrize(("passes", "said"), [(1, ["1 pass"]), (7, ["7 passes"]), (None, [])])
+def test_a_filmstrip_gives_the_passes_only_where_they_are_known(passes, said):
+    sweep = sweep_of(USUAL, prompts=1)
+    sweep = replace(sweep, trials=[replace(trial, passes=passes) for trial in sweep.trials])
+    facts = describe_filmstrips(sweep)[0]["strips"][0]["panels"][0]["facts"].split(" · ")
+    assert [fact for fact in facts if "pass" in fact] == said
+
+
 def test_an_older_sweeps_cut_off_answers_become_wrong_in_a_tour_too(tmp_path):
     sweep = sweep_of(USUAL, prompts=1)
     cut, whole = (replace(trial, correct=True) for trial in sweep.trials)

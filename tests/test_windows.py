@@ -76,7 +76,7 @@ def test_the_page_answers_saves_and_deletes_and_ctrl_c_stops_it(tmp_path):
         assert tab.export("GIF", tmp_path).read_bytes().startswith(b"GIF")
         tab.turn_to("Library")
         entries = tab.part("#saved-list article")
-        expect(entries.first).to_contain_text("🙂")
+        expect(entries.first.get_by_label("Title")).to_have_value("Good morning 🙂")
         count = entries.count()
         entries.first.get_by_role("button", name="Delete").dblclick()
         entries.first.get_by_role("button", name="For good?").click()

@@ -30,6 +30,7 @@ def test_real_own_fields_fill_at_once_point_into_the_text_and_race(open_tab, bro
     assert json.loads(tab.export("JSON", tmp_path).read_bytes()) == FILLED
     assert int(tab.figure("passes")) <= 3
     tab.canvas.locator(".field").first.hover()
+    assert "".join(tab.player.locator("[data-lit]").all_text_contents()) == " Nora Quist"
     assert "".join(tab.player.locator("[data-lit] .letters").all_text_contents()) == "NoraQuist"
     expect(tab.player.locator("[data-lit]").first).to_have_css("background-color", TRANSPARENT)
     with open_offline(browser, tab.export("HTML", tmp_path)) as page:

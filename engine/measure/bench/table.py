@@ -12,6 +12,7 @@ import torch
 
 from engine.core.identity import ModelSize
 from engine.core.runs import Run
+from engine.core.words import counted
 from engine.measure.bench.entrants import Entrant, Timing
 from engine.runtime.device import Placement, device_name
 from engine.runtime.memory import weight_bytes
@@ -93,5 +94,4 @@ def hardware(device: torch.device) -> str:
     if listing.exists():
         lines = (line for line in listing.read_text().splitlines() if line.startswith("model name"))
         name = next(lines, f":{name}").partition(":")[2].strip()
-    threads = torch.get_num_threads()
-    return f"{name}, {threads} thread{'' if threads == 1 else 's'}"
+    return f"{name}, {counted(torch.get_num_threads(), 'thread')}"

@@ -15,6 +15,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import FormatStrFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
 from engine import PlaygroundError, Run
+from engine.core.words import counted
 from mercury_ui.views.charts.runs import token_label
 from mercury_ui.views.run import view_of
 
@@ -51,7 +52,8 @@ def _run_figure(whole: Run) -> Figure:
     axes.set(xlim=(-4, _BAND_LETTERS), ylim=(top, 0))
     axes.set_axis_off()
     figure.set_size_inches((_BAND_LETTERS + 4) * _LETTER_INCHES, height := top * _ROW_INCHES)
-    about = f"{run.model.name}: {run.token_count} tokens in {run.forward_passes} steps"
+    tokens, steps = counted(run.token_count, "token"), counted(run.forward_passes, "step")
+    about = f"{run.model.name}: {tokens} in {steps}"
     if whole.candidates > 1:
         about += f", canvas {whole.chosen + 1} of {whole.candidates}"
     if len(bands) > _MOST_BANDS:

@@ -10,6 +10,7 @@ from plotly.offline import get_plotlyjs
 from engine import Run
 from engine.core.files import ASSETS
 from engine.core.identity import ModelIdentity
+from engine.core.words import counted
 from engine.measure.race.result import Race
 from engine.measure.sweep.plan import Sweep
 from engine.measure.tour import Tour
@@ -46,7 +47,7 @@ def export_report(sweep: Sweep, measure: str | None = None, by_steps: bool | Non
         "charts": sweep_charts_html(sweep, measure, by_steps),
         "answers": "".join(render("filmstrip", filmstrip=s, is_report=True) for s in strips),
     }
-    about = f"{_recorded_with(sweep.model)} · {len(sweep.plan.tasks):,} prompts"
+    about = f"{_recorded_with(sweep.model)} · {counted(len(sweep.plan.tasks), 'prompt')}"
     return _document("page/stage.js", update, "What does a step buy?", about, get_plotlyjs())
 
 

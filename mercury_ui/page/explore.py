@@ -11,6 +11,7 @@ from engine import PlaygroundError, Settings
 from engine.actions.generation import decode
 from engine.core.prompts import Task, read_prompt_file
 from engine.core.settings import BESIDE_PROMPT, GOALS, SETTINGS, SWEEPABLE
+from engine.core.words import counted
 from engine.measure.race.runner import Rival
 from engine.measure.sweep import plan as plans
 from engine.measure.sweep.estimate import describe_estimate
@@ -197,7 +198,9 @@ def _estimate(request: PageRequest) -> Update:
     except PlaygroundError as error:
         return {"estimate": str(error)}
     orders, times = plan.orders(), request.host.pass_times.get(USES[request.text("mode")])
-    estimate = describe_estimate(plan, orders, times) if times else f"{len(orders):,} answers."
+    estimate = (
+        describe_estimate(plan, orders, times) if times else f"{counted(len(orders), 'answer')}."
+    )
     return {"estimate": f"{estimate} {note}"}
 
 

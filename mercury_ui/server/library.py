@@ -14,6 +14,7 @@ from engine import PlaygroundError, Run
 from engine.core.documents import encode_document, read_fields
 from engine.core.files import cache_folder, data_folder, write_atomically
 from engine.core.insights import Insights
+from engine.core.words import counted
 from engine.measure.race.result import Race
 from engine.measure.saved import Saved, encode_saved, open_saved
 from engine.measure.side_by_side import SideBySide
@@ -173,13 +174,14 @@ def _index(saved: Saved, path: Path, time: float) -> SavedEntry:
 def _new_entry(saved: Saved, path: Path, time: float) -> SavedEntry:
     if isinstance(saved, Sweep):
         kind, prompt = "Sweep", "; ".join(task.prompt for task in saved.plan.tasks)
-        detail, answers = f"{len(saved.trials)} answers", [trial.text for trial in saved.trials]
+        answers = [trial.text for trial in saved.trials]
+        detail = counted(len(answers), "answer")
     else:
         if isinstance(saved, Run):
             kind, runs, detail = "Run", [saved], f"from the server {saved.model.name}"
             if saved.has_passes:
                 steps = saved.settings.steps_per_block
-                detail = f"{steps} steps, {saved.tokens_per_pass:.2f} tokens a pass"
+                detail = f"{counted(steps, 'step')}, {saved.tokens_per_pass:.2f} tokens a pass"
         elif isinstance(saved, Race):
             kind, runs = "Race", saved.lanes
             detail = f"{saved.speedup:.2f}× the baseline" if saved.speedup else "finished"

@@ -13,6 +13,7 @@ from engine.checks.base.findings import Finding
 from engine.checks.echo import repeated_part
 from engine.core.identity import ModelIdentity
 from engine.core.settings import SETTINGS
+from engine.core.words import counted
 from engine.measure.race.result import word_diff
 from engine.uses import use_of
 from mercury_ui.views.markdown import render_markdown
@@ -78,7 +79,7 @@ def _actions(run: Run, findings: Sequence[Finding]) -> list[str]:
 def describe_request(run: Run) -> dict[str, str]:
     """What was asked, for a run that is shown without its form."""
     settings, usual = run.settings, Settings()
-    parts = [f"{settings.steps_per_block} steps", f"creativity {settings.creativity:g}"]
+    parts = [counted(settings.steps_per_block, "step"), f"creativity {settings.creativity:g}"]
     parts += [
         f"{setting.label.lower()} {getattr(settings, name)}"
         for name, setting in SETTINGS.items()
@@ -119,7 +120,9 @@ def describe_repair(broken: Run, attempts: Sequence[Run], mended: bool) -> dict[
     if mended:
         lines = difflib.unified_diff(broken.text.split("\n"), last.text.split("\n"), n=1)
         changes = ["…" if line.startswith("@@") else line for line in list(lines)[3:]]
-        summary = f"Repaired on try {tries}, in {passes} passes. It parses now; it was not run."
+        summary = (
+            f"Repaired on try {tries}, in {counted(passes, 'pass')}. It parses now; it was not run."
+        )
         return {"mended": True, "summary": summary, "diff": changes}
     if last.finish_reason == "cancelled":
         return {"mended": False, "summary": "The repair was stopped. The answer is unchanged."}

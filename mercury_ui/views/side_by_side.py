@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from engine import Run
+from engine.core.words import counted
 from engine.measure.side_by_side import SideBySide
 from engine.uses import use_of
 from mercury_ui.views.answer import byline, describe_answer
@@ -13,7 +14,7 @@ def describe_shared(side_by_side: SideBySide) -> str:
     """The model, and the settings that all the runs have in common."""
     first = side_by_side.runs[0]
     shared = {
-        "steps": f"{first.settings.steps_per_block} steps",
+        "steps": counted(first.settings.steps_per_block, "step"),
         "creativity": f"creativity {first.settings.creativity:g}",
         "seed": f"seed {first.settings.seed}",
     }

@@ -64,6 +64,13 @@ def test_a_run_that_was_refined_keeps_its_budget_and_says_so():
     assert describe_request(run)["settings"].endswith("refine 2")
 
 
+def test_a_single_step_is_worded_in_the_singular(command, tmp_path, capsys):
+    saved = tmp_path / "run.json"
+    assert command("generate", "Hi", "--steps", 1, "--max-tokens", 1, "--save", saved) == 0
+    assert "1 of 1 pass · " in capsys.readouterr().err
+    assert " · 1 step · " in describe_request(open_saved(saved))["settings"]
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [

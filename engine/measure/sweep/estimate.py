@@ -8,6 +8,7 @@ from statistics import median
 
 from engine.actions.generation import denoise, new_run
 from engine.core.settings import NARROW_LOOKAHEAD, WIDE_LOOKAHEAD
+from engine.core.words import counted
 from engine.measure.sweep.plan import BASELINE, SweepPlan, TrialKey, usual_tokens
 from engine.models.model import Model
 
@@ -67,4 +68,5 @@ def describe_estimate(plan: SweepPlan, orders: list[TrialKey], pass_times: PassT
     """Says in a sentence how many passes and how much time these trials take."""
     passes, seconds = estimate(plan, orders, pass_times)
     duration = f"{seconds / 60:.0f} minutes" if seconds >= 90 else f"{math.ceil(seconds)} seconds"
-    return f"{len(orders):,} answers: up to about {passes:,} passes, or {duration} on this machine."
+    answers = counted(len(orders), "answer")
+    return f"{answers}: up to about {passes:,} passes, or {duration} on this machine."

@@ -15,6 +15,7 @@ from engine.core.errors import PlaygroundError
 from engine.core.identity import ModelIdentity
 from engine.core.prompts import Task
 from engine.core.settings import RETIRED, SWEEPABLE, Settings
+from engine.core.words import counted
 from engine.uses import use_of
 from engine.uses.use import Use
 
@@ -230,7 +231,9 @@ class Sweep(ShownInNotebooks):
             raise ValueError("a trial's figures are out of range")
 
     def __repr__(self) -> str:
-        extent = f"{len(self.trials)} answers to {len(self.plan.tasks)} prompts"
+        extent = (
+            f"{counted(len(self.trials), 'answer')} to {counted(len(self.plan.tasks), 'prompt')}"
+        )
         return f"<Sweep of {self.model.name}: {extent}, at steps {self.plan.steps}>"
 
     def upgraded(self) -> "Sweep":

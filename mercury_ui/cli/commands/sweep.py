@@ -10,6 +10,7 @@ from engine import Model, PlaygroundError
 from engine.core.files import check_writable, write_atomically
 from engine.core.prompts import PromptFile, Task, read_prompt_file
 from engine.core.settings import SWEEPABLE
+from engine.core.words import counted
 from engine.decoding.scheduler import run_inline
 from engine.measure.saved import encode_saved
 from engine.measure.sweep.estimate import describe_estimate, measure_pass_times
@@ -72,7 +73,9 @@ def run(arguments: Namespace) -> int:
             for trial in run_inline(run_sweep(model, rival, sweep, cancel)):
                 journal.add(trial)
                 cell = trial.order.cell
-                what = f"{cell.series}, {cell.steps} steps" if cell.steps else cell.sampler
+                what = (
+                    f"{cell.series}, {counted(cell.steps, 'step')}" if cell.steps else cell.sampler
+                )
                 speed = f"{trial.tokens or '?'} tokens in {trial.seconds:.1f} s"
                 speed = "; ".join(filter(None, [speed, describe_mark(sweep, trial)]))
                 place = f"{len(sweep.trials)}/{total} prompt {trial.order.task + 1}"

@@ -12,6 +12,7 @@ from rich.text import Text
 from engine import Frame, Run
 from engine.checks.base.findings import Finding
 from engine.core.frames import Canvas
+from engine.core.words import counted
 from mercury_ui.views.run import view_of
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -89,7 +90,8 @@ def figures_line(run: Run) -> str:
     outcome = view_of(run).outcome() + (" · approximate cache" if run.settings.prefix_cache else "")
     ending = {"length": " · cut off at --max-tokens", "cancelled": " · stopped"}
     return (
-        f"{tokens} tokens in {run.forward_passes} of {run.pass_budget} passes · "
+        f"{counted(tokens, 'token')} in {run.forward_passes} of "
+        f"{counted(run.pass_budget, 'pass')} · "
         f"{run.tokens_per_pass:.2f} a pass · {run.tokens_per_second:.1f} a second · {outcome} · "
         f"{run.model.device}, {run.model.precision}{ending.get(run.finish_reason or '', '')}"
     )

@@ -15,6 +15,7 @@ import engine
 from engine import Model, PlaygroundError
 from engine.core.files import check_writable
 from engine.core.prompts import FileRow, PromptRows, Task
+from engine.core.words import counted
 from engine.decoding.scheduler import run_inline
 from engine.uses.extract import BUILTIN_EXTRACT, EXTRACT
 from engine.uses.extract.documents import read_document
@@ -123,7 +124,7 @@ def _fill(
             write_output(arguments.csv, table.as_csv())
             written_at = time.monotonic()
     for name, found in ((name, marks[name]) for name in SCORES if name in marks):
-        _say(f"{SCORES[name].label}: {fmean(found):.1%}, over {len(found):,} documents")
+        _say(f"{SCORES[name].label}: {fmean(found):.1%}, over {counted(len(found), 'document')}")
 
 
 def _shares_passes(arguments: Namespace) -> bool:

@@ -8,6 +8,7 @@ from typing_extensions import override
 
 from engine import Run
 from engine.core.frames import Canvas
+from engine.core.words import counted
 from engine.uses.extract.cells import SURE
 from engine.uses.extract.fields import Value, blanks_of
 from engine.uses.extract.run import FormRun
@@ -85,7 +86,9 @@ class FormView(RunView[FormRun]):
     @override
     def judgement(self) -> Judgement | None:
         if unsure := sum(field.unsure for field in self.run.filled()):
-            return Judgement("unchecked", f"? Unsure of {unsure} of {len(self.run.form)} fields")
+            return Judgement(
+                "unchecked", f"? Unsure of {unsure} of {counted(len(self.run.form), 'field')}"
+            )
         return None
 
     @override
@@ -104,7 +107,8 @@ class FormView(RunView[FormRun]):
         pairs = zip(run.fields_in(run), run.fields_in(baseline), strict=True)
         agreed = sum(ours["value"] == theirs.get("value", ...) for ours, theirs in pairs)
         lead, count = run.lead_over(baseline), len(run.form)
-        agreement = f"all {count} fields" if agreed == count else f"{agreed} of {count} fields"
+        fields = counted(count, "field")
+        agreement = f"all {fields}" if agreed == count > 1 else f"{agreed} of {fields}"
         text = (
             f"Diffusion filled the form in {run.seconds:.2f} s against {baseline.seconds:.2f} s: "
             f"{lead:.1f} times as fast. The two agree on {agreement}"
@@ -118,7 +122,7 @@ class FormView(RunView[FormRun]):
         run = self.run
         if not baseline.has_passes:
             return []
-        passes = f"{baseline.forward_passes} passes against {run.forward_passes}"
+        passes = f"{counted(baseline.forward_passes, 'pass')} against {run.forward_passes}"
         if isinstance(baseline, FormRun):
             return [
                 f"The baseline is the same weights, made to settle one token a pass, in reading "

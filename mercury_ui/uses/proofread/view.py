@@ -125,7 +125,7 @@ class ProofreadView(RunView[ProofreadRun]):
             f"For the proofreader, tokens a second counts all {run.text_tokens:,} tokens of the "
             "text, edited or not, since a left-to-right model has to write them all."
         )
-        passes = f"{baseline.forward_passes} passes against {run.forward_passes}"
+        passes = f"{counted(baseline.forward_passes, 'pass')} against {run.forward_passes}"
         if not baseline.has_passes:
             return [
                 counting,

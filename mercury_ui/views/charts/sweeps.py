@@ -6,6 +6,7 @@ from itertools import groupby
 
 import plotly.graph_objects as go
 
+from engine.core.words import counted
 from engine.measure.sweep.plan import Cell, Sweep
 from engine.measure.sweep.points import (
     QUALITIES,
@@ -178,7 +179,9 @@ def _measured(
         error_x=bars("tokens_per_second"),
         error_y=bars(measure),
         customdata=[astuple(point.cell) for point in points],
-        hovertext=[name if p.is_baseline else f"{name}, {p.cell.steps} steps" for p in points],
+        hovertext=[
+            name if p.is_baseline else f"{name}, {counted(p.cell.steps, 'step')}" for p in points
+        ],
         hovertemplate="%{hovertext}<br>%{y} at %{x:.1f} a second<br>Click to play<extra></extra>",
     )
 

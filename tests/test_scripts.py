@@ -35,7 +35,11 @@ def run_script(tmp_path, monkeypatch, capsys):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(json.dumps(content))
     for name in SETS:
-        rows = ({"prompt": f"{name} {n}", "answer": {"kind": name}} for n in range(150))
+        rows = [
+            {"prompt": f"{name} {n}", "answer": {"kind": name, "n": f"{n}"}} for n in range(150)
+        ]
+        if name == "banking77":
+            rows = [row | {"answer": {"topic: a|b|c": "a"}} for row in rows]
         (tmp_path / f"data/{name}-train.jsonl").write_text("\n".join(map(json.dumps, rows)))
     places = {"data": tmp_path / "data", "out": tmp_path}
 
@@ -67,10 +71,23 @@ def test_the_extractors_training_file_shares_no_document_with_those_set_aside(ru
         path.stem: {json.loads(line)["prompt"] for line in path.read_text().splitlines()}
         for path in tmp_path.glob("*.jsonl")
     }
-    training = prompts.pop("public")
+    # A document of rows joins several texts, each on a line.
+    training = {line for prompt in prompts.pop("public") for line in prompt.splitlines() if line}
     assert len(training) == 8 * (150 - 40 - 20) + 2 * (150 - 120 - 20)
     assert len(prompts) == len(SETS) + 2  # with the layouts, and the set to calibrate on
     assert not training & set().union(*prompts.values())
+
+
+def test_the_extractors_training_file_has_rows_and_choices_that_lack_their_label(
+    run_script, tmp_path
+):
+    run_script("extract.select_data {data} {out}")
+    rows = list(map(json.loads, (tmp_path / "public.jsonl").read_text().splitlines()))
+    choices = {(*row["answer"].items(),) for row in rows if row["prompt"].startswith("banking77")}
+    assert choices == {(("topic: a|b|c", "a"),), (("topic: b|c", None),)}
+    joined = next(row for row in rows if "\n" in row["prompt"])
+    (table,) = joined["answer"].values()
+    assert [cell for row in table for cell in (row["kind"], row["n"])] == joined["prompt"].split()
 
 
 def test_no_documented_script_is_left_out():

@@ -32,6 +32,13 @@ def test_a_template_by_hand():
         assert values == {"what": "a", "fax": None, "mood": "ok", "late": False}
 
 
+def test_a_sentence_can_be_a_row_if_it_has_two_values_and_all_are_named():
+    text = "Hi {first | to}. It is {int | size} m[[ at {money | cost}]]! {first} met {city | town}."
+    (sentence,) = Template("note", text, "").sentences
+    assert [names for _, _, names in sentence.slots] == [["size"], ["cost"]]
+    assert sentence.with_values(["3", "$1.50"]) == "It is 3 m at $1.50!"
+
+
 def test_every_template_fills_and_none_has_a_field_name_that_is_measured_on():
     measured = {f.name for task in read_tasks(BUSINESS_TEXTS) for f in known_values(task.answer)}
     generator = random.Random(0)
@@ -41,6 +48,8 @@ def test_every_template_fills_and_none_has_a_field_name_that_is_measured_on():
         assert not {"{", "}"} & {*document}
         written = re.split(r"\s*[|;:}\n]\s*", f"{template.text}\n{template.other_fields}")
         assert not measured & {*written}
+    for path in (FOLDER / "layouts").iterdir():
+        assert not measured & {*re.split(r"\s*[|;\n]\s*", path.read_text("utf-8"))}, path
 
 
 @pytest.mark.parametrize(

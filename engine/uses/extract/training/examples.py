@@ -15,14 +15,17 @@ from engine.uses.extract.training.templates import Fact, filler, templates
 
 # How often each kind of made-up document is drawn. All but the first are layouts.
 _WEIGHTS = {
-    **{"template": 80, "receipt": 11, "invoice": 5, "table": 12},
-    **{"form": 6, "thread": 8, "cv": 4, "log": 5},
+    **{"template": 100, "receipt": 9, "invoice": 4, "table": 21, "entries": 9},
+    **{"note": 10, "form": 4, "thread": 6, "cv": 3, "log": 4},
 }
 _STATED_SHARE = 0.45  # of the fields that a template leaves out, which get a line after all
-_READING_SHARE = 0.5  # of templates, whose fields cannot be found by matching words
-_UNSUPPORTED_SHARE = 0.9  # of documents, which are asked a choice from some other template
+_READING_SHARE = 0.45  # of templates, whose fields cannot be found by matching words
+# Of documents, those that are asked a choice from some other template. With many more, the model
+# learns that a choice is null whenever the document lacks its words.
+_UNSUPPORTED_SHARE = 0.3
 _UNSUPPORTED_LIST_SHARE = 0.2  # the same, for a list
 _NO_COLUMN_SHARE = 0.2  # of tables, which are asked for a column that they lack
+_SHORT_FORM_SHARE = 0.05  # of forms, cut to a few fields, so that none is found by elimination
 _PADDED_SHARE = 0.02  # of documents, which get paragraphs of filler
 _AS_NUMBER_SHARE = 0.4  # of the values that are one number, which are asked for as a number
 _AS_LIST_SHARE = 0.03  # of single values, which are asked for as a list
@@ -82,7 +85,7 @@ def made_up(generator: random.Random, kind: str = "") -> FormExample:
         if generator.random() < _STATED_SHARE:
             document, absent[index] = stated(document, fact, generator)
     choices = sorted((f for f in facts if f.field.labels), key=lambda f: f.value is None)
-    choices = choices[: generator.choice((1, 2, 2, 3))]
+    choices = choices[: generator.choice((1, 3, 4, 4))]
     if generator.random() < _UNSUPPORTED_SHARE:
         choices += _unsupported(generator.choice(_particular_choices()), document)
     if generator.random() < _UNSUPPORTED_LIST_SHARE:
@@ -93,7 +96,10 @@ def made_up(generator: random.Random, kind: str = "") -> FormExample:
     asked = [*present[: generator.choice((3, 5, 6, 7, 8, 10))], *absent, *choices]
     asked = [_described(fact, asked, generator) for fact in asked]
     groups = [[fact] for fact in asked] + [_some_columns(table, generator) for table in tables]
+    groups = [group for group in groups if group]
     generator.shuffle(groups)
+    if generator.random() < _SHORT_FORM_SHARE * (5 if kind == "note" else 1):
+        del groups[generator.choice((1, 2, 2, 3)) :]
     return _varied(document, [fact for group in groups for fact in group], generator)
 
 
@@ -113,7 +119,7 @@ class ExampleMix:
             return made_up(generator)
         example = self._labelled[next_index(len(self._labelled))]
         facts = example.facts + self._omitted(example, generator)
-        if generator.random() < _UNSUPPORTED_SHARE / 2:
+        if generator.random() < _UNSUPPORTED_SHARE / 4:
             facts += _unsupported(generator.choice(_particular_choices()), example.document)
         facts = generator.sample(facts, len(facts) - (len(facts) > 2 and generator.random() < 0.1))
         return _varied(example.document, [_described(f, (), generator) for f in facts], generator)
@@ -171,7 +177,7 @@ def _unsupported(field: FormField, document: str) -> list[Fact]:
 
 def _some_columns(columns: list[Fact], generator: random.Random) -> list[Fact]:
     kept = generator.sample(columns, min(len(columns), generator.choice((2, 3, 3, 4, 4))))
-    return kept if generator.random() < 0.85 else []
+    return kept if generator.random() < 0.93 else []
 
 
 def _described(fact: Fact, others: Sequence[Fact], generator: random.Random) -> Fact:

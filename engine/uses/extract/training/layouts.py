@@ -24,7 +24,7 @@ from functools import cache
 from engine.uses.extract.fields import YES_NO, FormField
 from engine.uses.extract.training import arrangements
 from engine.uses.extract.training.bills import Bill
-from engine.uses.extract.training.templates import FOLDER, Fact, templates
+from engine.uses.extract.training.templates import FOLDER, Fact, Slot, Template, templates
 from engine.uses.extract.training.values import ValueMaker
 
 _INNERMOST = re.compile(r"\[([^\[\]]*)\]")
@@ -81,6 +81,10 @@ class _Writer:
         """What a rule gave the first time."""
         key = " ".join(call)
         return self._kept.get(key) or self._kept.setdefault(key, self.expand(f"<{key}>"))
+
+    def alike(self, rule: str) -> str:
+        """The form that a rule took the first time, with new values."""
+        return self.expand(self._kept.setdefault(f"<{rule}>", self._choose(self._rules[rule])))
 
     def upper(self, *call: str) -> str:
         """A rule's text in capitals."""
@@ -142,16 +146,34 @@ class _Writer:
         """Defines the fields a to h by those of some template, and gives that template's title."""
         while len(slots := (template := self._random.choice(templates("[!r]*"))).slots) < 4:
             pass
-        self._random.shuffle(slots)
-        for key, (kind, detail, names) in zip("abcdefgh", slots, strict=False):
-            pattern = f"<{kind} {detail}>" if kind else detail
-            labels = [name.capitalize() for name in names]
-            self.fields[key] = _Field(pattern, labels, names, [*names, f"all {names[0]}s"])
+        self._define(template, self._random.sample(slots, len(slots)))
         return template.kind.capitalize()
+
+    def retold(self) -> str:
+        """Rows in prose: one sentence of some template, written for each row with new values."""
+        while not (sentences := self._random.choice(templates()).sentences):
+            pass
+        sentence = self._random.choice(sentences)
+        keys = self._define(sentence, sentence.slots)
+        rows = [sentence.with_values(map(self._write, keys)) for _ in self._each_row("records")]
+        is_prose = sentence.text.endswith(".") and self._random.random() < 0.6
+        return (" " if is_prose else "\n").join(rows)
 
     def expand(self, pattern: str) -> str:
         """A text that the pattern allows."""
         return _CALL.sub(self._call, self._choose(pattern))
+
+    def _define(self, template: Template, slots: Sequence[Slot]) -> str:
+        """Makes fields of these slots, for rows that are named after the template or plainly."""
+        keys = "abcdefgh"[: len(slots)]
+        for key, (kind, detail, names) in zip(keys, slots, strict=False):
+            pattern = f"<{kind} {detail}>" if kind else detail
+            labels = [name.capitalize() for name in names]
+            self.fields[key] = _Field(pattern, labels, names, [*names, f"all {names[0]}s"])
+        if "records" in self.fields and self._random.random() < 0.6:
+            plural = template.kind.split()[-1].removesuffix("s") + "s"
+            self.fields["records"] = _Field("", (), [plural])
+        return keys
 
     def _choose(self, pattern: str) -> str:
         def pick(found: re.Match[str]) -> str:

@@ -17,7 +17,7 @@ gives, and choices, whose right label has a star.
 
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -29,8 +29,11 @@ FOLDER = ASSETS / "uses" / "extract"
 _SLOT = re.compile(r"\{([^{}|]*)(?:\|([^{}]*))?\}")
 _OPTIONAL = re.compile(r"\[\[(.*?)\]\]", re.DOTALL)
 _VALUE = re.compile(r"(?P<kind>[a-z]*)(?:#(?P<label>\d+))?(?:(?P<sign>[:=.])(?P<detail>.*))?", re.S)
+_SENTENCE = re.compile(r"(?:\{[^{}]*\}|[^{}\n.!?]|[.!?](?=\S))+[.!?]?")
 _LEFT_OUT = 0.35
 _AS_CHOICE, _AS_ABSENT_CHOICE = 0.08, 0.5
+
+Slot = tuple[str, str, list[str]]  # a value's kind, a detail or else its alternatives, its names
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,8 @@ class Template:
     other_fields: str
 
     @property
-    def slots(self) -> list[tuple[str, str, list[str]]]:
-        """For each named value: its kind, a detail or else its alternatives, and its names."""
+    def slots(self) -> list[Slot]:
+        """Its named values."""
         found = (
             (_VALUE.fullmatch(value.strip()), names) for value, names in _SLOT.findall(self.text)
         )
@@ -62,6 +65,18 @@ class Template:
             for value, names in found
             if value and _each(names) and (value["kind"] or value["sign"] == "=")
         ]
+
+    @property
+    def sentences(self) -> list["Template"]:
+        """Those that could be a row: each has two to five values, and all of them are named."""
+        texts = _SENTENCE.findall(_OPTIONAL.sub(r"\1", self.text))
+        parts = (Template(self.kind, text.strip(), "") for text in texts)
+        return [part for part in parts if 2 <= part.text.count("{") == len(part.slots) <= 5]
+
+    def with_values(self, values: Iterable[str]) -> str:
+        """Its text, with these in its slots."""
+        remaining = iter(values)
+        return _SLOT.sub(lambda _: next(remaining), self.text)
 
     def fill(self, generator: random.Random) -> tuple[str, list[Fact]]:
         """A document, and all that is known of it. Each field gets one of its names."""

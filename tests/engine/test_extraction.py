@@ -134,20 +134,24 @@ def test_an_items_probability_is_its_share_of_all_lists_that_hold_it():
     assert float(scores.probabilities(4)[1, 2]) == pytest.approx(held / total)
 
 
-def marked(model, text, fields):
-    """The run in which the model marks `<0 words>` as an item of the first blank, and so on."""
+def marked(model, text, fields, doubted=None):
+    """The run in which the model marks `<0 words>` as an item of the first blank, and so on.
+
+    `doubted` gives the probability of some words. The rest are all but certain.
+    """
     parts = [part.partition(">") for part in f">{text}".split("<")]
     document, items = "", []
     for inside, _, after in parts:
         if inside:
             items.append((int(inside[0]), len(document), len(document) + len(inside) - 2))
         document += inside[2:] + after
-    run = engine.new_run(model, document, model.settings(fields=fields))
+    run = engine.new_run(model, document, model.settings(fields=fields, steps=1))
     layout = FormLayout(model.tokenizer, document, run.blanks, 2)
     logits = torch.full((len(run.blanks), 3, layout.document_tokens), NEVER)
     for blank, start, stop in items:
         first, last = layout.span_at(blank, start, stop)
-        logits[blank, 0, first] = logits[blank, 2, last] = 9
+        share = (doubted or {}).get(document[start:stop], 1.0)
+        logits[blank, 0, first] = logits[blank, 2, last] = torch.tensor(share).logit(1e-7) / 2
         logits[blank, 1, first : last + 1] = 0
     scores = dict(enumerate(map(ItemScores, logits)))
     run.frames.append(FormLoop(None, layout, run).update(run.blank_canvas(), scores))
@@ -174,6 +178,22 @@ def marked(model, text, fields):
 def test_cells_find_their_rows_by_where_they_stand(tiny_extract, text, rows):
     run = marked(tiny_extract, text, "items: [name, count: integer]")
     assert json.loads(run.text) == {"items": [{"name": a, "count": b} for a, b in rows]}
+
+
+@pytest.mark.parametrize(
+    ("doubted", "last_rows"),
+    [
+        ({"4": 0.3, "99": 0.03}, [("arm", 4, 7)]),  # the gap is filled
+        ({"99": 0.7}, [("arm", 4, 7)]),  # the stray sum makes no row
+        ({"99": 0.99}, [("arm", 4, 7), (None, None, 99)]),
+        ({"4": 0.03, "99": 0.03}, [("arm", None, 7)]),
+    ],
+)
+def test_a_doubted_cell_leans_toward_a_full_table(tiny_extract, doubted, last_rows):
+    text = "<0 desk> <1 2> <2 5>\n<0 arm> <1 4> <2 7>\nSum <2 99>"
+    (rows,) = marked(tiny_extract, text, "rows: [name, n: number, cost: number]", doubted).filled()
+    assert [(*row.values(),) for row in rows.value] == [("desk", 2, 5), *last_rows]
+    assert rows.unsure == (doubted["99"] == 0.7 or doubted.get("4") == 0.3)
 
 
 def test_a_list_names_each_text_once_and_a_number_takes_its_meaning_from_around_it(tiny_extract):
@@ -275,7 +295,25 @@ def test_real_business_texts_are_mostly_right(builtin_extract):
         settings = settings_for_task(task, builtin_extract.settings())
         run = engine.generate(builtin_extract, task.prompt, settings)
         found.append(SCORES["fields_right"].of(run, task, settings))
-    assert fmean(found) > 0.75
+    assert fmean(found) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("document", "right"),
+    [
+        (
+            "Hi, this is Tomasz Wren from Halden Bikes. Call me on +48 601 220 118.",
+            {"name": "Tomasz Wren", "email": None},
+        ),
+        (
+            "Call Maria Lopez on 020 7946 0958 about the lease.",
+            {"name": "Maria Lopez", "fax": None},
+        ),
+        ("Write to dan@example.org, he handles returns.", {"phone": None}),
+    ],
+)
+def test_real_a_field_does_not_take_its_relatives_value(builtin_extract, document, right):
+    assert json.loads(fill(builtin_extract, document, ", ".join(right)).text) == right
 
 
 def test_real_values_are_found_far_into_a_long_document_and_get_room(builtin_extract):

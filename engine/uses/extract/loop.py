@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from statistics import median_high
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ from engine.uses.extract.run import FormRun
 
 _LONGEST_ITEM = 96  # tokens
 _UNLIKELY = 0.02  # an item with less probability is not considered
+_FULL_TABLE_ODDS = 9.0  # for a cell that its column lacks, and against one too many
 
 
 class _Value(NamedTuple):
@@ -59,10 +61,21 @@ class FormLoop(Loop):
         if answer is None:  # the pass has more windows to read
             return None
         states = self._run.states(canvas)
+        lists = {
+            blank: self._new_items(blank, states[blank], scores)
+            for blank, scores in answer.items()
+            if isinstance(scores, ItemScores)
+        }
         guesses = [
             token
             for blank, scores in answer.items()
-            for token in self._guess(blank, states[blank], scores)
+            for token in (
+                self._guess_value(blank, states[blank], scores)
+                if isinstance(scores, ValueScores)
+                else self._guess_items(
+                    blank, states[blank], lists[blank], self._rows_beside(blank, states, lists)
+                )
+            )
         ]
         if self._run.baseline:
             return Frame(0, settled=(replace(guesses[0], check="unchecked"),))
@@ -92,10 +105,8 @@ class FormLoop(Loop):
         sure = sum(token.confidence >= settings.threshold for token in guesses)
         return max(share, sure) if settings.sampler == "threshold" else share
 
-    def _guess(self, blank: int, state: FieldState, scores: Scores) -> list[Token]:
+    def _guess_value(self, blank: int, state: FieldState, scores: ValueScores) -> list[Token]:
         """A blank's open tokens, and then its end."""
-        if isinstance(scores, ItemScores):
-            return self._guess_items(blank, state, self._likely_items(blank, scores))
         values = self._likely_values(blank, scores)
         chosen = max(values, key=partial(self._noisy_score, blank))
         return self._tokens(blank, 0, state.tokens, chosen, values, END)
@@ -123,9 +134,29 @@ class FormLoop(Loop):
         items = (_Value(first, more + 1, float(shares[first, more])) for first, more in spans)
         return sorted(items, key=lambda item: (-item.probability, item.first))
 
-    def _guess_items(self, blank: int, state: FieldState, likely: list[_Value]) -> list[Token]:
-        """Takes an item where one is likelier than none. A near miss makes the end unsure."""
-        likely = [item for item in likely if not any(item.overlaps(*old) for old in state.items)]
+    def _new_items(self, blank: int, state: FieldState, scores: ItemScores) -> list[_Value]:
+        likely = self._likely_items(blank, scores)
+        return [item for item in likely if not any(item.overlaps(*old) for old in state.items)]
+
+    def _rows_beside(
+        self, blank: int, states: Sequence[FieldState], lists: Mapping[int, list[_Value]]
+    ) -> int:
+        """How many rows the columns of this blank's table expect, by their median. 0 in a list."""
+        blanks = self._layout.blanks
+        expected = [
+            round(len(states[other].items) + sum(i.probability for i in lists.get(other, ())))
+            for other in range(len(blanks))
+            if blanks[blank].table and blanks[other].table == blanks[blank].table
+        ]
+        return median_high([count for count in expected if count] or [0])
+
+    def _guess_items(
+        self, blank: int, state: FieldState, likely: list[_Value], rows: int
+    ) -> list[Token]:
+        """Takes an item where one is likelier than none. A near miss makes the end unsure.
+
+        Most tables are full, so a column leans toward having as many cells as there are `rows`.
+        """
         slot, tokens, miss = sum(item.length + 1 for item in state.items), [], 0.0
         if state.tokens:  # an item that has begun is finished first
             begun = [i for i in likely if i.first == state.first and i.length >= state.tokens]
@@ -136,7 +167,10 @@ class FormLoop(Loop):
         while likely:
             rivals = [item for item in likely if item.overlaps(*likely[0][:2])]
             presence = min(sum(item.probability for item in rivals), 1.0)
-            either = (_Value(likely[0].first, n, p) for n, p in ((1, presence), (0, 1 - presence)))
+            taken = len(state.items) + sum(token.id == NEXT for token in tokens)
+            lean = 1 if not rows else _FULL_TABLE_ODDS if taken < rows else 1 / _FULL_TABLE_ODDS
+            odds = ((1, presence * lean), (0, 1 - presence))
+            either = (_Value(likely[0].first, length, share) for length, share in odds)
             if max(either, key=partial(self._noisy_score, blank)).length:
                 tokens += self._tokens(blank, slot, 0, likely[0], rivals, NEXT)
                 slot += likely[0].length + 1

@@ -32,6 +32,18 @@ def test_a_template_by_hand():
         assert values == {"what": "a", "fax": None, "mood": "ok", "late": False}
 
 
+def test_a_slot_may_hold_a_list_whose_name_the_text_does_not_give():
+    template = Template("note", "Comes in {=red ~ teal | colour}, says {first#1 | cook}.", "")
+    for seed in range(8):
+        document, (colours, cook) = template.fill(random.Random(seed), list_share=1)
+        assert (colours.field, cook.field) == (
+            FormField("colours", is_list=True),
+            FormField("cook"),  # a value that may be repeated stays single
+        )
+        assert re.findall("red|teal", document)[:2] == colours.value
+        assert sorted(colours.value) == ["red", "teal"]
+
+
 def test_a_sentence_can_be_a_row_if_it_has_two_values_and_all_are_named():
     text = "Hi {first | to}. It is {int | size} m[[ at {money | cost}]]! {first} met {city | town}."
     (sentence,) = Template("note", text, "").sentences

@@ -19,6 +19,7 @@ _WEIGHTS = {
     **{"note": 10, "form": 4, "thread": 6, "cv": 3, "log": 4},
 }
 _STATED_SHARE = 0.45  # of the fields that a template leaves out, which get a line after all
+_LIST_SHARE = 0.15  # of the slots of a template that could hold several values
 _READING_SHARE = 0.45  # of templates, whose fields cannot be found by matching words
 # Of documents, those that are asked a choice from some other template. With many more, the model
 # learns that a choice is null whenever the document lacks its words.
@@ -71,7 +72,7 @@ def made_up(generator: random.Random, kind: str = "") -> FormExample:
     tables: list[list[Fact]] = []
     if kind == "template":
         files = "reading-*" if generator.random() < _READING_SHARE else "*"
-        document, facts = generator.choice(templates(files)).fill(generator)
+        document, facts = generator.choice(templates(files)).fill(generator, _LIST_SHARE)
     else:
         document, facts, tables = from_layout(kind, generator)
     # A field that lists a name twice is one that people ask for most.

@@ -23,6 +23,7 @@ from functools import cache
 
 from engine.core.files import ASSETS
 from engine.uses.extract.fields import YES_NO, FormField, Value
+from engine.uses.extract.training.arrangements import in_words
 from engine.uses.extract.training.values import ValueMaker
 
 FOLDER = ASSETS / "uses" / "extract"
@@ -32,6 +33,8 @@ _VALUE = re.compile(r"(?P<kind>[a-z]*)(?:#(?P<label>\d+))?(?:(?P<sign>[:=.])(?P<
 _SENTENCE = re.compile(r"(?:\{[^{}]*\}|[^{}\n.!?]|[.!?](?=\S))+[.!?]?")
 _LEFT_OUT = 0.35
 _AS_CHOICE, _AS_ABSENT_CHOICE = 0.08, 0.5
+# Kinds of value that a sentence may as well give several of, as it may of its alternatives.
+_LISTED_KINDS = ("person", "first", "company", "city", "country", "job", "id", "email", "weekday")
 
 Slot = tuple[str, str, list[str]]  # a value's kind, a detail or else its alternatives, its names
 
@@ -78,8 +81,11 @@ class Template:
         remaining = iter(values)
         return _SLOT.sub(lambda _: next(remaining), self.text)
 
-    def fill(self, generator: random.Random) -> tuple[str, list[Fact]]:
-        """A document, and all that is known of it. Each field gets one of its names."""
+    def fill(self, generator: random.Random, list_share: float = 0.0) -> tuple[str, list[Fact]]:
+        """A document, and all that is known of it. Each field gets one of its names.
+
+        Of the slots that could hold several values, `list_share` do, and their fields are lists.
+        """
         maker, labelled, facts = ValueMaker(generator), dict[str, str](), list[Fact]()
 
         def name_from(names: str) -> str:
@@ -102,9 +108,24 @@ class Template:
             )
             return ""
 
+        def several(parts: re.Match[str]) -> list[str]:
+            if parts["kind"] in _LISTED_KINDS:
+                return [*dict.fromkeys(maker.make(parts["kind"]) for _ in range(4))]
+            alternatives = _each(parts["detail"], "~") if parts["sign"] == "=" else []
+            return [*dict.fromkeys(generator.sample(alternatives, len(alternatives)))]
+
         def make(slot: re.Match[str]) -> str:
             parts = _VALUE.fullmatch(slot[1].strip())
             assert parts, slot[0]
+            is_list = (
+                _each(slot[2] or "") and not parts["label"] and generator.random() < list_share
+            )
+            if is_list and len(items := several(parts)[: generator.randint(2, 4)]) > 1:
+                name = name_from(slot[2])
+                is_noun = re.fullmatch(r"(?!wh)\w*( \w*)?[^\Wsyd]", name)
+                field = FormField(f"{name}s" if is_noun else name, is_list=True)
+                facts.append(Fact(field, items, names=_each(slot[2])))
+                return in_words(items, generator)
             if parts["sign"] == "=":
                 value = generator.choice(parts["detail"].split("~")).strip()
             elif parts["kind"]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import re
 import runpy
 import sys
@@ -11,6 +12,7 @@ import pytest
 from PIL import Image
 
 from mercury_ui.cli.timing.serving import find_chromium
+from scripts.extract.select_data import _maybe_listed
 
 ROOT = Path(__file__).parents[1]
 needs_chromium = pytest.mark.skipif(
@@ -76,6 +78,19 @@ def test_the_extractors_training_file_shares_no_document_with_those_set_aside(ru
     assert len(training) == 8 * (150 - 40 - 20) + 2 * (150 - 120 - 20)
     assert len(prompts) == len(SETS) + 2  # with the layouts, and the set to calibrate on
     assert not training & set().union(*prompts.values())
+
+
+@pytest.mark.parametrize(
+    ("answer", "listed"),
+    [
+        ("levees, locks, and small dams", ["levees", "locks", "small dams"]),
+        ("between 1621 and 1629", "between 1621 and 1629"),
+        ("Paris, France", "Paris, France"),
+        (None, None),
+    ],
+)
+def test_an_answer_that_is_a_series_becomes_a_list(answer, listed):
+    assert _maybe_listed(answer, random.Random(1)) == listed
 
 
 def test_the_extractors_training_file_has_rows_and_choices_that_lack_their_label(

@@ -4,20 +4,25 @@ import argparse
 import json
 import lzma
 import random
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from engine.uses.extract.fields import parse_field
 from engine.uses.extract.training.layouts import from_layout
+from engine.uses.extract.training.templates import plural
 
 # How many documents each set gives to training. Those with few kinds of field give fewer.
 _TRAINING_ROWS = {
-    **{"sgd": 500, "snips": 600, "qamr": 900, "squad2": 500, "xquad": 150, "crossner": 2800},
-    **{"redocred": 500, "geneva": 1100, "nlupp": 1300, "banking77": 1900},
+    **{"sgd": 400, "snips": 500, "qamr": 900, "squad2": 500, "xquad": 150, "crossner": 1800},
+    **{"redocred": 700, "geneva": 1800, "nlupp": 1000, "banking77": 1200},
 }
-_JOINED = {"sgd": 550, "snips": 200}  # documents of rows, each made of several of a set's texts
+_JOINED = {"sgd": 350, "snips": 150}  # documents of rows, each made of several of a set's texts
 _RIGHT_LABEL_DROPPED = 0.2  # of Banking77's training questions, beside the fifth that lack theirs
+_SETS_OF_PHRASES = ("qamr", "squad2", "xquad", "geneva")  # whose answers are not only names
+# One to three words, which do not begin a range or a phrase that the other items share.
+_ITEM = re.compile(r"(?!(between|both|of|on|in|to|for|by|with|from) )\w[\w-]*( [\w-]+){0,2}")
 _SET_ASIDE = 40  # documents of each set, for measuring
 _SHORT_SETS = ("banking77", "crossner")  # which give three times as many
 _FOR_CALIBRATION = 20  # documents of each set, on which the line between sure and unsure is drawn
@@ -36,15 +41,23 @@ def _asked(name: str, row: dict[str, Any], generator: random.Random) -> dict[str
         for key, value in list(answer.items()):
             if isinstance(value, list) or generator.random() < 0.5:
                 del answer[key]
-                plural = f"{key[:-1]}ies" if key.endswith("y") else f"{key}s"
                 items = value if isinstance(value, list) else [value] if value else []
-                answer[generator.choice((key, plural, plural))] = items
+                answer[generator.choice((key, plural(key), plural(key)))] = items
     return {"prompt": row["prompt"], "answer": answer}
+
+
+def _maybe_listed(value: str | None, generator: random.Random) -> str | list[str] | None:
+    """An answer such as "levees, locks and dams" is mostly asked for as a list of its parts."""
+    items = re.split(r",? and |, ", value or "")
+    is_series = " and " in (value or "") and all(_ITEM.fullmatch(item) for item in items)
+    return items if is_series and generator.random() < 0.85 else value
 
 
 def _for_training(name: str, row: dict[str, Any], generator: random.Random) -> dict[str, Any]:
     """The row with a few of its fields. A choice that loses its right label is null."""
     row = _asked(name, row, generator)
+    if name in _SETS_OF_PHRASES:
+        row["answer"] = {key: _maybe_listed(v, generator) for key, v in row["answer"].items()}
     if name == "banking77" and generator.random() < _RIGHT_LABEL_DROPPED:
         ((written, right),) = row["answer"].items()
         field = parse_field(written)
@@ -55,11 +68,14 @@ def _for_training(name: str, row: dict[str, Any], generator: random.Random) -> d
 
 def _joined(rows: list[dict[str, Any]], generator: random.Random) -> dict[str, Any]:
     """Texts that give the same fields, as one document with a row for each: in people's words."""
-    given = [name for name, value in generator.choice(rows)["answer"].items() if value]
-    columns = generator.sample(given, min(len(given), generator.choice((2, 3, 3, 4))))
-    alike = [row for row in rows if all(isinstance(row["answer"].get(c), str) for c in columns)]
-    if len(alike) < 2 or len(columns) < 2:
-        return _joined(rows, generator)
+    for first in generator.sample(rows, len(rows)):
+        given = [name for name, value in first["answer"].items() if value]
+        columns = generator.sample(given, min(len(given), generator.choice((2, 3, 3, 4))))
+        alike = [row for row in rows if all(isinstance(row["answer"].get(c), str) for c in columns)]
+        if len(alike) > 1 and len(columns) > 1:
+            break
+    else:
+        raise SystemExit("No two texts of a set give the same two fields, so none can be joined.")
     alike = generator.sample(alike, min(len(alike), generator.choice((2, 2, 3, 4))))
     table = generator.choice(("requests", "offers", "entries", "options", "messages", "bookings"))
     return {

@@ -17,7 +17,7 @@ from engine.uses.extract.fields import FormField, known_values
 from engine.uses.extract.training.conversion import _example_of
 from engine.uses.extract.training.examples import ExampleMix, FormExample
 from engine.uses.extract.training.layouts import from_layout
-from engine.uses.extract.training.templates import FOLDER, Fact, Template, templates
+from engine.uses.extract.training.templates import FOLDER, Fact, Template, plural, templates
 from engine.uses.extract.training.trainer import ExtractionRecipe
 
 
@@ -40,8 +40,27 @@ def test_a_slot_may_hold_a_list_whose_name_the_text_does_not_give():
             FormField("colours", is_list=True),
             FormField("cook"),  # a value that may be repeated stays single
         )
-        assert re.findall("red|teal", document)[:2] == colours.value
-        assert sorted(colours.value) == ["red", "teal"]
+        assert re.findall(r"\b(?:red|teal)\b", document) == colours.value
+
+
+def test_two_lists_share_no_item_and_one_that_is_left_out_is_empty():
+    numbers = " ~ ".join("12345678")
+    template = Template("vote", f"For: {{+={numbers} | ayes}}.[[ Not {{+={numbers} | noes}}.]]", "")
+    lengths = set()
+    for seed in range(30):
+        document, facts = template.fill(random.Random(seed))
+        lists = {fact.field.name: fact.value for fact in facts if fact.field.is_list}
+        ayes, noes = (re.findall(r"\d", part) for part in document.partition("Not")[::2])
+        assert lists == {"ayes": ayes, "noes": noes}
+        assert not {*ayes} & {*noes}
+        lengths.add(len(noes))
+    assert lengths >= {0, 1, 2, 3}
+
+
+def test_plurals_of_field_names():
+    changed = {"city": "cities", "day": "days", "branch": "branches", "job title": "job titles"}
+    kept = ["notes", "signed by", "approved", "who came", "date of birth"]
+    assert [plural(name) for name in [*changed, *kept]] == [*changed.values(), *kept]
 
 
 def test_a_sentence_can_be_a_row_if_it_has_two_values_and_all_are_named():
@@ -54,9 +73,11 @@ def test_a_sentence_can_be_a_row_if_it_has_two_values_and_all_are_named():
 def test_every_template_fills_and_none_has_a_field_name_that_is_measured_on():
     measured = {f.name for task in read_tasks(BUSINESS_TEXTS) for f in known_values(task.answer)}
     generator = random.Random(0)
-    for template in templates():
-        document, facts = template.fill(generator)
-        assert all(f.field.labels or (f.value or "") in document for f in facts), document
+    for template in templates("**/*"):
+        document, facts = template.fill(generator, list_share=0.2)
+        for fact in (fact for fact in facts if not fact.field.labels):
+            items = fact.value if fact.field.is_list else [fact.value or ""]
+            assert all(item in document for item in items), document
         assert not {"{", "}"} & {*document}
         written = re.split(r"\s*[|;:}\n]\s*", f"{template.text}\n{template.other_fields}")
         assert not measured & {*written}

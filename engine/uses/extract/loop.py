@@ -29,7 +29,7 @@ from engine.uses.extract.run import FormRun
 
 _LONGEST_ITEM = 96  # tokens
 _UNLIKELY = 0.02  # an item with less probability is not considered
-_FULL_TABLE_ODDS = 9.0  # for a cell that its column lacks, and against one too many
+_FULL_TABLE_ODDS = 9.0
 
 
 class _Value(NamedTuple):
@@ -66,17 +66,13 @@ class FormLoop(Loop):
             for blank, scores in answer.items()
             if isinstance(scores, ItemScores)
         }
-        guesses = [
-            token
-            for blank, scores in answer.items()
-            for token in (
-                self._guess_value(blank, states[blank], scores)
-                if isinstance(scores, ValueScores)
-                else self._guess_items(
-                    blank, states[blank], lists[blank], self._rows_beside(blank, states, lists)
-                )
-            )
-        ]
+        rows, guesses = self._expected_rows(states, lists), []
+        for blank, scores in answer.items():
+            if isinstance(scores, ValueScores):
+                guesses += self._guess_value(blank, states[blank], scores)
+            else:
+                table = self._layout.blanks[blank].table
+                guesses += self._guess_items(blank, states[blank], lists[blank], rows.get(table))
         if self._run.baseline:
             return Frame(0, settled=(replace(guesses[0], check="unchecked"),))
         # Within a blank confidence never rises, so this order keeps each value unbroken.
@@ -138,25 +134,21 @@ class FormLoop(Loop):
         likely = self._likely_items(blank, scores)
         return [item for item in likely if not any(item.overlaps(*old) for old in state.items)]
 
-    def _rows_beside(
-        self, blank: int, states: Sequence[FieldState], lists: Mapping[int, list[_Value]]
-    ) -> int:
-        """How many rows the columns of this blank's table expect, by their median. 0 in a list."""
-        blanks = self._layout.blanks
-        expected = [
-            round(len(states[other].items) + sum(i.probability for i in lists.get(other, ())))
-            for other in range(len(blanks))
-            if blanks[blank].table and blanks[other].table == blanks[blank].table
-        ]
-        return median_high([count for count in expected if count] or [0])
+    def _expected_rows(
+        self, states: Sequence[FieldState], lists: Mapping[int, list[_Value]]
+    ) -> dict[str, int]:
+        """For each table, the median number of cells in those of its columns that have any."""
+        counts = defaultdict(list)
+        for blank, field in enumerate(self._layout.blanks):
+            unsettled = sum(item.probability for item in lists.get(blank, ()))
+            if field.table and (cells := round(len(states[blank].items) + unsettled)):
+                counts[field.table].append(cells)
+        return {table: median_high(cells) for table, cells in counts.items()}
 
     def _guess_items(
-        self, blank: int, state: FieldState, likely: list[_Value], rows: int
+        self, blank: int, state: FieldState, likely: list[_Value], rows: int | None
     ) -> list[Token]:
-        """Takes an item where one is likelier than none. A near miss makes the end unsure.
-
-        Most tables are full, so a column leans toward having as many cells as there are `rows`.
-        """
+        """Takes an item where one is likelier than none. A near miss makes the end unsure."""
         slot, tokens, miss = sum(item.length + 1 for item in state.items), [], 0.0
         if state.tokens:  # an item that has begun is finished first
             begun = [i for i in likely if i.first == state.first and i.length >= state.tokens]
@@ -168,8 +160,7 @@ class FormLoop(Loop):
             rivals = [item for item in likely if item.overlaps(*likely[0][:2])]
             presence = min(sum(item.probability for item in rivals), 1.0)
             taken = len(state.items) + sum(token.id == NEXT for token in tokens)
-            lean = 1 if not rows else _FULL_TABLE_ODDS if taken < rows else 1 / _FULL_TABLE_ODDS
-            odds = ((1, presence * lean), (0, 1 - presence))
+            odds = ((1, presence * _lean(taken, rows)), (0, 1 - presence))
             either = (_Value(likely[0].first, length, share) for length, share in odds)
             if max(either, key=partial(self._noisy_score, blank)).length:
                 tokens += self._tokens(blank, slot, 0, likely[0], rivals, NEXT)
@@ -215,3 +206,10 @@ class FormLoop(Loop):
             tokens.append(Token(position, id_, round(min(by_id[id_], 1.0), 4), others))
             alike = [value for value in alike if value.id_at(slot, closing) == id_]
         return tokens
+
+
+def _lean(cells: int, rows: int | None) -> float:
+    """What multiplies the odds of a column's next cell, since most tables are full."""
+    if rows is None:  # a plain list
+        return 1.0
+    return _FULL_TABLE_ODDS if cells < rows else 1 / _FULL_TABLE_ODDS

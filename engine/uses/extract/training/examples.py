@@ -11,25 +11,27 @@ from engine.checks.numerals import find_numerals
 from engine.uses.extract.fields import MOST_FIELDS, FormField, parse_field
 from engine.uses.extract.training.layouts import from_layout
 from engine.uses.extract.training.statements import stated
-from engine.uses.extract.training.templates import Fact, filler, templates
+from engine.uses.extract.training.templates import Fact, filler, plural, templates
 
-# How often each kind of made-up document is drawn. All but the first are layouts.
+# How often each kind of made-up document is drawn. Those not in `_TEMPLATE_FILES` are layouts.
 _WEIGHTS = {
-    **{"template": 100, "receipt": 9, "invoice": 4, "table": 21, "entries": 9},
-    **{"note": 10, "form": 4, "thread": 6, "cv": 3, "log": 4},
+    **{"template": 50, "reading": 42, "lists": 30, "receipt": 9, "invoice": 4, "table": 19},
+    **{"entries": 8, "note": 10, "form": 4, "thread": 6, "cv": 3, "log": 4},
 }
+# The fields of the reading templates cannot be found by matching words.
+_TEMPLATE_FILES = {"template": "*", "reading": "reading-*", "lists": "lists/*"}
 _STATED_SHARE = 0.45  # of the fields that a template leaves out, which get a line after all
-_LIST_SHARE = 0.15  # of the slots of a template that could hold several values
-_READING_SHARE = 0.45  # of templates, whose fields cannot be found by matching words
+_LIST_SHARE = 0.12  # of the slots of a template that could hold several values
 # Of documents, those that are asked a choice from some other template. With many more, the model
 # learns that a choice is null whenever the document lacks its words.
 _UNSUPPORTED_SHARE = 0.3
-_UNSUPPORTED_LIST_SHARE = 0.2  # the same, for a list
+_UNSUPPORTED_LIST_SHARE = 0.12  # the same, for a list
 _NO_COLUMN_SHARE = 0.2  # of tables, which are asked for a column that they lack
-_SHORT_FORM_SHARE = 0.05  # of forms, cut to a few fields, so that none is found by elimination
+# Of forms, those that are cut to a few fields, so that none is found by elimination.
+_SHORT_FORM_SHARES = defaultdict(lambda: 0.05, note=0.25, lists=0.25)
 _PADDED_SHARE = 0.02  # of documents, which get paragraphs of filler
 _AS_NUMBER_SHARE = 0.4  # of the values that are one number, which are asked for as a number
-_AS_LIST_SHARE = 0.03  # of single values, which are asked for as a list
+_AS_LIST_SHARE = 0.06  # of single values, which are asked for as a list
 _DESCRIBED_SHARE = 0.1  # of fields
 _MOST_UNIT_LETTERS = 8  # beside such a number, as in "40 dollars"
 _DESCRIPTIONS = ("{}", "The {}", "The {}", "The {}, if it is given", "The {} as written")
@@ -70,8 +72,7 @@ def made_up(generator: random.Random, kind: str = "") -> FormExample:
     """A new document, and a form that asks for some of its facts and some that it lacks."""
     kind = kind or generator.choices(list(_WEIGHTS), list(_WEIGHTS.values()))[0]
     tables: list[list[Fact]] = []
-    if kind == "template":
-        files = "reading-*" if generator.random() < _READING_SHARE else "*"
+    if files := _TEMPLATE_FILES.get(kind):
         document, facts = generator.choice(templates(files)).fill(generator, _LIST_SHARE)
     else:
         document, facts, tables = from_layout(kind, generator)
@@ -82,8 +83,8 @@ def made_up(generator: random.Random, kind: str = "") -> FormExample:
     present = [fact for fact in facts if fact.value not in (None, []) and not fact.field.labels]
     absent = [fact for fact in facts if fact.value in (None, []) and not fact.field.labels]
     absent = absent[: generator.choice((1, 1, 1, 2, 2))]
-    for index, fact in enumerate(absent if kind == "template" else ()):
-        if generator.random() < _STATED_SHARE:
+    for index, fact in enumerate(absent if files else ()):
+        if not fact.field.is_list and generator.random() < _STATED_SHARE:
             document, absent[index] = stated(document, fact, generator)
     choices = sorted((f for f in facts if f.field.labels), key=lambda f: f.value is None)
     choices = choices[: generator.choice((1, 3, 4, 4))]
@@ -99,7 +100,7 @@ def made_up(generator: random.Random, kind: str = "") -> FormExample:
     groups = [[fact] for fact in asked] + [_some_columns(table, generator) for table in tables]
     groups = [group for group in groups if group]
     generator.shuffle(groups)
-    if generator.random() < _SHORT_FORM_SHARE * (5 if kind == "note" else 1):
+    if generator.random() < _SHORT_FORM_SHARES[kind]:
         del groups[generator.choice((1, 2, 2, 3)) :]
     return _varied(document, [fact for group in groups for fact in group], generator)
 
@@ -161,8 +162,8 @@ def _some_list(generator: random.Random) -> FormField:
     names = [names[0] for _, _, names in template.slots] or ["note"]
     name, is_column = generator.choice(names), generator.random() < 0.25
     if is_column:
-        return FormField(name, is_list=True, table=f"{template.kind}s")
-    return FormField(name.removesuffix("s") + "s", is_list=True)
+        return FormField(name, is_list=True, table=plural(template.kind))
+    return FormField(plural(name), is_list=True)
 
 
 def _unsupported(field: FormField, document: str) -> list[Fact]:

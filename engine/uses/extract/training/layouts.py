@@ -24,7 +24,7 @@ from functools import cache
 from engine.uses.extract.fields import YES_NO, FormField
 from engine.uses.extract.training import arrangements
 from engine.uses.extract.training.bills import Bill
-from engine.uses.extract.training.templates import FOLDER, Fact, Slot, Template, templates
+from engine.uses.extract.training.templates import FOLDER, Fact, Slot, Template, plural, templates
 from engine.uses.extract.training.values import ValueMaker
 
 _INNERMOST = re.compile(r"\[([^\[\]]*)\]")
@@ -146,7 +146,8 @@ class _Writer:
         """Defines the fields a to h by those of some template, and gives that template's title."""
         while len(slots := (template := self._random.choice(templates("[!r]*"))).slots) < 4:
             pass
-        self._define(template, self._random.sample(slots, len(slots)))
+        self._define(self._random.sample(slots, len(slots)))
+        self._name_rows_after(template)
         return template.kind.capitalize()
 
     def retold(self) -> str:
@@ -154,7 +155,8 @@ class _Writer:
         while not (sentences := self._random.choice(templates()).sentences):
             pass
         sentence = self._random.choice(sentences)
-        keys = self._define(sentence, sentence.slots)
+        keys = self._define(sentence.slots)
+        self._name_rows_after(sentence)
         rows = [sentence.with_values(map(self._write, keys)) for _ in self._each_row("records")]
         is_prose = sentence.text.endswith(".") and self._random.random() < 0.6
         return (" " if is_prose else "\n").join(rows)
@@ -163,17 +165,19 @@ class _Writer:
         """A text that the pattern allows."""
         return _CALL.sub(self._call, self._choose(pattern))
 
-    def _define(self, template: Template, slots: Sequence[Slot]) -> str:
-        """Makes fields of these slots, for rows that are named after the template or plainly."""
+    def _define(self, slots: Sequence[Slot]) -> str:
+        """Makes fields of these slots, and gives their keys."""
         keys = "abcdefgh"[: len(slots)]
         for key, (kind, detail, names) in zip(keys, slots, strict=False):
             pattern = f"<{kind} {detail}>" if kind else detail
             labels = [name.capitalize() for name in names]
-            self.fields[key] = _Field(pattern, labels, names, [*names, f"all {names[0]}s"])
-        if "records" in self.fields and self._random.random() < 0.6:
-            plural = template.kind.split()[-1].removesuffix("s") + "s"
-            self.fields["records"] = _Field("", (), [plural])
+            self.fields[key] = _Field(pattern, labels, names, [*names, f"all {plural(names[0])}"])
         return keys
+
+    def _name_rows_after(self, template: Template) -> None:
+        """The other rows keep the plain names that the grammar gives them."""
+        if "records" in self.fields and self._random.random() < 0.6:
+            self.fields["records"] = _Field("", (), [plural(template.kind.split()[-1])])
 
     def _choose(self, pattern: str) -> str:
         def pick(found: re.Match[str]) -> str:

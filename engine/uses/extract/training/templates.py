@@ -10,9 +10,9 @@
     urgency; priority: low|*high
 
 In braces stand a kind of value, or `=` and some alternatives, and then the names that a user might
-give its field. `#1` labels a value so that it can be repeated. What stands in double brackets is
-left out at random, which makes its fields absent. Under the rule come fields that the text never
-gives, and choices, whose right label has a star.
+give its field. `#1` labels a value so that it can be repeated, and `{+person | guests}` is a list.
+What stands in double brackets is left out at random, which makes its fields absent. Under the rule
+come fields that the text never gives, and choices, whose right label has a star.
 """
 
 import random
@@ -32,8 +32,10 @@ _OPTIONAL = re.compile(r"\[\[(.*?)\]\]", re.DOTALL)
 _VALUE = re.compile(r"(?P<kind>[a-z]*)(?:#(?P<label>\d+))?(?:(?P<sign>[:=.])(?P<detail>.*))?", re.S)
 _SENTENCE = re.compile(r"(?:\{[^{}]*\}|[^{}\n.!?]|[.!?](?=\S))+[.!?]?")
 _LEFT_OUT = 0.35
+_TRIES = 12  # at making the items of a list
 _AS_CHOICE, _AS_ABSENT_CHOICE = 0.08, 0.5
-# Kinds of value that a sentence may as well give several of, as it may of its alternatives.
+_LIST_LENGTHS = (1, 1, 2, 2, 3, 3, 4)
+# A slot of one of these kinds, or of alternatives, still reads well if it is given several values.
 _LISTED_KINDS = ("person", "first", "company", "city", "country", "job", "id", "email", "weekday")
 
 Slot = tuple[str, str, list[str]]  # a value's kind, a detail or else its alternatives, its names
@@ -86,69 +88,86 @@ class Template:
 
         Of the slots that could hold several values, `list_share` do, and their fields are lists.
         """
-        maker, labelled, facts = ValueMaker(generator), dict[str, str](), list[Fact]()
-
-        def name_from(names: str) -> str:
-            return generator.choice(_each(names))
-
-        def fact_of(slot: str, names: str, value: str | None) -> Fact:
-            """A slot with alternatives may be asked for as a choice between them."""
-            field, labels = FormField(name_from(names)), _each(slot.partition("=")[2], "~")
-            if len(set(labels)) > 1 and generator.random() < (
-                _AS_CHOICE if value else _AS_ABSENT_CHOICE
-            ):
-                field = FormField(field.name, "choice", tuple(dict.fromkeys(labels)))
-            return Fact(field, value or None, names=_each(names))
-
-        def keep_or_drop(part: re.Match[str]) -> str:
-            if generator.random() >= _LEFT_OUT:
-                return part[1]
-            facts.extend(
-                fact_of(slot, names, None) for slot, names in _SLOT.findall(part[1]) if names
-            )
-            return ""
-
-        def several(parts: re.Match[str]) -> list[str]:
-            if parts["kind"] in _LISTED_KINDS:
-                return [*dict.fromkeys(maker.make(parts["kind"]) for _ in range(4))]
-            alternatives = _each(parts["detail"], "~") if parts["sign"] == "=" else []
-            return [*dict.fromkeys(generator.sample(alternatives, len(alternatives)))]
-
-        def make(slot: re.Match[str]) -> str:
-            parts = _VALUE.fullmatch(slot[1].strip())
-            assert parts, slot[0]
-            is_list = (
-                _each(slot[2] or "") and not parts["label"] and generator.random() < list_share
-            )
-            if is_list and len(items := several(parts)[: generator.randint(2, 4)]) > 1:
-                name = name_from(slot[2])
-                is_noun = re.fullmatch(r"(?!wh)\w*( \w*)?[^\Wsyd]", name)
-                field = FormField(f"{name}s" if is_noun else name, is_list=True)
-                facts.append(Fact(field, items, names=_each(slot[2])))
-                return in_words(items, generator)
-            if parts["sign"] == "=":
-                value = generator.choice(parts["detail"].split("~")).strip()
-            elif parts["kind"]:
-                value = maker.make(parts["kind"], parts["detail"] or "")
-            elif parts["label"] in labelled:
-                words = labelled[parts["label"]].split()
-                value = {"first": words[0], "last": words[-1]}.get(parts["detail"], " ".join(words))
-            else:
-                return slot[0]  # it repeats a value that comes later
-            labelled.setdefault(parts["label"], value)
-            if slot[2]:
-                facts.append(fact_of(slot[1], slot[2], value))
-            return value
-
-        document = _SLOT.sub(make, _SLOT.sub(make, _OPTIONAL.sub(keep_or_drop, self.text)))
+        filling = _Filling(generator, list_share)
+        text = _OPTIONAL.sub(filling.keep_or_drop, self.text)
+        # The second round writes the repeats of values that come later in the text.
+        document, facts = _SLOT.sub(filling.write, _SLOT.sub(filling.write, text)), filling.facts
         for names, _, rest in (line.partition(":") for line in self.other_fields.splitlines()):
             if names == "absent":
-                facts += [Fact(FormField(name.strip()), None) for name in rest.split(";")]
+                facts += [Fact(FormField(name), None) for name in _each(rest)]
             elif rest:
-                facts.append(
-                    _choice(name_from(names), [label.strip() for label in rest.split("|")])
-                )
-        return document.strip(), [fact for fact in facts if fact.field.name]
+                facts.append(_choice(generator.choice(_each(names)), _each(rest, "|")))
+        return document.strip(), facts
+
+
+class _Filling:
+    """Writes the slots of one document, and gathers their facts."""
+
+    def __init__(self, generator: random.Random, list_share: float) -> None:
+        self._random, self._maker, self._list_share = generator, ValueMaker(generator), list_share
+        self._labelled: dict[str, str] = {}
+        self._listed: set[str] = set()
+        self.facts: list[Fact] = []
+
+    def keep_or_drop(self, part: re.Match[str]) -> str:
+        """An optional part's text, or nothing."""
+        if self._random.random() >= _LEFT_OUT:
+            return part[1]
+        for slot, names in _SLOT.findall(part[1]):
+            self._add(slot, _each(names), [] if slot.startswith("+") else None)
+        return ""
+
+    def write(self, slot: re.Match[str]) -> str:
+        """A slot's text."""
+        parts, names = _VALUE.fullmatch(slot[1].strip().removeprefix("+")), _each(slot[2] or "")
+        assert parts, slot[0]
+        if slot[1].startswith("+"):
+            return self._write_list(parts, names)
+        could_be_list = parts["kind"] in _LISTED_KINDS or parts["sign"] == "="
+        if could_be_list and not parts["label"] and self._random.random() < self._list_share:
+            return self._write_list(parts, [plural(name) for name in names])
+        if parts["kind"] or parts["sign"] == "=":
+            value = self._make(parts)
+        elif parts["label"] in self._labelled:
+            words = self._labelled[parts["label"]].split()
+            value = {"first": words[0], "last": words[-1]}.get(parts["detail"], " ".join(words))
+        else:
+            return slot[0]
+        self._labelled.setdefault(parts["label"], value)
+        self._add(slot[1], names, value or None)
+        return value
+
+    def _make(self, parts: re.Match[str]) -> str:
+        if parts["sign"] == "=":
+            return self._random.choice(parts["detail"].split("~")).strip()
+        return self._maker.make(parts["kind"], parts["detail"] or "")
+
+    def _write_list(self, parts: re.Match[str], names: list[str]) -> str:
+        """No item stands in two lists, unless the alternatives have run out."""
+        made = [item for item in dict.fromkeys(self._make(parts) for _ in range(_TRIES)) if item]
+        items = [item for item in made if item not in self._listed] or made
+        del items[self._random.choice(_LIST_LENGTHS) :]
+        self._listed.update(items)
+        self._add("", names, items)
+        return in_words(items, self._random) if items else ""
+
+    def _add(self, slot: str, names: list[str], value: Value) -> None:
+        """A slot with alternatives may be asked for as a choice between them."""
+        if not names:
+            return
+        field = FormField(self._random.choice(names), is_list=isinstance(value, list))
+        labels = tuple(dict.fromkeys(_each(slot.partition("=")[2], "~")))
+        as_choice = _AS_CHOICE if value else _AS_ABSENT_CHOICE
+        if not field.is_list and len(labels) > 1 and self._random.random() < as_choice:
+            field = FormField(field.name, "choice", labels)
+        self.facts.append(Fact(field, value, names=names))
+
+
+def plural(name: str) -> str:
+    """A field's name for several values. A question, a long phrase or a participle is kept."""
+    if len(name.split()) > 2 or re.search(r"^(wh|how)|(s|ed| by| to| for| of| in| at)$", name):
+        return name
+    return re.sub(r"(?<=[^aeiou])y$", "ie", name) + ("es" if name.endswith(("ch", "sh")) else "s")
 
 
 def _each(parts: str, separator: str = ";") -> list[str]:

@@ -19,6 +19,8 @@ from engine.uses.extract.pointer import ItemScores, Pointer, Scores, ValueScores
 from engine.uses.extract.training.examples import ExampleMix, FormExample
 from engine.uses.extract.training.templates import Fact
 
+_LIST_WEIGHT = 0.7  # in the loss, where a single value has 1
+
 
 @dataclass(frozen=True)
 class ExtractionRecipe(Recipe):
@@ -152,8 +154,8 @@ class ExtractionTrainer(Trainer[FormExample]):
         losses = []
         for field, values in self._predict(form).items():
             if isinstance(values, ItemScores):
-                items = max(len(form.right[field]), 1)
-                losses.append(_list_loss(values, form.right[field]) / items**0.5)
+                # A weight that fell with the number of items would teach it to leave lists empty.
+                losses.append(_LIST_WEIGHT * _list_loss(values, form.right[field]))
                 continue
             is_right = _is_right(values, form.right[field])
             losses.append(values.scores.logsumexp(0) - values.scores[is_right].logsumexp(0))

@@ -196,6 +196,12 @@ def test_a_doubted_cell_leans_toward_a_full_table(tiny_extract, doubted, last_ro
     assert rows.unsure == (doubted["99"] == 0.7 or doubted.get("4") == 0.3)
 
 
+@pytest.mark.parametrize(("share", "items"), [(0.4, ["Al", "Bo"]), (0.3, ["Al"])])
+def test_a_list_takes_an_item_that_is_a_third_likely_and_marks_it(tiny_extract, share, items):
+    (listed,) = marked(tiny_extract, "<0 Al> or <0 Bo>", "who: list", {"Bo": share}).filled()
+    assert (listed.value, listed.unsure) == (items, True)
+
+
 def test_a_list_names_each_text_once_and_a_number_takes_its_meaning_from_around_it(tiny_extract):
     text = "<0 Al>, <0 Bo>, <0 Al>. Total: (<1 $2.50>), <1 4111111111111111111>"
     names, sums = marked(tiny_extract, text, "who: list, sums: list of numbers").filled()
@@ -314,6 +320,15 @@ def test_real_business_texts_are_mostly_right(builtin_extract):
 )
 def test_real_a_field_does_not_take_its_relatives_value(builtin_extract, document, right):
     assert json.loads(fill(builtin_extract, document, ", ".join(right)).text) == right
+
+
+def test_real_lists_are_filled_though_the_text_lacks_their_names(builtin_extract):
+    document = "The soup has leeks, potatoes and cream. Contains milk and celery."
+    run = fill(builtin_extract, document, "ingredients: list, allergens: list")
+    assert json.loads(run.text) == {
+        "ingredients": ["leeks", "potatoes", "cream"],
+        "allergens": ["milk", "celery"],
+    }
 
 
 def test_real_values_are_found_far_into_a_long_document_and_get_room(builtin_extract):

@@ -29,7 +29,8 @@ from engine.uses.extract.run import FormRun
 
 _LONGEST_ITEM = 96  # tokens
 _UNLIKELY = 0.02  # an item with less probability is not considered
-_FULL_TABLE_ODDS = 9.0
+_FULL_TABLE_ODDS = 9.0  # most tables are full, so a column leans toward the others' length
+_LIST_ODDS = 2.0  # a doubted item is listed and marked, since a missing one is harder to notice
 
 
 class _Value(NamedTuple):
@@ -148,7 +149,7 @@ class FormLoop(Loop):
     def _guess_items(
         self, blank: int, state: FieldState, likely: list[_Value], rows: int | None
     ) -> list[Token]:
-        """Takes an item where one is likelier than none. A near miss makes the end unsure."""
+        """Takes an item where one is likely enough. A near miss makes the end unsure."""
         slot, tokens, miss = sum(item.length + 1 for item in state.items), [], 0.0
         if state.tokens:  # an item that has begun is finished first
             begun = [i for i in likely if i.first == state.first and i.length >= state.tokens]
@@ -209,7 +210,7 @@ class FormLoop(Loop):
 
 
 def _lean(cells: int, rows: int | None) -> float:
-    """What multiplies the odds of a column's next cell, since most tables are full."""
+    """What multiplies the odds of a list's next item, or of a column's next cell."""
     if rows is None:  # a plain list
-        return 1.0
+        return _LIST_ODDS
     return _FULL_TABLE_ODDS if cells < rows else 1 / _FULL_TABLE_ODDS

@@ -12,7 +12,6 @@ import pytest
 from PIL import Image
 
 from mercury_ui.cli.timing.serving import find_chromium
-from scripts.extract.select_data import _maybe_listed
 
 ROOT = Path(__file__).parents[1]
 needs_chromium = pytest.mark.skipif(
@@ -90,7 +89,8 @@ def test_the_extractors_training_file_shares_no_document_with_those_set_aside(ru
     ],
 )
 def test_an_answer_that_is_a_series_becomes_a_list(answer, listed):
-    assert _maybe_listed(answer, random.Random(1)) == listed
+    maybe_listed = runpy.run_module("scripts.extract.select_data")["_maybe_listed"]
+    assert maybe_listed(answer, random.Random(1)) == listed
 
 
 def test_the_extractors_training_file_has_rows_and_choices_that_lack_their_label(

@@ -41,6 +41,7 @@ def test_a_slot_may_hold_a_list_whose_name_the_text_does_not_give():
             FormField("cook"),  # a value that may be repeated stays single
         )
         assert re.findall(r"\b(?:red|teal)\b", document) == colours.value
+        assert sorted(colours.value) in (["red"], ["teal"], ["red", "teal"])
 
 
 def test_two_lists_share_no_item_and_one_that_is_left_out_is_empty():

@@ -211,6 +211,6 @@ class FormLoop(Loop):
 
 def _lean(cells: int, rows: int | None) -> float:
     """What multiplies the odds of a list's next item, or of a column's next cell."""
-    if rows is None:  # a plain list
+    if rows is None:  # a plain list, or a table in which no column expects a cell
         return _LIST_ODDS
     return _FULL_TABLE_ODDS if cells < rows else 1 / _FULL_TABLE_ODDS

@@ -32,7 +32,7 @@ _OPTIONAL = re.compile(r"\[\[(.*?)\]\]", re.DOTALL)
 _VALUE = re.compile(r"(?P<kind>[a-z]*)(?:#(?P<label>\d+))?(?:(?P<sign>[:=.])(?P<detail>.*))?", re.S)
 _SENTENCE = re.compile(r"(?:\{[^{}]*\}|[^{}\n.!?]|[.!?](?=\S))+[.!?]?")
 _LEFT_OUT = 0.35
-_TRIES = 12  # at making the items of a list
+_LIST_DRAWS = 12  # values that are drawn for a list, so that enough are left without the repeats
 _AS_CHOICE, _AS_ABSENT_CHOICE = 0.08, 0.5
 _LIST_LENGTHS = (1, 1, 2, 2, 3, 3, 4)
 # A slot of one of these kinds, or of alternatives, still reads well if it is given several values.
@@ -144,7 +144,8 @@ class _Filling:
 
     def _write_list(self, parts: re.Match[str], names: list[str]) -> str:
         """No item stands in two lists, unless the alternatives have run out."""
-        made = [item for item in dict.fromkeys(self._make(parts) for _ in range(_TRIES)) if item]
+        drawn = (self._make(parts) for _ in range(_LIST_DRAWS))
+        made = [item for item in dict.fromkeys(drawn) if item]
         items = [item for item in made if item not in self._listed] or made
         del items[self._random.choice(_LIST_LENGTHS) :]
         self._listed.update(items)

@@ -10,15 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from engine.uses.extract.fields import parse_field
+from engine.uses.extract.training.examples import without_determiner
 from engine.uses.extract.training.layouts import from_layout
 from engine.uses.extract.training.templates import plural
 
 # How many documents each set gives to training. Those with few kinds of field give fewer.
 _TRAINING_ROWS = {
-    **{"sgd": 400, "snips": 500, "qamr": 900, "squad2": 500, "xquad": 150, "crossner": 1800},
-    **{"redocred": 700, "geneva": 1800, "nlupp": 1000, "banking77": 1200},
+    **{"sgd": 400, "snips": 400, "qamr": 900, "squad2": 550, "xquad": 180, "crossner": 2200},
+    **{"redocred": 700, "geneva": 2000, "nlupp": 600, "banking77": 1000},
 }
-_JOINED = {"sgd": 350, "snips": 150}  # documents of rows, each made of several of a set's texts
+_JOINED = {"sgd": 450, "snips": 180}  # documents of rows, each made of several of a set's texts
 _RIGHT_LABEL_DROPPED = 0.2  # of Banking77's training questions, beside the fifth that lack theirs
 _SETS_OF_PHRASES = ("qamr", "squad2", "xquad", "geneva")  # whose answers are not only names
 # One to three words, which do not begin a range or a phrase that the other items share.
@@ -50,7 +51,8 @@ def _maybe_listed(value: str | None, generator: random.Random) -> str | list[str
     """An answer such as "levees, locks and dams" is mostly asked for as a list of its parts."""
     items = re.split(r",? and |, ", value or "")
     is_series = " and " in (value or "") and all(_ITEM.fullmatch(item) for item in items)
-    return items if is_series and generator.random() < 0.85 else value
+    is_listed = is_series and generator.random() < 0.85
+    return [without_determiner(item) for item in items] if is_listed else value
 
 
 def _for_training(name: str, row: dict[str, Any], generator: random.Random) -> dict[str, Any]:
@@ -68,7 +70,7 @@ def _for_training(name: str, row: dict[str, Any], generator: random.Random) -> d
 
 def _joined(rows: list[dict[str, Any]], generator: random.Random) -> dict[str, Any]:
     """Texts that give the same fields, as one document with a row for each: in people's words."""
-    for first in generator.sample(rows, len(rows)):
+    for first in (generator.choice(rows) for _ in rows):
         given = [name for name, value in first["answer"].items() if value]
         columns = generator.sample(given, min(len(given), generator.choice((2, 3, 3, 4))))
         alike = [row for row in rows if all(isinstance(row["answer"].get(c), str) for c in columns)]

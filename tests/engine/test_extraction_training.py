@@ -15,7 +15,12 @@ from engine.core.prompts import Task, read_tasks
 from engine.uses.extract import BUSINESS_TEXTS
 from engine.uses.extract.fields import FormField, known_values
 from engine.uses.extract.training.conversion import _example_of
-from engine.uses.extract.training.examples import ExampleMix, FormExample
+from engine.uses.extract.training.examples import (
+    ExampleMix,
+    FormExample,
+    made_up,
+    without_determiner,
+)
 from engine.uses.extract.training.layouts import from_layout
 from engine.uses.extract.training.templates import FOLDER, Fact, Template, plural, templates
 from engine.uses.extract.training.trainer import ExtractionRecipe
@@ -56,6 +61,44 @@ def test_two_lists_share_no_item_and_one_that_is_left_out_is_empty():
         assert not {*ayes} & {*noes}
         lengths.add(len(noes))
     assert lengths >= {0, 1, 2, 3}
+
+
+def test_items_that_stand_apart_make_one_list():
+    text = "Pay {=Ann | payee} by {=cheque | +ways}, never {=cash}, or else by {=card | +ways}."
+    document, facts = Template("bill", text, "").fill(random.Random(0))
+    assert document == "Pay Ann by cheque, never cash, or else by card."
+    assert {str(fact.field): fact.value for fact in facts} == {
+        "payee": "Ann",
+        "ways: list": ["cheque", "card"],
+    }
+
+
+def test_a_short_name_loses_its_determiner_and_a_title_or_a_clause_does_not():
+    bare = {"a heron": "heron", "My old boat": "old boat", "the M62": "M62", "an A4 pad": "A4 pad"}
+    kept = ["The Tempest", "a week", "the lid is bent", "theatre", "a gift for my new neighbour"]
+    assert [without_determiner(words) for words in [*bare, *kept]] == [*bare.values(), *kept]
+
+
+def test_a_template_of_rows_marks_each_cell_without_its_determiner(monkeypatch):
+    wordings = [
+        ">> {first} saw {=a heron | bird} at {=9 | at}.",
+        ">> At {=9 | at}, {=a heron | bird}.",
+    ]
+    template = Template("sightings", "\n".join(["Log {=7}", *wordings, "End"]), "")
+    monkeypatch.setattr("engine.uses.extract.training.layouts.templates", lambda _: [template])
+    monkeypatch.setattr("engine.uses.extract.training.layouts._SLIPS", {})
+    examples = [made_up(random.Random(seed), "records") for seed in range(20)]
+    columns = [
+        (example.document, fact)
+        for example in examples
+        for fact in example.facts
+        if (fact.field.table, fact.field.name) == ("sightings", "bird")
+        and not example.document.isupper()
+    ]
+    assert len({len(fact.spans) for _, fact in columns}) > 2
+    for document, fact in columns:
+        assert re.fullmatch(r"Log 7\n[^>\n]+\nEnd", document)
+        assert fact.spans == tuple(found.span() for found in re.finditer("heron", document))
 
 
 def test_plurals_of_field_names():

@@ -15,16 +15,22 @@ from engine.uses.extract.training.templates import Fact, filler, plural, templat
 
 # How often each kind of made-up document is drawn. Those not in `_TEMPLATE_FILES` are layouts.
 _WEIGHTS = {
-    **{"template": 50, "reading": 42, "lists": 30, "receipt": 9, "invoice": 4, "table": 19},
-    **{"entries": 8, "note": 10, "form": 4, "thread": 6, "cv": 3, "log": 4},
+    **{"template": 26, "reading": 20, "inference": 125, "lists": 36, "records": 32, "table": 16},
+    **{"receipt": 12, "invoice": 5, "entries": 7, "note": 10, "form": 4, "thread": 5},
+    **{"cv": 3, "log": 4},
 }
-# The fields of the reading templates cannot be found by matching words.
-_TEMPLATE_FILES = {"template": "*", "reading": "reading-*", "lists": "lists/*"}
+# The fields of the reading and inference templates cannot be found by matching words.
+_TEMPLATE_FILES = {
+    "template": "*",
+    "reading": "reading-*",
+    "inference": "inference/*",
+    "lists": "lists/*",
+}
 _STATED_SHARE = 0.45  # of the fields that a template leaves out, which get a line after all
-_LIST_SHARE = 0.12  # of the slots of a template that could hold several values
+_LIST_SHARE = 0.06  # of the slots of a template that could hold several values
 # Of documents, those that are asked a choice from some other template. With many more, the model
 # learns that a choice is null whenever the document lacks its words.
-_UNSUPPORTED_SHARE = 0.3
+_UNSUPPORTED_SHARE = 0.2
 _UNSUPPORTED_LIST_SHARE = 0.12  # the same, for a list
 _NO_COLUMN_SHARE = 0.2  # of tables, which are asked for a column that they lack
 # Of forms, those that are cut to a few fields, so that none is found by elimination.
@@ -41,6 +47,12 @@ _ANY_TEXT = re.compile(
     "subject|category|purpose|writer|style|register|polite|formal"
 )
 _ANY_VALUE = re.compile(r"^(name|date|item|product|price|amount|total|time|person|sender)s?$")
+# An article or a possessive before a short name. "A week" and "the lid is bent" need theirs.
+_DETERMINER = re.compile(
+    r"([Aa]n?|[Tt]he|[Mm]y|[Oo]ur|[Yy]our|[Hh]is|[Hh]er|[Ii]ts|[Tt]heir) "
+    r"(?!(minute|hour|day|week|fortnight|month|year|few|little|dozen|hundred|thousand)\b)"
+    r"(?!.* (is|are|was|were|has|have|had)\b)(?=\S+( \S+){0,3}$)"
+)
 _NUMERIC_WORDS = {
     *("amount", "price", "cost", "fee", "total", "tax", "discount", "quantity", "count", "many"),
     *("salary", "deposit", "balance", "rate", "weight", "age", "budget", "charge", "vat", "much"),
@@ -76,6 +88,7 @@ def made_up(generator: random.Random, kind: str = "") -> FormExample:
         document, facts = generator.choice(templates(files)).fill(generator, _LIST_SHARE)
     else:
         document, facts, tables = from_layout(kind, generator)
+    facts, *tables = ([_bare(fact) for fact in group] for group in (facts, *tables))
     # A field that lists a name twice is one that people ask for most.
     facts.sort(
         key=lambda fact: generator.random() / (1 + 3 * (len(fact.names) > len({*fact.names})))
@@ -103,6 +116,13 @@ def made_up(generator: random.Random, kind: str = "") -> FormExample:
     if generator.random() < _SHORT_FORM_SHARES[kind]:
         del groups[generator.choice((1, 2, 2, 3)) :]
     return _varied(document, [fact for group in groups for fact in group], generator)
+
+
+def without_determiner(words: str) -> str:
+    """A form says "heron" where the text has "a heron". A title such as "The Tempest" is whole."""
+    found = _DETERMINER.match(words)
+    rest = words[found.end() :] if found else words
+    return words if words[:1].isupper() and not rest[:1].islower() else rest
 
 
 class ExampleMix:
@@ -175,6 +195,17 @@ def _unsupported(field: FormField, document: str) -> list[Fact]:
         if is_mentioned or _ANY_VALUE.search(field.name)
         else [Fact(field, [] if field.is_list else None)]
     )
+
+
+def _bare(fact: Fact) -> Fact:
+    """The fact without its determiners. A reason is often a clause, and stays whole."""
+    if fact.field.labels or not fact.value or re.search("why|reason", fact.field.name):
+        return fact
+    if not isinstance(fact.value, list):
+        return replace(fact, value=without_determiner(str(fact.value)))
+    items = [without_determiner(str(item)) for item in fact.value]
+    spans = ((stop - len(item), stop) for (_, stop), item in zip(fact.spans, items, strict=False))
+    return replace(fact, value=items, spans=tuple(spans))
 
 
 def _some_columns(columns: list[Fact], generator: random.Random) -> list[Fact]:

@@ -29,6 +29,7 @@ from engine.uses.extract.training.values import ValueMaker
 
 _INNERMOST = re.compile(r"\[([^\[\]]*)\]")
 _CALL = re.compile(r"<([^<>]+)>|\{([^{}]+)\}")
+_ROW_LINES = re.compile(r"^>>? .*(\n>>? .*)*", re.MULTILINE)
 # A value is written between these two signs, with a private character that numbers its mark.
 _OPEN, _CLOSE, _FIRST_MARK = "\x01", "\x02", 0xE000
 _TRIES = 20
@@ -62,6 +63,12 @@ def _grammar(kind: str) -> tuple[dict[str, str], dict[str, _Field]]:
         else:
             rules[key] = pattern
     return rules, fields
+
+
+def _field_of(slot: Slot) -> _Field:
+    kind, detail, names = slot
+    labels, list_names = [name.capitalize() for name in names], [*names, *map(plural, names)]
+    return _Field(f"<{kind} {detail}>" if kind else detail, labels, names, list_names)
 
 
 class _Writer:
@@ -146,7 +153,8 @@ class _Writer:
         """Defines the fields a to h by those of some template, and gives that template's title."""
         while len(slots := (template := self._random.choice(templates("[!r]*"))).slots) < 4:
             pass
-        self._define(self._random.sample(slots, len(slots)))
+        fields = map(_field_of, self._random.sample(slots, len(slots)))
+        self.fields.update(zip("abcdefgh", fields, strict=False))
         self._name_rows_after(template)
         return template.kind.capitalize()
 
@@ -155,24 +163,38 @@ class _Writer:
         while not (sentences := self._random.choice(templates()).sentences):
             pass
         sentence = self._random.choice(sentences)
-        keys = self._define(sentence.slots)
         self._name_rows_after(sentence)
-        rows = [sentence.with_values(map(self._write, keys)) for _ in self._each_row("records")]
+        rows = [self._fill(sentence.text) for _ in self._each_row("records")]
         is_prose = sentence.text.endswith(".") and self._random.random() < 0.6
         return (" " if is_prose else "\n").join(rows)
+
+    def tabulated(self) -> str:
+        """A template of rows. Each is one of the lines that start with `>`, or in prose `>>`."""
+        template = self._random.choice(templates("rows/*"))
+        self.fields["records"] = _Field("", (), template.kind.split("; "))
+
+        def rows(lines: re.Match[str]) -> str:
+            wordings = [line.partition(" ")[2] for line in lines[0].splitlines()]
+            each = (self._fill(self._random.choice(wordings)) for _ in self._each_row("records"))
+            return (" " if lines[0].startswith(">>") else "\n").join(each)
+
+        return self._fill(_ROW_LINES.sub(rows, template.text))
 
     def expand(self, pattern: str) -> str:
         """A text that the pattern allows."""
         return _CALL.sub(self._call, self._choose(pattern))
 
-    def _define(self, slots: Sequence[Slot]) -> str:
-        """Makes fields of these slots, and gives their keys."""
-        keys = "abcdefgh"[: len(slots)]
-        for key, (kind, detail, names) in zip(keys, slots, strict=False):
-            pattern = f"<{kind} {detail}>" if kind else detail
-            labels = [name.capitalize() for name in names]
-            self.fields[key] = _Field(pattern, labels, names, [*names, f"all {plural(names[0])}"])
-        return keys
+    def _fill(self, text: str) -> str:
+        """Part of a template. Each of its named slots becomes a field."""
+
+        def write(field: _Field) -> str:
+            if not field.names:
+                return self.expand(field.pattern)
+            self.fields[key := f"slot {field.names[0]}"] = field
+            return self._write(key)
+
+        part = Template("", text, "")
+        return part.with_values(write(_field_of(slot)) for slot in part.every_slot)
 
     def _name_rows_after(self, template: Template) -> None:
         """The other rows keep the plain names that the grammar gives them."""

@@ -11,8 +11,9 @@
 
 In braces stand a kind of value, or `=` and some alternatives, and then the names that a user might
 give its field. `#1` labels a value so that it can be repeated, and `{+person | guests}` is a list.
-What stands in double brackets is left out at random, which makes its fields absent. Under the rule
-come fields that the text never gives, and choices, whose right label has a star.
+So are several slots such as `{person | +guests}`, wherever they stand. What stands in double
+brackets is left out at random, which makes its fields absent. Under the rule come fields that the
+text never gives, and choices, whose right label has a star. `layouts.py` fills those with rows.
 """
 
 import random
@@ -60,16 +61,21 @@ class Template:
     other_fields: str
 
     @property
-    def slots(self) -> list[Slot]:
-        """Its named values."""
+    def every_slot(self) -> list[Slot]:
+        """Its values, named or not, but for lists and repeats."""
         found = (
             (_VALUE.fullmatch(value.strip()), names) for value, names in _SLOT.findall(self.text)
         )
         return [
             (value["kind"], value["detail"] or "", _each(names))
             for value, names in found
-            if value and _each(names) and (value["kind"] or value["sign"] == "=")
+            if value and (value["kind"] or value["sign"] == "=")
         ]
+
+    @property
+    def slots(self) -> list[Slot]:
+        """Its named values."""
+        return [(kind, detail, names) for kind, detail, names in self.every_slot if names]
 
     @property
     def sentences(self) -> list["Template"]:
@@ -107,6 +113,7 @@ class _Filling:
         self._random, self._maker, self._list_share = generator, ValueMaker(generator), list_share
         self._labelled: dict[str, str] = {}
         self._listed: set[str] = set()
+        self._scattered: dict[str, list[str]] = {}  # each such list's items so far, by its name
         self.facts: list[Fact] = []
 
     def keep_or_drop(self, part: re.Match[str]) -> str:
@@ -123,6 +130,8 @@ class _Filling:
         assert parts, slot[0]
         if slot[1].startswith("+"):
             return self._write_list(parts, names)
+        if names and names[0].startswith("+"):
+            return self._write_item(parts, [name.removeprefix("+") for name in names])
         could_be_list = parts["kind"] in _LISTED_KINDS or parts["sign"] == "="
         if could_be_list and not parts["label"] and self._random.random() < self._list_share:
             return self._write_list(parts, [plural(name) for name in names])
@@ -151,6 +160,13 @@ class _Filling:
         self._listed.update(items)
         self._add("", names, items)
         return in_words(items, self._random) if items else ""
+
+    def _write_item(self, parts: re.Match[str], names: list[str]) -> str:
+        """The first item makes the list's fact, and the others join that same list."""
+        if names[0] not in self._scattered:
+            self._add("", names, self._scattered.setdefault(names[0], []))
+        self._scattered[names[0]].append(item := self._make(parts))
+        return item
 
     def _add(self, slot: str, names: list[str], value: Value) -> None:
         """A slot with alternatives may be asked for as a choice between them."""

@@ -35,7 +35,7 @@ class ExtractionRecipe(Recipe):
     decay_share: float = 0.7
 
     examples_per_step: int = 16
-    labelled_share: float = 0.58  # of them, from the user's file
+    labelled_share: float = 0.5  # of them, from the user's file
     later_pass_share: float = 0.08  # of forms, in which some values have settled
     far_share: float = 0.2  # of forms, which stand as far off as they would after a long document
     pointer_weight: float = 0.1  # of each mask's own cross-entropy, beside that of the whole value

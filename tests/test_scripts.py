@@ -6,11 +6,20 @@ import random
 import re
 import runpy
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import torch
 from PIL import Image
 
+from engine.models.trained.adapter_files import (
+    Training,
+    read_adapter_tensors,
+    read_description,
+    save_adapter,
+)
+from engine.runtime.lora import Lora
 from mercury_ui.cli.timing.serving import find_chromium
 
 ROOT = Path(__file__).parents[1]
@@ -105,10 +114,25 @@ def test_the_extractors_training_file_has_rows_and_choices_that_lack_their_label
     assert [cell for row in table for cell in (row["kind"], row["n"])] == joined["prompt"].split()
 
 
+def test_two_extractors_are_averaged_only_if_one_grew_out_of_the_other(
+    run_script, tmp_path, tiny_extraction_adapter
+):
+    untrained = replace(read_description(tiny_extraction_adapter), trainings=[])
+    trained = replace(untrained, trainings=[Training("convert", {}, "CPU", 1, 1, 1, 1, 0, [])])
+    for name, values, description in [("a", [1.0, 4.0], untrained), ("b", [2.0, -4.0], trained)]:
+        (tmp_path / name).mkdir()
+        save_adapter(tmp_path / name, Lora({"pointer": torch.tensor(values)}), description)
+    run_script("extract.average {out}/a {out}/b {out}/mean")
+    assert read_adapter_tensors(tmp_path / "mean")["pointer"].tolist() == [1.5, 0]
+    assert read_description(tmp_path / "mean") == trained
+    with pytest.raises(SystemExit):
+        run_script("extract.average {out}/b {out}/a {out}/other")
+
+
 def test_no_documented_script_is_left_out():
     docs = "".join(path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md"))
     documented = set(re.findall(r"-m scripts\.([\w.]+)", docs))
     tested = {line.split()[0] for line, _ in WITHOUT_A_BROWSER}
-    tested |= {"draw_docs", "extract.select_data"}
+    tested |= {"draw_docs", "extract.select_data", "extract.average"}
     need_public_corpora = {"proofread.build_lexicon", "proofread.make_sets"}
     assert documented - need_public_corpora == tested

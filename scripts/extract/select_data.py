@@ -70,7 +70,7 @@ def _for_training(name: str, row: dict[str, Any], generator: random.Random) -> d
 
 def _joined(rows: list[dict[str, Any]], generator: random.Random) -> dict[str, Any]:
     """Texts that give the same fields, as one document with a row for each: in people's words."""
-    for first in (generator.choice(rows) for _ in rows):
+    for first in generator.sample(rows, len(rows)):
         given = [name for name, value in first["answer"].items() if value]
         columns = generator.sample(given, min(len(given), generator.choice((2, 3, 3, 4))))
         alike = [row for row in rows if all(isinstance(row["answer"].get(c), str) for c in columns)]

@@ -22,7 +22,14 @@ from engine.uses.extract.training.examples import (
     without_determiner,
 )
 from engine.uses.extract.training.layouts import from_layout
-from engine.uses.extract.training.templates import FOLDER, Fact, Template, plural, templates
+from engine.uses.extract.training.templates import (
+    FOLDER,
+    Fact,
+    Template,
+    plural,
+    templates,
+    with_values,
+)
 from engine.uses.extract.training.trainer import ExtractionRecipe
 
 
@@ -73,6 +80,16 @@ def test_items_that_stand_apart_make_one_list():
     }
 
 
+def test_marked_lines_come_in_any_order_and_the_others_stay():
+    template = Template("stock", "Top\n~ a\n~ [[{=b | sold out}]]\nEnd", "")
+    filled = [template.fill(random.Random(seed)) for seed in range(20)]
+    assert {(document, fact.value) for document, (fact,) in filled} == {
+        ("Top\na\nb\nEnd", "b"),
+        ("Top\nb\na\nEnd", "b"),
+        ("Top\na\nEnd", None),
+    }
+
+
 def test_a_short_name_loses_its_determiner_and_a_title_or_a_clause_does_not():
     bare = {"a heron": "heron", "My old boat": "old boat", "the M62": "M62", "an A4 pad": "A4 pad"}
     kept = ["The Tempest", "a week", "the lid is bent", "theatre", "a gift for my new neighbour"]
@@ -111,7 +128,7 @@ def test_a_sentence_can_be_a_row_if_it_has_two_values_and_all_are_named():
     text = "Hi {first | to}. It is {int | size} m[[ at {money | cost}]]! {first} met {city | town}."
     (sentence,) = Template("note", text, "").sentences
     assert [names for _, _, names in sentence.slots] == [["size"], ["cost"]]
-    assert sentence.with_values(["3", "$1.50"]) == "It is 3 m at $1.50!"
+    assert with_values(sentence.text, lambda slot: slot[0].upper()) == "It is INT m at MONEY!"
 
 
 def test_every_template_fills_and_none_has_a_field_name_that_is_measured_on():

@@ -15,15 +15,17 @@ from engine.uses.extract.training.templates import Fact, filler, plural, templat
 
 # How often each kind of made-up document is drawn. Those not in `_TEMPLATE_FILES` are layouts.
 _WEIGHTS = {
-    **{"template": 26, "reading": 20, "inference": 125, "lists": 36, "records": 32, "table": 16},
-    **{"receipt": 12, "invoice": 5, "entries": 7, "note": 10, "form": 4, "thread": 5},
-    **{"cv": 3, "log": 4},
+    **{"template": 26, "reading": 22, "inference": 80, "selection": 55, "lists": 36},
+    **{"records": 32, "table": 16, "receipt": 12, "invoice": 5, "entries": 7, "note": 12},
+    **{"form": 4, "thread": 5, "cv": 4, "log": 8},
 }
-# The fields of the reading and inference templates cannot be found by matching words.
+# The fields of the reading and inference templates cannot be found by matching words. Those of the
+# selection templates belong to one entry among several that look alike.
 _TEMPLATE_FILES = {
     "template": "*",
     "reading": "reading-*",
     "inference": "inference/*",
+    "selection": "selection/*",
     "lists": "lists/*",
 }
 _STATED_SHARE = 0.45  # of the fields that a template leaves out, which get a line after all

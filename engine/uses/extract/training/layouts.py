@@ -24,7 +24,15 @@ from functools import cache
 from engine.uses.extract.fields import YES_NO, FormField
 from engine.uses.extract.training import arrangements
 from engine.uses.extract.training.bills import Bill
-from engine.uses.extract.training.templates import FOLDER, Fact, Slot, Template, plural, templates
+from engine.uses.extract.training.templates import (
+    FOLDER,
+    Fact,
+    Slot,
+    Template,
+    plural,
+    templates,
+    with_values,
+)
 from engine.uses.extract.training.values import ValueMaker
 
 _INNERMOST = re.compile(r"\[([^\[\]]*)\]")
@@ -187,14 +195,14 @@ class _Writer:
     def _fill(self, text: str) -> str:
         """Part of a template. Each of its named slots becomes a field."""
 
-        def write(field: _Field) -> str:
+        def write(slot: Slot) -> str:
+            field = _field_of(slot)
             if not field.names:
                 return self.expand(field.pattern)
             self.fields[key := f"slot {field.names[0]}"] = field
             return self._write(key)
 
-        part = Template("", text, "")
-        return part.with_values(write(_field_of(slot)) for slot in part.every_slot)
+        return with_values(text, write)
 
     def _name_rows_after(self, template: Template) -> None:
         """The other rows keep the plain names that the grammar gives them."""

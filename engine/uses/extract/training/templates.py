@@ -12,13 +12,15 @@
 In braces stand a kind of value, or `=` and some alternatives, and then the names that a user might
 give its field. `#1` labels a value so that it can be repeated, and `{+person | guests}` is a list.
 So are several slots such as `{person | +guests}`, wherever they stand. What stands in double
-brackets is left out at random, which makes its fields absent. Under the rule come fields that the
-text never gives, and choices, whose right label has a star. `layouts.py` fills those with rows.
+brackets is left out at random, which makes its fields absent. Neighbouring lines that start with `~`
+are shuffled. Under the rule come fields that the text never gives, and choices, whose right label
+has a star. The templates in `templates/rows` also have lines that are repeated for each row, and
+`layouts.py` fills those.
 """
 
 import random
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -30,6 +32,7 @@ from engine.uses.extract.training.values import ValueMaker
 FOLDER = ASSETS / "uses" / "extract"
 _SLOT = re.compile(r"\{([^{}|]*)(?:\|([^{}]*))?\}")
 _OPTIONAL = re.compile(r"\[\[(.*?)\]\]", re.DOTALL)
+_SHUFFLED = re.compile(r"^~ .*(\n~ .*)*", re.MULTILINE)
 _VALUE = re.compile(r"(?P<kind>[a-z]*)(?:#(?P<label>\d+))?(?:(?P<sign>[:=.])(?P<detail>.*))?", re.S)
 _SENTENCE = re.compile(r"(?:\{[^{}]*\}|[^{}\n.!?]|[.!?](?=\S))+[.!?]?")
 _LEFT_OUT = 0.35
@@ -61,21 +64,9 @@ class Template:
     other_fields: str
 
     @property
-    def every_slot(self) -> list[Slot]:
-        """Its values, named or not, but for lists and repeats."""
-        found = (
-            (_VALUE.fullmatch(value.strip()), names) for value, names in _SLOT.findall(self.text)
-        )
-        return [
-            (value["kind"], value["detail"] or "", _each(names))
-            for value, names in found
-            if value and (value["kind"] or value["sign"] == "=")
-        ]
-
-    @property
     def slots(self) -> list[Slot]:
         """Its named values."""
-        return [(kind, detail, names) for kind, detail, names in self.every_slot if names]
+        return [(kind, detail, names) for kind, detail, names in _slots_in(self.text) if names]
 
     @property
     def sentences(self) -> list["Template"]:
@@ -84,20 +75,16 @@ class Template:
         parts = (Template(self.kind, text.strip(), "") for text in texts)
         return [part for part in parts if 2 <= part.text.count("{") == len(part.slots) <= 5]
 
-    def with_values(self, values: Iterable[str]) -> str:
-        """Its text, with these in its slots."""
-        remaining = iter(values)
-        return _SLOT.sub(lambda _: next(remaining), self.text)
-
     def fill(self, generator: random.Random, list_share: float = 0.0) -> tuple[str, list[Fact]]:
         """A document, and all that is known of it. Each field gets one of its names.
 
         Of the slots that could hold several values, `list_share` do, and their fields are lists.
         """
         filling = _Filling(generator, list_share)
-        text = _OPTIONAL.sub(filling.keep_or_drop, self.text)
+        text = _SHUFFLED.sub(filling.shuffle, _OPTIONAL.sub(filling.keep_or_drop, self.text))
         # The second round writes the repeats of values that come later in the text.
-        document, facts = _SLOT.sub(filling.write, _SLOT.sub(filling.write, text)), filling.facts
+        document = _SLOT.sub(filling.write, _SLOT.sub(filling.write, text))
+        facts = filling.finish()
         for names, _, rest in (line.partition(":") for line in self.other_fields.splitlines()):
             if names == "absent":
                 facts += [Fact(FormField(name), None) for name in _each(rest)]
@@ -113,8 +100,15 @@ class _Filling:
         self._random, self._maker, self._list_share = generator, ValueMaker(generator), list_share
         self._labelled: dict[str, str] = {}
         self._listed: set[str] = set()
-        self._scattered: dict[str, list[str]] = {}  # each such list's items so far, by its name
-        self.facts: list[Fact] = []
+        # The names and the items of each list whose items stand apart, by its first name.
+        self._scattered: dict[str, tuple[list[str], list[str]]] = {}
+        self._facts: list[Fact] = []
+
+    def finish(self) -> list[Fact]:
+        """The document's facts, once all of its slots are written."""
+        for names, items in self._scattered.values():
+            self._add("", names, items)
+        return self._facts
 
     def keep_or_drop(self, part: re.Match[str]) -> str:
         """An optional part's text, or nothing."""
@@ -123,6 +117,11 @@ class _Filling:
         for slot, names in _SLOT.findall(part[1]):
             self._add(slot, _each(names), [] if slot.startswith("+") else None)
         return ""
+
+    def shuffle(self, lines: re.Match[str]) -> str:
+        """In any order, so that no entry can be found by its place."""
+        kept = [line[2:] for line in lines[0].splitlines() if line[2:]]
+        return "\n".join(self._random.sample(kept, len(kept)))
 
     def write(self, slot: re.Match[str]) -> str:
         """A slot's text."""
@@ -162,10 +161,8 @@ class _Filling:
         return in_words(items, self._random) if items else ""
 
     def _write_item(self, parts: re.Match[str], names: list[str]) -> str:
-        """The first item makes the list's fact, and the others join that same list."""
-        if names[0] not in self._scattered:
-            self._add("", names, self._scattered.setdefault(names[0], []))
-        self._scattered[names[0]].append(item := self._make(parts))
+        _, items = self._scattered.setdefault(names[0], (names, []))
+        items.append(item := self._make(parts))
         return item
 
     def _add(self, slot: str, names: list[str], value: Value) -> None:
@@ -177,7 +174,23 @@ class _Filling:
         as_choice = _AS_CHOICE if value else _AS_ABSENT_CHOICE
         if not field.is_list and len(labels) > 1 and self._random.random() < as_choice:
             field = FormField(field.name, "choice", labels)
-        self.facts.append(Fact(field, value, names=names))
+        self._facts.append(Fact(field, value, names=names))
+
+
+def with_values(text: str, value_of: Callable[[Slot], str]) -> str:
+    """Part of a template, with a value in each slot. It may hold no list and no repeat."""
+    values = map(value_of, _slots_in(text))
+    return _SLOT.sub(lambda _: next(values), text)
+
+
+def _slots_in(text: str) -> list[Slot]:
+    """Its values, named or not, but for lists and repeats."""
+    found = ((_VALUE.fullmatch(value.strip()), names) for value, names in _SLOT.findall(text))
+    return [
+        (value["kind"], value["detail"] or "", _each(names))
+        for value, names in found
+        if value and (value["kind"] or value["sign"] == "=")
+    ]
 
 
 def plural(name: str) -> str:

@@ -15,7 +15,7 @@ from engine.uses.extract.training.templates import Fact, filler, plural, templat
 
 # How often each kind of made-up document is drawn. Those not in `_TEMPLATE_FILES` are layouts.
 _WEIGHTS = {
-    **{"template": 26, "reading": 22, "inference": 80, "selection": 55, "lists": 36},
+    **{"template": 26, "reading": 22, "inference": 70, "selection": 170, "lists": 36},
     **{"records": 32, "table": 16, "receipt": 12, "invoice": 5, "entries": 7, "note": 12},
     **{"form": 4, "thread": 5, "cv": 4, "log": 8},
 }

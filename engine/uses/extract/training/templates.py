@@ -12,10 +12,10 @@
 In braces stand a kind of value, or `=` and some alternatives, and then the names that a user might
 give its field. `#1` labels a value so that it can be repeated, and `{+person | guests}` is a list.
 So are several slots such as `{person | +guests}`, wherever they stand. What stands in double
-brackets is left out at random, which makes its fields absent. Neighbouring lines that start with `~`
-are shuffled. Under the rule come fields that the text never gives, and choices, whose right label
-has a star. The templates in `templates/rows` also have lines that are repeated for each row, and
-`layouts.py` fills those.
+brackets is left out at random, which makes its fields absent. Neighbouring lines that start with
+`~` are shuffled. Under the rule come fields that the text never gives, and choices, whose right
+label has a star. The templates in `templates/rows` also have lines that are repeated for each row,
+and `layouts.py` fills those.
 """
 
 import random

@@ -210,3 +210,44 @@ def test_real_parse_gives_the_right_object(parse, builtin_extract):
         sentiment="negative",
         topic=Topic.BILLING,
     )
+
+
+@pytest.mark.parametrize(
+    ("document", "kinds", "right"),
+    [
+        (
+            "Orla Quill booked a table for Friday.",
+            {"name": str, "blood_type": Literal["A", "B", "AB", "O"] | None},
+            ["Orla Quill", None],
+        ),
+        (
+            "Owner Tom Reed brought his beagle Biscuit on 3 May. The next visit is on 9 June.",
+            {
+                "name": Annotated[str, Field(description="The name of the pet, not of its owner")],
+                "date": Annotated[
+                    str, Field(description="The date of the next visit, not of this one")
+                ],
+            },
+            ["Biscuit", "9 June"],
+        ),
+        (
+            "Lease for Orla Quill. Move-in date: 2027-03-15.",
+            {"tenant": str, "move_in": date},
+            ["Orla Quill", date(2027, 3, 15)],
+        ),
+        (
+            "Receipt from Fenwick Paper. Total: $84.20.",
+            {"vendor": str, "total": Decimal},
+            ["Fenwick Paper", Decimal("84.2")],
+        ),
+        (
+            "Orla Quill ordered two lamps.",
+            {"customer": str, "quantity": int, "currency": (str, "USD")},
+            ["Orla Quill", 2, "USD"],
+        ),
+    ],
+    ids=["absent enum", "descriptions", "date", "decimal", "default"],
+)
+def test_real_parse_honours_the_schema(parse, builtin_extract, document, kinds, right):
+    parsed = parse(create_model("Form", **kinds), document, builtin_extract).parsed
+    assert list(parsed.model_dump().values()) == right

@@ -331,6 +331,38 @@ def test_real_lists_are_filled_though_the_text_lacks_their_names(builtin_extract
     }
 
 
+def test_real_rows_are_read_from_an_invoice_that_has_no_headings(builtin_extract):
+    document = (
+        "INVOICE 8841 Acme Supplies\n2 x Standing desk $450.00\n4 x Monitor arm $89.00\n"
+        "1 x Delivery $35.00\nTotal $1,291.00"
+    )
+    fields = "total: number, items: [description, quantity: integer, unit price: number]"
+    assert json.loads(fill(builtin_extract, document, fields).text) == {
+        "total": 1291,
+        "items": [
+            {"description": "Standing desk", "quantity": 2, "unit price": 450},
+            {"description": "Monitor arm", "quantity": 4, "unit price": 89},
+            {"description": "Delivery", "quantity": 1, "unit price": 35},
+        ],
+    }
+
+
+def test_real_a_cv_gives_its_present_job_and_its_skills(builtin_extract):
+    document = (
+        "MEI-LING OSEI\nBerlin | meiling.osei@example.net | +49 171 555 0192\nEXPERIENCE\n"
+        "2022-now  Staff ML Engineer, Zalando - ranking, led team of 6\n"
+        "2018-2022 Data Scientist, N26 - fraud models\nSKILLS Python, PyTorch, Spark, SQL"
+    )
+    fields = "name, current employer, current title, skills: list, allergies: list"
+    assert json.loads(fill(builtin_extract, document, fields).text) == {
+        "name": "MEI-LING OSEI",
+        "current employer": "Zalando",
+        "current title": "Staff ML Engineer",
+        "skills": ["Python", "PyTorch", "Spark", "SQL"],
+        "allergies": [],
+    }
+
+
 def test_real_values_are_found_far_into_a_long_document_and_get_room(builtin_extract):
     link = "https://portal.example.com/accounts/2291/renewal?plan=gold&seats=40"
     note = f"Our order 58213 has still not arrived.\nRenew at {link} today."

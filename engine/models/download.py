@@ -29,6 +29,7 @@ from engine.core.errors import PlaygroundError, first_line
 from engine.models.catalogue import PINNED_REVISIONS
 
 _REPORT_SECONDS = 0.25
+_LEAST_BYTES_SHOWN = 10**7  # until the weights begin, the hub counts only the small files
 _one_for_each_model: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
@@ -134,8 +135,11 @@ def _fetch_in_a_child(name: str, patterns: list[str], report: Callable[[str, flo
                 if "folder" in news:
                     return Path(news["folder"])
                 done, total = news["bytes"]
-                sizes = f": {done / 1e9:.2f} of {total / 1e9:.2f} GB" if total else ""
-                report(f"Downloading {name}{sizes}", min(done / max(total, 1), 1.0))
+                if total < _LEAST_BYTES_SHOWN:
+                    report(f"Downloading {name}", 0.0)
+                else:
+                    sizes = f"{done / 1e9:.2f} of {total / 1e9:.2f} GB"
+                    report(f"Downloading {name}: {sizes}", min(done / total, 1.0))
         finally:
             child.kill()
     raise PlaygroundError(f"The download of {name} ended unexpectedly. Try again.")

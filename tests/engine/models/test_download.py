@@ -91,6 +91,22 @@ def test_stop_ends_the_transfer_leaves_nothing_and_the_next_download_works(mock_
     assert PINNED_REVISIONS[BUILTIN_BASE] in first
 
 
+def test_small_files_alone_give_no_size(mock_hub, tmp_path, monkeypatch):
+    monkeypatch.setattr(f"{__name__}.WEIGHTS", b"w" * 2_000_000)
+    reports = []
+
+    def watch(text, share):
+        if list(tmp_path.rglob("*.incomplete")):
+            reports.append((text, share))
+        if len(reports) == 3:
+            raise InterruptedError
+
+    mock_hub.stalls = True
+    with pytest.raises(InterruptedError):
+        download(BUILTIN_BASE, ["*"], watch)
+    assert set(reports) == {(f"Downloading {BUILTIN_BASE}", 0.0)}
+
+
 def test_the_hubs_refusal_comes_back_from_the_child(mock_hub):
     with pytest.raises(PlaygroundError, match="no folder or public model named nobody/nothing"):
         download("nobody/nothing", ["*"], lambda *_: None)
